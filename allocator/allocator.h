@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "allocator/decision.h"
+#include "allocator/event.h"
+#include "allocator/state.h"
+
+namespace fairledger {
+
+namespace internal {
+class Books;
+}
+
+// The rules: events in, offers out. It has no clock, I/O or threads, and the same calls give the same results on any
+// build. docs/allocation.md states the rules. One thread at a time may call it.
+//
+// A call that throws a bad_input Error has changed nothing. Time never runs backwards from one call to the next.
+class Allocator {
+ public:
+  explicit Allocator(const AllocatorState& state = {});
+  Allocator(Allocator&&) noexcept;
+  Allocator& operator=(Allocator&&) noexcept;
+  ~Allocator();
+
+  Effects apply(Instant time, const Event& event);
+
+  // Takes back the offers that have timed out, and offers what is free.
+  Cycle cycle(Instant time);
+
+  // When a cycle could next decide otherwise though no event came: a filter ends, an offer times out, or a job has
+  // waited `offers.reserve_after_s`. `never` if there is no such time.
+  Instant next_deadline() const;
+
+  // Whether the policy would let this waiting job start if the cluster were otherwise empty.
+  bool can_ever_start(const JobId& job) const;
+
+  // What is lawful in the policy, but probably not meant on this cluster.
+  std::vector<std::string> warnings() const;
+
+  const Policy& policy() const;
+  AllocatorState state() const;
+
+ private:
+  std::unique_ptr<internal::Books> books_;
+};
+
+}  // namespace fairledger

@@ -1,0 +1,22 @@
+#include "allocator/decision.h"
+
+#include <array>
+
+namespace fairledger {
+
+std::string_view to_text(Stage stage) {
+  constexpr std::array names{"guarantee", "fair_share", "reservation", "backfill"};
+  return names.at(static_cast<std::size_t>(stage));
+}
+
+std::string_view to_text(Bound bound) {
+  constexpr std::array names{"free", "chunk", "max_chunk", "guarantee", "limit", "headroom", "unit", "task"};
+  return names.at(static_cast<std::size_t>(bound));
+}
+
+std::string_view to_text(Rescission::Reason reason) {
+  constexpr std::array names{"timeout", "taken", "agent_changed", "framework_changed", "levels_changed"};
+  return names.at(static_cast<std::size_t>(reason));
+}
+
+}  // namespace fairledger

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "allocator/event.h"
+
+// The allocator's whole output.
+namespace fairledger {
+
+// The rule under which an offer's first chunk was granted.
+enum class Stage : std::uint8_t { guarantee, fair_share, reservation, backfill };
+
+// What kept an offer's last chunk from being larger.
+enum class Bound : std::uint8_t { free, chunk, max_chunk, guarantee, limit, headroom, unit, task };
+
+struct JobTasks {
+  JobId job;
+  TaskCount count = 0;
+
+  friend bool operator==(const JobTasks&, const JobTasks&) = default;
+};
+
+struct Offer {
+  OfferId id{};
+  AgentId agent;
+  absl::InlinedVector<FrameworkId, 1> frameworks;  // several if they compete for it
+  RoleId role;
+  UserId user;  // only where user is a level
+  Resources resources;
+  std::int64_t chunks = 0;
+  Stage stage = Stage::fair_share;
+  Bound bound = Bound::free;
+  Fraction share_before;                  // the recipient's dominant share, not weighted
+  absl::InlinedVector<JobTasks, 1> jobs;  // in task mode, what it was cut for
+
+  friend bool operator==(const Offer&, const Offer&) = default;
+};
+
+// A framework is told that an offer which it has not answered is gone.
+struct Rescission {
+  enum class Reason : std::uint8_t { timeout, taken, agent_changed, framework_changed, levels_changed };
+
+  OfferId offer{};
+  FrameworkId framework;
+  Reason reason = Reason::timeout;
+
+  friend bool operator==(const Rescission&, const Rescission&) = default;
+};
+
+// What followed from an event, so that a reader of the journal needs no allocator to know who held what.
+struct Effects {
+  bool lost = false;                      // the answer came after a competitor's, and changed nothing
+  absl::InlinedVector<UserId, 1> payers;  // for each task group of an accept
+  OfferIds closed;                        // offers that no longer hold anything
+  std::optional<OfferId> kept;            // the one of those that opens again, with the answer's `keep`
+  std::vector<Rescission> rescinded;
+  std::vector<TaskId> dropped;  // tasks that went with their agent or framework
+
+  friend bool operator==(const Effects&, const Effects&) = default;
+};
+
+struct Cycle {
+  CycleNumber number{};
+  Effects timeouts;  // taken back before the offers were made
+  std::vector<Offer> offers;
+
+  friend bool operator==(const Cycle&, const Cycle&) = default;
+};
+
+std::string_view to_text(Stage stage);
+std::string_view to_text(Bound bound);
+std::string_view to_text(Rescission::Reason reason);
+
+}  // namespace fairledger

@@ -1,0 +1,152 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "allocator/policy.h"
+#include "allocator/resources.h"
+#include "allocator/time.h"
+
+// What can happen to a cluster: the allocator's whole input. docs/events.md gives the JSON form. An empty id is one
+// that was not given.
+namespace fairledger {
+
+// Offers and cycles are each numbered from 1.
+enum class OfferId : std::uint64_t {};
+enum class CycleNumber : std::uint64_t {};
+constexpr std::uint64_t number(OfferId id) { return static_cast<std::uint64_t>(id); }
+constexpr std::uint64_t number(CycleNumber cycle) { return static_cast<std::uint64_t>(cycle); }
+
+using OfferIds = absl::InlinedVector<OfferId, 2>;
+
+constexpr TaskCount max_tasks_of_a_job = 1'000'000'000;
+
+struct PolicyChanged {
+  PolicyDocument patch;
+  std::string actor;
+  std::string reason;
+};
+
+struct AgentAdded {
+  AgentId agent;
+  Resources resources;
+};
+
+struct AgentUpdated {
+  AgentId agent;
+  std::optional<Resources> resources;  // its new total
+  std::optional<bool> draining;
+};
+
+struct AgentRemoved {
+  AgentId agent;
+};
+
+// How a replay models a framework. The allocator does not read it.
+enum class Behavior : std::uint8_t { polite, greedy };
+
+struct FrameworkAdded {
+  FrameworkId framework;
+  std::vector<RoleId> roles;
+  UserId user;
+  bool revocable = false;
+  Behavior behavior = Behavior::polite;
+
+  // A framework that names no user pays in its own name.
+  UserId own_user() const { return user.empty() ? UserId(framework.name()) : user; }
+};
+
+struct FrameworkUpdated {
+  FrameworkId framework;
+  std::vector<RoleId> roles;
+};
+
+struct FrameworkRemoved {
+  FrameworkId framework;
+};
+
+struct JobSubmitted {
+  JobId job;
+  FrameworkId framework;
+  RoleId role;
+  Resources resources;  // of one task
+  UserId user;
+  TaskCount tasks = 1;
+  bool gang = false;
+  std::optional<Duration> duration;
+  std::optional<Duration> time_limit;
+};
+
+// Withdraws the tasks that still wait. Those that run go on until they end.
+struct JobCancelled {
+  JobId job;
+};
+
+// What an accept and a decline have in common.
+struct Answer {
+  static constexpr Duration default_refusal = std::chrono::seconds(5);
+
+  FrameworkId framework;
+  RoleId role;
+  AgentId agent;
+  UserId user;
+  Duration refuse_for = default_refusal;
+  OfferIds offers;  // none means all of this recipient's open offers on the agent
+  Resources keep;   // stays on offer
+};
+
+// `count` tasks of one shape on one agent, which start and end together under one id.
+struct TaskGroup {
+  TaskId task;
+  Resources resources;  // of one task
+  JobId job;
+  UserId user;
+  TaskCount count = 1;
+};
+
+struct Accept {
+  Answer answer;
+  absl::InlinedVector<TaskGroup, 1> tasks;
+};
+
+struct Decline {
+  Answer answer;
+};
+
+struct TaskEnded {
+  TaskId task;
+  Name state;
+};
+
+struct Suppress {
+  FrameworkId framework;
+  RoleId role;  // empty means all
+};
+
+struct Revive {
+  FrameworkId framework;
+  RoleId role;  // empty means all
+};
+
+using Event = std::variant<PolicyChanged, AgentAdded, AgentUpdated, AgentRemoved, FrameworkAdded, FrameworkUpdated,
+                           FrameworkRemoved, JobSubmitted, JobCancelled, Accept, Decline, TaskEnded, Suppress, Revive>;
+
+struct TimedEvent {
+  Instant time;
+  Event event;
+};
+
+// For std::visit with a lambda for each alternative.
+template <class... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <class... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+}  // namespace fairledger

@@ -1,0 +1,300 @@
+#include "allocator/internal/books.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace fairledger::internal {
+namespace {
+
+auto member_order(const Recipient* member) {
+  return std::tie(member->framework->declared.revocable, member->framework->id());
+}
+
+}  // namespace
+
+void Books::place_under_policy(Seat& seat) {
+  seat.quota = quota.account_of(seat.role);
+  seat.unit = policy.unit_of(seat.role);
+}
+
+void Books::adopt(Policy next) {
+  policy = std::move(next);
+  users_are_a_level_ = policy.has_level(Level::user);
+  quota = Quota(policy);
+  for (auto& [id, framework] : frameworks) {
+    for (auto& [key, recipient] : framework.recipients) {
+      place_under_policy(*recipient.seat);
+    }
+  }
+  if (quota.in_force()) {
+    for (const auto& [id, agent] : cluster.agents()) {
+      quota.add_reservations(agent->total);
+    }
+    for (const auto& [id, task] : tasks) {
+      quota.consume(task.recipient->seat->quota, task.held);
+    }
+    for (const auto& [id, offer] : offers) {
+      quota.consume(offer->seat->quota, offer->offer.resources);
+    }
+  }
+  note_agent_change({}, {});
+}
+
+void Books::note_agent_change(const Resources& old_total, const Resources& new_total) {
+  quota.remove_reservations(old_total);
+  quota.add_reservations(new_total);
+  tree.invalidate();
+  cluster.wake_all();
+  ++setting_version;
+}
+
+Framework& Books::add_framework(const FrameworkAdded& declared) {
+  Framework& framework = frameworks[declared.framework];
+  framework.declared = declared;
+  framework.user = declared.own_user();
+  std::ranges::sort(framework.declared.roles);
+  return framework;
+}
+
+Recipient* Books::find_recipient(Framework& framework, const RoleId& role, const UserId& user) const {
+  const auto found = framework.recipients.find({role, users_are_a_level_ ? user : UserId()});
+  return found == framework.recipients.end() ? nullptr : &found->second;
+}
+
+Recipient& Books::recipient_for(Framework& framework, const RoleId& role, const UserId& user) {
+  const auto [place, is_new] = framework.recipients.try_emplace({role, users_are_a_level_ ? user : UserId()});
+  Recipient& recipient = place->second;
+  if (is_new) {
+    recipient.framework = &framework;
+    std::tie(recipient.role, recipient.user) = place->first;
+    recipient.seat = &tree.seat_for(policy, framework.id(), role, user);
+    auto& members = recipient.seat->members;
+    members.insert(std::ranges::lower_bound(members, member_order(&recipient), {}, member_order), &recipient);
+    place_under_policy(*recipient.seat);
+  }
+  return recipient;
+}
+
+void Books::review(Recipient& recipient) {
+  Framework& framework = *recipient.framework;
+  const bool stands = framework.has_role(recipient.role) &&
+                      (recipient.user.empty() || recipient.user == framework.user || !recipient.waiting.empty());
+  const bool wants = stands && !framework.suppressed.contains(recipient.role);
+  if (wants != recipient.wants_offers) {
+    recipient.wants_offers = wants;
+    if (wants) {
+      frameworks_wanting += framework.wanting++ == 0 ? 1 : 0;
+      cluster.wake_all();
+    } else {
+      frameworks_wanting -= --framework.wanting == 0 ? 1 : 0;
+    }
+    ShareTree::set_wants_offers(*recipient.seat,
+                                std::ranges::any_of(recipient.seat->members, &Recipient::wants_offers));
+  }
+  if (!stands && recipient.waiting.empty() && recipient.tasks.empty() && recipient.offers.empty() &&
+      recipient.outbid_on.empty()) {
+    drop(recipient);
+  }
+}
+
+void Books::review_all(Framework& framework) {
+  for (const RoleId& role : framework.declared.roles) {
+    recipient_for(framework, role, framework.user);
+  }
+  for (auto next = framework.recipients.begin(); next != framework.recipients.end();) {
+    review((next++)->second);
+  }
+}
+
+void Books::drop(Recipient& recipient) {
+  filters.drop(recipient);
+  Seat& seat = *recipient.seat;
+  std::erase(seat.members, &recipient);
+  if (seat.members.empty()) {
+    tree.remove(seat);
+  }
+  recipient.framework->recipients.erase({recipient.role, recipient.user});
+}
+
+Job& Books::add_job(const JobSubmitted& declared, Instant submitted, TaskCount waiting, bool started) {
+  Framework& framework = frameworks.at(declared.framework);
+  Job& job = jobs[declared.job];
+  job = {.declared = declared,
+         .user = declared.user.empty() ? framework.user : declared.user,
+         .shape = declared.resources.by_name(),
+         .place = {submitted, ++last_job_serial_},
+         .waiting = waiting,
+         .started = started};
+  if (waiting > 0) {
+    job.recipient = &recipient_for(framework, declared.role, job.user);
+    job.recipient->waiting.emplace(job.place, &job);
+    if (!started) {
+      unstarted.emplace(job.place, &job);
+    }
+  }
+  return job;
+}
+
+void Books::stop_waiting(Job& job, TaskCount count) {
+  if (!std::exchange(job.started, true)) {
+    unstarted.erase(job.place);
+  }
+  job.waiting -= count;
+  if (job.waiting == 0 && job.recipient != nullptr) {
+    Recipient& recipient = *std::exchange(job.recipient, nullptr);
+    recipient.waiting.erase(job.place);
+    for (auto open = recipient.offers.begin(); job.offered > 0 && open != recipient.offers.end(); ++open) {
+      std::ranges::replace(open->second->jobs, &job, nullptr);
+    }
+    job.offered = 0;
+  }
+  drop_if_done(job);
+}
+
+void Books::drop_if_done(Job& job) {
+  if (job.waiting == 0 && job.running == 0) {
+    jobs.erase(jobs.find(job.declared.job));
+  }
+}
+
+void Books::hold(Seat& seat, Agent& agent, const Resources& resources) {
+  cluster.hold(agent, resources);
+  quota.consume(seat.quota, resources);
+  resources.is_plain() ? tree.hold(seat, resources) : tree.hold(seat, resources.by_name());
+}
+
+void Books::release(Seat& seat, Agent& agent, const Resources& resources) {
+  cluster.release(agent, resources);
+  quota.restore(seat.quota, resources);
+  resources.is_plain() ? tree.release(seat, resources) : tree.release(seat, resources.by_name());
+}
+
+OpenOffer& Books::open_offer(OfferId id, Recipient& recipient, Agent& agent) {
+  OpenOffer& open = *offers.emplace_hint(offers.end(), id, std::make_unique<OpenOffer>())->second;
+  open.offer.id = id;
+  open.offer.agent = agent.id;
+  open.offer.role = recipient.role;
+  open.offer.user = recipient.user;
+  open.agent = &agent;
+  open.seat = recipient.seat;
+  open.made = now;
+  const auto id_of = [](const OpenOffer* other) { return other->offer.id; };
+  agent.offers.insert(std::ranges::upper_bound(agent.offers, id, {}, id_of), &open);
+  add_competitor(open, recipient);
+  return open;
+}
+
+void Books::add_competitor(OpenOffer& offer, Recipient& recipient) {
+  offer.recipients.push_back(&recipient);
+  recipient.offers.emplace_hint(recipient.offers.end(), offer.offer.id, &offer);
+}
+
+void Books::remove_competitor(OpenOffer& offer, Recipient& recipient) {
+  offer.recipients.erase(std::ranges::find(offer.recipients, &recipient));
+  recipient.offers.erase(offer.offer.id);
+}
+
+void Books::add_to_offer(OpenOffer& offer, const Resources& resources) {
+  offer.offer.resources += resources;
+  hold(*offer.seat, *offer.agent, resources);
+}
+
+void Books::earmark(OpenOffer& offer, Job& job, TaskCount count) {
+  if (offer.jobs.empty() || offer.jobs.back() != &job) {
+    offer.jobs.push_back(&job);
+    offer.offer.jobs.push_back({job.declared.job});
+  }
+  offer.offer.jobs.back().count += count;
+  job.offered += count;
+}
+
+void Books::close_offer(OpenOffer& offer, const Resources& still_held) {
+  if (still_held != offer.offer.resources) {
+    release(*offer.seat, *offer.agent, offer.offer.resources - still_held);
+  }
+  for (std::size_t i = 0; i < offer.jobs.size(); ++i) {
+    if (offer.jobs[i] != nullptr) {
+      offer.jobs[i]->offered -= offer.offer.jobs[i].count;
+    }
+  }
+  const OfferId id = offer.offer.id;
+  for (Recipient* recipient : offer.recipients) {
+    recipient->offers.erase(id);
+  }
+  offer.agent->offers.erase(std::ranges::find(offer.agent->offers, &offer));
+  offers.erase(id);
+}
+
+void Books::rescind(OpenOffer& offer, Recipient& recipient, Rescission::Reason reason, Effects& effects) {
+  effects.rescinded.push_back({offer.offer.id, recipient.framework->id(), reason});
+  if (offer.recipients.size() > 1) {
+    remove_competitor(offer, recipient);
+  } else {
+    effects.closed.push_back(offer.offer.id);
+    close_offer(offer);
+  }
+  review(recipient);
+}
+
+void Books::rescind(OpenOffer& offer, Rescission::Reason reason, Effects& effects) {
+  const auto recipients = offer.recipients;
+  for (Recipient* recipient : recipients) {
+    rescind(offer, *recipient, reason, effects);
+  }
+}
+
+Offer Books::published(const OpenOffer& offer) {
+  Offer copy = offer.offer;
+  for (const Recipient* recipient : offer.recipients) {
+    copy.frameworks.push_back(recipient->framework->id());
+  }
+  return copy;
+}
+
+void Books::mark_outbid(Recipient& recipient, Agent& agent) {
+  if (std::ranges::find(agent.outbid, &recipient) == agent.outbid.end()) {
+    agent.outbid.push_back(&recipient);
+    recipient.outbid_on.push_back(&agent);
+  }
+}
+
+bool Books::clear_outbid(Recipient& recipient, Agent& agent) {
+  return std::erase(agent.outbid, &recipient) != 0 && std::erase(recipient.outbid_on, &agent) != 0;
+}
+
+void Books::add_task(const TaskGroup& group, const UserId& payer, Recipient& recipient, Agent& agent, Job* job,
+                     Instant started) {
+  Task& task = tasks[group.task];
+  task.id = group.task;
+  task.held = group.resources * group.count;
+  task.count = group.count;
+  task.user = payer;
+  task.agent = &agent;
+  task.recipient = &recipient;
+  task.job = job;
+  task.started = started;
+  agent.tasks.add(task);
+  recipient.tasks.add(task);
+  tasks_by_end[task.expected_end()].add(task);
+  if (job != nullptr) {
+    job->running += group.count;
+  }
+}
+
+void Books::end_task(Task& task) {
+  release(*task.recipient->seat, *task.agent, task.held);
+  task.agent->tasks.remove(task);
+  task.recipient->tasks.remove(task);
+  const auto ending = tasks_by_end.find(task.expected_end());
+  ending->second.remove(task);
+  if (ending->second.empty()) {
+    tasks_by_end.erase(ending);
+  }
+  if (task.job != nullptr) {
+    task.job->running -= task.count;
+    drop_if_done(*task.job);
+  }
+  tasks.erase(tasks.find(task.id));
+}
+
+}  // namespace fairledger::internal

@@ -1,0 +1,217 @@
+#include "allocator/internal/cluster.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "allocator/resource_text.h"
+
+namespace fairledger::internal {
+namespace {
+
+// Tasks outlive a reservation that is made over them, so what they hold beyond its kind comes off the others of that
+// name. Otherwise the same cores would be offered a second time.
+Resources free_when_overdrawn(const Agent& agent) {
+  Resources debt;
+  for (const auto& [kind, amount] : agent.held - agent.total) {
+    if (!kind.is_revocable()) {
+      debt.add(kind.plain(), amount);
+    }
+  }
+  Resources free = agent.total - agent.held;
+  for (const auto& [kind, amount] : free.pick(debt)) {
+    if (!kind.is_revocable()) {
+      free -= {{kind, amount}};
+    }
+  }
+  return free;
+}
+
+}  // namespace
+
+std::uint64_t shuffle_key(std::uint64_t seed, const AgentId& agent) {
+  const auto mix = [](std::uint64_t x) {  // the finalizer of SplitMix64
+    x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9U;
+    x = (x ^ (x >> 27U)) * 0x94d049bb133111ebU;
+    return x ^ (x >> 31U);
+  };
+  std::uint64_t key = mix(seed);
+  for (const char byte : agent.text()) {
+    key = mix(key + static_cast<unsigned char>(byte));
+  }
+  return key;
+}
+
+std::optional<std::size_t> AgentSet::next(std::size_t rank) const {
+  std::size_t index = rank / bits;
+  std::uint64_t word = words_[index] & (~std::uint64_t{0} << (rank % bits));
+  if (word == 0) {
+    const auto found = std::find_if(words_.begin() + static_cast<long>(index) + 1, words_.end(),
+                                    [](std::uint64_t candidate) { return candidate != 0; });
+    if (found == words_.end()) {
+      return std::nullopt;
+    }
+    index = static_cast<std::size_t>(found - words_.begin());
+    word = *found;
+  }
+  return index * bits + static_cast<std::size_t>(std::countr_zero(word));
+}
+
+Agent* Cluster::find(const AgentId& id) {
+  const auto found = agents_.find(id);
+  return found == agents_.end() ? nullptr : &found->second;
+}
+
+void Cluster::check_growth(const Resources& from, const Resources& to) const {
+  Resources grown = size_ - from;
+  for (const auto& [kind, amount] : to) {
+    grown.add(kind.plain(), amount);
+    if (grown[kind.plain()] > Amount::max()) {
+      refuse("the cluster would have more than 10^15 {}", kind.plain().text());
+    }
+  }
+  if (grown.size() > max_kinds) {
+    refuse("the cluster would have more than {} resources", max_kinds);
+  }
+}
+
+Agent& Cluster::add(const AgentId& id, const Resources& total, bool draining) {
+  check_growth({}, total);
+  Agent& agent = agents_[id];
+  by_id_.emplace(id, &agent);
+  ranked_ = false;
+  agent.id = id;
+  reshape(agent, total, draining);
+  return agent;
+}
+
+void Cluster::reshape(Agent& agent, const Resources& total, bool draining) {
+  check_growth(agent.size, total);
+  const auto count = [&](int change) {
+    if (!agent.draining && !agent.total.empty() && (shapes_[agent.total] += change) == 0) {
+      shapes_.erase(agent.total);
+    }
+  };
+  leave(agent);
+  count(-1);
+  size_ -= agent.size;
+  agent.total = total;
+  agent.size = total.by_name();
+  agent.plain = total.is_plain();
+  agent.draining = draining;
+  size_ += agent.size;
+  count(+1);
+  enter(agent);
+}
+
+void Cluster::remove(Agent& agent) {
+  reshape(agent, {}, /*draining=*/true);
+  ranked_ = false;
+  const AgentId id = agent.id;
+  by_id_.erase(id);
+  agents_.erase(id);
+}
+
+void Cluster::leave(Agent& agent) {
+  if (!agent.draining) {
+    for (const auto& [kind, amount] : agent.free) {
+      (kind.is_plain() ? pool_ : special_free_) -= {{kind.plain(), amount}};
+    }
+  }
+}
+
+void Cluster::enter(Agent& agent) {
+  agent.overdrawn = !agent.total.covers(agent.held);
+  agent.free = agent.overdrawn ? free_when_overdrawn(agent) : agent.total - agent.held;
+  if (!agent.draining) {
+    for (const auto& [kind, amount] : agent.free) {
+      (kind.is_plain() ? pool_ : special_free_).add(kind.plain(), amount);
+    }
+  }
+  update_sets(agent);
+}
+
+void Cluster::hold(Agent& agent, const Resources& resources) {
+  agent.held += resources;
+  if (agent.plain && !agent.overdrawn && !agent.draining && agent.free.covers(resources)) {
+    agent.free -= resources;
+    pool_ -= resources;
+    update_sets(agent);
+  } else {
+    leave(agent);
+    enter(agent);
+  }
+}
+
+void Cluster::release(Agent& agent, const Resources& resources) {
+  agent.held -= resources;
+  if (agent.plain && !agent.overdrawn && !agent.draining) {
+    agent.free += resources;
+    pool_ += resources;
+    update_sets(agent);
+  } else {
+    leave(agent);
+    enter(agent);
+  }
+}
+
+void Cluster::update_sets(Agent& agent) {
+  if (ranked_) {
+    const bool open = !agent.draining && !agent.free.empty();
+    with_anything_.set(agent.rank, open);
+    with_news_.set(agent.rank, open);
+    with_cpus_.set(agent.rank, open && (!agent.plain || !agent.free[Kind::cpus()].is_zero()));
+  }
+}
+
+void Cluster::park(Agent& agent) { with_news_.set(agent.rank, false); }
+
+void Cluster::begin_cycle(std::optional<std::uint64_t> seed) {
+  if (!ranked_) {
+    ranked_ = true;
+    by_rank_.clear();
+    for (AgentSet* set : {&with_anything_, &with_cpus_, &with_news_}) {
+      set->reset(by_id_.size());
+    }
+    for (const auto& [id, agent] : by_id_) {
+      agent->rank = by_rank_.size();
+      by_rank_.push_back(agent);
+      update_sets(*agent);
+    }
+  }
+  if (std::exchange(woken_, false)) {
+    with_news_ = with_anything_;
+  }
+  is_shuffled_ = seed.has_value();
+  if (seed) {
+    std::vector<std::pair<std::uint64_t, std::size_t>> keys;
+    for (auto rank = with_anything_.next(0); rank; rank = with_anything_.next(*rank + 1)) {
+      keys.emplace_back(shuffle_key(*seed, by_rank_[*rank]->id), *rank);
+    }
+    std::ranges::sort(keys);
+    shuffled_.clear();
+    for (const auto& [key, rank] : keys) {
+      shuffled_.push_back(by_rank_[rank]);
+    }
+  }
+}
+
+const AgentSet& Cluster::set_of(Having having) const {
+  if (having == Having::news) {
+    return with_news_;
+  }
+  return having == Having::cpus ? with_cpus_ : with_anything_;
+}
+
+Agent* Cluster::next(Having having, std::size_t& position) const {
+  const AgentSet& set = set_of(having);
+  if (is_shuffled_) {
+    while (position < shuffled_.size() && !set.contains(shuffled_[position]->rank)) {
+      ++position;
+    }
+    return position < shuffled_.size() ? shuffled_[position] : nullptr;
+  }
+  position = set.next(position).value_or(by_rank_.size());
+  return position < by_rank_.size() ? by_rank_[position] : nullptr;
+}
+
+}  // namespace fairledger::internal

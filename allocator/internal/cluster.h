@@ -1,0 +1,96 @@
+#pragma once
+
+#include <absl/container/node_hash_map.h>
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "allocator/internal/entities.h"
+
+namespace fairledger::internal {
+
+// A set of agents, as one bit for each rank.
+class AgentSet {
+ public:
+  void reset(std::size_t agents) { words_.assign(agents / bits + 1, 0); }
+  void set(std::size_t rank, bool member) {
+    std::uint64_t& word = words_[rank / bits];
+    word = (word & ~(std::uint64_t{1} << (rank % bits))) | (static_cast<std::uint64_t>(member) << (rank % bits));
+  }
+  bool contains(std::size_t rank) const { return ((words_[rank / bits] >> (rank % bits)) & 1U) != 0; }
+  // The lowest member from `rank` on.
+  std::optional<std::size_t> next(std::size_t rank) const;
+
+ private:
+  static constexpr std::size_t bits = 64;
+  std::vector<std::uint64_t> words_{0};
+};
+
+// The agents, what is free on them, and which of them a cycle has to look at.
+class Cluster {
+ public:
+  // Agents that are not draining and have something free.
+  enum class Having : std::uint8_t {
+    anything,
+    cpus,
+    news,  // and that have not been parked since
+  };
+
+  Agent* find(const AgentId& id);
+  // These two refuse a total that would overflow the cluster's.
+  Agent& add(const AgentId& id, const Resources& total, bool draining);
+  void reshape(Agent& agent, const Resources& total, bool draining);
+  void remove(Agent& agent);
+
+  void hold(Agent& agent, const Resources& resources);
+  void release(Agent& agent, const Resources& resources);
+
+  // Every present agent, by name.
+  const Resources& size() const { return size_; }
+  // Free on agents that are not draining: the plain kinds, and then all of it by name.
+  const Resources& pool() const { return pool_; }
+  Resources free_by_name() const { return pool_ + special_free_; }
+  // The totals of the agents that are not draining, with the number of each.
+  const std::map<Resources, std::int64_t>& shapes() const { return shapes_; }
+  // In id order.
+  const std::map<AgentId, Agent*>& agents() const { return by_id_; }
+
+  // Nobody can take what is free on the agent, until that changes or it is woken.
+  void park(Agent& agent);
+  void wake(Agent& agent) { update_sets(agent); }
+  void wake_all() { woken_ = true; }
+
+  // Fixes the order of the agents for a cycle: by id, or shuffled by `seed`.
+  void begin_cycle(std::optional<std::uint64_t> seed);
+  // The first agent at or after `position` in that order, which then points to it. Null at the end.
+  Agent* next(Having having, std::size_t& position) const;
+
+ private:
+  void enter(Agent& agent);
+  void leave(Agent& agent);
+  void update_sets(Agent& agent);
+  void check_growth(const Resources& from, const Resources& to) const;
+  const AgentSet& set_of(Having having) const;
+
+  absl::node_hash_map<AgentId, Agent> agents_;
+  std::map<AgentId, Agent*> by_id_;
+  Resources size_;
+  Resources pool_;
+  Resources special_free_;
+  std::map<Resources, std::int64_t> shapes_;
+
+  bool ranked_ = true;  // if not, the sets wait for the next cycle
+  bool woken_ = false;
+  std::vector<Agent*> by_rank_;
+  std::vector<Agent*> shuffled_;
+  bool is_shuffled_ = false;
+  AgentSet with_anything_;
+  AgentSet with_cpus_;
+  AgentSet with_news_;
+};
+
+// The agent's place in the shuffled order of a cycle: lower goes first. Ledgers depend on it, so it never changes.
+std::uint64_t shuffle_key(std::uint64_t seed, const AgentId& agent);
+
+}  // namespace fairledger::internal

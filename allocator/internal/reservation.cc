@@ -1,0 +1,91 @@
+#include "allocator/internal/reservation.h"
+
+#include <algorithm>
+
+namespace fairledger::internal {
+namespace {
+
+struct OfferEnd {
+  Instant time;
+  const OpenOffer* offer;
+};
+
+// An open offer is expected to run the jobs that it was cut for. Latest first.
+std::vector<OfferEnd> expected_offer_ends(const Books& books) {
+  std::vector<OfferEnd> ends;
+  for (const auto& [id, offer] : books.offers) {
+    Instant end = offer->jobs.empty() ? never : books.now;
+    for (const Job* job : offer->jobs) {
+      end = std::max(end, job == nullptr ? books.now : job->expected_end(books.now));
+    }
+    ends.push_back({end, offer.get()});
+  }
+  std::ranges::sort(ends, std::greater(), &OfferEnd::time);
+  return ends;
+}
+
+}  // namespace
+
+Reservation::Reservation(Books& books, const Job& job)
+    : books_(books),
+      fit_(job, /*in_units=*/true),
+      number_(++books.last_forecast),
+      time_(books.now),
+      surplus_(-job.next_tasks()) {
+  for (std::size_t position = 0; const Agent* agent = books.cluster.next(Cluster::Having::anything, position);
+       ++position) {
+    surplus_ += fit_.slots(agent->free);
+  }
+  std::vector<OfferEnd> offers = expected_offer_ends(books);
+  auto tasks = books.tasks_by_end.begin();
+  // Work that has outrun its limit is expected to end at once.
+  for (;;) {
+    for (; tasks != books.tasks_by_end.end() && tasks->first <= time_; ++tasks) {
+      for (const Task* task : tasks->second) {
+        foresee_release(*task->agent, task->held);
+      }
+    }
+    for (; !offers.empty() && offers.back().time <= time_; offers.pop_back()) {
+      foresee_release(*offers.back().offer->agent, offers.back().offer->offer.resources);
+    }
+    if (surplus_ >= 0 || time_ == never) {
+      break;
+    }
+    time_ =
+        std::min(tasks == books.tasks_by_end.end() ? never : tasks->first, offers.empty() ? never : offers.back().time);
+  }
+  surplus_ = std::max<TaskCount>(surplus_, 0);
+}
+
+Resources& Reservation::own_forecast(Agent& agent) const {
+  if (std::exchange(agent.forecast_number, number_) != number_) {
+    agent.forecast = agent.free;
+  }
+  return agent.forecast;
+}
+
+void Reservation::foresee_release(Agent& agent, const Resources& released) {
+  if (!agent.draining) {
+    Resources& forecast = own_forecast(agent);
+    surplus_ -= fit_.slots(forecast);
+    forecast += released;
+    if (agent.overdrawn) {
+      forecast = min(forecast, agent.total);
+    }
+    surplus_ += fit_.slots(forecast);
+  }
+}
+
+TaskCount Reservation::cost(const Agent& agent, const Resources& taken) const {
+  return fit_.slots(forecast_of(agent)) - fit_.slots(forecast_of(agent) - taken);
+}
+
+void Reservation::note_grant(Agent& agent, const Resources& taken, bool outlasts) {
+  Resources& forecast = own_forecast(agent);
+  if (outlasts) {
+    surplus_ -= cost(agent, taken);
+    forecast -= taken;
+  }
+}
+
+}  // namespace fairledger::internal

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "allocator/internal/books.h"
+
+namespace fairledger::internal {
+
+// How the tasks of one waiting job fit into free resources.
+class TaskFit {
+ public:
+  // With `in_units`, each task takes whole units of its role, as it does in task mode.
+  TaskFit(const Job& job, bool in_units);
+
+  // What one task takes, by name.
+  const Resources& shape() const { return rounded_.empty() ? job_.shape : rounded_; }
+  // The part of `free` that the job's role and framework may use within `allowance`.
+  Resources room(const Resources& free, const Ceiling& allowance) const;
+  // How many tasks fit in that.
+  TaskCount slots(const Resources& free, const Ceiling& allowance = {}) const;
+  // The kinds that `count` tasks take out of it.
+  Resources take(const Resources& free, const Ceiling& allowance, TaskCount count) const;
+
+ private:
+  const Job& job_;
+  Resources rounded_;
+};
+
+// Whether the policy would let the waiting job start if the cluster were otherwise empty.
+bool can_ever_start(Books& books, Job& job);
+
+}  // namespace fairledger::internal

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "allocator/resources.h"
+#include "allocator/share.h"
+#include "allocator/time.h"
+
+namespace fairledger {
+
+// A JSON object as text: a whole policy, or a merge patch (RFC 7386) on one.
+class PolicyDocument {
+ public:
+  PolicyDocument() = default;
+  // Refuses what is no JSON object. Two spellings of one object give equal documents.
+  static PolicyDocument parse(std::string_view json);
+
+  const std::string& json() const { return json_; }
+  bool empty() const { return json_ == "{}"; }
+
+  // This policy after `patch`.
+  PolicyDocument patched(const PolicyDocument& patch) const;
+  // The patch that turns this policy into `target`.
+  PolicyDocument patch_to(const PolicyDocument& target) const;
+  // Each value with its dotted key, as `--set` spells them: "offers.chunk=25%".
+  std::vector<std::string> settings() const;
+
+  friend bool operator==(const PolicyDocument&, const PolicyDocument&) = default;
+
+ private:
+  explicit PolicyDocument(std::string json) : json_(std::move(json)) {}
+
+  std::string json_ = "{}";
+};
+
+struct Chunk {
+  enum class Mode : std::uint8_t { agent, fixed, percent, per_framework, fair_share, task };
+
+  Mode mode = Mode::agent;
+  Resources amount;  // if fixed
+  Fraction part;     // if percent
+};
+
+enum class Level : std::uint8_t { role, user, framework };
+
+struct OfferPolicy {
+  Chunk chunk;
+  Resources min_chunk{{Kind::cpus(), Amount::thousandths(100)}, {Kind::mem(), Amount::units(32)}};
+  Ceiling max_chunk;
+  std::vector<Kind> whole_units{Kind::gpus()};
+  bool grow_after_decline = true;
+  Duration interval = std::chrono::seconds(1);
+  Duration reserve_after = std::chrono::hours(1);
+  std::optional<std::int64_t> max_per_cycle;
+  std::optional<Duration> timeout;
+  bool shuffle = false;
+  std::uint64_t seed = 0;
+};
+
+struct RolePolicy {
+  Weight weight;
+  Resources guarantee;
+  Ceiling limit;
+  Resources unit;
+  std::map<UserId, Weight> users;
+};
+
+// A checked policy. docs/policy.md says what each key means.
+struct Policy {
+  // Refuses an unknown key or a senseless value, by name.
+  static Policy from(const PolicyDocument& document);
+
+  bool has_level(Level level) const;
+  Weight weight_of(const RoleId& role) const;
+  // The user's weight in `role`, or else their own. `role` may be empty.
+  Weight weight_of(const UserId& user, const RoleId& role) const;
+  // The unit of the role, or of its nearest ancestor that has one. Empty if there is none.
+  Resources unit_of(const RoleId& role) const;
+
+  PolicyDocument document;
+  OfferPolicy offers;
+  std::vector<Level> levels{Level::role, Level::framework};
+  std::map<RoleId, RolePolicy> roles;
+  std::map<UserId, Weight> users;
+};
+
+// Mesos offers nothing that has less than both of these.
+constexpr Amount least_offered_cpus = Amount::thousandths(10);
+constexpr Amount least_offered_mem = Amount::units(32);
+
+}  // namespace fairledger

@@ -1,0 +1,219 @@
+#include "allocator/resources.h"
+
+#include <algorithm>
+#include <limits>
+#include <tuple>
+
+#include "allocator/role_path.h"
+
+namespace fairledger {
+namespace {
+
+// A handful of entries is the rule, so a scan beats a binary search.
+template <class Entries>
+auto place_of(Entries& entries, const Kind& kind) {
+  return std::find_if(entries.begin(), entries.end(),
+                      [&](const Resource& entry) { return entry.kind == kind || entry.kind > kind; });
+}
+
+template <class Keep>
+Resources only(const Resources& resources, Keep keep) {
+  Resources kept;
+  for (const auto& [kind, amount] : resources) {
+    if (keep(kind)) {
+      kept.add(kind, amount);
+    }
+  }
+  return kept;
+}
+
+}  // namespace
+
+std::string_view Kind::reservation() const {
+  const std::size_t open = text().find('(');
+  return open == std::string_view::npos ? std::string_view() : text().substr(open + 1, text().rfind(')') - open - 1);
+}
+
+Kind Kind::plain() const { return is_plain() ? *this : Kind(text().substr(0, text().find_first_of("({"))); }
+
+bool Kind::is_in_bytes() const { return plain() == mem() || plain() == disk(); }
+
+Resources::Resources(std::initializer_list<Resource> entries) {
+  for (const auto& [kind, amount] : entries) {
+    add(kind, amount);
+  }
+}
+
+void Resources::set(const Kind& kind, Amount amount) {
+  auto* const place = place_of(entries_, kind);
+  if (place == entries_.end() || place->kind != kind) {
+    add(kind, amount);
+  } else if (amount.is_zero()) {
+    entries_.erase(place);
+  } else {
+    place->amount = amount;
+  }
+}
+
+void Resources::add(const Kind& kind, Amount amount) {
+  if (amount.is_zero()) {
+    return;
+  }
+  auto* const place = place_of(entries_, kind);
+  if (place == entries_.end()) {
+    entries_.push_back({kind, amount});
+  } else if (place->kind == kind) {
+    place->amount += amount;
+  } else {
+    entries_.insert(place, {kind, amount});
+  }
+}
+
+Resources& Resources::operator+=(const Resources& other) {
+  for (const auto& [kind, amount] : other) {
+    add(kind, amount);
+  }
+  return *this;
+}
+
+Resources& Resources::operator-=(const Resources& other) {
+  bool emptied = false;
+  for (Resource& entry : entries_) {
+    entry.amount -= other[entry.kind];
+    emptied |= entry.amount.is_zero();
+  }
+  if (emptied) {
+    const auto gone = std::ranges::remove_if(entries_, &Amount::is_zero, &Resource::amount).size();
+    for (std::size_t i = 0; i < gone; ++i) {
+      entries_.pop_back();
+    }
+  }
+  return *this;
+}
+
+Resources Resources::operator*(TaskCount times) const {
+  if (times == 0) {
+    return {};
+  }
+  Resources product = *this;
+  for (auto& [kind, amount] : product.entries_) {
+    if (Int128{amount.thousandths()} * times > Amount::max().thousandths()) {
+      refuse("{} tasks together ask for more than 10^15 {}", times, kind.text());
+    }
+    amount = amount * times;
+  }
+  return product;
+}
+
+TaskCount Resources::count_of(const Resources& shape) const {
+  TaskCount count = std::numeric_limits<TaskCount>::max();
+  for (const auto& [kind, amount] : shape) {
+    count = std::min(count, (*this)[kind] / amount);
+  }
+  return count;
+}
+
+bool Resources::is_plain() const { return std::ranges::all_of(*this, &Kind::is_plain, &Resource::kind); }
+
+Resources Resources::by_name() const {
+  if (is_plain()) {
+    return *this;
+  }
+  Resources names;
+  for (const auto& [kind, amount] : *this) {
+    names.add(kind.plain(), amount);
+  }
+  return names;
+}
+
+Resources Resources::plain_part() const {
+  return is_plain() ? *this : only(*this, [](const Kind& kind) { return kind.is_plain(); });
+}
+
+Resources Resources::usable_by(const RoleId& role, bool revocable) const {
+  if (is_plain()) {
+    return *this;
+  }
+  return only(*this, [&](const Kind& kind) {
+    return (revocable || !kind.is_revocable()) &&
+           (kind.reservation().empty() || is_within(role.text(), kind.reservation()));
+  });
+}
+
+Resources Resources::pick(const Resources& wanted) const {
+  if (is_plain()) {
+    return min(*this, wanted);
+  }
+  auto preferred = entries_;
+  std::ranges::stable_sort(preferred, {}, [](const Resource& entry) {
+    return std::tuple(entry.kind.is_revocable(), -std::ssize(entry.kind.reservation()));
+  });
+  Resources picked;
+  Resources left = wanted;
+  for (const auto& [kind, amount] : preferred) {
+    const Kind name = kind.plain();
+    picked.add(kind, std::min(amount, left[name]));
+    left.set(name, left[name] - amount);
+  }
+  return picked;
+}
+
+Resources min(const Resources& a, const Resources& b) {
+  Resources smaller;
+  for (const auto& [kind, amount] : a) {
+    smaller.add(kind, std::min(amount, b[kind]));
+  }
+  return smaller;
+}
+
+Resources max(Resources a, const Resources& b) {
+  for (const auto& [kind, amount] : b) {
+    a.add(kind, amount - a[kind]);
+  }
+  return a;
+}
+
+Fraction dominant_share(const Resources& held, const Resources& total) {
+  Fraction largest;
+  for (const auto& [name, amount] : held) {
+    if (const Amount whole = total[name]; !whole.is_zero()) {
+      largest = std::max(largest, Fraction::of(amount, whole));
+    }
+  }
+  return largest;
+}
+
+std::optional<Amount> Ceiling::operator[](const Kind& name) const {
+  const auto* const place = place_of(bounds_, name);
+  return place != bounds_.end() && place->kind == name ? std::optional(place->amount) : std::nullopt;
+}
+
+void Ceiling::lower_to(const Kind& name, Amount amount) {
+  auto* const place = place_of(bounds_, name);
+  if (place != bounds_.end() && place->kind == name) {
+    place->amount = std::min(place->amount, amount);
+  } else {
+    bounds_.insert(place, {name, amount});
+  }
+}
+
+void Ceiling::spend(const Resources& used) {
+  for (auto& [name, bound] : bounds_) {
+    bound -= used[name];
+  }
+}
+
+Resources Ceiling::cut(Resources resources) const {
+  for (const auto& [name, bound] : bounds_) {
+    if (resources[name] > bound) {
+      resources.set(name, bound);
+    }
+  }
+  return resources;
+}
+
+bool Ceiling::admits(const Resources& resources) const {
+  return std::ranges::all_of(bounds_, [&](const Resource& bound) { return resources[bound.kind] <= bound.amount; });
+}
+
+}  // namespace fairledger

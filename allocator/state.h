@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "allocator/decision.h"
+#include "allocator/event.h"
+
+namespace fairledger {
+
+// All that an allocator knows, as plain values in a fixed order. One that is made from it continues identically.
+struct AllocatorState {
+  struct Agent {
+    AgentId id;
+    Resources total;
+    bool draining = false;
+  };
+  struct Framework {
+    FrameworkAdded declared;
+    std::vector<RoleId> suppressed;
+  };
+  struct Job {
+    JobSubmitted declared;
+    Instant submitted;
+    TaskCount waiting = 0;
+    bool started = false;
+  };
+  // A framework in one of its roles, and for one user where user is a level.
+  struct Recipient {
+    FrameworkId framework;
+    RoleId role;
+    UserId user;
+  };
+  struct Task {
+    TaskGroup group;  // its user is the one who pays
+    FrameworkId framework;
+    RoleId role;
+    AgentId agent;
+    Instant started;
+  };
+  struct OpenOffer {
+    Offer offer;
+    Instant made;
+    bool kept = false;
+  };
+  struct Filter {
+    Recipient recipient;
+    AgentId agent;
+    Resources refused;
+    Instant expires;
+  };
+  // A competitor took its offer on this agent, and its own answer may still come.
+  struct Outbid {
+    Recipient recipient;
+    AgentId agent;
+  };
+  struct GrantCount {
+    std::vector<Name> path;  // down the tree of shares
+    std::uint64_t grants = 0;
+  };
+
+  Instant now = earliest_time;
+  Instant last_cycle_time = earliest_time;
+  CycleNumber last_cycle{};
+  OfferId last_offer{};
+  PolicyDocument policy;
+  std::vector<Agent> agents;
+  std::vector<Framework> frameworks;
+  std::vector<Job> jobs;  // oldest first
+  std::vector<Task> tasks;
+  std::vector<OpenOffer> offers;
+  std::vector<Filter> filters;
+  std::vector<Outbid> outbid;
+  std::vector<GrantCount> grant_counts;
+};
+
+}  // namespace fairledger
