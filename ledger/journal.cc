@@ -1,0 +1,324 @@
+#include "ledger/journal.h"
+
+#include "ledger/storage/blocks.h"
+#include "ledger/storage/folder.h"
+
+namespace fairledger {
+
+using storage::Folder;
+using storage::Store;
+using storage::Tip;
+using storage::Waypoint;
+
+namespace {
+
+// A snapshot costs about what it takes to re-execute as many bytes, so this keeps them a small part of the whole.
+constexpr std::size_t least_bytes_between_snapshots = std::size_t{4} << 20U;
+constexpr std::size_t journal_bytes_per_snapshot_byte = 8;
+
+Record decoded(LedgerSize position, std::string_view bytes, bool with_offers) {
+  try {
+    return storage::decode_record(bytes, with_offers);
+  } catch (const Error& error) {
+    report_damage("record {}: {}", position, error.what());
+  }
+}
+
+Tip tip_at(const Store& store, LedgerSize size) {
+  Tip tip(waypoint_before(store, size));
+  scan_blocks(store, tip.size(), size, [&](LedgerSize /*position*/, std::string_view bytes) {
+    tip.add(bytes);
+    return true;
+  });
+  return tip;
+}
+
+Record record_at(const Store& store, LedgerSize position) {
+  Record record;
+  scan_blocks(store, position, position + 1, [&](LedgerSize /*position*/, std::string_view bytes) {
+    record = decoded(position, bytes, /*with_offers=*/true);
+    return false;
+  });
+  return record;
+}
+
+}  // namespace
+
+struct Journal::Parts {
+  Parts(const std::filesystem::path& path, Folder::Access access) : folder(path, access) {
+    store.emplace(folder.store_path(), access == Folder::Access::create);
+    if (access != Folder::Access::create) {
+      load();
+    }
+    if (access == Folder::Access::write) {  // what an import that was killed had written ahead
+      store->erase_from(Store::Table::records, head.size);
+      store->erase_from(Store::Table::waypoints, head.size + 1);
+      store->erase_from(Store::Table::snapshots, head.size + 1);
+      bytes_since_snapshot = least_bytes_between_snapshots;  // or frequent restarts would never reach the next one
+    }
+    writable = access != Folder::Access::read;
+    writer = storage::BlockWriter(committed);
+  }
+
+  void load() {
+    store->scan(Store::Table::head, 0, [&](LedgerSize /*key*/, std::string_view bytes) {
+      move_head(Tip(storage::decode_waypoint(bytes)));
+      return false;
+    });
+    const Folder::Marker& marker = folder.marker();
+    if (head.size < marker.size || head.size == 0) {
+      report_damage("the journal has {} records, but {} were written to it", head.size, marker.size);
+    }
+    if (to_hex(head.size == marker.size ? head.root : tip_at(*store, marker.size).root()) != marker.root) {
+      report_damage("the journal's root is not the one in the head marker");
+    }
+    Record first = record_at(*store, 0);
+    if (!std::holds_alternative<Opening>(first.body)) {
+      report_damage("the journal lacks its opening record");
+    }
+    opening = std::get<Opening>(std::move(first.body));
+  }
+
+  void move_head(const Tip& tip) {
+    committed = tip.waypoint();
+    head = {tip.size(), tip.root()};
+  }
+
+  // After any failure it is unknown what the store holds.
+  template <class Work>
+  void change(Work work) {
+    if (!writable) {
+      throw Error(Error::Kind::environment, "the ledger is not open for writing, or an earlier write to it failed");
+    }
+    writable = false;
+    work();
+    writable = true;
+  }
+
+  void append(std::string_view bytes, Instant time, bool is_cycle) {
+    change([&] { writer.add(*store, bytes, time, is_cycle); });
+    bytes_since_snapshot += bytes.size();
+  }
+
+  void commit() {
+    writer.finish_block(*store);
+    store->put(Store::Table::head, 0, storage::encode(writer.tip().waypoint()));
+    store->commit();
+    move_head(writer.tip());
+    if (folder.is_published()) {
+      folder.advance({head.size, to_hex(head.root)});
+      return;
+    }
+    store->settle();
+    store.reset();
+    folder.publish({head.size, to_hex(head.root)});
+    store.emplace(folder.store_path(), /*create=*/false);
+  }
+
+  LedgerSize last_waypoint_where(const std::function<bool(const Waypoint&)>& holds) const {
+    LedgerSize found = 0;
+    store->scan(Store::Table::waypoints, 0, [&](LedgerSize size, std::string_view bytes) {
+      const bool usable = size <= head.size && holds(storage::decode_waypoint(bytes));
+      found = usable ? size : found;
+      return usable;
+    });
+    return found;
+  }
+
+  Folder folder;
+  std::optional<Store> store;
+  Opening opening;
+  Waypoint committed;
+  LedgerHead head;
+  storage::BlockWriter writer;
+  bool writable = false;
+  std::size_t bytes_since_snapshot = 0;
+  std::size_t snapshot_bytes = 0;
+};
+
+Journal::Journal(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+Journal::Journal(Journal&&) noexcept = default;
+Journal& Journal::operator=(Journal&&) noexcept = default;
+Journal::~Journal() = default;
+
+bool Journal::exists(const std::filesystem::path& folder) { return Folder::holds_ledger(folder); }
+
+Journal Journal::read(const std::filesystem::path& folder, std::optional<LedgerSize> as_of) {
+  Journal journal(std::make_unique<Parts>(folder, Folder::Access::read));
+  if (as_of) {
+    if (*as_of == 0 || *as_of > journal.head().size) {
+      refuse("the ledger never had size {}: it has {} records", *as_of, journal.head().size);
+    }
+    if (journal.opening().kind == HistoryKind::observed &&
+        !std::holds_alternative<BatchEnd>(journal.at(*as_of - 1).body)) {
+      refuse("the ledger never had size {}, which lies within an import; `info` lists its sizes", *as_of);
+    }
+    journal.parts_->move_head(tip_at(*journal.parts_->store, *as_of));
+  }
+  return journal;
+}
+
+Journal Journal::write(const std::filesystem::path& folder) {
+  return Journal(std::make_unique<Parts>(folder, Folder::Access::write));
+}
+
+Journal Journal::create(const std::filesystem::path& folder, const Opening& opening) {
+  Journal journal(std::make_unique<Parts>(folder, Folder::Access::create));
+  journal.parts_->opening = opening;
+  journal.append({earliest_time, opening});
+  return journal;
+}
+
+const Opening& Journal::opening() const { return parts_->opening; }
+const LedgerHead& Journal::head() const { return parts_->head; }
+Instant Journal::last_time() const { return parts_->committed.time; }
+CycleNumber Journal::cycles() const { return parts_->committed.cycles; }
+Digest Journal::root_at(LedgerSize size) const { return tip_at(*parts_->store, size).root(); }
+
+void Journal::scan_bytes(const Range& range, const VisitBytes& visit) const {
+  constexpr std::size_t bytes_between_reports = std::size_t{1} << 20U;
+  const LedgerSize to = std::min(range.to, head().size);
+  std::size_t unreported = 0;
+  scan_blocks(*parts_->store, range.from, to, [&](LedgerSize position, std::string_view bytes) {
+    if (range.progress && (unreported += bytes.size()) > bytes_between_reports) {
+      range.progress(static_cast<double>(position - range.from) / static_cast<double>(to - range.from));
+      unreported = 0;
+    }
+    return visit(position, bytes);
+  });
+}
+
+void Journal::scan(const Range& range, const Visit& visit) const {
+  scan_bytes(range, [&](LedgerSize position, std::string_view bytes) {
+    Record record = decoded(position, bytes, range.with_offers);
+    return visit(position, record);
+  });
+}
+
+Record Journal::at(LedgerSize position) const { return record_at(*parts_->store, position); }
+
+LedgerSize Journal::seek(Instant time) const {
+  return parts_->last_waypoint_where([&](const Waypoint& waypoint) { return waypoint.time < time; });
+}
+
+LedgerSize Journal::seek(CycleNumber cycle) const {
+  return parts_->last_waypoint_where([&](const Waypoint& waypoint) { return waypoint.cycles < cycle; });
+}
+
+std::optional<std::pair<LedgerSize, AllocatorState>> Journal::snapshot_before(LedgerSize size) const {
+  std::optional<std::pair<LedgerSize, AllocatorState>> found;
+  size = std::min(size, head().size);
+  parts_->store->scan(Store::Table::snapshots, size, [&](LedgerSize taken_at, std::string_view bytes) {
+    if (taken_at <= size) {
+      found.emplace(taken_at, within("a snapshot", [&] { return storage::decode_state(bytes); }));
+    }
+    return false;
+  });
+  return found;
+}
+
+std::vector<LedgerSize> Journal::snapshot_sizes() const {
+  std::vector<LedgerSize> sizes;
+  parts_->store->scan(Store::Table::snapshots, 0, [&](LedgerSize size, std::string_view /*bytes*/) {
+    if (size <= head().size) {
+      sizes.push_back(size);
+    }
+    return size < head().size;
+  });
+  return sizes;
+}
+
+bool Journal::snapshot_equals(LedgerSize size, const AllocatorState& state) const {
+  bool equal = false;
+  parts_->store->scan(Store::Table::snapshots, size, [&](LedgerSize taken_at, std::string_view bytes) {
+    equal = taken_at == size && bytes == storage::encode(state);
+    return false;
+  });
+  return equal;
+}
+
+void Journal::check_hashes(const Progress& progress) const {
+  std::vector<Waypoint> stored;
+  parts_->last_waypoint_where([&](const Waypoint& waypoint) { return stored.push_back(waypoint), true; });
+  stored.push_back(parts_->committed);
+  auto next = stored.begin();
+  Tip tip;
+  LedgerSize checked = 0;
+  scan_bytes({.progress = progress}, [&](LedgerSize /*position*/, std::string_view bytes) {
+    tip.add(bytes);
+    for (; next != stored.end() && next->size == tip.size(); checked = (next++)->size) {
+      if (*next != tip.waypoint()) {
+        report_damage("records {} to {} do not give the hash that was stored for them", checked, tip.size() - 1);
+      }
+    }
+    return true;
+  });
+  if (next != stored.end()) {
+    report_damage("a waypoint names size {}, which is out of its order", next->size);
+  }
+}
+
+void Journal::append(const Record& record) {
+  parts_->append(storage::encode(record), record.time, std::holds_alternative<Cycle>(record.body));
+}
+
+void Journal::append(Instant time, const Event& event, const Effects& effects) {
+  parts_->append(storage::encode(time, event, effects), time, /*is_cycle=*/false);
+}
+
+void Journal::append(Instant time, const Cycle& cycle) {
+  parts_->append(storage::encode(time, cycle), time, /*is_cycle=*/true);
+}
+
+LedgerSize Journal::appended_size() const { return parts_->writer.tip().size(); }
+
+Record Journal::appended_at(LedgerSize position) {
+  if (position >= head().size) {
+    parts_->change([&] {
+      parts_->writer.finish_block(*parts_->store);
+      parts_->store->write_ahead();
+    });
+  }
+  return at(position);
+}
+
+bool Journal::wants_snapshot() const {
+  return parts_->bytes_since_snapshot >=
+         std::max(least_bytes_between_snapshots, journal_bytes_per_snapshot_byte * parts_->snapshot_bytes);
+}
+
+void Journal::append_snapshot(const AllocatorState& state) {
+  const std::string bytes = storage::encode(state);
+  parts_->change([&] { parts_->store->put(Store::Table::snapshots, appended_size(), bytes); });
+  parts_->snapshot_bytes = bytes.size();
+  parts_->bytes_since_snapshot = 0;
+}
+
+void Journal::commit() {
+  parts_->change([&] { parts_->commit(); });
+}
+
+void Journal::settle() {
+  parts_->change([&] { parts_->store->settle(); });
+}
+
+void Journal::copy_to(const std::filesystem::path& folder, const Progress& progress) const {
+  Parts copy(folder, Folder::Access::create);
+  scan_bytes({.progress = progress}, [&](LedgerSize /*position*/, std::string_view bytes) {
+    const auto [time, is_cycle] = storage::peek_record(bytes);
+    copy.append(bytes, time, is_cycle);
+    return true;
+  });
+  if (copy.writer.tip().root() != head().root) {
+    report_damage("its records do not give its root");
+  }
+  parts_->store->scan(Store::Table::snapshots, 0, [&](LedgerSize size, std::string_view bytes) {
+    if (size <= head().size) {
+      copy.store->put(Store::Table::snapshots, size, bytes);
+    }
+    return true;
+  });
+  copy.commit();
+}
+
+}  // namespace fairledger

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "allocator/state.h"
+#include "ledger/merkle.h"
+#include "ledger/record.h"
+
+namespace fairledger {
+
+// Which ledger a result was read from.
+struct LedgerHead {
+  LedgerSize size = 0;
+  Digest root{};
+
+  friend bool operator==(const LedgerHead&, const LedgerHead&) = default;
+};
+
+// Told the part of some long work that is done, from 0 to 1. May be empty.
+using Progress = std::function<void(double)>;
+
+// The append-only record in a ledger's folder. A ledger that does not hold what was written throws a `damaged` Error.
+// One thread at a time may call it.
+class Journal {
+ public:
+  // What to read. Records are numbered from 0.
+  struct Range {
+    LedgerSize from = 0;
+    LedgerSize to = UINT64_MAX;
+    bool with_offers = true;  // cycles decode much faster without
+    Progress progress;
+  };
+  // These return whether to go on.
+  using Visit = std::function<bool(LedgerSize position, Record& record)>;
+  using VisitBytes = std::function<bool(LedgerSize position, std::string_view bytes)>;
+
+  static bool exists(const std::filesystem::path& folder);
+  // With `as_of`, the ledger as it was at that size.
+  static Journal read(const std::filesystem::path& folder, std::optional<LedgerSize> as_of = std::nullopt);
+  static Journal write(const std::filesystem::path& folder);
+  // In a folder that is missing or empty. Without a commit, nothing is left of it.
+  static Journal create(const std::filesystem::path& folder, const Opening& opening);
+
+  Journal(Journal&&) noexcept;
+  Journal& operator=(Journal&&) noexcept;
+  ~Journal();
+
+  const Opening& opening() const;
+  // These three are as of the last commit.
+  const LedgerHead& head() const;
+  Instant last_time() const;
+  CycleNumber cycles() const;
+  Digest root_at(LedgerSize size) const;
+
+  void scan(const Range& range, const Visit& visit) const;
+  void scan_bytes(const Range& range, const VisitBytes& visit) const;
+  Record at(LedgerSize position) const;
+  // In decided history, a position shortly before the first record at that time, or before that cycle.
+  LedgerSize seek(Instant time) const;
+  LedgerSize seek(CycleNumber cycle) const;
+
+  // The latest snapshot of the allocator that was taken at or before `size`, with the size that it was taken at.
+  std::optional<std::pair<LedgerSize, AllocatorState>> snapshot_before(LedgerSize size) const;
+  // The sizes of all snapshots, and whether the one at a size is exactly this state.
+  std::vector<LedgerSize> snapshot_sizes() const;
+  bool snapshot_equals(LedgerSize size, const AllocatorState& state) const;
+  // Hashes every record, and throws unless the head and the waypoints are what that gives.
+  void check_hashes(const Progress& progress = {}) const;
+
+  // What is appended is lost unless a commit follows.
+  void append(const Record& record);
+  void append(Instant time, const Event& event, const Effects& effects);
+  void append(Instant time, const Cycle& cycle);
+  LedgerSize appended_size() const;
+  // A record that is appended but not yet committed.
+  Record appended_at(LedgerSize position);
+  // Whether enough was appended since the last snapshot for another to pay.
+  bool wants_snapshot() const;
+  void append_snapshot(const AllocatorState& state);
+  // All or none, and on disk when it returns. After a failure the outcome is unknown, and every further write throws.
+  void commit();
+  // Compresses what was committed last. Worth calling at the end of a large write.
+  void settle();
+
+  // A ledger with the same records and root, in a folder that is missing or empty.
+  void copy_to(const std::filesystem::path& folder, const Progress& progress = {}) const;
+
+ private:
+  struct Parts;
+  explicit Journal(std::unique_ptr<Parts> parts);
+
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace fairledger

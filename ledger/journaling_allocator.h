@@ -1,0 +1,68 @@
+#pragma once
+
+#include <absl/status/status.h>
+#include <absl/status/statusor.h>
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "allocator/allocator.h"
+#include "ledger/journal.h"
+
+namespace fairledger {
+
+// The class that programs embed: an allocator whose every input and offer goes into a ledger, and which carries on
+// from there after a crash. One thread calls it. It returns its errors, throws nothing and never ends the process.
+//
+// InvalidArgument means that the call was refused and changed nothing. DataLoss means that the ledger is damaged.
+// After any other error of a write the outcome is unknown, and every further write fails: open the ledger again.
+class JournalingAllocator {
+ public:
+  struct Options {
+    // Makes a new ledger that appears, whole, at the first sync(). Until then nothing is synced, cycles included,
+    // so its offers must not leave the process. This is for recording a history in one go.
+    bool all_at_once = false;
+    // For a new ledger: its frameworks are models, and what every report on it should say.
+    bool simulated = false;
+    std::vector<std::string> notes;
+  };
+
+  // Makes a ledger in a folder that is missing or empty, or resumes the one that is there.
+  static absl::StatusOr<JournalingAllocator> open(const std::filesystem::path& folder) { return open(folder, {}); }
+  static absl::StatusOr<JournalingAllocator> open(const std::filesystem::path& folder, const Options& options);
+
+  // The event is on disk after the next cycle() or sync(). Acknowledge it only then.
+  absl::StatusOr<Effects> apply(Instant time, const Event& event);
+  // The offers, and all events before them, are on disk when this returns.
+  absl::StatusOr<Cycle> cycle(Instant time);
+  absl::Status sync();
+  // Syncs, and copies the ledger into a folder that is missing or empty.
+  absl::Status backup(const std::filesystem::path& folder);
+
+  // To read the state and the policy.
+  const Allocator& allocator() const { return allocator_; }
+  // The size and root of what is on disk.
+  const LedgerHead& head() const { return journal_.head(); }
+
+ private:
+  JournalingAllocator(Journal journal, Allocator allocator, bool all_at_once);
+  template <class Work>
+  auto writing(Work work) -> decltype(work());
+
+  Journal journal_;
+  Allocator allocator_;
+  bool all_at_once_;
+  absl::Status failure_;
+};
+
+// The Error that a status of the class above stands for, for callers that prefer exceptions.
+void throw_unless_ok(const absl::Status& status);
+
+template <class Value>
+Value value_or_throw(absl::StatusOr<Value> result) {
+  throw_unless_ok(result.status());
+  return *std::move(result);
+}
+
+}  // namespace fairledger

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "allocator/decision.h"
+#include "ledger/job_block.h"
+#include "ledger/period.h"
+
+// The records of the journal, as values. schemas/journal.capnp gives their bytes.
+namespace fairledger {
+
+constexpr std::uint32_t ledger_format_version = 1;
+
+// A count of records, and so also the position of the next one.
+using LedgerSize = std::uint64_t;
+
+enum class HistoryKind : std::uint8_t {
+  decided,   // the inputs and offers of our allocator
+  observed,  // what another scheduler did
+};
+
+// The first record.
+struct Opening {
+  HistoryKind kind = HistoryKind::decided;
+  bool simulated = false;  // its frameworks were models
+  std::vector<std::string> notes;
+};
+
+struct AppliedEvent {
+  Event event;
+  Effects effects;
+};
+
+// Nothing is known from the record's time until `until`.
+struct Gap {
+  Instant until;
+  std::string reason;
+};
+
+// Imports are numbered from 1.
+enum class ImportId : std::uint32_t {};
+constexpr std::uint32_t number(ImportId id) { return static_cast<std::uint32_t>(id); }
+
+// The rows of all job blocks are numbered from 0, in journal order.
+using RowNumber = std::uint64_t;
+
+// Closes the records of one import, or voids an earlier one. An observed ledger ends with one, and `size_before`
+// leads back from each to the one before.
+struct BatchEnd {
+  struct BlockEntry {
+    LedgerSize position = 0;
+    std::uint32_t rows = 0;
+    Period span;
+
+    friend bool operator==(const BlockEntry&, const BlockEntry&) = default;
+  };
+  struct Rows {
+    RowNumber first = 0;
+    std::uint64_t count = 0;
+
+    friend bool operator==(const Rows&, const Rows&) = default;
+  };
+  struct Counts {
+    std::uint64_t rows = 0;      // that were journaled, of which:
+    std::uint64_t repeats = 0;   // said nothing new about a known job
+    std::uint64_t updates = 0;   // replaced what was known of one
+    std::uint64_t left_out = 0;  // had neither a submit time nor a start
+    std::uint64_t bad_rows = 0;  // were skipped
+  };
+
+  LedgerSize size_before = 0;
+  ImportId import{};
+  bool voids = false;  // `import` is undone, and nothing is added
+
+  std::vector<std::string> sources;
+  std::string format;
+  Period span = Period::nothing();    // from its first time to its last
+  Period covers = Period::nothing();  // the part of that for which it is taken to have every job
+  std::vector<std::string> notes;
+  Counts counts;
+  std::vector<BlockEntry> blocks;
+
+  // A row counts from its import on. These stop counting, or count again, so that each job counts once.
+  std::vector<Rows> retired;
+  std::vector<Rows> restored;
+
+  std::vector<RoleId> accounts;  // a role that is named as the last part of one of these is nested there
+  Instant accounts_since;
+  bool gives_cluster = false;  // the user stated the cluster, so a file's header does not
+};
+
+struct Record {
+  Instant time;
+  std::variant<Opening, AppliedEvent, Cycle, Gap, JobBlock, BatchEnd> body;
+};
+
+}  // namespace fairledger

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "allocator/allocator.h"
+#include "ledger/journal.h"
+
+namespace fairledger {
+
+// Feeds one record of decided history to the allocator. If it does not decide what was recorded, says how it differs.
+std::optional<std::string> reexecute(Allocator& allocator, const Record& record);
+
+// The allocator as it stood at that size: the last snapshot, and the records since.
+Allocator allocator_at(const Journal& journal, LedgerSize size);
+
+// One line: "offer 7 of cpus:4 on a1 to spark in eng".
+std::string describe(const Offer& offer);
+
+}  // namespace fairledger

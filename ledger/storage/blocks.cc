@@ -1,0 +1,103 @@
+#include "ledger/storage/blocks.h"
+
+#include <cstring>
+#include <vector>
+
+namespace fairledger::storage {
+namespace {
+
+// Each record is preceded by its size in bytes, as a little-endian word.
+using SizeWord = std::uint64_t;
+
+constexpr std::size_t block_bytes = std::size_t{128} << 10U;
+constexpr std::size_t waypoint_bytes = std::size_t{2} << 20U;
+constexpr LedgerSize waypoint_records = 4096;
+
+std::string_view take_record(std::string_view& block, LedgerSize position) {
+  SizeWord size = 0;
+  if (block.size() >= sizeof size) {
+    std::memcpy(&size, block.data(), sizeof size);
+  }
+  if (size == 0 || size % sizeof size != 0 || size > block.size() - sizeof size) {
+    report_damage("record {} is cut short", position);
+  }
+  const std::string_view record = block.substr(sizeof size, size);
+  block.remove_prefix(sizeof size + size);
+  return record;
+}
+
+}  // namespace
+
+void scan_blocks(const Store& store, LedgerSize from, LedgerSize to, const Journal::VisitBytes& visit) {
+  std::optional<LedgerSize> next;
+  bool stopped = from >= to;
+  std::vector<SizeWord> aligned;
+  store.scan(Store::Table::records, from, [&](LedgerSize first, std::string_view block) {
+    if (stopped || (next ? first != *next : first > from)) {
+      return false;
+    }
+    if (reinterpret_cast<std::uintptr_t>(block.data()) % sizeof(SizeWord) != 0) {
+      aligned.resize(block.size() / sizeof(SizeWord) + 1);
+      block = {static_cast<const char*>(std::memcpy(aligned.data(), block.data(), block.size())), block.size()};
+    }
+    LedgerSize position = first;
+    for (; !block.empty() && !stopped; ++position) {
+      const std::string_view record = take_record(block, position);
+      stopped = position >= from && (!visit(position, record) || position + 1 == to);
+    }
+    next = position;
+    return !stopped && position > from;
+  });
+  if (!stopped) {
+    report_damage("record {} is missing", std::max(from, next.value_or(0)));
+  }
+}
+
+Waypoint waypoint_before(const Store& store, LedgerSize size) {
+  Waypoint waypoint;
+  store.scan(Store::Table::waypoints, size, [&](LedgerSize key, std::string_view bytes) {
+    if (key <= size) {
+      waypoint = within("a waypoint", [&] { return decode_waypoint(bytes); });
+    }
+    return false;
+  });
+  return waypoint;
+}
+
+void Tip::add(std::string_view bytes, Instant time, bool is_cycle) {
+  tree_.append(bytes);
+  time_ = std::max(time_, time);
+  cycles_ = CycleNumber(number(cycles_) + (is_cycle ? 1 : 0));
+}
+
+void Tip::add(std::string_view bytes) {
+  const auto [time, is_cycle] = peek_record(bytes);
+  add(bytes, time, is_cycle);
+}
+
+void BlockWriter::add(Store& store, std::string_view bytes, Instant time, bool is_cycle) {
+  const SizeWord size = bytes.size();
+  if (size >= block_bytes / 4) {  // on its own, so that its neighbours can be read without it
+    finish_block(store);
+  }
+  block_.append(reinterpret_cast<const char*>(&size), sizeof size).append(bytes);
+  tip_.add(bytes, time, is_cycle);
+  bytes_since_waypoint_ += size;
+  const bool waypoint_due = tip_.size() % waypoint_records == 0 || bytes_since_waypoint_ >= waypoint_bytes;
+  if (waypoint_due || block_.size() >= block_bytes || size >= block_bytes / 4) {
+    finish_block(store);
+  }
+  if (waypoint_due) {
+    store.put(Store::Table::waypoints, tip_.size(), encode(tip_.waypoint()));
+    bytes_since_waypoint_ = 0;
+  }
+}
+
+void BlockWriter::finish_block(Store& store) {
+  if (!block_.empty()) {
+    store.put(Store::Table::records, std::exchange(first_, tip_.size()), block_);
+    block_.clear();
+  }
+}
+
+}  // namespace fairledger::storage

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ledger/journal.h"
+#include "ledger/storage/codec.h"
+#include "ledger/storage/store.h"
+
+// Records are packed into blocks, each stored under the position of its first record. That scans five times faster
+// than a key for each record, and compresses better.
+namespace fairledger::storage {
+
+// Visits the records from `from` up to `to`, and throws if one of them is missing.
+void scan_blocks(const Store& store, LedgerSize from, LedgerSize to, const Journal::VisitBytes& visit);
+
+// The last waypoint at or before `size`, which may be the empty journal's.
+Waypoint waypoint_before(const Store& store, LedgerSize size);
+
+// Follows a journal record by record, to say what it is at each size.
+class Tip {
+ public:
+  explicit Tip(const Waypoint& start = {})
+      : tree_(start.size, start.frontier), time_(start.time), cycles_(start.cycles) {}
+
+  void add(std::string_view bytes, Instant time, bool is_cycle);
+  // Decodes the record, to learn the last two.
+  void add(std::string_view bytes);
+
+  LedgerSize size() const { return tree_.size(); }
+  Digest root() const { return tree_.root(); }
+  Waypoint waypoint() const { return {tree_.size(), time_, cycles_, tree_.frontier()}; }
+
+ private:
+  MerkleTree tree_;
+  Instant time_;
+  CycleNumber cycles_;
+};
+
+// Packs records into blocks, and leaves a waypoint every few thousand of them.
+class BlockWriter {
+ public:
+  explicit BlockWriter(const Waypoint& start = {}) : tip_(start), first_(start.size) {}
+
+  void add(Store& store, std::string_view bytes, Instant time, bool is_cycle);
+  void finish_block(Store& store);
+  const Tip& tip() const { return tip_; }
+
+ private:
+  Tip tip_;
+  LedgerSize first_;
+  std::string block_;
+  std::size_t bytes_since_waypoint_ = 0;
+};
+
+}  // namespace fairledger::storage

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "allocator/state.h"
+#include "ledger/merkle.h"
+#include "ledger/record.h"
+
+// Values to and from their canonical Cap'n Proto bytes. Bytes that are no such message throw a `damaged` Error.
+namespace fairledger::storage {
+
+// The journal as it stood at one size.
+struct Waypoint {
+  LedgerSize size = 0;
+  Instant time = earliest_time;  // the latest so far
+  CycleNumber cycles{};
+  std::vector<Digest> frontier;
+
+  friend bool operator==(const Waypoint&, const Waypoint&) = default;
+};
+
+std::string encode(const Record& record);
+// The same bytes, without a Record having to be made first.
+std::string encode(Instant time, const Event& event, const Effects& effects);
+std::string encode(Instant time, const Cycle& cycle);
+std::string encode(const Waypoint& waypoint);
+std::string encode(const AllocatorState& state);
+
+// Unless `with_offers`, a cycle comes back with its number and timeouts, but without its offers.
+Record decode_record(std::string_view bytes, bool with_offers = true);
+// Its time, and whether it is a cycle.
+std::pair<Instant, bool> peek_record(std::string_view bytes);
+Waypoint decode_waypoint(std::string_view bytes);
+AllocatorState decode_state(std::string_view bytes);
+
+}  // namespace fairledger::storage

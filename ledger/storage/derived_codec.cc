@@ -1,0 +1,156 @@
+// Waypoints and snapshots.
+#include "ledger/storage/codec.h"
+#include "ledger/storage/message.h"
+#include "schemas/derived.capnp.h"
+
+namespace fairledger::storage {
+namespace {
+
+using Snapshot = schema::Snapshot;
+using State = AllocatorState;
+
+void write_place(Snapshot::RecipientOnAgent::Builder out, const State::Recipient& recipient, const AgentId& agent) {
+  using Out = Snapshot::RecipientOnAgent::Builder;
+  put(out, &Out::initFramework, recipient.framework);
+  put(out, &Out::initRole, recipient.role);
+  put(out, &Out::initUser, recipient.user);
+  put(out, &Out::initAgent, agent);
+}
+
+State::Outbid read_place(Snapshot::RecipientOnAgent::Reader in) {
+  return {{FrameworkId(text_of(in.getFramework())), RoleId(text_of(in.getRole())), UserId(text_of(in.getUser()))},
+          AgentId(text_of(in.getAgent()))};
+}
+
+struct Writer {
+  void operator()(schema::Agent::Builder out, const State::Agent& agent) const {
+    put(out, &schema::Agent::Builder::initId, agent.id);
+    put(out, &schema::Agent::Builder::initResources, agent.total);
+    out.setDraining(agent.draining);
+  }
+  void operator()(Snapshot::Framework::Builder out, const State::Framework& framework) const {
+    write(out.initDeclared(), framework.declared);
+    put_texts(out, &Snapshot::Framework::Builder::initSuppressed, framework.suppressed);
+  }
+  void operator()(Snapshot::Job::Builder out, const State::Job& job) const {
+    write(out.initDeclared(), job.declared);
+    out.setSubmitted(to_wire(job.submitted));
+    out.setWaiting(job.waiting);
+    out.setStarted(job.started);
+  }
+  void operator()(Snapshot::Task::Builder out, const State::Task& task) const {
+    write(out.initTasks(), task.group);
+    put(out, &Snapshot::Task::Builder::initFramework, task.framework);
+    put(out, &Snapshot::Task::Builder::initRole, task.role);
+    put(out, &Snapshot::Task::Builder::initAgent, task.agent);
+    out.setStarted(to_wire(task.started));
+  }
+  void operator()(Snapshot::OpenOffer::Builder out, const State::OpenOffer& offer) const {
+    write(out.initOffer(), offer.offer);
+    out.setMade(to_wire(offer.made));
+    out.setKept(offer.kept);
+  }
+  void operator()(Snapshot::Filter::Builder out, const State::Filter& filter) const {
+    write_place(out.initOf(), filter.recipient, filter.agent);
+    put(out, &Snapshot::Filter::Builder::initRefused, filter.refused);
+    out.setExpires(to_wire(filter.expires));
+  }
+  void operator()(Snapshot::RecipientOnAgent::Builder out, const State::Outbid& outbid) const {
+    write_place(out, outbid.recipient, outbid.agent);
+  }
+  void operator()(Snapshot::GrantCount::Builder out, const State::GrantCount& count) const {
+    put_texts(out, &Snapshot::GrantCount::Builder::initPath, count.path);
+    out.setGrants(count.grants);
+  }
+};
+
+struct Reader {
+  State::Agent operator()(schema::Agent::Reader in) const {
+    return {AgentId(text_of(in.getId())), read(in.getResources()), in.getDraining()};
+  }
+  State::Framework operator()(Snapshot::Framework::Reader in) const {
+    return {read(in.getDeclared()), get_texts<std::vector<RoleId>>(in.getSuppressed())};
+  }
+  State::Job operator()(Snapshot::Job::Reader in) const {
+    return {read(in.getDeclared()), instant_of(in.getSubmitted()), in.getWaiting(), in.getStarted()};
+  }
+  State::Task operator()(Snapshot::Task::Reader in) const {
+    return {read(in.getTasks()), FrameworkId(text_of(in.getFramework())), RoleId(text_of(in.getRole())),
+            AgentId(text_of(in.getAgent())), instant_of(in.getStarted())};
+  }
+  State::OpenOffer operator()(Snapshot::OpenOffer::Reader in) const {
+    return {read(in.getOffer()), instant_of(in.getMade()), in.getKept()};
+  }
+  State::Filter operator()(Snapshot::Filter::Reader in) const {
+    auto [recipient, agent] = read_place(in.getOf());
+    return {std::move(recipient), std::move(agent), read(in.getRefused()), instant_of(in.getExpires())};
+  }
+  State::Outbid operator()(Snapshot::RecipientOnAgent::Reader in) const { return read_place(in); }
+  State::GrantCount operator()(Snapshot::GrantCount::Reader in) const {
+    return {get_texts<std::vector<Name>>(in.getPath()), in.getGrants()};
+  }
+};
+
+}  // namespace
+
+std::string encode(const Waypoint& waypoint) {
+  return canonical_bytes<schema::Waypoint>([&](schema::Waypoint::Builder out) {
+    out.setSize(waypoint.size);
+    out.setTime(to_wire(waypoint.time));
+    out.setCycles(number(waypoint.cycles));
+    auto* next = out.initFrontier(static_cast<unsigned>(waypoint.frontier.size() * sizeof(Digest))).begin();
+    for (const Digest& digest : waypoint.frontier) {
+      next = std::ranges::copy(digest, next).out;
+    }
+  });
+}
+
+Waypoint decode_waypoint(std::string_view bytes) {
+  return read_message<schema::Waypoint>(bytes, [](schema::Waypoint::Reader in) {
+    Waypoint waypoint{in.getSize(), instant_of(in.getTime()), CycleNumber(in.getCycles())};
+    const capnp::Data::Reader frontier = in.getFrontier();
+    for (std::size_t start = 0; start + sizeof(Digest) <= frontier.size(); start += sizeof(Digest)) {
+      std::copy_n(frontier.begin() + start, sizeof(Digest), waypoint.frontier.emplace_back().begin());
+    }
+    return waypoint;
+  });
+}
+
+std::string encode(const AllocatorState& state) {
+  return canonical_bytes<Snapshot>([&](Snapshot::Builder out) {
+    using Out = Snapshot::Builder;
+    out.setNow(to_wire(state.now));
+    out.setLastCycleTime(to_wire(state.last_cycle_time));
+    out.setLastCycle(number(state.last_cycle));
+    out.setLastOffer(number(state.last_offer));
+    put(out, &Out::initPolicy, state.policy.json());
+    put_each(out, &Out::initAgents, state.agents, Writer());
+    put_each(out, &Out::initFrameworks, state.frameworks, Writer());
+    put_each(out, &Out::initJobs, state.jobs, Writer());
+    put_each(out, &Out::initTasks, state.tasks, Writer());
+    put_each(out, &Out::initOffers, state.offers, Writer());
+    put_each(out, &Out::initFilters, state.filters, Writer());
+    put_each(out, &Out::initOutbid, state.outbid, Writer());
+    put_each(out, &Out::initGrantCounts, state.grant_counts, Writer());
+  });
+}
+
+AllocatorState decode_state(std::string_view bytes) {
+  return read_message<Snapshot>(bytes, [](Snapshot::Reader in) {
+    return State{instant_of(in.getNow()),
+                 instant_of(in.getLastCycleTime()),
+                 CycleNumber(in.getLastCycle()),
+                 OfferId(in.getLastOffer()),
+                 PolicyDocument::parse(text_of(in.getPolicy())),
+                 get_each<std::vector<State::Agent>>(in.getAgents(), Reader()),
+                 get_each<std::vector<State::Framework>>(in.getFrameworks(), Reader()),
+                 get_each<std::vector<State::Job>>(in.getJobs(), Reader()),
+                 get_each<std::vector<State::Task>>(in.getTasks(), Reader()),
+                 get_each<std::vector<State::OpenOffer>>(in.getOffers(), Reader()),
+                 get_each<std::vector<State::Filter>>(in.getFilters(), Reader()),
+                 get_each<std::vector<State::Outbid>>(in.getOutbid(), Reader()),
+                 get_each<std::vector<State::GrantCount>>(in.getGrantCounts(), Reader())};
+  });
+}
+
+}  // namespace fairledger::storage

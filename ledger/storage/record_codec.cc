@@ -1,0 +1,104 @@
+#include "ledger/storage/codec.h"
+#include "ledger/storage/message.h"
+
+namespace fairledger::storage {
+namespace {
+
+using RecordOut = schema::Record::Builder;
+
+template <class Fill>
+std::string record_bytes(Instant time, const Effects& effects, Fill fill) {
+  return canonical_bytes<schema::Record>([&](RecordOut out) {
+    out.setTime(to_wire(time));
+    fill(out);
+    if (effects != Effects()) {
+      write(out.initEffects(), effects);
+    }
+  });
+}
+
+void write_body(RecordOut out, const Opening& opening) {
+  auto body = out.initOpening();
+  body.setFormatVersion(ledger_format_version);
+  body.setObserved(opening.kind == HistoryKind::observed);
+  body.setSimulated(opening.simulated);
+  put_texts(body, &schema::Opening::Builder::initNotes, opening.notes);
+}
+
+void write_body(RecordOut out, const Gap& gap) {
+  auto body = out.initGap();
+  body.setUntil(to_wire(gap.until));
+  put(body, &schema::Gap::Builder::initReason, gap.reason);
+}
+
+void write_body(RecordOut out, const JobBlock& block) { write(out.initJobs(), block); }
+void write_body(RecordOut out, const BatchEnd& batch) { write(out.initBatchEnd(), batch); }
+
+Opening read_opening(schema::Opening::Reader in) {
+  if (in.getFormatVersion() != ledger_format_version) {
+    report_damage("it names format {}, but the head marker names {}", in.getFormatVersion(), ledger_format_version);
+  }
+  return {in.getObserved() ? HistoryKind::observed : HistoryKind::decided, in.getSimulated(),
+          get_texts<std::vector<std::string>>(in.getNotes())};
+}
+
+Record read_record(schema::Record::Reader in, bool with_offers) {
+  const Instant time = instant_of(in.getTime());
+  if (time < earliest_time || time > latest_time) {
+    report_damage("its time is out of range");
+  }
+  const auto effects = [&] { return in.hasEffects() ? read(in.getEffects()) : Effects(); };
+  switch (in.which()) {
+    case schema::Record::OPENING:
+      return {time, read_opening(in.getOpening())};
+    case schema::Record::EVENT:
+      return {time, AppliedEvent{read(in.getEvent()), effects()}};
+    case schema::Record::CYCLE: {
+      const auto offers = with_offers ? in.getCycle().getOffers() : capnp::List<schema::Offer>::Reader();
+      return {time, Cycle{CycleNumber(in.getCycle().getNumber()), effects(),
+                          get_each<std::vector<Offer>>(offers, [](auto offer) { return read(offer); })}};
+    }
+    case schema::Record::GAP:
+      return {time, Gap{instant_of(in.getGap().getUntil()), in.getGap().getReason()}};
+    case schema::Record::JOBS:
+      return {time, read(in.getJobs())};
+    case schema::Record::BATCH_END:
+      return {time, read(in.getBatchEnd())};
+  }
+  report_damage("it is of an unknown type");
+}
+
+}  // namespace
+
+std::string encode(Instant time, const Event& event, const Effects& effects) {
+  return record_bytes(time, effects, [&](RecordOut out) { write(out.initEvent(), event); });
+}
+
+std::string encode(Instant time, const Cycle& cycle) {
+  return record_bytes(time, cycle.timeouts, [&](RecordOut out) {
+    auto body = out.initCycle();
+    body.setNumber(number(cycle.number));
+    put_each(body, &schema::Cycle::Builder::initOffers, cycle.offers,
+             [](auto entry, const Offer& offer) { write(entry, offer); });
+  });
+}
+
+std::string encode(const Record& record) {
+  return std::visit(Overloaded{[&](const AppliedEvent& body) { return encode(record.time, body.event, body.effects); },
+                               [&](const Cycle& body) { return encode(record.time, body); },
+                               [&](const auto& body) {
+                                 return record_bytes(record.time, {}, [&](RecordOut out) { write_body(out, body); });
+                               }},
+                    record.body);
+}
+
+std::pair<Instant, bool> peek_record(std::string_view bytes) {
+  return read_message<schema::Record>(
+      bytes, [](schema::Record::Reader in) { return std::pair(instant_of(in.getTime()), in.isCycle()); });
+}
+
+Record decode_record(std::string_view bytes, bool with_offers) {
+  return read_message<schema::Record>(bytes, [&](schema::Record::Reader in) { return read_record(in, with_offers); });
+}
+
+}  // namespace fairledger::storage

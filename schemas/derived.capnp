@@ -1,0 +1,70 @@
+# What a ledger keeps beside its journal. All of it can be rebuilt from the journal.
+@0x8d3a65ce61469ffd;
+
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("fairledger::schema");
+
+using Journal = import "journal.capnp";
+
+# The journal as it stood at one size.
+struct Waypoint {
+  size @0 :UInt64;
+  time @1 :Int64;  # the latest so far
+  cycles @2 :UInt64;
+  frontier @3 :Data;  # the roots of the Merkle tree's full subtrees, largest first
+}
+
+# allocator/state.h
+struct Snapshot {
+  now @0 :Int64;
+  lastCycleTime @1 :Int64;
+  lastCycle @2 :UInt64;
+  lastOffer @3 :UInt64;
+  policy @4 :Text;
+  agents @5 :List(Journal.Agent);
+  frameworks @6 :List(Framework);
+  jobs @7 :List(Job);
+  tasks @8 :List(Task);
+  offers @9 :List(OpenOffer);
+  filters @10 :List(Filter);
+  outbid @11 :List(RecipientOnAgent);
+  grantCounts @12 :List(GrantCount);
+
+  struct Framework {
+    declared @0 :Journal.Framework;
+    suppressed @1 :List(Text);
+  }
+  struct Job {
+    declared @0 :Journal.Job;
+    submitted @1 :Int64;
+    waiting @2 :Int64;
+    started @3 :Bool;
+  }
+  struct Task {
+    tasks @0 :Journal.TaskGroup;
+    framework @1 :Text;
+    role @2 :Text;
+    agent @3 :Text;
+    started @4 :Int64;
+  }
+  struct OpenOffer {
+    offer @0 :Journal.Offer;
+    made @1 :Int64;
+    kept @2 :Bool;
+  }
+  struct RecipientOnAgent {
+    framework @0 :Text;
+    role @1 :Text;
+    user @2 :Text;
+    agent @3 :Text;
+  }
+  struct Filter {
+    of @0 :RecipientOnAgent;
+    refused @1 :List(Journal.Resource);
+    expires @2 :Int64;
+  }
+  struct GrantCount {
+    path @0 :List(Text);
+    grants @1 :UInt64;
+  }
+}

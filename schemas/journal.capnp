@@ -1,0 +1,222 @@
+# The records of a ledger. docs/ledger-format.md says how they are stored and hashed.
+# Times are microseconds since 1970, durations are microseconds, and amounts are thousandths.
+@0xa99077511fcd8289;
+
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("fairledger::schema");
+
+struct Record {
+  time @0 :Int64;
+  union {
+    opening @1 :Opening;
+    event @2 :Event;
+    cycle @3 :Cycle;
+    gap @4 :Gap;
+    jobs @5 :JobBlock;
+    batchEnd @6 :BatchEnd;
+  }
+  effects @7 :Effects;  # of an event, or of a cycle's timeouts; null if there are none
+}
+
+struct Opening {
+  formatVersion @0 :UInt32;
+  observed @1 :Bool;
+  simulated @2 :Bool;
+  notes @3 :List(Text);
+}
+
+struct Resource {
+  amount @0 :Int64;
+  kind @1 :Text;
+}
+
+struct Event {
+  union {
+    taskEnded @0 :TaskEnded;
+    accept @1 :Answer;
+    decline @2 :Answer;
+    jobSubmitted @3 :Job;
+    jobCancelled @4 :Text;
+    suppress @5 :FrameworkRole;
+    revive @6 :FrameworkRole;
+    agentAdded @7 :Agent;
+    agentUpdated @8 :Agent;
+    agentRemoved @9 :Text;
+    frameworkAdded @10 :Framework;
+    frameworkUpdated @11 :Framework;
+    frameworkRemoved @12 :Text;
+    policyChanged @13 :PolicyChange;
+  }
+}
+
+struct PolicyChange {
+  patch @0 :Text;  # JSON, with sorted keys
+  actor @1 :Text;
+  reason @2 :Text;
+}
+
+struct Agent {
+  id @0 :Text;
+  resources @1 :List(Resource);
+  draining @2 :Bool;
+  setsResources @3 :Bool;  # in an update
+  setsDraining @4 :Bool;
+}
+
+struct Framework {
+  id @0 :Text;
+  roles @1 :List(Text);
+  user @2 :Text;
+  revocable @3 :Bool;
+  greedy @4 :Bool;
+}
+
+struct FrameworkRole {
+  framework @0 :Text;
+  role @1 :Text;
+}
+
+struct Job {
+  id @0 :Text;
+  framework @1 :Text;
+  role @2 :Text;
+  resources @3 :List(Resource);
+  user @4 :Text;
+  tasks @5 :Int64 = 1;
+  gang @6 :Bool;
+  duration @7 :Int64 = -1;  # -1 is none
+  timeLimit @8 :Int64 = -1;
+}
+
+struct TaskGroup {
+  id @0 :Text;
+  resources @1 :List(Resource);
+  job @2 :Text;
+  user @3 :Text;
+  count @4 :Int64 = 1;
+}
+
+struct Answer {
+  framework @0 :Text;
+  role @1 :Text;
+  agent @2 :Text;
+  tasks @3 :List(TaskGroup);
+  user @4 :Text;
+  offers @5 :List(UInt64);
+  keep @6 :List(Resource);
+  refuseFor @7 :Int64 = 5000000;
+}
+
+struct TaskEnded {
+  task @0 :Text;
+  state @1 :Text;
+}
+
+struct Effects {
+  closed @0 :List(UInt64);
+  payers @1 :List(Text);
+  rescinded @2 :List(Rescission);
+  dropped @3 :List(Text);
+  kept @4 :UInt64;  # 0 is none
+  lost @5 :Bool;
+
+  struct Rescission {
+    offer @0 :UInt64;
+    framework @1 :Text;
+    reason @2 :Reason;
+  }
+  enum Reason { timeout @0; taken @1; agentChanged @2; frameworkChanged @3; levelsChanged @4; }
+}
+
+struct Cycle {
+  number @0 :UInt64;
+  offers @1 :List(Offer);
+}
+
+struct Offer {
+  id @0 :UInt64;
+  agent @1 :Text;
+  frameworks @2 :List(Text);
+  role @3 :Text;
+  resources @4 :List(Resource);
+  user @5 :Text;
+  jobs @6 :List(JobTasks);
+  chunks @7 :Int64;
+  stage @8 :Stage;
+  bound @9 :Bound;
+  shareNumerator @10 :Int64;
+  shareDenominator @11 :Int64 = 1;
+
+  struct JobTasks {
+    job @0 :Text;
+    count @1 :Int64;
+  }
+  enum Stage { guarantee @0; fairShare @1; reservation @2; backfill @3; }
+  enum Bound { free @0; chunk @1; maxChunk @2; guarantee @3; limit @4; headroom @5; unit @6; task @7; }
+}
+
+# Nothing is known from the record's time until `until`.
+struct Gap {
+  until @0 :Int64;
+  reason @1 :Text;
+}
+
+# Whole numbers, one for each row: base + scale * stored.
+struct Column {
+  base @0 :Int64;
+  scale @1 :UInt64;
+  union {
+    constant @2 :Void;
+    stored8 @3 :List(UInt8);
+    stored16 @4 :List(UInt16);
+    stored32 @5 :List(UInt32);
+    stored64 @6 :List(UInt64);
+  }
+}
+
+# Jobs that another scheduler ran, by column. ledger/job_block.h gives the columns in their order.
+struct JobBlock {
+  rows @0 :UInt32;
+  ids @1 :Data;  # each row's id and alias, end to end
+  names @2 :List(Text);
+  columns @3 :List(Column);
+  kinds @4 :List(Text);
+  amounts @5 :List(Column);  # one for each kind
+}
+
+# Closes the records of one import, or voids an earlier one.
+struct BatchEnd {
+  sizeBefore @0 :UInt64;
+  importId @1 :UInt32;
+  voids @2 :Bool;
+  sources @3 :List(Text);
+  format @4 :Text;
+  span @5 :Period;
+  covers @6 :Period;
+  notes @7 :List(Text);
+  blocks @8 :List(BlockEntry);
+  retired @9 :List(Rows);
+  restored @10 :List(Rows);
+  accounts @11 :List(Text);
+  accountsSince @12 :Int64;
+  givesCluster @13 :Bool;
+  rows @14 :UInt64;
+  repeats @15 :UInt64;
+  updates @16 :UInt64;
+  leftOut @17 :UInt64;
+  badRows @18 :UInt64;
+
+  struct Period {
+    from @0 :Int64;
+    to @1 :Int64;
+  }
+  struct BlockEntry {
+    position @0 :UInt64;
+    rows @1 :UInt32;
+    span @2 :Period;
+  }
+  struct Rows {
+    first @0 :UInt64;
+    count @1 :UInt64;
+  }
+}
