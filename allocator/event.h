@@ -136,6 +136,12 @@ struct Revive {
 using Event = std::variant<PolicyChanged, AgentAdded, AgentUpdated, AgentRemoved, FrameworkAdded, FrameworkUpdated,
                            FrameworkRemoved, JobSubmitted, JobCancelled, Accept, Decline, TaskEnded, Suppress, Revive>;
 
+// Whether it is about the agents or the policy, which an imported history has too.
+inline bool is_setting(const Event& event) {
+  return std::holds_alternative<PolicyChanged>(event) || std::holds_alternative<AgentAdded>(event) ||
+         std::holds_alternative<AgentUpdated>(event) || std::holds_alternative<AgentRemoved>(event);
+}
+
 struct TimedEvent {
   Instant time;
   Event event;

@@ -74,6 +74,9 @@ struct Policy {
   // Refuses an unknown key or a senseless value, by name.
   static Policy from(const PolicyDocument& document);
 
+  // The same for a patch, as far as each key can be judged alone.
+  static void check_keys(const PolicyDocument& patch);
+
   bool has_level(Level level) const;
   Weight weight_of(const RoleId& role) const;
   // The user's weight in `role`, or else their own. `role` may be empty.

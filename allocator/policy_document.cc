@@ -276,6 +276,20 @@ void read_roles(const Setting& table, std::map<RoleId, RolePolicy>& roles) {
   });
 }
 
+Policy read_policy(const PolicyDocument& document) {
+  Policy policy;
+  policy.document = document;
+  const Json value = Json::parse(document.json());
+  Setting{value, ""}.read({{"offers", [&](const Setting& table) { read_offers(table, policy.offers); }},
+                           {"fairness",
+                            [&](const Setting& table) {
+                              table.read({{"levels", into(policy.levels, to_levels)}});
+                            }},
+                           {"roles", [&](const Setting& table) { read_roles(table, policy.roles); }},
+                           {"users", [&](const Setting& table) { read_users(table, policy.users); }}});
+  return policy;
+}
+
 }  // namespace
 
 PolicyDocument PolicyDocument::parse(std::string_view json) {
@@ -309,18 +323,11 @@ std::vector<std::string> PolicyDocument::settings() const {
 }
 
 Policy Policy::from(const PolicyDocument& document) {
-  Policy policy;
-  policy.document = document;
-  const Json value = Json::parse(document.json());
-  Setting{value, ""}.read({{"offers", [&](const Setting& table) { read_offers(table, policy.offers); }},
-                           {"fairness",
-                            [&](const Setting& table) {
-                              table.read({{"levels", into(policy.levels, to_levels)}});
-                            }},
-                           {"roles", [&](const Setting& table) { read_roles(table, policy.roles); }},
-                           {"users", [&](const Setting& table) { read_users(table, policy.users); }}});
+  Policy policy = read_policy(document);
   internal::check_consistency(policy);
   return policy;
 }
+
+void Policy::check_keys(const PolicyDocument& patch) { read_policy(PolicyDocument().patched(patch)); }
 
 }  // namespace fairledger

@@ -4,6 +4,8 @@ function(fairledger_defaults target)
   # Designated initializers leave fields out on purpose.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Wno-missing-field-initializers
                                            $<$<BOOL:${FAIRLEDGER_WERROR}>:-Werror>)
+  # GCC 12's optimizer warns falsely of every moved std::variant, and of joined strings (its bugs 80635 and 105329).
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-restrict>)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 endfunction()
 

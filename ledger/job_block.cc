@@ -4,6 +4,15 @@
 
 namespace fairledger {
 
+Period JobBlock::span() const {
+  Period all = Period::nothing();
+  for (std::size_t row = 0; row < size(); ++row) {
+    all.extend_to(submit_of(row));
+    all.extend_to(run_of(row));
+  }
+  return all;
+}
+
 std::vector<ObservedJob> JobBlock::jobs() const {
   std::vector<ObservedJob> all(size());
   std::string_view unread = ids;
@@ -77,12 +86,11 @@ void JobBlockBuilder::add(const ObservedJob& job) {
     block_.columns[field].push_back(row[field]);
   }
   block_.ids.append(job.job.text()).append(job.alias.text());
-  span_.extend_to(Period{std::min(job.submit, start), job.end.value_or(never)});
 }
 
 JobBlock JobBlockBuilder::take() {
   indexes_.clear();
-  span_ = Period::nothing();
+
   return std::exchange(block_, {});
 }
 

@@ -51,6 +51,8 @@ struct JobBlock {
     const Instant start = submit_of(row) + Duration(columns[until_start][row]);
     return {start, has(has_end, row) ? start + Duration(columns[until_end][row]) : never};
   }
+  // From the first submission to the last end, which is `never` if a job has not ended.
+  Period span() const;
   std::vector<ObservedJob> jobs() const;
 
   std::string ids;
@@ -66,8 +68,7 @@ class JobBlockBuilder {
 
   void add(const ObservedJob& job);
   const JobBlock& block() const { return block_; }
-  // From the first submission to the last end, which is `never` if a job has not ended.
-  Period span() const { return span_; }
+
   // Hands the block over, and starts an empty one.
   JobBlock take();
 
@@ -75,7 +76,7 @@ class JobBlockBuilder {
   std::int64_t index_of(const Name& name);
 
   JobBlock block_;
-  Period span_ = Period::nothing();
+
   absl::flat_hash_map<Name, std::int64_t> indexes_;
 };
 

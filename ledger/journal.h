@@ -25,7 +25,7 @@ struct LedgerHead {
 using Progress = std::function<void(double)>;
 
 // The append-only record in a ledger's folder. A ledger that does not hold what was written throws a `damaged` Error.
-// One thread at a time may call it.
+// Several threads may read it at once, while none writes.
 class Journal {
  public:
   // What to read. Records are numbered from 0.

@@ -45,6 +45,7 @@ void Books::note_agent_change(const Resources& old_total, const Resources& new_t
   quota.add_reservations(new_total);
   tree.invalidate();
   cluster.wake_all();
+  empty_cluster_allowances.clear();
   ++setting_version;
 }
 

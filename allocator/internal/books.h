@@ -71,6 +71,8 @@ class Books {
   OfferId last_offer{};
   std::uint64_t setting_version = 1;  // grows with every change of agents or policy
   std::uint64_t last_forecast = 0;
+  // What each role may take of the empty cluster, as far as that was asked for in this version of the setting.
+  std::map<RoleId, Ceiling> empty_cluster_allowances;
 
   Policy policy;
   Cluster cluster;

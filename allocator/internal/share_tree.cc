@@ -206,7 +206,9 @@ void ShareTree::restore(const AllocatorState::GrantCount& count) {
   ShareNode* node = &root_;
   for (const Name& name : count.path) {
     const auto child = node->children.find(name);
-    expect(child != node->children.end(), "a grant count belongs to a node of the tree");
+    if (child == node->children.end()) {
+      return;  // a replay starts from recorded counts, under levels of its own
+    }
     node = child->second.get();
   }
   node->grants = count.grants;

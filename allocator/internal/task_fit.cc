@@ -7,9 +7,9 @@
 namespace fairledger::internal {
 namespace {
 
-Ceiling allowance_on_empty_cluster(const Books& books, const RoleId& role) {
-  if (!books.quota.in_force()) {
-    return {};
+Ceiling allowance_on_empty_cluster(Books& books, const RoleId& role) {
+  if (!books.quota.in_force() || books.empty_cluster_allowances.contains(role)) {
+    return books.empty_cluster_allowances[role];
   }
   Quota quota(books.policy);
   Resources pool;
@@ -17,7 +17,7 @@ Ceiling allowance_on_empty_cluster(const Books& books, const RoleId& role) {
     quota.add_reservations(agent->total);
     pool += agent->draining ? Resources() : agent->total.plain_part();
   }
-  return quota.allowance(quota.account_of(role), pool);
+  return books.empty_cluster_allowances[role] = quota.allowance(quota.account_of(role), pool);
 }
 
 // What one offer of an empty agent could hold, where offers are not cut for tasks.
@@ -28,7 +28,7 @@ Resources largest_offer(const Resources& room, const Resources& unit) {
   return units > 0 && is_worth_offering(offer) ? offer : Resources();
 }
 
-bool fits_empty_cluster(const Books& books, const Job& job) {
+bool fits_empty_cluster(Books& books, const Job& job) {
   const OfferPolicy& policy = books.policy.offers;
   const bool task_mode = policy.chunk.mode == Chunk::Mode::task;
   const TaskFit fit(job, task_mode);

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace fairledger::cli {
+
+// 0 done, 1 a check failed or the ledger is damaged, 2 bad usage or input.
+enum class ExitStatus : std::uint8_t { done = 0, failed = 1, bad_usage = 2 };
+
+// The command line as it was typed. options.h gives it meaning.
+struct Arguments {
+  using Text = std::optional<std::string>;
+  using Texts = std::vector<std::string>;
+
+  ExitStatus (*command)(const Arguments&) = nullptr;
+  std::string ledger;
+  Texts files;
+
+  Text format, output, from, to, zone, as_of;
+  Text policy;
+  Texts settings, assumptions;
+  Text nodes, agent_count, agent_resources;
+
+  Text input_format, header, partition, user_from, accounts, since, void_import;
+  Texts columns, scales;
+  bool script = false;
+  bool amend = false;
+  bool skip_bad_rows = false;
+  bool split_gangs = false;
+
+  Text cycle, job, role, user, at;
+  Text by, every, depth, rates;
+  Text key, origin, against, public_key;
+
+  bool shadow = false;
+  bool fail_on_findings = false;
+  Text noise, save, below, lasting, top;
+  Texts variations, merged;
+  Text threads, shard;
+};
+
+// Prints help, the version, or what is wrong with the command line, and then gives the status to exit with.
+std::variant<Arguments, ExitStatus> parse_command_line(int count, const char* const* words);
+
+}  // namespace fairledger::cli

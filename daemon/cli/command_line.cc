@@ -1,0 +1,197 @@
+// Every command and flag, with its help. CLI11 is slow to compile, so no other file includes it.
+#include <CLI/CLI.hpp>
+
+#include "daemon/cli/commands.h"
+
+namespace fairledger::cli {
+namespace {
+
+// Adds flags to one command.
+class Command {
+ public:
+  Command(CLI::App& program, Arguments& arguments, const char* name, const char* purpose, const std::string& example,
+          ExitStatus (*command)(const Arguments&))
+      : app_(*program.add_subcommand(name, purpose)), arguments_(arguments) {
+    app_.footer("Example:\n  fairledger " + example);
+    app_.callback([&arguments, command] { arguments.command = command; });
+    app_.add_option("--ledger", arguments.ledger, "The ledger's folder")->type_name("DIR")->required();
+  }
+
+  Command& value(const char* name, Arguments::Text Arguments::*field, const char* type, const char* help) {
+    const auto store = [&target = arguments_.*field](const std::string& text) { target = text; };
+    app_.add_option_function<std::string>(name, store, help)->type_name(type);
+    return *this;
+  }
+  // A flag that may be repeated. With `greedy` it takes several values at once.
+  Command& values(const char* name, Arguments::Texts Arguments::*field, const char* type, const char* help,
+                  bool greedy = false) {
+    const auto store = [&target = arguments_.*field](const CLI::results_t& texts) { return target = texts, true; };
+    app_.add_option(name, store, help)
+        ->type_name(type)
+        ->expected(1, greedy ? -1 : 1)
+        ->allow_extra_args(greedy)
+        ->take_all();
+    return *this;
+  }
+  Command& flag(const char* name, bool Arguments::*field, const char* help) {
+    app_.add_flag(name, arguments_.*field, help);
+    return *this;
+  }
+  Command& files(const char* name, const char* help, bool just_one) {
+    app_.add_option(name, arguments_.files, help)->type_name("")->expected(1, just_one ? 1 : -1)->required(just_one);
+    return *this;
+  }
+
+  Command& with_output() {
+    value("--format", &Arguments::format, "FORMAT", "table, csv or json");
+    value("-o,--output", &Arguments::output, "FILE", "Write the result here, and not to standard output");
+    return value("--tz", &Arguments::zone, "ZONE", "The zone of times that have no offset, and of the result (UTC)");
+  }
+  Command& with_as_of() {
+    return value("--as-of", &Arguments::as_of, "SIZE", "Read the ledger as it was at this size");
+  }
+  Command& as_query() {
+    value("--from", &Arguments::from, "TIME",
+          "Start of the period: a date, 2026-03-01 14:00, RFC 3339 or Unix seconds");
+    return value("--to", &Arguments::to, "TIME", "End of the period, which is not part of it")
+        .with_output()
+        .with_as_of();
+  }
+  Command& with_policy() {
+    value("--policy", &Arguments::policy, "FILE", "Policy keys, as TOML");
+    return values("--set", &Arguments::settings, "KEY=VALUE",
+                  "One policy key, such as offers.chunk=25%; may be repeated");
+  }
+  Command& with_cluster() {
+    value("--nodes", &Arguments::nodes, "FILE", "The cluster: a CSV of agent,cpus,mem,gpus, or the output of sinfo -N");
+    value("--agent-count", &Arguments::agent_count, "N", "The cluster: this many agents...");
+    return value("--agent-resources", &Arguments::agent_resources, "RES",
+                 "...each with these, such as cpus:48;mem:512GB");
+  }
+  Command& with_input() {
+    value("--input-format", &Arguments::input_format, "KIND",
+          "native, swf, sacct, csv or mesos, if the content does not tell");
+    value("--accounts", &Arguments::accounts, "FILE", "Slurm's account tree, from sacctmgr -P show assoc");
+    value("--partition", &Arguments::partition, "NAME", "sacct: keep only this partition's jobs");
+    value("--header", &Arguments::header, "A,B,C", "The columns of a file that has no header");
+    values("--column", &Arguments::columns, "OURS=THEIRS", "CSV: read a column under another name, such as user=owner");
+    values("--scale", &Arguments::scales, "COLUMN=FACTOR", "CSV: multiply a column, such as mem=1024 for GiB");
+    value("--user-from", &Arguments::user_from, "WHO", "Mesos: who pays for a task: user, principal or label:KEY");
+    return flag("--skip-bad-rows", &Arguments::skip_bad_rows, "Go on past bad rows, and count them");
+  }
+  Command& with_split_gangs() {
+    return flag("--split-gangs", &Arguments::split_gangs, "Let the tasks of a gang start one by one");
+  }
+  Command& with_assumptions() {
+    return values("--assume", &Arguments::assumptions, "FRAMEWORK=HOW",
+                  "What one with no recorded queue wanted: backlogged, greedy or satisfied");
+  }
+
+ private:
+  CLI::App& app_;
+  Arguments& arguments_;
+};
+
+void add_writing_commands(CLI::App& program, Arguments& arguments) {
+  Command(program, arguments, "run", "Run a history through the allocator, into a new ledger",
+          "run examples/week.jsonl --ledger week --set offers.chunk=cpus:4", run_command)
+      .files("FILE", "JSON Lines, SWF, sacct, CSV or Mesos; plain, gzip or zstd; - for standard input",
+             /*just_one=*/true)
+      .flag("--script", &Arguments::script, "Cycles and answers are the file's own, and no framework is modelled")
+      .with_policy()
+      .with_cluster()
+      .with_split_gangs()
+      .with_input()
+      .with_output();
+  Command(program, arguments, "import", "Append what another scheduler did, all or nothing",
+          "import march.psv --ledger cluster --accounts assoc.psv --nodes sinfo.psv --tz UTC", import_command)
+      .files("FILE", "SWF, sacct, CSV, Mesos or a log; plain, gzip or zstd; - for standard input", /*just_one=*/false)
+      .flag("--amend", &Arguments::amend, "Where a finished job is recorded otherwise, let the new row count")
+      .value("--void", &Arguments::void_import, "ID", "Undo an import that `info` lists")
+      .value("--since", &Arguments::since, "TIME", "When the policy, accounts and cluster given here begin to hold")
+      .value("--from", &Arguments::from, "TIME",
+             "Start of the period that the files cover, if their rows do not show it")
+      .value("--to", &Arguments::to, "TIME", "End of that period")
+      .with_policy()
+      .with_cluster()
+      .with_input()
+      .with_output();
+  Command(program, arguments, "backup", "Copy the ledger into a new folder", "backup copy-of-cluster --ledger cluster",
+          backup_command)
+      .files("DIR", "A folder that is missing or empty", /*just_one=*/true)
+      .with_as_of();
+}
+
+void add_record_commands(CLI::App& program, Arguments& arguments) {
+  Command(program, arguments, "info", "Say what the ledger holds", "info --ledger week", info_command).as_query();
+  Command(program, arguments, "log", "Print the input events, as JSON Lines",
+          "log --ledger week --from 2026-03-03 --to 2026-03-04", log_command)
+      .as_query();
+  Command(program, arguments, "offers", "Print the allocator's decisions", "offers --ledger week --cycle 12",
+          offers_command)
+      .value("--cycle", &Arguments::cycle, "N", "Only this cycle, counting from 1")
+      .as_query();
+  Command(program, arguments, "usage", "Report consumption",
+          "usage --ledger cluster --by role,user --every month --tz Europe/Berlin", usage_command)
+      .value("--by", &Arguments::by, "KEYS", "Any of user, role and framework, with commas (user)")
+      .value("--every", &Arguments::every, "UNIT", "day, week, month or quarter")
+      .value("--depth", &Arguments::depth, "N", "Roll roles up to this depth")
+      .value("--role", &Arguments::role, "ROLE", "Only this role and those below it")
+      .value("--user", &Arguments::user, "USER", "Only this user")
+      .value("--rates", &Arguments::rates, "FILE", "Add cost: TOML, with a price for each resource-hour under [rates]")
+      .as_query();
+  Command(program, arguments, "checkpoint", "Print the ledger's size and root, signed",
+          "checkpoint --ledger cluster --key key.pem -o q1.checkpoint", checkpoint_command)
+      .value("--key", &Arguments::key, "PEM", "An Ed25519 private key, from: openssl genpkey -algorithm ed25519")
+      .value("--origin", &Arguments::origin, "NAME", "The ledger's name in the checkpoint (fairledger)")
+      .value("-o,--output", &Arguments::output, "FILE", "Write it here, and not to standard output")
+      .with_as_of();
+  Command(program, arguments, "verify", "Check the hashes, the decisions and what is derived from them",
+          "verify --ledger cluster --against q1.checkpoint --public-key public.pem", verify_command)
+      .value("--against", &Arguments::against, "CHECKPOINT", "Also prove that the ledger has only grown since this")
+      .value("--public-key", &Arguments::public_key, "PEM", "The key that signed it")
+      .with_output()
+      .with_as_of();
+}
+
+void add_questions(CLI::App& program, Arguments& arguments) {
+  Command(program, arguments, "replay", "Show who gains and who loses under a changed policy",
+          "replay --ledger week --set offers.chunk=cpus:4 --noise 5", replay_command)
+      .with_policy()
+      .value("--noise", &Arguments::noise, "N",
+             "Repeat both sides N times with nudged arrivals, to tell a change from noise")
+      .value("--save", &Arguments::save, "DIR", "Keep the candidate's run as a ledger")
+      .with_cluster()
+      .with_split_gangs()
+      .with_assumptions()
+      .as_query();
+}
+
+}  // namespace
+
+std::variant<Arguments, ExitStatus> parse_command_line(int count, const char* const* words) {
+  CLI::App program("fairledger shares a cluster out, keeps a record of every decision, and answers questions from it.",
+                   "fairledger");
+  program.set_version_flag("--version", "fairledger " FAIRLEDGER_VERSION);
+  program.require_subcommand(0, 1);
+  program.get_formatter()->column_width(36);
+  Arguments arguments;
+  add_writing_commands(program, arguments);
+  add_record_commands(program, arguments);
+  add_questions(program, arguments);
+  program.footer(
+      "Example:\n  fairledger run examples/week.jsonl --ledger week\n  fairledger replay --ledger week --set "
+      "offers.chunk=cpus:4");
+  try {
+    program.parse(count, words);
+  } catch (const CLI::ParseError& error) {
+    return program.exit(error) == 0 ? ExitStatus::done : ExitStatus::bad_usage;
+  }
+  if (arguments.command == nullptr) {
+    std::cerr << program.help();
+    return ExitStatus::bad_usage;
+  }
+  return arguments;
+}
+
+}  // namespace fairledger::cli

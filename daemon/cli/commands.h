@@ -1,0 +1,24 @@
+#pragma once
+
+#include "daemon/cli/arguments.h"
+
+namespace fairledger::cli {
+
+// These write a ledger.
+ExitStatus run_command(const Arguments& arguments);
+ExitStatus import_command(const Arguments& arguments);
+ExitStatus backup_command(const Arguments& arguments);
+
+// These read one.
+ExitStatus info_command(const Arguments& arguments);
+ExitStatus log_command(const Arguments& arguments);
+ExitStatus offers_command(const Arguments& arguments);
+ExitStatus usage_command(const Arguments& arguments);
+ExitStatus checkpoint_command(const Arguments& arguments);
+ExitStatus verify_command(const Arguments& arguments);
+ExitStatus replay_command(const Arguments& arguments);
+
+// The whole program.
+int run_program(int count, const char* const* words);
+
+}  // namespace fairledger::cli

@@ -1,0 +1,163 @@
+#include "daemon/cli/options.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "allocator/resource_text.h"
+#include "allocator/text.h"
+#include "ledger/import/settings.h"
+#include "ledger/usage.h"
+
+namespace fairledger::cli {
+namespace {
+
+// Each flag may hold several pairs, with commas between them.
+std::map<std::string, std::string> pairs_in(std::string_view flag, const Arguments::Texts& texts) {
+  std::map<std::string, std::string> pairs;
+  for (const std::string& text : texts) {
+    const bool has_several = std::ranges::count(text, '=') > 1;
+    for (const std::string_view pair : has_several ? split(text, ",") : std::vector<std::string_view>{text}) {
+      const std::size_t equals = pair.find('=');
+      if (equals == std::string_view::npos ||
+          !pairs.emplace(trim(pair.substr(0, equals)), trim(pair.substr(equals + 1))).second) {
+        refuse("{}: {} is not NAME=VALUE, or its name is given twice", flag, quote(pair));
+      }
+    }
+  }
+  return pairs;
+}
+
+}  // namespace
+
+std::optional<std::uint64_t> count_in(std::string_view flag, const Arguments::Text& text, std::uint64_t least,
+                                      std::uint64_t most) {
+  if (!text) {
+    return std::nullopt;
+  }
+  std::uint64_t count = 0;
+  const auto [end, error] = std::from_chars(text->data(), text->data() + text->size(), count);
+  if (error != std::errc() || end != text->data() + text->size() || count < least || count > most) {
+    refuse("{}: expected a whole number {}, not {}", flag,
+           most == INT64_MAX ? fmt::format("of at least {}", least) : fmt::format("from {} to {}", least, most),
+           quote(*text));
+  }
+  return count;
+}
+
+std::optional<Instant> time_in(std::string_view flag, const Arguments::Text& text, const Zone& zone) {
+  return text ? std::optional(within(flag, [&] { return TimeParser(zone).parse(*text); })) : std::nullopt;
+}
+
+std::vector<Level> levels_in(std::string_view text) {
+  constexpr std::array all{Level::role, Level::user, Level::framework};
+  std::vector<Level> levels;
+  for (const std::string_view word : split(text, ",")) {
+    const auto* const level = std::ranges::find(all, lowercase(word), [](Level each) { return to_text(each); });
+    if (level == all.end() || std::ranges::count(levels, *level) != 0) {
+      refuse("--by: {} is not user, role or framework, or is given twice", quote(word));
+    }
+    levels.push_back(*level);
+  }
+  if (levels.empty()) {
+    refuse("--by: name user, role or framework");
+  }
+  return levels;
+}
+
+std::optional<CycleNumber> cycle_in(const Arguments& arguments, const Journal& journal) {
+  const std::optional<std::uint64_t> cycle = count_in("--cycle", arguments.cycle, 1);
+  if (cycle && *cycle > number(journal.cycles())) {
+    refuse("there is no cycle {}: {}", *cycle,
+           journal.opening().kind == HistoryKind::observed
+               ? "imported history has no cycles"
+               : fmt::format("the ledger has {}", number(journal.cycles())));
+  }
+  return cycle ? std::optional(CycleNumber(*cycle)) : std::nullopt;
+}
+
+Zone zone_of(const Arguments& arguments) {
+  return arguments.zone ? within("--tz", [&] { return Zone(*arguments.zone); }) : Zone();
+}
+
+Period period_of(const Arguments& arguments) {
+  const Zone zone = zone_of(arguments);
+  const Period period{time_in("--from", arguments.from, zone).value_or(Period().from),
+                      time_in("--to", arguments.to, zone).value_or(never)};
+  if (period.empty()) {
+    refuse("the period is empty: --to must be after --from");
+  }
+  return period;
+}
+
+Journal journal_of(const Arguments& arguments) {
+  return Journal::read(arguments.ledger, count_in("--as-of", arguments.as_of, 1));
+}
+
+std::vector<PolicyDocument> patches_of(const Arguments& arguments) {
+  std::vector<PolicyDocument> patches;
+  if (arguments.policy) {
+    patches.push_back(read_policy_file(*arguments.policy));
+    within(*arguments.policy, [&] { Policy::check_keys(patches.back()); });
+  }
+  for (const std::string& setting : arguments.settings) {
+    within("--set", [&] { Policy::check_keys(patches.emplace_back(parse_setting(setting))); });
+  }
+  return patches;
+}
+
+std::vector<AgentAdded> cluster_of(const Arguments& arguments) {
+  if (arguments.agent_count.has_value() != arguments.agent_resources.has_value() ||
+      (arguments.nodes && arguments.agent_count)) {
+    refuse("give the cluster either with --nodes, or with both --agent-count and --agent-resources");
+  }
+  if (arguments.nodes) {
+    return read_nodes(*arguments.nodes);
+  }
+  const std::optional<std::uint64_t> count = count_in("--agent-count", arguments.agent_count, 1, max_agents);
+  if (!count) {
+    return {};
+  }
+  const Resources each =
+      within("--agent-resources", [&] { return parse_resources(arguments.agent_resources.value_or("")); });
+  if (each.empty()) {
+    refuse("--agent-resources: an agent needs some resource, as in cpus:48");
+  }
+  return uniform_agents(static_cast<std::int64_t>(*count), each);
+}
+
+Scenario scenario_of(const Arguments& arguments) {
+  return {patches_of(arguments), cluster_of(arguments), arguments.split_gangs};
+}
+
+Assumptions assumptions_of(const Arguments& arguments) {
+  Assumptions assumptions;
+  for (const std::string& text : arguments.assumptions) {
+    const auto [framework, assumption] = within("--assume", [&] { return parse_assumption(text); });
+    assumptions[framework] = assumption;
+  }
+  return assumptions;
+}
+
+ReadOptions read_options_of(const Arguments& arguments) {
+  ReadOptions options{.zone = arguments.zone ? std::optional(zone_of(arguments)) : std::nullopt,
+                      .skip_bad_rows = arguments.skip_bad_rows,
+                      .partition = arguments.partition.value_or(""),
+                      .columns = pairs_in("--column", arguments.columns),
+                      .scales = pairs_in("--scale", arguments.scales),
+                      .user_from = arguments.user_from.value_or("user")};
+  if (arguments.input_format) {
+    options.format = within("--input-format", [&] { return parse_input_format(*arguments.input_format); });
+  }
+  if (arguments.header) {
+    const std::vector<std::string_view> names = split(*arguments.header, ",|");
+    options.header.assign(names.begin(), names.end());
+  }
+  return options;
+}
+
+std::optional<Accounts> accounts_of(const Arguments& arguments) {
+  return arguments.accounts ? std::optional(read_accounts(*arguments.accounts)) : std::nullopt;
+}
+
+}  // namespace fairledger::cli

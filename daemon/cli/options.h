@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "daemon/cli/arguments.h"
+#include "ledger/import/cluster_files.h"
+#include "ledger/import/reading.h"
+#include "replay/replay.h"
+
+// What the flags that several commands share mean. Each refuses a bad value, and names the flag.
+namespace fairledger::cli {
+
+// Nothing if the flag was not given.
+std::optional<std::uint64_t> count_in(std::string_view flag, const Arguments::Text& text, std::uint64_t least,
+                                      std::uint64_t most = INT64_MAX);
+std::optional<Instant> time_in(std::string_view flag, const Arguments::Text& text, const Zone& zone);
+std::vector<Level> levels_in(std::string_view text);
+// Refuses one that the ledger does not have.
+std::optional<CycleNumber> cycle_in(const Arguments& arguments, const Journal& journal);
+
+Zone zone_of(const Arguments& arguments);
+Period period_of(const Arguments& arguments);
+Journal journal_of(const Arguments& arguments);
+std::vector<PolicyDocument> patches_of(const Arguments& arguments);
+std::vector<AgentAdded> cluster_of(const Arguments& arguments);
+Scenario scenario_of(const Arguments& arguments);
+Assumptions assumptions_of(const Arguments& arguments);
+ReadOptions read_options_of(const Arguments& arguments);
+std::optional<Accounts> accounts_of(const Arguments& arguments);
+
+}  // namespace fairledger::cli

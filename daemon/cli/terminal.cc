@@ -1,0 +1,127 @@
+#include "daemon/cli/terminal.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "allocator/text.h"
+#include "daemon/cli/options.h"
+
+namespace fairledger::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+volatile std::sig_atomic_t pending_signal = 0;
+
+void to_standard_error(const std::string& text) { static_cast<void>(std::fputs(text.c_str(), stderr)); }
+
+render::Format format_in(const Arguments::Text& text, render::Format usual) {
+  constexpr std::array<std::string_view, 3> names{"table", "csv", "json"};
+  const auto* const found = std::ranges::find(names, lowercase(text.value_or("")));
+  if (text && found == names.end()) {
+    refuse("--format: expected table, csv or json, not {}", quote(*text));
+  }
+  return text ? static_cast<render::Format>(found - names.begin()) : usual;
+}
+
+}  // namespace
+
+void tell(std::string_view kind, std::string_view message) {
+  std::string line = fmt::format("fairledger: {}: {}", kind, message);
+  std::ranges::replace_if(
+      line, [](unsigned char c) { return c < ' ' || c == '\x7f'; }, '?');  // a file's name may have any
+  to_standard_error(line + '\n');
+}
+
+void warn(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) {
+    tell("warning", warning);
+  }
+}
+
+Output::Output(const Arguments& arguments, render::Format usual)
+    : view_{.format = format_in(arguments.format, usual),
+            .zone = zone_of(arguments),
+            .ledger = arguments.ledger,
+            .write = [this](std::string_view text) { write(text); },
+            .aside = [](std::string_view note) { tell("note", note); }},
+      path_(arguments.output.value_or("-")) {
+  if (path_ == "-") {
+    path_ = "standard output";
+    return;
+  }
+  // A device, a pipe or a link is written through, not replaced.
+  if (const fs::file_status status = fs::symlink_status(path_); !fs::exists(status) || fs::is_regular_file(status)) {
+    unfinished_ = fmt::format("{}.unfinished-{}", path_.native(), ::getpid());
+  }
+  if ((file_ = unfinished_.empty() ? std::fopen(path_.c_str(), "w") : std::fopen(unfinished_.c_str(), "wx")) ==
+      nullptr) {
+    fail(Error::Kind::bad_input);
+  }
+}
+
+Output::~Output() {
+  if (file_ != stdout) {
+    static_cast<void>(std::fclose(file_));  // finish() has checked the flush
+    std::error_code ignored;
+    fs::remove(unfinished_, ignored);
+  }
+}
+
+void Output::fail(Error::Kind kind) const {
+  throw Error(kind, fmt::format("cannot write {}: {}", path_.native(), std::generic_category().message(errno)));
+}
+
+const render::View& Output::view(const Opening& opening) {
+  view_.history = opening.kind == HistoryKind::observed ? "observed" : opening.simulated ? "simulated" : "decided";
+  return view_;
+}
+
+void Output::write(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), file_) != text.size()) {
+    fail(Error::Kind::environment);
+  }
+}
+
+void Output::finish() {
+  if (std::fflush(file_) != 0 || (!unfinished_.empty() && std::rename(unfinished_.c_str(), path_.c_str()) != 0)) {
+    fail(Error::Kind::environment);
+  }
+}
+
+ProgressLine::~ProgressLine() {
+  if (is_shown_) {
+    to_standard_error("\r\x1b[K");
+  }
+}
+
+Progress ProgressLine::callback() {
+  return [this](double part) { show(part); };
+}
+
+void ProgressLine::show(double part) {
+  if (pending_signal != 0) {
+    throw Interrupted{pending_signal};
+  }
+  if (const auto now = std::chrono::steady_clock::now(); now >= next_show_) {
+    next_show_ = now + std::chrono::milliseconds(100);
+    if ((is_shown_ = ::isatty(STDERR_FILENO) != 0)) {
+      to_standard_error(fmt::format("\r{} {:.0f}%\x1b[K", label_, 100 * std::clamp(part, 0.0, 1.0)));
+    }
+  }
+}
+
+void unwind_on_interrupt() {
+  struct sigaction action {};
+  action.sa_handler = [](int signal) { pending_signal = signal; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  for (const int signal : {SIGINT, SIGTERM}) {
+    ::sigaction(signal, &action, nullptr);
+  }
+}
+
+}  // namespace fairledger::cli

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <chrono>
+#include <cstdio>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "daemon/cli/arguments.h"
+#include "daemon/render/view.h"
+
+// The program's streams: results on standard output or in a file, and all else on standard error.
+namespace fairledger::cli {
+
+// "fairledger: warning: ..."
+void tell(std::string_view kind, std::string_view message);
+void warn(const std::vector<std::string>& warnings);
+
+// Where a result goes. A file appears whole at finish(), or stays as it was.
+class Output {
+ public:
+  // Refuses a format that is unknown, and a file that cannot be written, before any work is done.
+  explicit Output(const Arguments& arguments, render::Format usual = render::Format::table);
+  Output(const Output&) = delete;
+  Output& operator=(const Output&) = delete;
+  ~Output();
+
+  const render::View& view(const Opening& opening);
+  void write(std::string_view text);
+  void finish();
+
+ private:
+  [[noreturn]] void fail(Error::Kind kind) const;
+
+  render::View view_;
+  std::filesystem::path path_;
+  std::filesystem::path unfinished_;
+  std::FILE* file_ = stdout;
+};
+
+// Shows how far long work has come, if standard error is a terminal. It is also where the work learns of Ctrl-C, so
+// that it can take back what it has half written.
+class ProgressLine {
+ public:
+  explicit ProgressLine(std::string label) : label_(std::move(label)) {}
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine();
+
+  // A temporary ProgressLine lasts for the call that this is passed to.
+  Progress callback();
+
+ private:
+  void show(double part);
+
+  std::string label_;
+  std::chrono::steady_clock::time_point next_show_ = std::chrono::steady_clock::now() + std::chrono::milliseconds(400);
+  bool is_shown_ = false;
+};
+
+// Thrown out of a ProgressLine's callback.
+struct Interrupted {
+  int signal;
+};
+
+// From now on the first SIGINT or SIGTERM unwinds the work in hand. A second ends the process at once.
+void unwind_on_interrupt();
+
+}  // namespace fairledger::cli

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "daemon/render/view.h"
+#include "ledger/import/importer.h"
+#include "ledger/summary.h"
+#include "ledger/usage.h"
+#include "replay/replay.h"
+#include "replay/run.h"
+#include "replay/verify.h"
+
+// Each result as a table, CSV or JSON. docs/results.md lists the keys.
+namespace fairledger::render {
+
+void show(const View& view, const LedgerSummary& summary);
+void show(const View& view, const ImportResult& result);
+void show(const View& view, const RunResult& result);
+void show(const View& view, const Verification& verification);
+void show(const View& view, const UsageReport& report);
+void show(const View& view, const ReplayReport& report);
+
+// These two can be larger than memory, so they are written as they are read.
+void show_log(const View& view, const Journal& journal, const Period& period);
+void show_offers(const View& view, const Journal& journal, const Period& period, std::optional<CycleNumber> cycle);
+
+}  // namespace fairledger::render

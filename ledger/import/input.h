@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ledger/journal.h"
+
+struct archive;
+
+namespace fairledger {
+
+// A user's text file, plain or gzip or zstd, or standard input for "-". Lines may end in LF, CRLF or CR.
+class Input {
+ public:
+  static constexpr std::size_t max_line_bytes = std::size_t{16} << 20U;
+  static constexpr std::size_t max_whole_bytes = std::size_t{1} << 30U;
+
+  explicit Input(const std::string& path, Progress progress = {});
+
+  // The start of what is unread, without consuming it.
+  std::string_view peek();
+  // The next line, which lasts until the next call. Nothing at the end.
+  std::optional<std::string_view> next_line();
+  // All that is unread.
+  std::string_view rest();
+
+  // For messages: the path, and "jobs.csv:212" for the line that was read last.
+  const std::string& path() const { return path_; }
+  std::string place() const;
+
+ private:
+  bool fill();
+
+  std::string path_;
+  Progress progress_;
+  std::uintmax_t file_size_ = 0;
+  std::unique_ptr<archive, int (*)(archive*)> archive_;
+  bool at_end_ = false;
+  std::string buffer_;
+  std::size_t unread_ = 0;
+  std::uint64_t line_ = 0;
+};
+
+// Refuses what check_name() does, and text that is not UTF-8.
+void check_imported_name(std::string_view what, std::string_view text);
+
+template <class Name>
+Name imported(std::string_view what, std::string_view text) {
+  check_imported_name(what, text);
+  return Name(text);
+}
+
+}  // namespace fairledger

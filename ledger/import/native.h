@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <variant>
+
+#include "ledger/import/reading.h"
+
+namespace fairledger {
+
+// One line of fairledger's own JSON Lines. docs/events.md gives the form.
+struct NativeLine {
+  struct CycleMark {};
+  struct Notice {};  // what fairledger recorded itself, and will again: accept_lost, offer_rescinded
+  struct Observed {
+    ObservedJob job;
+    std::optional<Instant> as_of;
+  };
+
+  Instant time;
+  std::variant<Event, CycleMark, Notice, Gap, Observed> body;
+};
+
+class NativeParser {
+ public:
+  // `zone` is that of times without an offset.
+  explicit NativeParser(const Zone& zone);
+  ~NativeParser();
+
+  // Nothing for a blank line. Refuses a field that is unknown, missing or of the wrong type.
+  std::optional<NativeLine> parse(std::string_view line);
+  const TimeParser& times() const { return times_; }
+
+ private:
+  struct Json;
+  std::unique_ptr<Json> json_;
+  TimeParser times_;
+};
+
+// Takes a line of an observed ledger's log into an import, and returns its job if it has one.
+std::optional<ObservedJob> take_observed(NativeLine line, Findings& findings);
+
+}  // namespace fairledger

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ledger/import/input.h"
+#include "ledger/record.h"
+#include "ledger/time_text.h"
+
+// What the readers of other schedulers' histories have in common.
+namespace fairledger {
+
+enum class InputFormat : std::uint8_t { native, swf, sacct, csv, mesos };
+
+std::string_view to_text(InputFormat format);
+InputFormat parse_input_format(std::string_view name);
+
+struct ReadOptions {
+  std::optional<InputFormat> format;  // told from the content unless given
+  std::optional<Zone> zone;           // of times without an offset
+  bool skip_bad_rows = false;
+  std::vector<std::string> header;             // of a file that has none
+  std::string partition;                       // sacct: only this one's jobs
+  std::map<std::string, std::string> columns;  // CSV: our name, and the file's
+  std::map<std::string, std::string> scales;   // CSV: our name, and a factor
+  std::string user_from = "user";              // Mesos
+};
+
+// All that reading found besides the jobs. One serves all files of an import.
+struct Findings {
+  Period span = Period::nothing();
+  std::vector<TimedEvent> setting;  // changes of policy and agents
+  std::vector<Record> gaps;
+  std::vector<AgentAdded> stated_cluster;  // by a file's header
+  std::vector<std::string> notes;
+  std::vector<std::string> skipped;  // the first few bad rows, with their causes
+  std::uint64_t left_out = 0;
+  std::uint64_t bad_rows = 0;
+
+  // Unless it was said already.
+  void note(std::string text);
+};
+
+constexpr std::string_view assumed_utc_note =
+    "Times without an offset were assumed to be UTC; if they are local, give their zone with --tz.";
+
+using JobSink = std::function<void(const ObservedJob&)>;
+
+// Thrown for what is wrong with a whole file, though one row shows it. `--skip-bad-rows` does not skip it.
+struct BadFile : Error {
+  explicit BadFile(const std::string& message) : Error(Kind::bad_input, message) {}
+};
+
+// One file being read.
+class Reading {
+ public:
+  Reading(Input& from, const ReadOptions& with, Findings& found, JobSink sink)
+      : input(from), options(with), findings(found), sink_(std::move(sink)) {}
+
+  // Runs `parse` on the row that was just read, and hands on the job that it returns, if any. An error gets the row's
+  // place, and is counted instead of thrown if bad rows are to be skipped.
+  template <class Parse>
+  void row(Parse parse) {
+    std::optional<ObservedJob> job;
+    try {
+      if ((job = parse())) {
+        check(*job);
+      }
+    } catch (const Error& error) {
+      reject(error);
+      return;
+    }
+    if (job) {
+      deliver(*job);
+    }
+  }
+
+  // For a row that has neither a submit time nor a start.
+  std::nullopt_t leave_out() {
+    ++findings.left_out;
+    return std::nullopt;
+  }
+  // After the last row.
+  void note_assumed_zone(const TimeParser& times);
+
+  // A missing user or role is "unknown".
+  static UserId user(std::string_view name);
+  static RoleId role(std::string_view path);
+
+  Input& input;
+  const ReadOptions& options;
+  Findings& findings;
+
+ private:
+  static void check(const ObservedJob& job);
+  void reject(const Error& error);
+  void deliver(const ObservedJob& job);
+
+  JobSink sink_;
+};
+
+// Refuses an empty file, and one of no kind that is known.
+InputFormat format_of(Input& input, const ReadOptions& options);
+
+void read_observed(InputFormat format, Reading& reading);
+
+}  // namespace fairledger

@@ -1,0 +1,132 @@
+#include "ledger/import/settings.h"
+
+#include <toml++/toml.h>
+
+#include <nlohmann/json.hpp>
+
+#include "allocator/resource_text.h"
+#include "allocator/text.h"
+#include "ledger/import/input.h"
+
+namespace fairledger {
+namespace {
+
+using Json = nlohmann::json;
+
+Json to_json(const toml::node& node) {
+  if (const toml::table* const table = node.as_table()) {
+    Json object = Json::object();
+    for (const auto& [key, value] : *table) {
+      object[std::string(key.str())] = to_json(value);
+    }
+    return object;
+  }
+  if (const toml::array* const array = node.as_array()) {
+    Json list = Json::array();
+    std::transform(array->begin(), array->end(), std::back_inserter(list), to_json);
+    return list;
+  }
+  if (const auto* const real = node.as_floating_point()) {
+    // As text, since JSON has no NaN, and null would silently take the key out.
+    return std::isfinite(real->get()) ? Json(real->get()) : Json(std::to_string(real->get()));
+  }
+  if (const auto* const whole = node.as_integer()) {
+    return whole->get();
+  }
+  return node.is_boolean() ? Json(node.value_or(false)) : Json(node.value_or(std::string("a date or a time")));
+}
+
+Json read_toml(const std::string& path) {
+  Input input(path);
+  try {
+    return to_json(toml::parse(input.rest()));
+  } catch (const toml::parse_error& error) {
+    refuse("{}:{}: {}", input.path(), error.source().begin.line, error.description());
+  }
+}
+
+// Where the first of `stops` lies outside quotes.
+std::size_t find_unquoted(std::string_view text, char stop) {
+  char open = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (open == 0 && text[i] == stop) {
+      return i;
+    }
+    if (open != 0 ? text[i] == open : (text[i] == '"' || text[i] == '\'') && (i == 0 || text[i - 1] == '.')) {
+      open = open == 0 ? text[i] : '\0';
+    }
+  }
+  return text.size();
+}
+
+std::string_view unquoted(std::string_view text) {
+  const bool has_quotes =
+      text.size() >= 2 && text.front() == text.back() && (text.front() == '"' || text.front() == '\'');
+  return has_quotes ? text.substr(1, text.size() - 2) : text;
+}
+
+Json nested_under(std::string_view key, const Json& value, int depth = 0) {
+  const std::size_t dot = find_unquoted(key, '.');
+  const std::string name(unquoted(trim(key.substr(0, dot))));
+  check_imported_name("a part of the key", name);
+  if (depth > 8) {
+    refuse("the key has too many parts");
+  }
+  return Json::object({{name, dot == key.size() ? value : nested_under(key.substr(dot + 1), value, depth + 1)}});
+}
+
+}  // namespace
+
+PolicyDocument read_policy_file(const std::string& path) {
+  const Json policy = read_toml(path);
+  return within(path, [&] { return PolicyDocument::parse(policy.dump()); });
+}
+
+std::pair<std::string_view, std::string_view> split_setting(std::string_view setting) {
+  const std::size_t equals = find_unquoted(setting, '=');
+  if (equals == setting.size()) {
+    refuse("{} is not KEY=VALUE, as in offers.chunk=25%", quote(setting));
+  }
+  return {trim(setting.substr(0, equals)), trim(setting.substr(equals + 1))};
+}
+
+PolicyDocument parse_setting(std::string_view setting) {
+  const auto [key, text] = split_setting(setting);
+  return within(quote(setting), [key = key, text = text] {
+    if (!text.empty()) {
+      check_imported_name("the value", text);
+    }
+    const Json parsed = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+    return PolicyDocument::parse(nested_under(key, parsed.is_discarded() ? Json(unquoted(text)) : parsed).dump());
+  });
+}
+
+Rates read_rates_file(const std::string& path) {
+  const Json file = read_toml(path);
+  return within(path, [&] {
+    Rates rates;
+    for (const auto& [key, value] : file.items()) {
+      if (key == "currency" && value.is_string()) {
+        rates.currency = value.get<std::string>();
+        check_name("currency", rates.currency);
+      } else if (key != "rates" || !value.is_object()) {
+        refuse("unknown key {}; prices go under [rates], as in cpus = 0.04", quote(key));
+      }
+    }
+    const Json prices = file.value("rates", Json::object());
+    for (const auto& [name, value] : prices.items()) {
+      const std::optional<Int128> price =
+          parse_decimal(value.is_string() ? value.get<std::string>() : value.dump(), Money::decimals);
+      if (!price || *price < 0 || *price > Rates::highest_price) {
+        refuse("the rate of {} is {}, and not a number from 0 to 10^9", quote(name), value.dump());
+      }
+      rates.prices[parse_kind(name).plain()] = {*price};
+    }
+    if (rates.prices.empty()) {
+      refuse("there are no prices; they go under [rates], as in cpus = 0.04");
+    }
+    return rates;
+  });
+}
+
+}  // namespace fairledger

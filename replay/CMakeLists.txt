@@ -1,0 +1,3 @@
+fairledger_library(replay
+  PUBLIC fairledger::ledger
+  PRIVATE absl::btree absl::flat_hash_set nlohmann_json::nlohmann_json Threads::Threads)

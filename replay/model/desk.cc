@@ -1,0 +1,128 @@
+#include "replay/model/desk.h"
+
+#include <algorithm>
+
+namespace fairledger::model {
+namespace {
+
+class Planner {
+ public:
+  Planner(Desk& desk, const std::vector<const Offer*>& offers, Workload& workload) : desk_(desk), workload_(workload) {
+    replies_.reserve(offers.size());
+    for (const Offer* offer : offers) {
+      Reply& reply = add_reply(offer->agent);
+      reply.left = offer->resources;
+      reply.is_due = true;
+      total_ += offer->resources.by_name();
+      if (const auto kept = desk.kept.find(offer->agent); kept != desk.kept.end()) {
+        reply.accept.answer.keep = kept->second.resources;
+      }
+    }
+  }
+
+  // Puts what is kept to use, also on the agents that have no new offer.
+  void open_kept() {
+    std::vector<AgentId> offered;
+    offered.reserve(replies_.size());
+    for (const Reply& reply : replies_) {
+      offered.push_back(reply.accept.answer.agent);
+    }
+    std::ranges::sort(offered);
+    for (const auto& [agent, kept] : desk_.kept) {
+      if (!std::ranges::binary_search(offered, agent)) {
+        add_reply(agent).accept.answer.keep = kept.resources;
+      }
+    }
+    for (Reply& reply : replies_) {
+      total_ += reply.accept.answer.keep.by_name();
+      reply.left += std::exchange(reply.accept.answer.keep, {});
+      reply.is_due |= !desk_.team->greedy;
+    }
+  }
+
+  void serve(LiveJob& job, bool hoards) {
+    const TaskCount hoarded = hoards ? desk_.hoarded : 0;
+    if (total_.count_of(job.shape) < (job.gang && !hoards ? job.waiting : 1)) {
+      return;
+    }
+    if (job.gang && hoarded + slots(job) < job.waiting) {
+      if (hoards) {
+        hoard(job);
+      }
+      return;
+    }
+    if (hoarded > 0) {
+      desk_.hoarded = 0;
+      open_kept();
+    }
+    for (auto reply = replies_.begin(); reply != replies_.end() && job.waiting > 0; ++reply) {
+      if (const TaskCount count = std::min(job.waiting, slots(*reply, job)); count > 0) {
+        workload_.launch(job, count, reply->left, reply->accept);
+        total_ -= job.shape * count;
+        reply->is_due = true;
+      }
+    }
+  }
+
+  bool is_spent() const { return total_.empty(); }
+  std::vector<Reply> take() { return std::move(replies_); }
+
+ private:
+  Reply& add_reply(const AgentId& agent) {
+    return replies_.emplace_back(Reply{{{desk_.team->framework, desk_.team->role, agent, desk_.user}}});
+  }
+
+  static TaskCount slots(const Reply& reply, const LiveJob& job) {
+    const TaskCount count =
+        reply.left.is_plain() ? reply.left.count_of(job.shape) : reply.left.by_name().count_of(job.shape);
+    return std::min(count, job.waiting);
+  }
+
+  TaskCount slots(const LiveJob& job) const {
+    TaskCount count = 0;
+    for (const Reply& reply : replies_) {
+      count += slots(reply, job);
+    }
+    return count;
+  }
+
+  void hoard(const LiveJob& job) {
+    for (Reply& reply : replies_) {
+      const TaskCount count = slots(reply, job);
+      const Resources whole_tasks = reply.left.pick(job.shape * count);
+      reply.accept.answer.keep += whole_tasks;
+      reply.left -= whole_tasks;
+      total_ -= job.shape * count;
+      desk_.hoarded += count;
+    }
+  }
+
+  Desk& desk_;
+  Workload& workload_;
+  std::vector<Reply> replies_;
+  Resources total_;  // all that is left, by name
+};
+
+}  // namespace
+
+std::vector<Reply> plan_replies(Desk& desk, const std::vector<const Offer*>& offers, const LiveJob* hoarder,
+                                Workload& workload) {
+  Planner planner(desk, offers, workload);
+  const bool greedy = desk.team->greedy;
+  if (greedy) {
+    planner.open_kept();
+  }
+  for (auto job = desk.queue.begin(); job != desk.queue.end() && !planner.is_spent(); ++job) {
+    planner.serve(*job->second, job->second == hoarder && !greedy);
+  }
+  std::vector<Reply> replies = planner.take();
+  std::erase_if(replies, [](const Reply& reply) { return !reply.is_due; });
+  for (Reply& reply : replies) {
+    if (greedy) {
+      reply.accept.answer.keep = std::exchange(reply.left, {});
+    }
+  }
+  return replies;
+}
+
+}  // namespace fairledger::model

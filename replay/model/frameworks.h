@@ -1,0 +1,89 @@
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+
+#include <map>
+#include <set>
+
+#include "replay/model/desk.h"
+
+namespace fairledger::model {
+
+// The modelled frameworks: they submit the jobs, answer the offers, and suppress and revive.
+class Frameworks {
+ public:
+  Frameworks(Engine& engine, const Demand& demand);
+
+  Workload& workload() { return workload_; }
+
+  // A recorded change of policy, agents or frameworks. A framework leaves, or gives up a role, once its work there is
+  // done, since ends move with starts.
+  void apply_setting(const Event& event);
+  // A framework or a waiting job that the allocator has from its starting state.
+  void adopt(const FrameworkAdded& framework);
+  void adopt_job(std::size_t index, bool gang);
+  void submit(std::size_t index, bool gang);
+  // A task that was running in the starting state, unless it has gone with its agent.
+  void end_ongoing(const TaskId& task);
+  void answer(const Cycle& cycle);
+  // Once all that happens at an instant has happened.
+  void settle();
+
+  bool has_queued_jobs() const { return queued_jobs_ > 0; }
+  // What is kept on offer now, by name.
+  const Resources& kept(bool by_greedy) const { return by_greedy ? kept_by_greedy_ : hoarded_; }
+  const std::vector<std::size_t>& lost_jobs() const { return lost_jobs_; }
+
+ private:
+  struct Member {
+    FrameworkAdded recorded;  // with the roles that the record gives it now
+    bool is_present = false;
+    bool is_leaving = false;
+    std::map<RoleId, Team> teams;
+  };
+
+  Effects apply(const Event& event);
+  void forget(const Effects& effects);
+  void forget_kept(Desk& desk, const AgentId& agent);
+
+  void join(Member& member);
+  void add_team(Member& member, const RoleId& role);
+  void update_roles(Member& member, const RoleId& needed);
+  void reorganise();
+  void flag(Team& team);
+
+  Desk& desk_of(Team& team, const UserId& user) const;
+  void seat(LiveJob& job);
+  void unseat(LiveJob& job);
+  void on_job_changed(LiveJob& job);
+  void choose_hoarder();
+  void review(Team& team);
+
+  void launch_as_cut(const Offer& offer);
+  void answer(Desk& desk, std::vector<const Offer*> offers);
+  void send(Desk& desk, Reply reply);
+  void release(Desk& desk);
+
+  Engine& engine_;
+  const Demand& demand_;
+  Workload workload_;
+  std::map<FrameworkId, Member> members_;
+  std::set<FrameworkId> changing_;  // whose roles or presence differ from the record's
+  std::vector<Team*> to_review_;
+  bool setting_changed_ = true;
+  bool policy_changed_ = false;
+  bool by_user_ = false;
+  bool task_mode_ = false;
+
+  std::size_t queued_jobs_ = 0;
+  absl::btree_map<std::size_t, LiveJob*> gangs_;  // that wait and can start, by age
+  const LiveJob* hoarder_ = nullptr;
+  absl::flat_hash_map<OfferId, std::pair<Desk*, AgentId>> kept_offers_;
+  absl::flat_hash_set<OfferId> taken_;  // by a competitor, in this cycle
+  absl::flat_hash_set<TaskId> dropped_;
+  Resources hoarded_;
+  Resources kept_by_greedy_;
+  std::vector<std::size_t> lost_jobs_;
+};
+
+}  // namespace fairledger::model

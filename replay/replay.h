@@ -1,0 +1,63 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "replay/assumptions.h"
+#include "replay/outcome.h"
+#include "replay/simulation.h"
+
+// Outcome replay: the recorded demand under the recorded policy (the baseline), and under a changed one (the
+// candidate).
+namespace fairledger {
+
+struct ReplayQuery {
+  static constexpr int max_noise_runs = 100;
+
+  Period period;
+  Zone zone;
+  Assumptions assumptions;
+  Scenario candidate;
+  int noise_runs = 0;
+  std::optional<std::filesystem::path> save;  // for the candidate's run, as a ledger
+};
+
+// How far the mean wait moves when arrivals are nudged by a second, and whether the change is more than that.
+struct Noise {
+  Duration band{};
+  bool detectable = false;
+};
+
+struct ReplayReport {
+  struct Comparison {
+    Outcome baseline;
+    Outcome candidate;
+    std::optional<Noise> noise;
+  };
+  struct MovedJob {
+    JobId job;
+    RoleId role;
+    UserId user;
+    std::optional<Duration> baseline_wait;
+    std::optional<Duration> candidate_wait;
+  };
+
+  LedgerHead ledger;
+  std::vector<std::string> notes;
+  std::size_t caveats = 0;  // the first notes, which say what the history cannot answer
+  std::vector<std::string> warnings;
+  std::vector<std::string> changes;  // as `--set` spells them
+  Outcome recorded;
+  Comparison all;
+  std::map<RoleId, Comparison> roles;
+  std::map<UserId, Comparison> users;
+  std::uint64_t jobs_changed = 0;  // whose start or end moved
+  std::vector<MovedJob> moved_most;
+};
+
+ReplayReport replay(const Journal& journal, const ReplayQuery& query, const Progress& progress = {});
+
+// The demand that a query is about, with every note on it. Refuses a period that has no jobs.
+Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progress& progress = {});
+
+}  // namespace fairledger

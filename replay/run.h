@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "ledger/import/importer.h"
+#include "replay/outcome.h"
+#include "replay/simulation.h"
+
+// Makes a decided ledger out of a file. It appears whole, or not at all.
+namespace fairledger {
+
+struct RunRequest {
+  std::filesystem::path ledger;
+  ReadOptions reading;
+  Scenario scenario;
+  std::optional<Accounts> accounts;
+};
+
+struct RunResult {
+  LedgerHead ledger;
+  std::vector<std::string> notes;
+  std::vector<std::string> warnings;
+  std::uint64_t cycles = 0;
+  std::optional<Outcome> outcome;  // of a modelled run
+};
+
+// The cycles and the answers are the file's own.
+RunResult run_script(Input& input, const RunRequest& request);
+
+// The file's demand, with modelled frameworks.
+RunResult run_modelled(Input& input, const RunRequest& request, const Progress& progress = {});
+
+}  // namespace fairledger

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ledger/journaling_allocator.h"
+#include "replay/demand.h"
+
+// Runs demand through the allocator, closed-loop, with modelled frameworks. docs/replay.md states the model.
+namespace fairledger {
+
+// What is changed about a history.
+struct Scenario {
+  std::vector<PolicyDocument> overrides;  // patches that hold over every recorded policy
+  std::vector<AgentAdded> cluster;        // if not empty, instead of the recorded agents
+  bool split_gangs = false;
+  std::uint64_t nudge = 0;  // if not 0, the seed by which every arrival is put off by up to a second
+};
+
+struct Simulation {
+  std::vector<Fate> fates;          // beside the demand's jobs
+  std::vector<TimedEvent> setting;  // as it was applied
+  std::vector<std::size_t> never_startable;
+  std::vector<std::size_t> stuck;  // could start on an empty cluster, and were still waiting at the end
+  std::vector<std::size_t> lost;   // with an agent that was removed
+  ResourceTime hoarded;            // kept on offer for gangs
+  ResourceTime kept_by_greedy;
+  std::vector<std::string> warnings;
+};
+
+// With `journal`, which must be new, every event and cycle goes through it.
+Simulation simulate(const Demand& demand, const Scenario& scenario, JournalingAllocator* journal = nullptr,
+                    const Progress& progress = {});
+
+// What a report should say of the work that the simulation did not get done. `subject` starts each note.
+std::vector<std::string> unfinished_notes(const Demand& demand, const Simulation& simulation, std::string_view subject);
+
+// What was kept on offer and not used. `where` follows the subject of each note.
+std::vector<std::string> idle_notes(const Simulation& simulation, std::string_view where);
+
+// Adds the allocator's warnings that are not there yet, up to a few.
+void gather_warnings(const Allocator& allocator, std::vector<std::string>& warnings);
+
+// Holds `overrides` over a recorded policy as that changes.
+class PolicyOverlay {
+ public:
+  explicit PolicyOverlay(std::vector<PolicyDocument> overrides) : overrides_(std::move(overrides)) {}
+
+  // The change to make instead of the recorded one. With an empty patch, the one that sets the overrides alone.
+  PolicyChanged instead_of(const PolicyChanged& recorded);
+
+ private:
+  std::vector<PolicyDocument> overrides_;
+  PolicyDocument recorded_;
+  PolicyDocument in_force_;
+};
+
+// The setting as the scenario changes it.
+std::vector<TimedEvent> changed_setting(const std::vector<TimedEvent>& recorded, const Scenario& scenario);
+
+}  // namespace fairledger
