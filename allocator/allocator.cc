@@ -70,7 +70,7 @@ Effects Allocator::apply(Instant time, const Event& event) {
   return effects;
 }
 
-Cycle Allocator::cycle(Instant time) {
+Cycle Allocator::cycle(Instant time, Trace* trace) {
   Books& books = *books_;
   check_time(books, time);
   books.now = books.last_cycle_time = time;
@@ -80,7 +80,7 @@ Cycle Allocator::cycle(Instant time) {
   internal::take_back_overdue_offers(books, cycle.timeouts);
   if (books.tree.anyone_wants_offers()) {
     books.cluster.begin_cycle(shuffle_seed(books));
-    internal::Drafts drafts(books);
+    internal::Drafts drafts(books, trace);
     if (books.policy.offers.chunk.mode == Chunk::Mode::task) {
       internal::place_tasks(books, drafts);
     } else {
@@ -129,6 +129,12 @@ std::vector<std::string> Allocator::warnings() const {
   }
   return warnings;
 }
+
+bool Allocator::may_offer() const {
+  return books_->tree.anyone_wants_offers() && !books_->cluster.free_by_name().empty();
+}
+
+Instant Allocator::now() const { return books_->now; }
 
 const Policy& Allocator::policy() const { return books_->policy; }
 

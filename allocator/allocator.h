@@ -7,6 +7,7 @@
 #include "allocator/decision.h"
 #include "allocator/event.h"
 #include "allocator/state.h"
+#include "allocator/trace.h"
 
 namespace fairledger {
 
@@ -27,8 +28,10 @@ class Allocator {
 
   Effects apply(Instant time, const Event& event);
 
-  // Takes back the offers that have timed out, and offers what is free.
-  Cycle cycle(Instant time);
+  // Takes back the offers that have timed out, and offers what is free. A trace changes no decision.
+  Cycle cycle(Instant time, Trace* trace = nullptr);
+  // If not, a cycle has nothing to deal out under any policy, unless it takes offers back.
+  bool may_offer() const;
 
   // When a cycle could next decide otherwise though no event came: a filter ends, an offer times out, or a job has
   // waited `offers.reserve_after_s`. `never` if there is no such time.
@@ -40,6 +43,7 @@ class Allocator {
   // What is lawful in the policy, but probably not meant on this cluster.
   std::vector<std::string> warnings() const;
 
+  Instant now() const;
   const Policy& policy() const;
   AllocatorState state() const;
 

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "allocator/trace.h"
+
 namespace fairledger {
 
 std::string_view to_text(Stage stage) {
@@ -12,6 +14,12 @@ std::string_view to_text(Stage stage) {
 std::string_view to_text(Bound bound) {
   constexpr std::array names{"free", "chunk", "max_chunk", "guarantee", "limit", "headroom", "unit", "task"};
   return names.at(static_cast<std::size_t>(bound));
+}
+
+std::string_view to_text(Verdict verdict) {
+  constexpr std::array names{"granted",   "filter",        "limit",         "headroom", "no_claim", "unit",
+                             "too_small", "max_per_cycle", "has_its_share", "no_room",  "reserved", "would_delay"};
+  return names.at(static_cast<std::size_t>(verdict));
 }
 
 std::string_view to_text(Rescission::Reason reason) {

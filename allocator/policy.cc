@@ -21,6 +21,18 @@ Weight Policy::weight_of(const UserId& user, const RoleId& role) const {
   return found == users.end() ? Weight() : found->second;
 }
 
+Resources in_whole_units(const Resources& wanted, const Resources& unit) {
+  std::int64_t count = 1;
+  for (const auto& [name, amount] : unit) {
+    count = std::max(count, (wanted[name] + amount - Amount::thousandths(1)) / amount);
+  }
+  Resources whole = wanted;
+  for (const auto& [name, amount] : unit) {
+    whole.set(name, Fraction{count, 1}.rounded_down(amount));
+  }
+  return whole;
+}
+
 Resources Policy::unit_of(const RoleId& role) const {
   for (RoleId path = role; !path.empty(); path = parent_of(path)) {
     if (const auto found = roles.find(path); found != roles.end() && !found->second.unit.empty()) {

@@ -91,6 +91,9 @@ struct Policy {
   std::map<UserId, Weight> users;
 };
 
+// `wanted`, by name, with the names of `unit` raised to the fewest whole units that cover them, and at least one.
+Resources in_whole_units(const Resources& wanted, const Resources& unit);
+
 // Mesos offers nothing that has less than both of these.
 constexpr Amount least_offered_cpus = Amount::thousandths(10);
 constexpr Amount least_offered_mem = Amount::units(32);

@@ -17,7 +17,8 @@ std::optional<int> power_of_unit(std::string_view unit) {
   const std::string lower = lowercase(unit);
   const std::size_t prefix = prefixes.find(lower.front());
   const std::string_view rest = std::string_view(lower).substr(1);
-  if (prefix == std::string_view::npos || !(rest.empty() || (prefix > 0 && (rest == "b" || rest == "ib")))) {
+  const bool ends_well = rest.empty() || (prefix > 0 && (rest == "b" || rest == "ib"));
+  if (prefix == std::string_view::npos || !ends_well) {
     return std::nullopt;
   }
   return static_cast<int>(prefix) - 2;

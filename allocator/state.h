@@ -18,6 +18,7 @@ struct AllocatorState {
   struct Framework {
     FrameworkAdded declared;
     std::vector<RoleId> suppressed;
+    bool has_declared_jobs = false;  // ever; an audit that starts from a snapshot needs to know
   };
   struct Job {
     JobSubmitted declared;

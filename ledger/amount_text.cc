@@ -54,11 +54,15 @@ std::string describe(const ResourceTime& totals) {
   return parts.empty() ? "nothing" : fmt::to_string(fmt::join(parts, ", "));
 }
 
+std::string describe(const Kind& kind, Amount amount) {
+  return fmt::format("{} {}", readable(amount.thousandths(), per_unit(kind)),
+                     unit_of(kind, "", amount == Amount::units(1)));
+}
+
 std::string describe(const Resources& amounts) {
   std::vector<std::string> parts;
   for (const auto& [kind, amount] : amounts) {
-    parts.push_back(fmt::format("{} {}", readable(amount.thousandths(), per_unit(kind)),
-                                unit_of(kind, "", amount == Amount::units(1))));
+    parts.push_back(describe(kind, amount));
   }
   return parts.empty() ? "nothing" : fmt::to_string(fmt::join(parts, ", "));
 }

@@ -19,6 +19,7 @@ std::string describe(const ResourceTime& totals);
 
 // "4 CPUs, 8 GB of memory", or "nothing".
 std::string describe(const Resources& amounts);
+std::string describe(const Kind& kind, Amount amount);
 
 // "12.5%".
 std::string format_percent(double part);

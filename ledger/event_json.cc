@@ -175,7 +175,11 @@ void append_json_lines(std::string& out, const Record& record) {
     lines.line("cycle").end();
     lines.rescissions(cycle->timeouts);
   } else if (const auto* gap = std::get_if<Gap>(&record.body)) {
-    lines.line("gap").with("until", std::optional(gap->until)).with("reason", gap->reason).end();
+    const bool is_downtime = gap->reason == Gap::downtime;
+    lines.line(is_downtime ? "downtime" : "gap")
+        .with("until", std::optional(gap->until))
+        .with("reason", is_downtime ? "" : gap->reason)
+        .end();
   }
 }
 

@@ -180,7 +180,8 @@ void Journal::scan_bytes(const Range& range, const VisitBytes& visit) const {
   const LedgerSize to = std::min(range.to, head().size);
   std::size_t unreported = 0;
   scan_blocks(*parts_->store, range.from, to, [&](LedgerSize position, std::string_view bytes) {
-    if (range.progress && (unreported += bytes.size()) > bytes_between_reports) {
+    unreported += bytes.size();
+    if (range.progress && unreported > bytes_between_reports) {
       range.progress(static_cast<double>(position - range.from) / static_cast<double>(to - range.from));
       unreported = 0;
     }

@@ -25,8 +25,8 @@ auto catching(Work work) -> decltype(work()) {
   }
 }
 
-const absl::Status& status_of(const absl::Status& status) { return status; }
-const absl::Status& status_of(const auto& result) { return result.status(); }
+absl::Status status_of(const absl::Status& status) { return status; }
+absl::Status status_of(const auto& result) { return result.status(); }
 
 }  // namespace
 
@@ -38,7 +38,10 @@ void throw_unless_ok(const absl::Status& status) {
 }
 
 JournalingAllocator::JournalingAllocator(Journal journal, Allocator allocator, bool all_at_once)
-    : journal_(std::move(journal)), allocator_(std::move(allocator)), all_at_once_(all_at_once) {}
+    : journal_(std::move(journal)),
+      allocator_(std::move(allocator)),
+      all_at_once_(all_at_once),
+      down_since_(journal_.last_time()) {}
 
 absl::StatusOr<JournalingAllocator> JournalingAllocator::open(const std::filesystem::path& folder,
                                                               const Options& options) {
@@ -75,6 +78,7 @@ auto JournalingAllocator::writing(Work work) -> decltype(work()) {
 
 absl::StatusOr<Effects> JournalingAllocator::apply(Instant time, const Event& event) {
   return writing([&]() -> absl::StatusOr<Effects> {
+    check_order(time);
     Effects effects = allocator_.apply(time, event);
     journal_.append(time, event, effects);
     return effects;
@@ -83,6 +87,7 @@ absl::StatusOr<Effects> JournalingAllocator::apply(Instant time, const Event& ev
 
 absl::StatusOr<Cycle> JournalingAllocator::cycle(Instant time) {
   return writing([&]() -> absl::StatusOr<Cycle> {
+    check_order(time);
     // Before the cycle, when the fewest offers are open.
     if (journal_.wants_snapshot()) {
       journal_.append_snapshot(allocator_.state());
@@ -94,6 +99,26 @@ absl::StatusOr<Cycle> JournalingAllocator::cycle(Instant time) {
     }
     return cycle;
   });
+}
+
+absl::Status JournalingAllocator::record_downtime(const Period& period) {
+  return writing([&] {
+    check_order(period.from);
+    if (period.empty() || period.from < allocator_.now() || period.to > latest_time) {
+      refuse("a downtime must end after it begins, and begin no earlier than the event before it");
+    }
+    journal_.append({period.from, Gap{period.to, std::string(Gap::downtime)}});
+    down_since_ = period.from;
+    return absl::OkStatus();
+  });
+}
+
+// The allocator knows the times of events and cycles, and not that of a downtime.
+void JournalingAllocator::check_order(Instant time) const {
+  if (time < down_since_) {
+    refuse("time runs backwards, from {} to {}", format_seconds(down_since_.time_since_epoch()),
+           format_seconds(time.time_since_epoch()));
+  }
 }
 
 absl::Status JournalingAllocator::sync() {

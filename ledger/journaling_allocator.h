@@ -36,6 +36,8 @@ class JournalingAllocator {
   absl::StatusOr<Effects> apply(Instant time, const Event& event);
   // The offers, and all events before them, are on disk when this returns.
   absl::StatusOr<Cycle> cycle(Instant time);
+  // Records that no cycles ran in this period, for audits. It begins no earlier than the last call.
+  absl::Status record_downtime(const Period& period);
   absl::Status sync();
   // Syncs, and copies the ledger into a folder that is missing or empty.
   absl::Status backup(const std::filesystem::path& folder);
@@ -47,12 +49,14 @@ class JournalingAllocator {
 
  private:
   JournalingAllocator(Journal journal, Allocator allocator, bool all_at_once);
+  void check_order(Instant time) const;
   template <class Work>
   auto writing(Work work) -> decltype(work());
 
   Journal journal_;
   Allocator allocator_;
   bool all_at_once_;
+  Instant down_since_;
   absl::Status failure_;
 };
 

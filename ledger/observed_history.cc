@@ -35,8 +35,9 @@ ObservedHistory::ObservedHistory(const Journal& journal) : journal_(journal) {
     }
     batches.emplace_back(std::move(*batch), size);
   }
-  for (auto batch = batches.rbegin(); batch != batches.rend(); ++batch) {
-    take(std::move(batch->first), batch->second);
+  std::ranges::reverse(batches);
+  for (auto& [batch, size_after] : batches) {
+    take(std::move(batch), size_after);
   }
   for (const Import& import : imports_) {
     if (import.voided_at) {

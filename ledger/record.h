@@ -34,8 +34,10 @@ struct AppliedEvent {
   Effects effects;
 };
 
-// Nothing is known from the record's time until `until`.
+// From the record's time until `until` nothing is known, or in decided history, the allocator was down.
 struct Gap {
+  static constexpr std::string_view downtime = "downtime";  // the reason in decided history
+
   Instant until;
   std::string reason;
 };

@@ -65,13 +65,17 @@ std::optional<std::string> reexecute(Allocator& allocator, const Record& record)
   return std::nullopt;
 }
 
+void reexecute_or_throw(Allocator& allocator, LedgerSize position, const Record& record) {
+  if (const std::optional<std::string> differs = reexecute(allocator, record)) {
+    report_damage("{} (record {})", *differs, position);
+  }
+}
+
 Allocator allocator_at(const Journal& journal, LedgerSize size) {
   const auto snapshot = journal.snapshot_before(size).value_or(std::pair(LedgerSize(), AllocatorState()));
   Allocator allocator(snapshot.second);
   journal.scan({.from = snapshot.first, .to = size}, [&](LedgerSize position, const Record& record) {
-    if (const std::optional<std::string> differs = reexecute(allocator, record)) {
-      report_damage("record {}: {}", position, *differs);
-    }
+    reexecute_or_throw(allocator, position, record);
     return true;
   });
   return allocator;

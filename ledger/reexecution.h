@@ -11,6 +11,9 @@ namespace fairledger {
 // Feeds one record of decided history to the allocator. If it does not decide what was recorded, says how it differs.
 std::optional<std::string> reexecute(Allocator& allocator, const Record& record);
 
+// The same, where a difference means that the ledger is damaged.
+void reexecute_or_throw(Allocator& allocator, LedgerSize position, const Record& record);
+
 // The allocator as it stood at that size: the last snapshot, and the records since.
 Allocator allocator_at(const Journal& journal, LedgerSize size);
 

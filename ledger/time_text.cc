@@ -291,9 +291,8 @@ Duration parse_duration(std::string_view text) {
     const std::size_t end = std::min(rest.find_first_of(letters), rest.size());
     const std::optional<Int128> count = parse_decimal(trim(rest.substr(0, end)), time_decimals);
     const bool is_bare_tail = end == rest.size() && rest.size() != lower.size();
-    if (!count || *count < 0 || is_bare_tail || *count > longest_duration.count() ||
-        (total += *count * (end == rest.size() ? 1 : seconds_in.at(letters.find(rest[end])))) >
-            longest_duration.count()) {
+    total += count.value_or(0) * (end == rest.size() ? 1 : seconds_in.at(letters.find(rest[end])));
+    if (!count || *count < 0 || is_bare_tail || total > longest_duration.count()) {
       refuse("{} is not a length of time such as 90s, 10m or 1h30m", quote(text));
     }
     rest.remove_prefix(std::min(end + 1, rest.size()));

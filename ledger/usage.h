@@ -74,6 +74,9 @@ constexpr std::string_view simulated_note =
 // What every report on a decided ledger says: that it is simulated, if so, and what it was made with.
 std::vector<std::string> opening_notes(const Journal& journal);
 
+// "decided", "observed" or "simulated".
+std::string_view history_word(const Opening& opening);
+
 // From the first event of a decided ledger to its last.
 Period decided_span(const Journal& journal);
 

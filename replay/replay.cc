@@ -7,6 +7,7 @@
 
 #include "allocator/resource_text.h"
 #include "allocator/role_path.h"
+#include "replay/audit/shortfall.h"
 #include "replay/parallel.h"
 
 namespace fairledger {
@@ -27,6 +28,7 @@ Runs run_both_sides(const Demand& demand, const ReplayQuery& query, JournalingAl
     Simulation simulation = simulate(demand, scenario, index == 1 ? saved : nullptr, report);
     runs.outcomes[index] = outcomes_of(demand, simulation.fates, simulation.setting);
     if (index < 2) {
+      audit::add_shortfall(runs.outcomes[index], demand, &simulation.fates, simulation.setting, /*by_user=*/true);
       runs.plain.at(index) = std::move(simulation);
     }
   });
@@ -196,7 +198,9 @@ ReplayReport replay(const Journal& journal, const ReplayQuery& query, const Prog
   if (saved) {
     throw_unless_ok(saved->sync());
   }
-  report.recorded = recorded_outcomes(demand).all;
+  Outcomes recorded = recorded_outcomes(demand);
+  audit::add_shortfall(recorded, demand, nullptr, demand.setting, /*by_user=*/false);
+  report.recorded = recorded.all;
   report.all = compare(runs.outcomes, [](const Outcomes& run) -> const Outcome& { return run.all; });
   for (const auto& [role, outcome] : runs.outcomes[0].roles) {
     report.roles[role] =

@@ -4,6 +4,7 @@
 #include "ledger/scratch_folder.h"
 #include "ledger/usage.h"
 #include "replay/assumptions.h"
+#include "replay/audit/shortfall.h"
 
 namespace fairledger {
 namespace {
@@ -126,6 +127,8 @@ class ScriptRunner {
     } else if (std::holds_alternative<NativeLine::CycleMark>(line.body)) {
       check_setting();
       result_.cycles = number(value_or_throw(journal_.cycle(line.time)).number);
+    } else if (const auto* const gap = std::get_if<Gap>(&line.body); gap != nullptr && gap->reason == Gap::downtime) {
+      throw_unless_ok(journal_.record_downtime({line.time, gap->until}));
     } else if (!std::holds_alternative<NativeLine::Notice>(line.body)) {
       refuse("this line is of an imported history, which has no cycles; use `import`, or `run` without --script");
     }
@@ -185,7 +188,9 @@ RunResult run_modelled(Input& input, const RunRequest& request, const Progress& 
   JournalingAllocator journal = value_or_throw(
       JournalingAllocator::open(request.ledger, {.all_at_once = true, .simulated = true, .notes = demand.notes}));
   const Simulation simulation = simulate(demand, request.scenario, &journal, progress);
-  result.outcome = outcomes_of(demand, simulation.fates, simulation.setting).all;
+  Outcomes outcomes = outcomes_of(demand, simulation.fates, simulation.setting);
+  audit::add_shortfall(outcomes, demand, &simulation.fates, simulation.setting, /*by_user=*/false);
+  result.outcome = outcomes.all;
   throw_unless_ok(journal.sync());
   result.ledger = journal.head();
   result.cycles = number(journal.allocator().state().last_cycle);

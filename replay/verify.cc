@@ -1,10 +1,13 @@
 #include "replay/verify.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "ledger/import/importer.h"
 #include "ledger/reexecution.h"
 #include "ledger/usage.h"
+#include "replay/audit/rule_checker.h"
 #include "replay/parallel.h"
 
 namespace fairledger {
@@ -23,9 +26,7 @@ std::string check_decisions(const Journal& journal, const Progress& progress) {
   Allocator allocator;
   std::uint64_t offers = 0;
   journal.scan({.progress = progress}, [&](LedgerSize position, const Record& record) {
-    if (const std::optional<std::string> differs = reexecute(allocator, record)) {
-      report_damage("{} (record {})", *differs, position);
-    }
+    reexecute_or_throw(allocator, position, record);
     if (std::ranges::binary_search(snapshots, position + 1) &&
         !journal.snapshot_equals(position + 1, allocator.state())) {
       report_damage("the snapshot at size {} is not the state that the journal gives", position + 1);
@@ -36,6 +37,13 @@ std::string check_decisions(const Journal& journal, const Progress& progress) {
   });
   return fmt::format("the inputs give the same {} offers in {} cycles, and the same {} snapshots", offers,
                      number(journal.cycles()), snapshots.size());
+}
+
+std::string check_rules(const Journal& journal, const Progress& progress) {
+  if (const std::vector<std::string> breaches = audit::broken_rules(journal, progress); !breaches.empty()) {
+    report_damage("{}", fmt::join(breaches, "; "));
+  }
+  return "nothing is offered twice, limits and headroom hold, and no lower share is passed over";
 }
 
 std::string check_imports(const Journal& journal, const Progress& progress) {
@@ -82,6 +90,7 @@ Verification verify(const Journal& journal, const std::optional<KeptCheckpoint>&
   add("hashes", check_hashes);
   if (journal.opening().kind == HistoryKind::decided) {
     add("re-execution", check_decisions);
+    add("rules", check_rules);
   } else {
     add("imports", check_imports);
   }

@@ -29,7 +29,8 @@ struct KeptCheckpoint {
   std::string public_key;
 };
 
-// Hashes every record, re-executes every cycle, and rebuilds what is derived. What it finds is in the result.
+// Hashes every record, re-executes every cycle, judges it by the rules, and rebuilds what is derived. What it finds is
+// in the result.
 Verification verify(const Journal& journal, const std::optional<KeptCheckpoint>& against = std::nullopt,
                     const Progress& progress = {});
 

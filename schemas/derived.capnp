@@ -33,6 +33,7 @@ struct Snapshot {
   struct Framework {
     declared @0 :Journal.Framework;
     suppressed @1 :List(Text);
+    hasDeclaredJobs @2 :Bool;
   }
   struct Job {
     declared @0 :Journal.Job;

@@ -140,7 +140,8 @@ class Answering {
       if (books_.tasks.contains(group.task) || (tasks_.size() > 1 && !ids.insert(group.task).second)) {
         refuse("task {} is there already", quote(group.task));
       }
-      if (!pooled_.covers(taken_ += checked_total(group.resources, group.count))) {
+      taken_ += checked_total(group.resources, group.count);
+      if (!pooled_.covers(taken_)) {
         break;
       }
       jobs_.push_back(group.job.empty() ? nullptr : &checked_job(group));

@@ -119,6 +119,7 @@ void Books::drop(Recipient& recipient) {
 
 Job& Books::add_job(const JobSubmitted& declared, Instant submitted, TaskCount waiting, bool started) {
   Framework& framework = frameworks.at(declared.framework);
+  framework.has_declared_jobs = true;
   Job& job = jobs[declared.job];
   job = {.declared = declared,
          .user = declared.user.empty() ? framework.user : declared.user,

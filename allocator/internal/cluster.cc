@@ -87,7 +87,8 @@ Agent& Cluster::add(const AgentId& id, const Resources& total, bool draining) {
 void Cluster::reshape(Agent& agent, const Resources& total, bool draining) {
   check_growth(agent.size, total);
   const auto count = [&](int change) {
-    if (!agent.draining && !agent.total.empty() && (shapes_[agent.total] += change) == 0) {
+    shapes_[agent.total] += agent.draining || agent.total.empty() ? 0 : change;
+    if (shapes_[agent.total] == 0) {
       shapes_.erase(agent.total);
     }
   };

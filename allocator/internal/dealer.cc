@@ -22,6 +22,13 @@ void cut(Grant& grant, const Ceiling& ceiling, Bound bound) {
   }
 }
 
+Verdict verdict_on_too_little(Bound bound) {
+  if (bound == Bound::limit || bound == Bound::headroom) {
+    return bound == Bound::limit ? Verdict::limit : Verdict::headroom;
+  }
+  return bound == Bound::unit ? Verdict::unit : Verdict::too_small;
+}
+
 class Dealer {
  public:
   Dealer(Books& books, Drafts& drafts)
@@ -88,9 +95,20 @@ class Dealer {
   Step visit(Seat& seat, Agent& agent) {
     const Allowance allowance = allowance_of(seat);
     if (is_shut_out(allowance) && (stage_ == Stage::guarantee || agent.plain)) {
+      const bool has_claim = stage_ != Stage::guarantee || !allowance.claim.empty();
+      const bool is_at_limit =
+          !is_worth_offering(allowance.under_limits.cut(books_.cluster.pool())) || stage_ == Stage::guarantee;
+      pass_over(*seat.members.front(), agent,
+                !has_claim    ? Verdict::no_claim
+                : is_at_limit ? Verdict::limit
+                              : Verdict::headroom);
       return Step::retire;
     }
-    if ((catching_up_ && !sizer_.is_below_fair_share(seat)) || !grant_to_a_member(seat, agent, allowance)) {
+    if (catching_up_ && !sizer_.is_below_fair_share(seat)) {
+      pass_over(*seat.members.front(), agent, Verdict::has_its_share);
+      return Step::pass;
+    }
+    if (!grant_to_a_member(seat, agent, allowance)) {
       return Step::pass;
     }
     return whole_agents_ && is_worth_offering(agent.free) ? Step::pass : Step::stop;
@@ -123,8 +141,9 @@ class Dealer {
       return grant_to(*seat.draft->recipients.front(), agent, allowance, seat.draft);
     }
     return std::ranges::any_of(seat.members, [&](Recipient* member) {
-      return member->wants_offers && drafts_.may_have_agent(*member->framework, agent) &&
-             grant_to(*member, agent, allowance, nullptr);
+      return member->wants_offers &&
+             (drafts_.may_have_agent(*member->framework, agent) ? grant_to(*member, agent, allowance, nullptr)
+                                                                : pass_over(*member, agent, Verdict::max_per_cycle));
     });
   }
 
@@ -132,26 +151,42 @@ class Dealer {
     // Mesos tests each grant alone. A further chunk makes an offer that passed the filters larger still.
     const bool tested = whole_agents_ || draft == nullptr;
     if (tested && Filters::cover(recipient, agent, agent.free)) {
-      return false;
+      return pass_over(recipient, agent, Verdict::filter, agent.free);
     }
     Grant grant{agent.free.usable_by(recipient.role, recipient.framework->declared.revocable)};
     cut(grant, allowance.beside_headroom, Bound::headroom);
     cut(grant, allowance.under_limits, Bound::limit);
     const Resources core = min(allowance.claim, grant.resources);
     if (stage_ == Stage::guarantee && core.empty()) {
-      return false;
+      return pass_over(recipient, agent, Verdict::no_claim);
     }
     if (!whole_agents_) {
       cut_to_chunk(grant, recipient, agent, core, /*first=*/draft == nullptr);
     } else if (!recipient.seat->unit.empty()) {
       cut_to_units(grant, grant.resources.by_name(), recipient.seat->unit);
     }
-    if (!is_worth_offering(grant.resources) || (tested && Filters::cover(recipient, agent, grant.resources))) {
-      return false;
+    if (!is_worth_offering(grant.resources)) {
+      return pass_over(recipient, agent, verdict_on_too_little(grant.bound), grant.resources);
+    }
+    if (tested && Filters::cover(recipient, agent, grant.resources)) {
+      return pass_over(recipient, agent, Verdict::filter, grant.resources);
+    }
+    if (drafts_.is_traced()) {
+      drafts_.trace(recipient,
+                    {.stage = stage_, .agent = agent.id, .resources = grant.resources, .bound = grant.bound});
     }
     remember_draft(drafts_.add(draft, recipient, agent, grant, stage_));
     books_.tree.count_grant(*recipient.seat);
     return true;
+  }
+
+  // Returns false, for "not granted".
+  bool pass_over(const Recipient& recipient, const Agent& agent, Verdict verdict,
+                 const Resources& candidate = {}) const {
+    if (drafts_.is_traced()) {
+      drafts_.trace(recipient, {.stage = stage_, .agent = agent.id, .verdict = verdict, .resources = candidate});
+    }
+    return false;
   }
 
   void cut_to_chunk(Grant& grant, const Recipient& recipient, Agent& agent, const Resources& core, bool first) {
@@ -202,7 +237,7 @@ class Dealer {
     const Resources room = grant.resources.by_name();
     std::int64_t count = (whole_agents_ ? room : policy_.max_chunk.cut(room)).count_of(unit);
     for (const Resource& part : unit) {
-      count = std::min(count, units_to_cover(wanted, {part}));
+      count = std::min(count, in_whole_units(wanted, {part})[part.kind] / part.amount);
     }
     Resources whole = count == 0 ? Resources() : grant.resources.pick(with_units(wanted, unit, count));
     if (whole != grant.resources) {

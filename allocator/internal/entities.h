@@ -135,6 +135,7 @@ struct Framework {
   FrameworkAdded declared;  // its roles are sorted
   UserId user;
   std::set<RoleId> suppressed;
+  bool has_declared_jobs = false;
   std::map<std::pair<RoleId, UserId>, Recipient> recipients;
   std::size_t wanting = 0;  // recipients that want offers
 

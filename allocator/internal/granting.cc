@@ -52,6 +52,19 @@ void Drafts::count_agent(Framework& framework, const Agent& agent) const {
   agents.insert(std::ranges::upper_bound(agents, agent.rank, {}, &Agent::rank), &agent);
 }
 
+void Drafts::trace(const Recipient& recipient, TraceStep step) const {
+  step.framework = recipient.framework->id();
+  step.role = recipient.role;
+  step.user = recipient.user;
+  for (const ShareNode* node = recipient.seat->node; node->parent != nullptr; node = node->parent) {
+    if (node->parent->children.size() > 1 || node->parent->parent == nullptr) {  // an only child has no rival
+      step.standings.insert(step.standings.begin(),
+                            {node->name, {dominant_share(node->held, books_.cluster.size()), node->share.weight}});
+    }
+  }
+  trace_->steps.push_back(std::move(step));
+}
+
 void Drafts::invite_competitors() {
   for (OpenOffer* draft : drafts_) {
     const Resources& offered = draft->offer.resources;
@@ -81,14 +94,6 @@ bool is_worth_offering(const Resources& resources) {
     return by_name[Kind::cpus()] >= least_offered_cpus || by_name[Kind::mem()] >= least_offered_mem;
   };
   return suffices(resources) || (!resources.is_plain() && suffices(resources.by_name()));
-}
-
-std::int64_t units_to_cover(const Resources& wanted, const Resources& unit) {
-  std::int64_t count = 1;
-  for (const auto& [name, amount] : unit) {
-    count = std::max(count, (wanted[name] + amount - Amount::thousandths(1)) / amount);
-  }
-  return count;
 }
 
 Resources with_units(Resources wanted, const Resources& unit, std::int64_t count) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "allocator/internal/books.h"
+#include "allocator/trace.h"
 
 namespace fairledger::internal {
 
@@ -14,7 +15,7 @@ struct Grant {
 // The offers of one cycle, as they are put together from grants.
 class Drafts {
  public:
-  explicit Drafts(Books& books) : books_(books), first_id_(OfferId(number(books.last_offer) + 1)) {}
+  Drafts(Books& books, Trace* trace) : books_(books), trace_(trace), first_id_(OfferId(number(books.last_offer) + 1)) {}
 
   bool is_draft(const OpenOffer& offer) const { return offer.offer.id >= first_id_; }
   // This cycle's offer to the recipient on the agent, or null.
@@ -29,6 +30,10 @@ class Drafts {
     return agents_left(framework) > 0 || has_agent(framework, agent);
   }
 
+  bool is_traced() const { return trace_ != nullptr && trace_->steps.size() < Trace::most_steps; }
+  // Adds a step to the trace, with who the recipient is and where it stands.
+  void trace(const Recipient& recipient, TraceStep step) const;
+
   // Makes each offer out to the other members of its seat too.
   void invite_competitors();
   std::vector<Offer> publish() const;
@@ -37,15 +42,13 @@ class Drafts {
   void count_agent(Framework& framework, const Agent& agent) const;
 
   Books& books_;
+  Trace* trace_;
   OfferId first_id_;
   std::vector<OpenOffer*> drafts_;
 };
 
 // Whether Mesos would offer this: it has 0.01 cpus or 32 mem.
 bool is_worth_offering(const Resources& resources);
-
-// How many whole units it takes to cover `wanted` in every name of the unit.
-std::int64_t units_to_cover(const Resources& wanted, const Resources& unit);
 
 // `wanted`, by name, with the names of the unit set to exactly `count` units.
 Resources with_units(Resources wanted, const Resources& unit, std::int64_t count);

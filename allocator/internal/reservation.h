@@ -10,6 +10,7 @@ class Reservation {
  public:
   Reservation(Books& books, const Job& job);
 
+  Instant time() const { return time_; }
   // Whether a job that starts now is gone again in time.
   bool is_over_in_time(const Job& job) const {
     const Instant end = job.expected_end(books_.now);

@@ -104,7 +104,9 @@ AllocatorState state_of(const Books& books) {
     state.agents.push_back({id, agent->total, agent->draining});
   }
   for (const Framework* framework : sorted_values(books.frameworks, &Framework::id)) {
-    state.frameworks.push_back({framework->declared, {framework->suppressed.begin(), framework->suppressed.end()}});
+    state.frameworks.push_back({framework->declared,
+                                {framework->suppressed.begin(), framework->suppressed.end()},
+                                framework->has_declared_jobs});
     for (const auto& [key, recipient] : framework->recipients) {
       save_recipient(recipient, state);
     }
@@ -131,8 +133,10 @@ std::unique_ptr<Books> books_from(const AllocatorState& state) {
     books->cluster.add(id, total, draining);
   }
   books->adopt(Policy::from(state.policy));
-  for (const auto& [declared, suppressed] : state.frameworks) {
-    books->add_framework(declared).suppressed = {suppressed.begin(), suppressed.end()};
+  for (const auto& [declared, suppressed, has_declared_jobs] : state.frameworks) {
+    Framework& framework = books->add_framework(declared);
+    framework.suppressed = {suppressed.begin(), suppressed.end()};
+    framework.has_declared_jobs = has_declared_jobs;
   }
   for (const auto& [declared, submitted, waiting, started] : state.jobs) {
     known_framework(*books, declared.framework);

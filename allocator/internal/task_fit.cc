@@ -47,7 +47,7 @@ bool fits_empty_cluster(Books& books, const Job& job) {
         break;
       }
       const std::int64_t alike = allowance.empty() ? left : 1;  // quota has to be spent agent by agent
-      allowance.spend(fit.take(offer, allowance, each));
+      allowance.spend(fit.room(offer, allowance).pick(in_whole_units(fit.shape() * each, job.recipient->seat->unit)));
       missing -= each * alike;
       left -= alike;
       agents_left -= alike;
@@ -60,7 +60,7 @@ bool fits_empty_cluster(Books& books, const Job& job) {
 
 TaskFit::TaskFit(const Job& job, bool in_units) : job_(job) {
   if (const Resources& unit = job.recipient->seat->unit; in_units && !unit.empty()) {
-    rounded_ = with_units(job.shape, unit, units_to_cover(job.shape, unit));
+    rounded_ = in_whole_units(job.shape, unit);
   }
 }
 

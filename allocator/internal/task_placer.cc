@@ -1,6 +1,7 @@
 #include "allocator/internal/task_placer.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "allocator/internal/reservation.h"
@@ -37,6 +38,13 @@ class TaskPlacer {
         grant(*job);
       } else if (!books_.tasks.empty() || !books_.offers.empty()) {
         reserved_ = job;
+        if (drafts_.is_traced()) {
+          drafts_.trace(*job->recipient, {.stage = stage_,
+                                          .verdict = Verdict::reserved,
+                                          .resources = job->shape * job->next_tasks(),
+                                          .job = job->declared.job,
+                                          .reserved_for = Reservation(books_, *job).time()});
+        }
         return;
       }
     }
@@ -114,9 +122,32 @@ class TaskPlacer {
         recipient.search_from = next->first;
         return next->second;
       }
+      if (drafts_.is_traced() && next->second != reserved_ && next->second->next_tasks() > 0) {
+        trace_waiting(*next->second);
+      }
     }
     recipient.search_from = {never};
     return nullptr;
+  }
+
+  void trace_waiting(const Job& job) {
+    const TaskFit fit(job, /*in_units=*/true);
+    const Resources need = need_of(job, fit);
+    const QuotaAccount* const account = job.recipient->seat->quota;
+    TaskCount slots = 0;
+    for (std::size_t position = 0; const Agent* agent = next_agent(Cluster::Having::anything, position); ++position) {
+      slots += fit.slots(agent->free);
+    }
+    const std::array<std::pair<bool, Verdict>, 7> reasons{
+        {{!Quota::room_under_limits(account).admits(need), Verdict::limit},
+         {slots < job.next_tasks(), Verdict::no_room},
+         {!books_.quota.allowance(account, books_.cluster.pool()).admits(need), Verdict::headroom},
+         {stage_ == Stage::guarantee, Verdict::no_claim},
+         {slots >= job.next_tasks() && reservation_in_the_way(job) != nullptr, Verdict::would_delay},
+         {!job.recipient->filters.empty(), Verdict::filter},
+         {true, Verdict::max_per_cycle}}};
+    const Verdict verdict = std::ranges::find_if(reasons, [](const auto& reason) { return reason.first; })->second;
+    drafts_.trace(*job.recipient, {.stage = stage_, .verdict = verdict, .resources = need, .job = job.declared.job});
   }
 
   // The quick test that most of a long queue fails.
@@ -239,6 +270,13 @@ class TaskPlacer {
     Reservation* const in_the_way = reservation_in_the_way(job);
     const Stage stage = stage_ == Stage::fair_share && reserved_ != nullptr ? Stage::backfill : stage_;
     for (auto& [agent, count, resources] : placement_) {
+      if (drafts_.is_traced()) {
+        drafts_.trace(recipient, {.stage = stage,
+                                  .agent = agent->id,
+                                  .resources = resources,
+                                  .bound = Bound::task,
+                                  .job = job.declared.job});
+      }
       if (reservation_) {
         reservation_->note_grant(*agent, resources, /*outlasts=*/in_the_way != nullptr);
       }

@@ -21,7 +21,8 @@ void for_each_deadline(const Books& books, Visit visit) {
   }
   const Recipient* const spared = owner_of_oldest_gang(books);
   for (const auto& [id, offer] : books.offers) {
-    if (!(offer->kept && offer->recipients.front() == spared) && !visit(*offer, offer->made + *timeout)) {
+    const bool is_spared = offer->kept && offer->recipients.front() == spared;
+    if (!is_spared && !visit(*offer, offer->made + *timeout)) {
       return;
     }
   }

@@ -17,6 +17,11 @@ class Command {
     app_.add_option("--ledger", arguments.ledger, "The ledger's folder")->type_name("DIR")->required();
   }
 
+  Command& with_ledger_optional() {
+    app_.get_option("--ledger")->required(false);
+    return *this;
+  }
+
   Command& value(const char* name, Arguments::Text Arguments::*field, const char* type, const char* help) {
     const auto store = [&target = arguments_.*field](const std::string& text) { target = text; };
     app_.add_option_function<std::string>(name, store, help)->type_name(type);
@@ -161,9 +166,43 @@ void add_questions(CLI::App& program, Arguments& arguments) {
       .value("--noise", &Arguments::noise, "N",
              "Repeat both sides N times with nudged arrivals, to tell a change from noise")
       .value("--save", &Arguments::save, "DIR", "Keep the candidate's run as a ledger")
+      .flag("--shadow", &Arguments::shadow,
+            "Only compare each recorded cycle's offers, with no model of the frameworks")
       .with_cluster()
       .with_split_gangs()
       .with_assumptions()
+      .as_query();
+  Command(program, arguments, "sweep", "Replay every combination of some settings",
+          "sweep --ledger week --vary offers.chunk=agent,25%,cpus:4 --vary roles.eng.weight=1,2", sweep_command)
+      .with_ledger_optional()
+      .values("--vary", &Arguments::variations, "KEY=A,B,C",
+              "Values to try; a key that is named again takes each value whole")
+      .value("--jobs", &Arguments::threads, "N", "How many replays at once (one for each core)")
+      .value("--shard", &Arguments::shard, "I/N", "Do only the Ith of N parts, and write a file for --merge")
+      .values("--merge", &Arguments::merged, "FILE", "Join the files of all shards", /*greedy=*/true)
+      .with_policy()
+      .with_cluster()
+      .with_split_gangs()
+      .with_assumptions()
+      .as_query();
+  Command(program, arguments, "audit", "Find who starved, who held their share, and why",
+          "audit --ledger week --from 2026-03-03 --to 2026-03-04 --by role", audit_command)
+      .value("--by", &Arguments::by, "KEY", "role, user or framework (role)")
+      .value("--below", &Arguments::below, "PERCENT", "A tenant starves below this part of its entitlement (50%)...")
+      .value("--for", &Arguments::lasting, "TIME", "...if that lasts this long (10m)")
+      .value("--top", &Arguments::top, "N", "How many findings to give (5, or 100 in JSON)")
+      .flag("--fail-on-findings", &Arguments::fail_on_findings, "Exit with 1 if there is any")
+      .with_policy()
+      .with_cluster()
+      .with_assumptions()
+      .as_query();
+  Command(program, arguments, "explain", "Say why a job waited, where a tenant stood, or how a cycle went",
+          "explain --ledger week --role studio --at '2026-03-02 09:30'", explain_command)
+      .value("--job", &Arguments::job, "JOB", "This job")
+      .value("--role", &Arguments::role, "ROLE", "This role, at the time given by --at")
+      .value("--user", &Arguments::user, "USER", "This user, at the time given by --at")
+      .value("--at", &Arguments::at, "TIME", "A date, 2026-03-01 14:00, RFC 3339 or Unix seconds")
+      .value("--cycle", &Arguments::cycle, "N", "This cycle, chunk by chunk")
       .as_query();
 }
 

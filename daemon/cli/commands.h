@@ -17,6 +17,9 @@ ExitStatus usage_command(const Arguments& arguments);
 ExitStatus checkpoint_command(const Arguments& arguments);
 ExitStatus verify_command(const Arguments& arguments);
 ExitStatus replay_command(const Arguments& arguments);
+ExitStatus sweep_command(const Arguments& arguments);
+ExitStatus audit_command(const Arguments& arguments);
+ExitStatus explain_command(const Arguments& arguments);
 
 // The whole program.
 int run_program(int count, const char* const* words);

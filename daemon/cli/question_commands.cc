@@ -1,4 +1,8 @@
 // Commands that ask what would have happened, or why.
+#include <algorithm>
+#include <array>
+
+#include "allocator/text.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
 #include "daemon/cli/terminal.h"
@@ -17,18 +21,134 @@ ReplayQuery replay_query_of(const Arguments& arguments) {
       .save = arguments.save};
 }
 
+Shard shard_in(const std::string& text) {
+  const std::vector<std::string_view> parts = split(text, "/");
+  if (parts.size() != 2) {
+    refuse("--shard: expected I/N, as in 1/4, not {}", quote(text));
+  }
+  const std::uint64_t count = count_in("--shard", std::string(parts[1]), 1, SweepQuery::max_combinations).value();
+  return {count_in("--shard", std::string(parts[0]), 1, count).value(), count};
+}
+
+// "50%", or "0.5".
+double part_in(const std::string& text) {
+  const bool is_percent = text.ends_with('%');
+  const std::optional<Int128> millionths =
+      parse_decimal(trim(std::string_view(text).substr(0, text.size() - (is_percent ? 1 : 0))), is_percent ? 4 : 6);
+  if (!millionths || *millionths <= 0 || *millionths > 1'000'000) {
+    refuse("--below: expected a percentage above 0% and up to 100%, not {}", quote(text));
+  }
+  return static_cast<double>(*millionths) / 1e6;
+}
+
+AuditQuery audit_query_of(const Arguments& arguments, render::Format format) {
+  const std::vector<Level> levels = levels_in(arguments.by.value_or("role"));
+  if (levels.size() != 1) {
+    refuse("--by: an audit goes by one of role, user and framework");
+  }
+  return {.by = levels.front(),
+          .period = period_of(arguments),
+          .zone = zone_of(arguments),
+          .below = part_in(arguments.below.value_or("50%")),
+          .lasting = within("--for", [&] { return parse_duration(arguments.lasting.value_or("10m")); }),
+          .most_findings = count_in("--top", arguments.top, 1).value_or(format == render::Format::json ? 100 : 5),
+          .ideal = scenario_of(arguments),
+          .assumptions = assumptions_of(arguments)};
+}
+
+Explanation explanation_of(const Arguments& arguments, const Journal& journal) {
+  const Zone zone = zone_of(arguments);
+  if (const std::optional<CycleNumber> cycle = cycle_in(arguments, journal)) {
+    return explain_cycle(journal, *cycle);
+  }
+  if (arguments.job) {
+    return explain_job(journal, JobId(*arguments.job), period_of(arguments), zone,
+                       ProgressLine("searching").callback());
+  }
+  const Name tenant(arguments.role.value_or(arguments.user.value_or("")));
+  check_name("the role or user", tenant.text());
+  return explain_tenant(journal, arguments.role ? Level::role : Level::user, tenant,
+                        time_in("--at", arguments.at, zone).value(), zone);
+}
+
+void merge(const Arguments& arguments, Output& output) {
+  if (arguments.shard) {
+    refuse("--merge and --shard do not go together");
+  }
+  const SweepReport report = merge_shards(arguments.merged);
+  if (!arguments.ledger.empty()) {
+    const Journal journal = journal_of(arguments);
+    if (report.ledger.size > journal.head().size || journal.root_at(report.ledger.size) != report.ledger.root) {
+      refuse("the shards are from another ledger than {}", quote(arguments.ledger));
+    }
+  }
+  render::show(output.view(report.history), report);
+}
+
 }  // namespace
 
 ExitStatus replay_command(const Arguments& arguments) {
   Output output(arguments);
   const ReplayQuery query = replay_query_of(arguments);
   const Journal journal = journal_of(arguments);
-  if (query.save) {
-    unwind_on_interrupt();
+  if (arguments.shadow) {
+    if (arguments.noise || query.save || !query.assumptions.empty() || !query.candidate.cluster.empty() ||
+        arguments.split_gangs) {
+      refuse(
+          "--shadow changes only the policy; --noise, --save, --assume, --split-gangs and a cluster are for a full "
+          "replay");
+    }
+    const ShadowReport report =
+        shadow(journal, query.period, query.candidate.overrides, ProgressLine("shadowing").callback());
+    render::show(output.view(journal.opening()), report);
+  } else {
+    query.save ? unwind_on_interrupt() : void();
+    const ReplayReport report = replay(journal, query, ProgressLine("replaying").callback());
+    warn(report.warnings);
+    render::show(output.view(journal.opening()), report);
   }
-  const ReplayReport report = replay(journal, query, ProgressLine("replaying").callback());
-  warn(report.warnings);
-  render::show(output.view(journal.opening()), report);
+  output.finish();
+  return ExitStatus::done;
+}
+
+ExitStatus sweep_command(const Arguments& arguments) {
+  Output output(arguments);
+  if (!arguments.merged.empty()) {
+    merge(arguments, output);
+  } else if (arguments.variations.empty() || arguments.ledger.empty()) {
+    refuse("give --ledger and at least one --vary KEY=A,B,C, or else --merge");
+  } else {
+    const SweepQuery query{replay_query_of(arguments),
+                           within("--vary", [&] { return parse_variations(arguments.variations); }),
+                           shard_in(arguments.shard.value_or("1/1")),
+                           static_cast<unsigned>(count_in("--jobs", arguments.threads, 1, 4096).value_or(0))};
+    const SweepReport report = sweep(journal_of(arguments), query, ProgressLine("sweeping").callback());
+    arguments.shard ? output.write(shard_file(report)) : render::show(output.view(report.history), report);
+  }
+  output.finish();
+  return ExitStatus::done;
+}
+
+ExitStatus audit_command(const Arguments& arguments) {
+  Output output(arguments);
+  const Journal journal = journal_of(arguments);
+  const render::View& view = output.view(journal.opening());
+  const AuditReport report =
+      report_audit(journal, audit_query_of(arguments, view.format), ProgressLine("auditing").callback());
+  render::show(view, report);
+  output.finish();
+  return arguments.fail_on_findings && report.findings_in_all > 0 ? ExitStatus::failed : ExitStatus::done;
+}
+
+ExitStatus explain_command(const Arguments& arguments) {
+  const std::array given{arguments.job.has_value(), arguments.role.has_value(), arguments.user.has_value(),
+                         arguments.cycle.has_value()};
+  if (std::ranges::count(given, true) != 1 || arguments.at.has_value() != (arguments.role || arguments.user)) {
+    refuse("ask about one of --job J, --role R --at T, --user U --at T and --cycle N");
+  }
+  Output output(arguments);
+  const Journal journal = journal_of(arguments);
+  render::show(output.view(journal.opening()), explanation_of(arguments, journal));
   output.finish();
   return ExitStatus::done;
 }

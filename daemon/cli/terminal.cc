@@ -9,6 +9,7 @@
 
 #include "allocator/text.h"
 #include "daemon/cli/options.h"
+#include "ledger/usage.h"
 
 namespace fairledger::cli {
 namespace {
@@ -58,8 +59,8 @@ Output::Output(const Arguments& arguments, render::Format usual)
   if (const fs::file_status status = fs::symlink_status(path_); !fs::exists(status) || fs::is_regular_file(status)) {
     unfinished_ = fmt::format("{}.unfinished-{}", path_.native(), ::getpid());
   }
-  if ((file_ = unfinished_.empty() ? std::fopen(path_.c_str(), "w") : std::fopen(unfinished_.c_str(), "wx")) ==
-      nullptr) {
+  file_ = unfinished_.empty() ? std::fopen(path_.c_str(), "w") : std::fopen(unfinished_.c_str(), "wx");
+  if (file_ == nullptr) {
     fail(Error::Kind::bad_input);
   }
 }
@@ -76,8 +77,10 @@ void Output::fail(Error::Kind kind) const {
   throw Error(kind, fmt::format("cannot write {}: {}", path_.native(), std::generic_category().message(errno)));
 }
 
-const render::View& Output::view(const Opening& opening) {
-  view_.history = opening.kind == HistoryKind::observed ? "observed" : opening.simulated ? "simulated" : "decided";
+const render::View& Output::view(const Opening& opening) { return view(history_word(opening)); }
+
+const render::View& Output::view(std::string_view history) {
+  view_.history = history;
   return view_;
 }
 
@@ -109,7 +112,8 @@ void ProgressLine::show(double part) {
   }
   if (const auto now = std::chrono::steady_clock::now(); now >= next_show_) {
     next_show_ = now + std::chrono::milliseconds(100);
-    if ((is_shown_ = ::isatty(STDERR_FILENO) != 0)) {
+    is_shown_ = ::isatty(STDERR_FILENO) != 0;
+    if (is_shown_) {
       to_standard_error(fmt::format("\r{} {:.0f}%\x1b[K", label_, 100 * std::clamp(part, 0.0, 1.0)));
     }
   }

@@ -26,6 +26,7 @@ class Output {
   ~Output();
 
   const render::View& view(const Opening& opening);
+  const render::View& view(std::string_view history);
   void write(std::string_view text);
   void finish();
 

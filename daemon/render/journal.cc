@@ -84,10 +84,6 @@ void for_each_offer(const Journal& journal, const Period& period, std::optional<
   });
 }
 
-std::string share_text(Fraction share) {
-  return format_decimal(Int128{share.numerator} * 1'000'000'000 / share.denominator, 9);
-}
-
 void write_offer(JsonWriter& json, const Offer& offer, const FrameworkId& framework) {
   json.key("offer").number(number(offer.id)).key("agent").text(offer.agent.text());
   json.key("framework").text(framework.text()).key("role").text(offer.role.text());

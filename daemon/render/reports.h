@@ -6,8 +6,11 @@
 #include "ledger/import/importer.h"
 #include "ledger/summary.h"
 #include "ledger/usage.h"
+#include "replay/audit/explain.h"
 #include "replay/replay.h"
 #include "replay/run.h"
+#include "replay/shadow.h"
+#include "replay/sweep.h"
 #include "replay/verify.h"
 
 // Each result as a table, CSV or JSON. docs/results.md lists the keys.
@@ -19,6 +22,10 @@ void show(const View& view, const RunResult& result);
 void show(const View& view, const Verification& verification);
 void show(const View& view, const UsageReport& report);
 void show(const View& view, const ReplayReport& report);
+void show(const View& view, const ShadowReport& report);
+void show(const View& view, const SweepReport& report);
+void show(const View& view, const AuditReport& report);
+void show(const View& view, const Explanation& explanation);
 
 // These two can be larger than memory, so they are written as they are read.
 void show_log(const View& view, const Journal& journal, const Period& period);

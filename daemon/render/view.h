@@ -43,6 +43,11 @@ class JsonResult {
 
 void write_seconds(JsonWriter& json, const ResourceTime& totals);
 
+// To nine decimals, rounded down.
+inline std::string share_text(Fraction share) {
+  return format_decimal(Int128{share.numerator} * 1'000'000'000 / share.denominator, 9);
+}
+
 // The notes, and the line that names the ledger: at the end of a table, and aside from CSV.
 void write_footer(const View& view, const LedgerHead& ledger, const std::vector<std::string>& notes,
                   std::size_t caveats = 0);

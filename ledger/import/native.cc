@@ -279,7 +279,9 @@ std::optional<NativeLine> NativeParser::parse(std::string_view line) {
     parsed.body = observed_in(in, parsed.time, to_time);
   } else if (type == "gap") {
     parsed.body = Gap{in.required("until", to_time), in.optional_text("reason")};
-  } else if (type == "accept_lost" || type == "offer_rescinded" || type == "downtime") {
+  } else if (type == "downtime") {
+    parsed.body = Gap{in.required("until", to_time), std::string(Gap::downtime)};
+  } else if (type == "accept_lost" || type == "offer_rescinded") {
     return NativeLine{parsed.time, NativeLine::Notice()};
   } else if (type != "cycle") {
     refuse("unknown event type {}", quote(type));

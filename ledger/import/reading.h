@@ -66,7 +66,8 @@ class Reading {
   void row(Parse parse) {
     std::optional<ObservedJob> job;
     try {
-      if ((job = parse())) {
+      job = parse();
+      if (job) {
         check(*job);
       }
     } catch (const Error& error) {

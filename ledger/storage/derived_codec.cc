@@ -31,6 +31,7 @@ struct Writer {
   void operator()(Snapshot::Framework::Builder out, const State::Framework& framework) const {
     write(out.initDeclared(), framework.declared);
     put_texts(out, &Snapshot::Framework::Builder::initSuppressed, framework.suppressed);
+    out.setHasDeclaredJobs(framework.has_declared_jobs);
   }
   void operator()(Snapshot::Job::Builder out, const State::Job& job) const {
     write(out.initDeclared(), job.declared);
@@ -69,7 +70,7 @@ struct Reader {
     return {AgentId(text_of(in.getId())), read(in.getResources()), in.getDraining()};
   }
   State::Framework operator()(Snapshot::Framework::Reader in) const {
-    return {read(in.getDeclared()), get_texts<std::vector<RoleId>>(in.getSuppressed())};
+    return {read(in.getDeclared()), get_texts<std::vector<RoleId>>(in.getSuppressed()), in.getHasDeclaredJobs()};
   }
   State::Job operator()(Snapshot::Job::Reader in) const {
     return {read(in.getDeclared()), instant_of(in.getSubmitted()), in.getWaiting(), in.getStarted()};

@@ -80,7 +80,13 @@ void Frameworks::launch_as_cut(const Offer& offer) {
 
 void Frameworks::answer(Desk& desk, std::vector<const Offer*> offers) {
   std::erase_if(offers, [&](const Offer* offer) { return taken_.contains(offer->id); });
-  std::vector<Reply> replies = plan_replies(desk, offers, hoarder_, workload_);
+  const Resources unit = engine_.allocator().policy().unit_of(desk.team->role);
+  const TaskCount hoarded = desk.hoarded;
+  std::vector<Reply> replies = plan_replies(desk, offers, hoarder_, unit, workload_);
+  if (!unit.empty() && desk.hoarded > hoarded) {  // with the spare part of a unit, a piece that it refused may now do
+    desk.team->has_news = true;
+    flag(*desk.team);
+  }
   std::vector<LiveJob*> launched;
   for (const Reply& reply : replies) {
     for (const TaskGroup& group : reply.accept.tasks) {

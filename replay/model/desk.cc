@@ -1,6 +1,7 @@
 #include "replay/model/desk.h"
 
 #include <algorithm>
+#include <span>
 
 namespace fairledger::model {
 namespace {
@@ -40,14 +41,21 @@ class Planner {
     }
   }
 
-  void serve(LiveJob& job, bool hoards) {
+  // `unit` is that of the desk's role.
+  void serve(LiveJob& job, bool hoards, const Resources& unit) {
+    for (Reply& reply : hoards ? std::span(replies_) : std::span<Reply>()) {  // what it has there adds to the new offer
+      const Resources kept = std::exchange(reply.accept.answer.keep, {});
+      desk_.hoarded -= kept.by_name().count_of(job.shape);
+      total_ += kept.by_name();
+      reply.left += kept;
+    }
     const TaskCount hoarded = hoards ? desk_.hoarded : 0;
     if (total_.count_of(job.shape) < (job.gang && !hoards ? job.waiting : 1)) {
       return;
     }
     if (job.gang && hoarded + slots(job) < job.waiting) {
       if (hoards) {
-        hoard(job);
+        hoard(job, unit);
       }
       return;
     }
@@ -86,14 +94,15 @@ class Planner {
     return count;
   }
 
-  void hoard(const LiveJob& job) {
+  // It keeps whole units, since a fragment that it gave back would never be offered to it again.
+  void hoard(const LiveJob& job, const Resources& unit) {
     for (Reply& reply : replies_) {
       const TaskCount count = slots(reply, job);
-      const Resources whole_tasks = reply.left.pick(job.shape * count);
-      reply.accept.answer.keep += whole_tasks;
-      reply.left -= whole_tasks;
-      total_ -= job.shape * count;
-      desk_.hoarded += count;
+      const Resources kept = count == 0 ? Resources() : reply.left.pick(in_whole_units(job.shape * count, unit));
+      reply.accept.answer.keep = kept;
+      reply.left -= kept;
+      total_ -= kept.by_name();
+      desk_.hoarded += kept.by_name().count_of(job.shape);
     }
   }
 
@@ -106,14 +115,14 @@ class Planner {
 }  // namespace
 
 std::vector<Reply> plan_replies(Desk& desk, const std::vector<const Offer*>& offers, const LiveJob* hoarder,
-                                Workload& workload) {
+                                const Resources& unit, Workload& workload) {
   Planner planner(desk, offers, workload);
   const bool greedy = desk.team->greedy;
   if (greedy) {
     planner.open_kept();
   }
   for (auto job = desk.queue.begin(); job != desk.queue.end() && !planner.is_spent(); ++job) {
-    planner.serve(*job->second, job->second == hoarder && !greedy);
+    planner.serve(*job->second, job->second == hoarder && !greedy, unit);
   }
   std::vector<Reply> replies = planner.take();
   std::erase_if(replies, [](const Reply& reply) { return !reply.is_due; });

@@ -49,6 +49,6 @@ struct Reply {
 // Launches the waiting tasks that fit, oldest job first. A greedy desk keeps the rest, and a polite one keeps whole
 // tasks' worth for `hoarder`, if that is its job.
 std::vector<Reply> plan_replies(Desk& desk, const std::vector<const Offer*>& offers, const LiveJob* hoarder,
-                                Workload& workload);
+                                const Resources& unit, Workload& workload);
 
 }  // namespace fairledger::model

@@ -201,7 +201,8 @@ void Frameworks::choose_hoarder() {
   if (hoarder_ != nullptr && !hoarder_->desk->team->greedy) {
     release(*hoarder_->desk);
   }
-  if ((hoarder_ = oldest) != nullptr) {
+  hoarder_ = oldest;
+  if (oldest != nullptr) {
     oldest->desk->team->has_news = true;
     flag(*oldest->desk->team);
   }

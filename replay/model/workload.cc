@@ -44,7 +44,8 @@ void Workload::launch(LiveJob& job, TaskCount count, Resources& pool, Accept& ac
     accept.tasks.push_back({task_id(job, job.groups.size()), std::move(of_one), job.id(), {}, alike});
     job.groups.push_back({alike, engine_.now, run.ends_at_withdrawal});
     schedule_end(job, engine_.now + run.length);
-    if ((job.taken_of_run += alike) == run.count) {
+    job.taken_of_run += alike;
+    if (job.taken_of_run == run.count) {
       ++job.run;
       job.taken_of_run = 0;
     }

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "allocator/decision.h"
+
+namespace fairledger {
+
+// What decided one step of a cycle.
+enum class Verdict : std::uint8_t {
+  granted,
+  filter,         // it has refused as much on this agent
+  limit,          // of its role, or of one above
+  headroom,       // what is free is held back for the guarantees of others
+  no_claim,       // guarantee stage: it has no unmet guarantee that this would serve
+  unit,           // less than one whole unit
+  too_small,      // what it may use is below 0.01 cpus and 32 mem
+  max_per_cycle,  // it has had its agents
+  has_its_share,  // fair-share mode: others are still below theirs
+  no_room,        // task mode: the job does not fit
+  reserved,       // task mode: the job does not fit yet, and gets the reservation
+  would_delay,    // task mode: the job would put the reserved one off
+};
+std::string_view to_text(Verdict verdict);
+
+// A recipient was considered. Steps come in the allocator's order, so those before it on an agent were ahead of it.
+struct TraceStep {
+  // A node on the way down to the recipient, among its siblings.
+  struct Standing {
+    Name name;
+    WeightedShare share;
+  };
+
+  Stage stage = Stage::fair_share;
+  AgentId agent;  // empty for a job that was not placed
+  FrameworkId framework;
+  RoleId role;
+  UserId user;
+  std::vector<Standing> standings;
+  Verdict verdict = Verdict::granted;
+  Resources resources;  // that it got, or would have got
+  Bound bound = Bound::free;
+  JobId job;
+  Instant reserved_for = never;
+};
+
+// A long cycle is cut short at `most_steps`.
+struct Trace {
+  static constexpr std::size_t most_steps = 200'000;
+
+  std::vector<TraceStep> steps;
+};
+
+}  // namespace fairledger

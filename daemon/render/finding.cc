@@ -1,0 +1,85 @@
+#include "daemon/render/finding.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "allocator/text.h"
+#include "ledger/amount_text.h"
+
+namespace fairledger::render {
+
+void write_blame(JsonWriter& json, const Finding& finding, Level by,
+                 void (*write_totals)(JsonWriter&, const ResourceTime&)) {
+  write_totals(json.key("shortfall"), finding.shortfall);
+  json.key("held_by").begin_array();
+  for (const auto& [tenant, excess, users, jobs] : finding.held_by) {
+    write_totals(json.begin_object().key(to_text(by)).text(tenant.text()).key("excess"), excess);
+    json.key("users").begin_array();
+    for (const auto& [user, used] : users) {
+      write_totals(json.begin_object().key("user").text(user.text()).key("used"), used);
+      json.end_object();
+    }
+    json.end_array().key("jobs").begin_array();
+    for (const auto& [job, user, used] : jobs) {
+      write_totals(json.begin_object().key("job").text(job.text()).key("user").text(user.text()).key("used"), used);
+      json.end_object();
+    }
+    json.end_array().end_object();
+  }
+  json.end_array().key("causes").begin_object();
+  for (std::size_t cause = 0; cause < cause_count; ++cause) {
+    if (!finding.causes.at(cause).empty()) {
+      write_totals(json.key(to_text(static_cast<Cause>(cause))), finding.causes.at(cause));
+    }
+  }
+  json.end_object();
+}
+
+std::string average_text(const Finding& finding, const ResourceTime& totals) {
+  const auto thousandths = static_cast<std::int64_t>(totals[finding.resource].count / finding.period.length().count());
+  return describe(finding.resource, Amount::thousandths(thousandths));
+}
+
+std::string causes_text(const Finding& finding) {
+  constexpr std::array<std::string_view, cause_count> phrases{"the allocator was down",
+                                                              "offers were refused or left unanswered",
+                                                              "free resources were held back for others",
+                                                              "free resources lay in pieces too small",
+                                                              "usable resources lay idle",
+                                                              "others sat on offers",
+                                                              "others' tasks held the resources"};
+  std::vector<std::pair<double, std::string_view>> parts;
+  for (std::size_t cause = 0; cause < cause_count; ++cause) {
+    const double part =
+        finding.causes.at(cause)[finding.resource].hours() / finding.shortfall[finding.resource].hours();
+    if (part >= 0.005) {
+      parts.emplace_back(part, phrases.at(cause));
+    }
+  }
+  std::ranges::stable_sort(parts, std::greater(), [](const auto& part) { return part.first; });
+  std::vector<std::string> texts;
+  std::ranges::transform(parts, std::back_inserter(texts),
+                         [](const auto& part) { return fmt::format("{} ({:.0f}%)", part.second, 100 * part.first); });
+  return texts.empty() ? "" : fmt::format(" Why: {}.", fmt::join(texts, "; "));
+}
+
+std::string holders_text(const Finding& finding, Level by) {
+  constexpr std::size_t most_named = 3;
+  std::vector<std::string> texts;
+  for (const Finding::Holder& holder : finding.held_by) {
+    if (texts.size() < most_named && holder.excess[finding.resource].count > 0) {
+      const std::string work = holder.jobs.empty()
+                                   ? ""
+                                   : fmt::format("; its largest job was {}{}", quote(holder.jobs.front().job),
+                                                 by == Level::user ? "" : " of " + quote(holder.jobs.front().user));
+      texts.push_back(fmt::format("{} {} ({}{})", to_text(by), quote(holder.tenant.text()),
+                                  average_text(finding, holder.excess), texts.empty() ? work : ""));
+    }
+  }
+  return texts.empty() ? "" : fmt::format(" Above their entitlement: {}.", fmt::join(texts, ", "));
+}
+
+std::string capitalised(Level level) { return uppercase(to_text(level).substr(0, 1)).append(to_text(level).substr(1)); }
+
+}  // namespace fairledger::render

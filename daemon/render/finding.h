@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "daemon/render/view.h"
+#include "replay/audit/audit.h"
+
+// The parts of a finding, for `audit` and `explain` alike.
+namespace fairledger::render {
+
+// Its `shortfall`, `held_by` and `causes`, as keys of an open object.
+void write_blame(JsonWriter& json, const Finding& finding, Level by,
+                 void (*write_totals)(JsonWriter&, const ResourceTime&) = write_seconds);
+
+// "16 CPUs", on average over the finding's period.
+std::string average_text(const Finding& finding, const ResourceTime& totals);
+// Sentences, each with a space before it, or nothing if there is nothing to say.
+std::string causes_text(const Finding& finding);
+std::string holders_text(const Finding& finding, Level by);
+
+// "Role" for Level::role.
+std::string capitalised(Level level);
+
+}  // namespace fairledger::render

@@ -1,0 +1,124 @@
+#include "replay/audit/audit.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "replay/audit/inquiry.h"
+
+namespace fairledger {
+namespace {
+
+using audit::Party;
+using audit::Scene;
+
+struct RowTotals {
+  audit::Totals used;
+  audit::Totals shortfall;
+  audit::Totals excess;
+};
+
+std::string weights_note(const Scene& scene, const AuditQuery& query) {
+  constexpr std::size_t most_named = 12;
+  std::vector<std::string> weights;
+  const auto add = [&](std::string_view name, Weight weight) {
+    if (weight != Weight()) {
+      weights.push_back(fmt::format("{} {}", name, format_decimal(weight.millionths, Weight::decimals)));
+    }
+  };
+  if (query.by == Level::role) {
+    std::ranges::for_each(scene.policy().roles, [&](const auto& role) { add(role.first.text(), role.second.weight); });
+  } else if (query.by == Level::user) {
+    std::ranges::for_each(scene.policy().users, [&](const auto& user) { add(user.first.text(), user.second); });
+  }
+  const std::string_view source =
+      query.ideal.overrides.empty() ? "the ledger's policy" : "--policy and --set over the ledger's policy";
+  if (weights.empty()) {
+    return fmt::format("All {}s have equal weights, since {} gives them none.", to_text(query.by), source);
+  }
+  const std::size_t more = weights.size() - std::min(weights.size(), most_named);
+  weights.resize(weights.size() - more);
+  return fmt::format("The weights come from {}. At the end of the period they are: {}{}; any other is 1.", source,
+                     fmt::join(weights, ", "), more == 0 ? "" : fmt::format(" and {} more", more));
+}
+
+std::vector<AuditReport::Row> rows_of(const Scene& scene, const std::vector<RowTotals>& totals) {
+  std::vector<AuditReport::Row> rows;
+  for (std::size_t index = 0; index < totals.size(); ++index) {
+    const auto& [used, shortfall, excess] = totals[index];
+    audit::Totals entitled;
+    for (std::size_t r = 0; r < scene.size(); ++r) {
+      entitled.counts[r] = used.counts[r] + shortfall.counts[r] - excess.counts[r];
+    }
+    rows.push_back({scene.parties()[index].name, used.named(scene), entitled.named(scene), shortfall.named(scene),
+                    excess.named(scene)});
+  }
+  std::erase_if(rows, [](const AuditReport::Row& row) { return row.used.empty() && row.entitled.empty(); });
+  std::ranges::sort(rows, {}, &AuditReport::Row::tenant);
+  return rows;
+}
+
+Progress half_of(const Progress& progress, double start) {
+  return progress ? Progress([&progress, start](double part) { progress(start + part / 2); }) : Progress();
+}
+
+}  // namespace
+
+std::string_view to_text(Cause cause) {
+  constexpr std::array names{"downtime", "own_answers",   "held_back",   "fragmented",
+                             "idle",     "others_offers", "others_tasks"};
+  return names.at(static_cast<std::size_t>(cause));
+}
+
+std::string_view to_text(Finding::Kind kind) {
+  constexpr std::array names{"starvation", "unmet_guarantee", "overshoot", "hoarding", "breached_limit"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+AuditReport report_audit(const Journal& journal, const AuditQuery& query, const Progress& progress) {
+  const std::unique_ptr<audit::Feed> feed = audit::feed_of(journal, query);
+  audit::EpisodeFinder finder(query);
+  std::vector<RowTotals> totals;
+  Scene scene(query.by, feed->period, [&](const Period& stretch) {
+    scene.settle();
+    totals.resize(scene.parties().size());
+    for (const Party* party : scene.active()) {
+      for (std::size_t r = 0; r < scene.size(); ++r) {
+        totals[party->index].used.add(r, party->use[r], stretch.length());
+        totals[party->index].shortfall.add(r, party->shortfall(r), stretch.length());
+        totals[party->index].excess.add(r, std::max(party->use[r] - party->entitled[r], 0.0), stretch.length());
+      }
+    }
+    finder.see(scene, stretch);
+  });
+  feed->play(scene, {}, half_of(progress, 0));
+  std::vector<audit::Episode> episodes = finder.finish();
+  AuditReport report{.ledger = journal.head(),
+                     .notes = feed->caveats,
+                     .demand_known = feed->demand_known,
+                     .query = query,
+                     .period = feed->period,
+                     .rows = rows_of(scene, totals),
+                     .findings_in_all = episodes.size()};
+  report.notes.push_back(weights_note(scene, query));
+  report.caveats = feed->caveats.empty() ? 0 : report.notes.size();
+  report.notes.insert(report.notes.end(), feed->notes.begin(), feed->notes.end());
+  if (episodes.size() > query.most_findings) {
+    report.notes.push_back(
+        fmt::format("These are the worst {} of {} findings; --top gives more.", query.most_findings, episodes.size()));
+    episodes.resize(query.most_findings);
+  }
+  report.findings = audit::inquire(*feed, query.by, episodes, half_of(progress, 0.5));
+  return report;
+}
+
+Finding examine(const Journal& journal, const AuditQuery& query, const Name& tenant, std::vector<std::string>& notes) {
+  const std::unique_ptr<audit::Feed> feed = audit::feed_of(journal, query);
+  notes.insert(notes.end(), feed->caveats.begin(), feed->caveats.end());
+  notes.insert(notes.end(), feed->notes.begin(), feed->notes.end());
+  return audit::inquire(*feed, query.by,
+                        {{Finding::Kind::starvation, tenant, feed->period, 0, query.by == Level::role}}, {})
+      .front();
+}
+
+}  // namespace fairledger

@@ -1,0 +1,133 @@
+#include "replay/audit/episodes.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "allocator/role_path.h"
+
+namespace fairledger::audit {
+namespace {
+
+using enum Finding::Kind;
+
+// Less than this part of the cluster on offer is no hoard worth a finding.
+constexpr double least_hoard = 0.01;
+
+// The share of the cluster by which `more` exceeds `less`.
+double share_above(const Scene& scene, const Vector& more, const Vector& less) {
+  Vector above;
+  for (std::size_t r = 0; r < scene.size(); ++r) {
+    above[r] = more[r] - less[r];
+  }
+  return scene.dominant_share(above);
+}
+
+}  // namespace
+
+Subtree subtree_of(const Scene& scene, const RoleId& role) {
+  Subtree subtree;
+  const Claimant* node = nullptr;
+  for (const auto& [path, quota] : scene.quotas()) {
+    node = path == role ? quota : node;
+  }
+  for (const Party* party : scene.active()) {
+    if (is_within(party->name.text(), role.text())) {
+      subtree.is_active = true;
+      for (std::size_t r = 0; r < scene.size(); ++r) {
+        subtree.use[r] += party->use[r];
+        subtree.governed[r] += party->use[r] + party->offered[r] - party->revocable[r];
+      }
+    }
+  }
+  for (std::size_t r = 0; node != nullptr && subtree.is_active && r < scene.size(); ++r) {
+    subtree.guaranteed[r] = std::floor(std::min(node->guarantee[r], node->demand[r] * node->guaranteed) + 0.5);
+  }
+  return subtree;
+}
+
+void EpisodeFinder::extend(const Key& key, double share) {
+  Episode& episode = open_
+                         .try_emplace(key, Episode{key.first, key.second, stretch_, 0,
+                                                   key.first == unmet_guarantee || key.first == breached_limit})
+                         .first->second;
+  episode.period.to = stretch_.to;
+  episode.harm += share * std::chrono::duration<double>(stretch_.length()).count();
+}
+
+void EpisodeFinder::see(const Scene& scene, const Period& stretch) {
+  stretch_ = stretch;
+  const auto short_by = [&](const Party& party) {
+    return std::max(scene.dominant_share(party.entitled) - scene.dominant_share(party.use), 0.0);
+  };
+  double all_short = 0;
+  for (const Party* party : scene.active()) {
+    all_short += short_by(*party);
+    if (scene.dominant_share(party->use) < query_.below * scene.dominant_share(party->entitled) * (1 - 1e-12)) {
+      extend({starvation, party->name}, short_by(*party));
+    }
+  }
+  for (const Party* party : all_short > 0 ? std::span(scene.active()) : std::span<Party* const>()) {
+    see_holder(scene, *party, all_short - short_by(*party));
+  }
+  for (const auto& [role, node] : scene.quotas()) {
+    see_quota(scene, role, *node);
+  }
+  std::erase_if(open_, [&](const auto& entry) {
+    const bool is_over = entry.second.period.to != stretch.to;
+    if (is_over) {
+      close(entry.second);
+    }
+    return is_over;
+  });
+}
+
+// Holding much is a fault only while others go short.
+void EpisodeFinder::see_holder(const Scene& scene, const Party& party, double others_short) {
+  if (others_short < 1e-6) {
+    return;
+  }
+  if (const double offered = scene.dominant_share(party.offered); offered >= least_hoard) {
+    extend({hoarding, party.name}, std::min(offered, others_short));
+  }
+  Vector held;
+  std::transform(party.use.begin(), party.use.begin() + std::ssize(scene.names()), party.offered.begin(), held.begin(),
+                 std::plus());
+  const double entitled = scene.dominant_share(party.entitled);
+  const auto is_far_above = [&](double share) { return share * query_.below > entitled * (1 + 1e-12); };
+  const auto leaps = [&](const Scene::SingleGrant& grant) {
+    return grant.party == &party && grant.share_before <= entitled && is_far_above(grant.share_after);
+  };
+  if (is_far_above(scene.dominant_share(held)) &&
+      (open_.contains({overshoot, party.name}) || std::ranges::any_of(scene.single_grants(), leaps))) {
+    extend({overshoot, party.name}, std::min(scene.dominant_share(held) - entitled, others_short));
+  }
+}
+
+void EpisodeFinder::see_quota(const Scene& scene, const RoleId& role, const Claimant& node) {
+  const Subtree subtree = subtree_of(scene, role);
+  if (const double unmet = share_above(scene, subtree.guaranteed, subtree.use); unmet > 0) {
+    extend({unmet_guarantee, role.name()}, unmet);
+  }
+  if (!std::ranges::equal(subtree.governed, node.limit, std::less_equal())) {
+    extend({breached_limit, role.name()}, share_above(scene, subtree.governed, node.limit));
+  }
+}
+
+void EpisodeFinder::close(const Episode& episode) {
+  if (episode.period.length() >= query_.lasting || episode.kind == breached_limit) {
+    closed_.push_back(episode);
+  }
+}
+
+std::vector<Episode> EpisodeFinder::finish() {
+  for (const auto& [key, episode] : std::exchange(open_, {})) {
+    close(episode);
+  }
+  std::ranges::sort(closed_, {}, [](const Episode& episode) {
+    return std::tuple(-static_cast<float>(episode.harm), episode.kind, episode.period.from, episode.tenant);
+  });
+  return std::move(closed_);
+}
+
+}  // namespace fairledger::audit

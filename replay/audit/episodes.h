@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "replay/audit/audit.h"
+#include "replay/audit/scene.h"
+
+namespace fairledger::audit {
+
+// An unbroken time in which something was wrong with one tenant.
+struct Episode {
+  Finding::Kind kind = Finding::Kind::starvation;
+  Name tenant;
+  Period period;
+  double harm = 0;  // the part of the cluster that was at stake, times seconds
+  bool with_subroles = false;
+};
+
+// What the parties under a role have between them.
+struct Subtree {
+  Vector use{};
+  Vector governed{};    // tasks and offers, as far as a limit binds them
+  Vector guaranteed{};  // as far as they ask for it
+  bool is_active = false;
+};
+Subtree subtree_of(const Scene& scene, const RoleId& role);
+
+// Watches a scene for episodes that last long enough to be findings.
+class EpisodeFinder {
+ public:
+  explicit EpisodeFinder(const AuditQuery& query) : query_(query) {}
+
+  // The scene is settled.
+  void see(const Scene& scene, const Period& stretch);
+  // Worst first.
+  std::vector<Episode> finish();
+
+ private:
+  using Key = std::pair<Finding::Kind, Name>;
+
+  void see_holder(const Scene& scene, const Party& party, double others_short);
+  void see_quota(const Scene& scene, const RoleId& role, const Claimant& node);
+  void extend(const Key& key, double share);
+  void close(const Episode& episode);
+
+  const AuditQuery& query_;
+  Period stretch_;
+  std::map<Key, Episode> open_;
+  std::vector<Episode> closed_;
+};
+
+}  // namespace fairledger::audit

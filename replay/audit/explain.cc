@@ -1,0 +1,191 @@
+#include "replay/audit/explain.h"
+
+#include <algorithm>
+
+#include "allocator/role_path.h"
+#include "ledger/holdings.h"
+#include "ledger/observed_history.h"
+#include "ledger/reexecution.h"
+
+namespace fairledger {
+namespace {
+
+Explanation::TracedCycle traced(const Journal& journal, LedgerSize position, std::vector<std::string>& notes) {
+  const Record record = journal.at(position);
+  // One that is fresh from a state has set no agent aside, so it shows every refusal.
+  Allocator allocator(allocator_at(journal, position).state());
+  Trace trace;
+  const Cycle cycle = allocator.cycle(record.time, &trace);
+  if (cycle != std::get<Cycle>(record.body)) {
+    report_damage("cycle {} does not give its recorded offers; `verify` says how they differ", number(cycle.number));
+  }
+  if (trace.steps.size() == Trace::most_steps) {
+    notes.push_back(
+        fmt::format("Only the first {} steps of cycle {} are shown.", Trace::most_steps, number(cycle.number)));
+  }
+  return {cycle.number, record.time, std::move(trace.steps)};
+}
+
+// Looks back from waypoint to waypoint, so that the cost does not depend on where in the ledger the time lies.
+std::optional<LedgerSize> last_cycle_until(const Journal& journal, Instant time) {
+  std::optional<LedgerSize> found;
+  for (LedgerSize from = journal.seek(time), to = UINT64_MAX; !found && to > 0;
+       to = std::exchange(from, from - std::min<LedgerSize>(from, 4096))) {
+    journal.scan({.from = from, .to = to, .with_offers = false}, [&](LedgerSize position, const Record& record) {
+      found = record.time <= time && std::holds_alternative<Cycle>(record.body) ? position : found;
+      return record.time <= time;
+    });
+  }
+  return found;
+}
+
+std::optional<Explanation::JobStory> find_observed(const Journal& journal, const JobId& id, const Period& period,
+                                                   std::uint64_t& matches, const Progress& progress) {
+  std::optional<Explanation::JobStory> story;
+  const auto visit = [&](const ObservedJob& job) {
+    if ((job.job == id || job.alias == id) && period.contains(job.submit) &&
+        (++matches == 1 || job.arrival() >= story->arrival)) {
+      story = {{id, job.framework_or_user(), job.role, job.resources},
+               job.user,
+               std::min(job.arrival(), job.start.value_or(never)),
+               job.start,
+               job.end};
+    }
+  };
+  ObservedHistory(journal).for_each_job(period, visit, progress);
+  return story;
+}
+
+std::optional<Explanation::JobStory> find_decided(const Journal& journal, const JobId& id, const Period& period,
+                                                  std::uint64_t& matches, const Progress& progress) {
+  std::optional<Explanation::JobStory> story;
+  TaskCount unfinished = 0;
+  const auto started = [&](const Holdings::Task& task) {
+    if (task.group.job == id && unfinished > 0) {
+      story->start = story->start.value_or(task.started);
+    }
+  };
+  const auto ended = [&](const Holdings::Task& task, Instant time, const TaskEnded* /*ended*/) {
+    if (task.group.job == id && unfinished > 0) {
+      unfinished -= task.group.count;
+      story->end = unfinished == 0 ? std::optional(time) : story->end;
+    }
+  };
+  Holdings holdings({.task_started = started, .task_ended = ended});
+  journal.scan({.with_offers = false, .progress = progress}, [&](LedgerSize /*position*/, const Record& record) {
+    holdings.follow(record);
+    if (const auto* const applied = std::get_if<AppliedEvent>(&record.body)) {
+      const auto* const job = std::get_if<JobSubmitted>(&applied->event);
+      const auto* const cancelled = std::get_if<JobCancelled>(&applied->event);
+      const auto* const removed = std::get_if<FrameworkRemoved>(&applied->event);
+      if (job != nullptr && job->job == id && period.contains(record.time)) {
+        story = {*job, job->user.empty() ? holdings.own_user(job->framework) : job->user, record.time};
+        unfinished = job->tasks;
+        ++matches;
+      } else if (unfinished > 0 && ((cancelled != nullptr && cancelled->job == id) ||
+                                    (removed != nullptr && removed->framework == story->declared.framework))) {
+        story->end = record.time;
+        unfinished = 0;
+      }
+    }
+    return true;
+  });
+  return story;
+}
+
+bool has_tenant(const Journal& journal, Level by, const Name& name) {
+  const auto is_it = [&](const RoleId& role, const UserId& user) {
+    return by == Level::role ? is_within(role.text(), name.text()) : user.name() == name;
+  };
+  bool found = false;
+  if (journal.opening().kind == HistoryKind::observed) {
+    ObservedHistory(journal).for_each_job({}, [&](const ObservedJob& job) { found |= is_it(job.role, job.user); });
+    return found;
+  }
+  const auto has_role = [&](const std::vector<RoleId>& roles) {
+    return std::ranges::any_of(roles, [&](const RoleId& role) { return is_it(role, {}); });
+  };
+  journal.scan({.with_offers = false}, [&](LedgerSize /*position*/, const Record& record) {
+    if (const auto* const applied = std::get_if<AppliedEvent>(&record.body)) {
+      found =
+          std::ranges::any_of(applied->effects.payers, [&](const UserId& user) { return is_it({}, user); }) ||
+          std::visit(Overloaded{[&](const FrameworkAdded& e) { return has_role(e.roles) || is_it({}, e.own_user()); },
+                                [&](const FrameworkUpdated& e) { return has_role(e.roles); },
+                                [&](const JobSubmitted& e) { return is_it(e.role, e.user); },
+                                [](const auto&) { return false; }},
+                     applied->event);
+    }
+    return !found;
+  });
+  return found;
+}
+
+}  // namespace
+
+Explanation explain_cycle(const Journal& journal, CycleNumber cycle) {
+  Explanation explanation{journal.head(), opening_notes(journal)};
+  journal.scan({.from = journal.seek(cycle), .with_offers = false}, [&](LedgerSize position, const Record& record) {
+    if (const auto* const found = std::get_if<Cycle>(&record.body); found != nullptr && found->number == cycle) {
+      explanation.cycles.push_back(traced(journal, position, explanation.notes));
+    }
+    return explanation.cycles.empty();
+  });
+  return explanation;
+}
+
+Explanation explain_tenant(const Journal& journal, Level by, const Name& tenant, Instant at, const Zone& zone) {
+  Explanation explanation{.ledger = journal.head(), .by = by, .at = at};
+  const Finding& standing = explanation.standing.emplace(
+      examine(journal, {.by = by, .period = {at, at + Duration(1)}, .zone = zone}, tenant, explanation.notes));
+  if (standing.used.empty() && standing.entitled.empty() && !has_tenant(journal, by, tenant)) {
+    refuse("unknown {} {}: the ledger has no work of it", to_text(by), quote(tenant.text()));
+  }
+  if (const auto position =
+          journal.opening().kind == HistoryKind::decided ? last_cycle_until(journal, at) : std::nullopt) {
+    explanation.cycles.push_back(traced(journal, *position, explanation.notes));
+  }
+  return explanation;
+}
+
+Explanation explain_job(const Journal& journal, const JobId& job, const Period& period, const Zone& zone,
+                        const Progress& progress) {
+  const bool is_observed = journal.opening().kind == HistoryKind::observed;
+  std::uint64_t matches = 0;
+  Explanation explanation{.ledger = journal.head(),
+                          .job = (is_observed ? find_observed : find_decided)(journal, job, period, matches, progress)};
+  if (!explanation.job) {
+    refuse("unknown job {}: none of that id was submitted{}", quote(job), period == Period() ? "" : " in this period");
+  }
+  const Explanation::JobStory& story = *explanation.job;
+  const Period wait{story.arrival, story.start.value_or(story.end.value_or(journal.last_time()))};
+  if (wait.empty()) {
+    explanation.notes = opening_notes(journal);
+  } else {
+    explanation.standing =
+        examine(journal, {.period = wait, .zone = zone}, story.declared.role.name(), explanation.notes);
+  }
+  if (matches > 1) {
+    explanation.notes.push_back(fmt::format(
+        "{} jobs or runs have this id. This is the last; --from and --to choose another by its submit time.", matches));
+  }
+  // The first cycle that could have started it, and the one that did.
+  std::vector<LedgerSize> positions;
+  journal.scan(
+      {.from = journal.seek(wait.from), .to = is_observed ? 0 : UINT64_MAX, .with_offers = false},
+      [&](LedgerSize position, const Record& record) {
+        const auto* const applied = std::get_if<AppliedEvent>(&record.body);
+        const auto* const submitted = applied == nullptr ? nullptr : std::get_if<JobSubmitted>(&applied->event);
+        if (submitted != nullptr && submitted->job == job && record.time == wait.from) {
+          positions.clear();
+        } else if (std::holds_alternative<Cycle>(record.body) && record.time >= wait.from && record.time <= wait.to) {
+          positions.resize(std::min<std::size_t>(positions.size(), 1));
+          positions.push_back(position);
+        }
+        return record.time <= wait.to;
+      });
+  std::ranges::transform(positions, std::back_inserter(explanation.cycles),
+                         [&](LedgerSize position) { return traced(journal, position, explanation.notes); });
+  return explanation;
+}
+
+}  // namespace fairledger

@@ -1,0 +1,43 @@
+#include "replay/audit/feed.h"
+
+namespace fairledger::audit {
+
+void SettingPlayer::advance(Scene& scene, Instant time) {
+  for (; next_ < setting_.size() && setting_[next_].time <= time; ++next_) {
+    const auto& [at, event] = setting_[next_];
+    scene.advance(at);
+    if (const auto* const changed = std::get_if<PolicyChanged>(&event)) {
+      policy_ = policy_.patched(changed->patch);
+      scene.set_policy(Policy::from(policy_));
+    } else {
+      capacity_.follow(event);
+      scene.set_capacity(capacity_.total());
+    }
+  }
+  scene.advance(time);
+}
+
+Period audited_period(const AuditQuery& query, const Period& span) {
+  const Period period = query.period.clipped_to(span);
+  if (span.is_nothing()) {
+    refuse("the ledger holds no history");
+  }
+  if (period.empty() && query.period != Period()) {
+    refuse("the period is empty: the record covers {} up to {}", query.zone.rfc3339(span.from),
+           query.zone.rfc3339(span.to));
+  }
+  return period;
+}
+
+std::unique_ptr<Feed> feed_of(const Journal& journal, const AuditQuery& query) {
+  for (const PolicyDocument& patch : query.ideal.overrides) {
+    for (const std::string& setting : patch.settings()) {
+      if (setting.starts_with("offers")) {
+        refuse("{} changes what would have been offered, which is a question for `replay`", quote(setting));
+      }
+    }
+  }
+  return journal.opening().kind == HistoryKind::observed ? observed_feed(journal, query) : decided_feed(journal, query);
+}
+
+}  // namespace fairledger::audit

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "replay/replay.h"
+
+// Replays every combination of some settings, on one machine or in shards.
+namespace fairledger {
+
+struct Variation {
+  std::string key;
+  std::vector<std::string> values;
+};
+
+// "KEY=A,B,C" for each flag. A key that several flags name takes each flag's value whole.
+std::vector<Variation> parse_variations(const std::vector<std::string>& flags);
+
+struct Shard {
+  std::uint64_t index = 1;
+  std::uint64_t count = 1;
+};
+
+struct SweepQuery {
+  static constexpr std::uint64_t max_combinations = 10'000;
+
+  ReplayQuery replay;  // its candidate is what every combination starts from
+  std::vector<Variation> variations;
+  Shard shard;
+  unsigned threads = 0;  // 0 is one for each core
+};
+
+struct SweepReport {
+  struct Row {
+    std::uint64_t combination = 0;  // from 0, the last key varying fastest
+    std::vector<std::string> values;
+    Outcome outcome;
+    bool unbeaten = false;  // no other row starts as many jobs with no more wait and shortfall, and less of one
+  };
+
+  LedgerHead ledger;
+  std::string history;  // decided, observed or simulated
+  std::vector<std::string> notes;
+  std::size_t caveats = 0;
+  std::string question;  // a digest of all that the rows depend on, the ledger aside
+  std::uint64_t combinations = 0;
+  Shard shard;
+  std::vector<std::string> keys;
+  Outcome baseline;
+  std::vector<Row> rows;
+};
+
+SweepReport sweep(const Journal& journal, const SweepQuery& query, const Progress& progress = {});
+
+// A shard's report as JSON that loses nothing, and the whole report from the files of all shards.
+std::string shard_file(const SweepReport& report);
+SweepReport merge_shards(const std::vector<std::string>& paths);
+
+void mark_unbeaten(std::vector<SweepReport::Row>& rows);
+
+}  // namespace fairledger

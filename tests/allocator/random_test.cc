@@ -1,0 +1,143 @@
+// Properties of the allocator on seeded random histories, in every chunk mode and with every set of levels.
+#include <gtest/gtest.h>
+
+#include "allocator/allocator.h"
+#include "allocator/resource_text.h"
+#include "ledger/event_json.h"
+#include "ledger/reexecution.h"
+#include "ledger/scratch_folder.h"
+#include "ledger/storage/codec.h"
+#include "replay/audit/audit.h"
+#include "replay/audit/rule_checker.h"
+#include "tests/allocator/twin.h"
+#include "tests/support/random_history.h"
+
+namespace fairledger::test {
+namespace {
+
+// RANDOM_ROUNDS=50 runs a longer search.
+std::uint64_t seeds() {
+  const char* const rounds = std::getenv("RANDOM_ROUNDS");
+  return modes_and_levels * (rounds == nullptr ? 2 : std::stoull(rounds));
+}
+
+// Plays a history on an allocator, and shows each record to `visit` once the allocator has had it.
+void play(std::uint64_t seed, const std::function<void(const Record&, const Allocator&)>& visit) {
+  Dice dice(seed);
+  Allocator allocator;
+  Instant now;
+  std::string log;
+  for (int step = 0; step < 150 && !::testing::Test::HasFailure(); ++step) {
+    now += std::chrono::seconds(dice.roll(0, 1));
+    Record record{now, Cycle()};
+    if (step > 5 && dice.one_in(4)) {
+      record.body = allocator.cycle(now);
+    } else {
+      const std::uint64_t mode = step == 0 || dice.one_in(2) ? seed : seed + static_cast<std::uint64_t>(step);
+      const Event event = step == 0 || dice.one_in(80) ? PolicyChanged{random_policy(mode, dice)}
+                                                       : random_event(allocator.state(), dice, step);
+      record.body = AppliedEvent{event, allocator.apply(now, event)};
+    }
+    append_json_lines(log, record);
+    visit(record, allocator);
+  }
+  ASSERT_FALSE(::testing::Test::HasFailure()) << "seed " << seed << ":\n" << log;
+}
+
+std::vector<std::string> described(const std::vector<Offer>& offers) {
+  std::vector<std::string> lines;
+  for (const Offer& offer : offers) {
+    lines.push_back(fmt::format("{} in {} chunks", describe(offer), offer.chunks));
+    for (const auto& [job, count] : offer.jobs) {
+      lines.back() += fmt::format(", {} of {}", count, job.text());
+    }
+  }
+  return lines;
+}
+
+TEST(RandomHistories, TheAllocatorEqualsItsTwin) {
+  std::size_t offers = 0;
+  for (std::uint64_t seed = 0; seed < seeds() && !HasFailure(); ++seed) {
+    Twin twin;
+    play(seed, [&](const Record& record, const Allocator& /*allocator*/) {
+      if (const auto* const cycle = std::get_if<Cycle>(&record.body)) {
+        offers += cycle->offers.size();
+        EXPECT_EQ(described(cycle->offers), described(twin.cycle(record.time)));
+      } else {
+        twin.apply(record.time, std::get<AppliedEvent>(record.body).event);
+      }
+    });
+  }
+  EXPECT_GT(offers, 10 * seeds());
+}
+
+TEST(RandomHistories, NothingIsOfferedTwiceAndNoLimitHeadroomOrTurnIsBroken) {
+  for (std::uint64_t seed = 0; seed < 5 * seeds() && !HasFailure(); ++seed) {
+    const ScratchFolder folder;
+    Journal journal = Journal::create(folder / "ledger", {});
+    play(seed, [&](const Record& record, const Allocator& /*allocator*/) { journal.append(record); });
+    journal.commit();
+    EXPECT_EQ(audit::broken_rules(journal), std::vector<std::string>()) << "seed " << seed;
+    // Whatever happened, the audit's sums hold, and its use is the usage report's.
+    const AuditReport report = report_audit(journal, {.lasting = Duration(1)});
+    ResourceTime used;
+    std::ranges::for_each(report.rows, [&](const AuditReport::Row& row) { used += row.used; });
+    EXPECT_TRUE(used == report_usage(journal, {}).total.used) << "seed " << seed;
+    for (const Finding& finding : report.findings) {
+      for (const ResourceTime& cause : finding.causes) {
+        EXPECT_TRUE(std::ranges::all_of(cause, [](const auto& entry) { return entry.total.count > 0; }))
+            << "seed " << seed;
+      }
+    }
+  }
+}
+
+TEST(RandomHistories, ASnapshotFromAnyPointContinuesIdentically) {
+  for (std::uint64_t seed = 0; seed < 5 * seeds() && !HasFailure(); ++seed) {
+    std::string snapshot = storage::encode(AllocatorState());
+    play(seed, [&](const Record& record, const Allocator& allocator) {
+      Allocator restored(storage::decode_state(snapshot));
+      EXPECT_EQ(reexecute(restored, storage::decode_record(storage::encode(record))), std::nullopt);
+      snapshot = storage::encode(allocator.state());
+      EXPECT_TRUE(storage::encode(restored.state()) == snapshot);
+      EXPECT_EQ(restored.next_deadline(), allocator.next_deadline());
+    });
+  }
+}
+
+TEST(RandomHistories, OutsideTaskModeDeclaredSizesChangeNoOffer) {
+  for (std::uint64_t seed = 0; seed < 5 * seeds() && !HasFailure(); ++seed) {
+    Allocator liar;
+    bool had_task_mode = false;
+    play(seed, [&](Record record, const Allocator& allocator) {
+      had_task_mode |= allocator.policy().offers.chunk.mode == Chunk::Mode::task;
+      auto* const applied = std::get_if<AppliedEvent>(&record.body);
+      if (auto* const job = applied == nullptr ? nullptr : std::get_if<JobSubmitted>(&applied->event)) {
+        job->resources = parse_resources("cpus:4000;mem:1TB");
+      }
+      EXPECT_EQ(had_task_mode ? std::nullopt : reexecute(liar, record), std::nullopt);
+    });
+  }
+}
+
+TEST(RandomHistories, ARefusedEventChangesNothing) {
+  std::size_t refused = 0;
+  for (std::uint64_t seed = 0; seed < seeds() && !HasFailure(); ++seed) {
+    play(seed, [&](const Record& record, const Allocator& allocator) {
+      if (const auto* const applied = std::get_if<AppliedEvent>(&record.body)) {
+        Allocator copy(allocator.state());
+        try {
+          copy.apply(record.time + std::chrono::seconds(1), applied->event);  // most events cannot happen twice
+        } catch (const Error& error) {
+          ++refused;
+          EXPECT_EQ(error.kind(), Error::Kind::bad_input) << error.what();
+          EXPECT_TRUE(storage::encode(copy.state()) == storage::encode(allocator.state())) << error.what();
+        }
+      }
+    });
+  }
+  EXPECT_GT(refused, 10 * seeds());
+}
+
+}  // namespace
+}  // namespace fairledger::test

@@ -1,0 +1,77 @@
+// Runs the stories in scenarios/. A story is events in short form, and after each cycle its offers, each on a line
+// that starts with "->". REWRITE=1 writes what the allocator does now into the files, to be reviewed as a diff.
+#include <fmt/format.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "allocator/allocator.h"
+#include "allocator/resource_text.h"
+#include "ledger/import/native.h"
+#include "tests/support/program.h"
+
+namespace fairledger::test {
+namespace {
+
+std::string outcome_of(Allocator& allocator, const NativeLine& line) {
+  std::string text;
+  const auto list_rescinded = [&](const Effects& effects) {
+    for (const auto& [offer, framework, reason] : effects.rescinded) {
+      text += fmt::format("  -> {} loses offer {}: {}\n", framework.text(), number(offer), to_text(reason));
+    }
+  };
+  if (const auto* const event = std::get_if<Event>(&line.body)) {
+    const Effects effects = allocator.apply(line.time, *event);
+    list_rescinded(effects);
+    return text + (effects.lost ? "  -> too late\n" : "");
+  }
+  const Cycle cycle = allocator.cycle(line.time);
+  list_rescinded(cycle.timeouts);
+  for (const Offer& offer : cycle.offers) {
+    std::vector<std::string_view> frameworks;
+    std::ranges::transform(offer.frameworks, std::back_inserter(frameworks), &FrameworkId::text);
+    text += fmt::format("  -> {}{}{} gets {} on {} ({}, bound by {})\n", fmt::join(frameworks, " or "),
+                        offer.user.empty() ? "" : " for ", offer.user.text(), to_text(offer.resources),
+                        offer.agent.text(), to_text(offer.stage), to_text(offer.bound));
+  }
+  return cycle.offers.empty() ? text + "  -> no offers\n" : text;
+}
+
+// A line of dashes starts another story, with a new allocator.
+std::string retold(const std::string& stories) {
+  Allocator allocator;
+  NativeParser parser({});
+  std::istringstream lines(stories);
+  std::string text;
+  for (std::string line; std::getline(lines, line);) {
+    text += line.starts_with("  ->") ? "" : line + "\n";
+    try {
+      if (line.starts_with("---")) {
+        allocator = Allocator();
+      } else if (!line.empty() && !line.starts_with('#') && !line.starts_with("  ->")) {
+        text += outcome_of(allocator, parser.parse(events(line)).value());
+      }
+    } catch (const Error& error) {
+      text += fmt::format("  -> refused: {}\n", error.what());
+    }
+  }
+  return text;
+}
+
+class Scenario : public ::testing::TestWithParam<std::string> {};
+
+TEST_P(Scenario, GoesAsWritten) {
+  const std::string path = SOURCE_FOLDER "/tests/allocator/scenarios/" + GetParam() + ".txt";
+  const std::string stories = (std::ostringstream() << std::ifstream(path).rdbuf()).str();
+  if (std::getenv("REWRITE") != nullptr) {
+    std::ofstream(path) << retold(stories);
+  }
+  EXPECT_THAT(stories, HasSubstr("  ->"));
+  EXPECT_EQ(retold(stories), stories);
+}
+
+INSTANTIATE_TEST_SUITE_P(Allocator, Scenario, ::testing::Values("chunks", "quota", "sharing", "task_mode", "refusals"),
+                         [](const auto& scenario) { return scenario.param; });
+
+}  // namespace
+}  // namespace fairledger::test

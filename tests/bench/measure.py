@@ -1,0 +1,156 @@
+"""Measures speed and memory, and prints the tables of docs/performance.md.
+
+usage: measure.py BUILD_FOLDER [cycles] [logs] [growth] [import]
+
+`logs` needs two logs of the Parallel Workloads Archive, in the folder that SWF_LOGS names.
+"""
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+# Others' figures, each with the CPU-seconds that calibration() took on the machine that gave them.
+MESOS_LOOP_S, ACCASIM_LOOP_S, ACCASIM_S = 1.89, 2.88, 12.4
+CYCLES = [  # benchmark, what it is, Mesos's seconds and MB
+    ("idle/1000", "1,000 agents, 50 roles, 200 frameworks", 0.029, 50),
+    ("idle/10000", "10,000 agents, 200 roles, 1,000 frameworks", 0.44, 1230),
+    ("idle/guarantees", "the same, with guarantees", 0.58, 1230),
+    ("idle/declined", "the same, after 20 rounds of declines", 0.88, 1230),
+    ("idle/journaled", "the same, with its journal write", 0.44, 1230),
+    ("churn", "the same, journaled, with all frameworks joining and leaving", 0.44, 1230),
+    ("idle/chunks", "the same, in 10% chunks (Mesos: whole agents)", 0.44, 1230),
+    ("idle/50000", "50,000 agents, 200 roles, 5,000 frameworks", 2.81, 6158),
+    ("one_end/1000", "one task ends on a full cluster of 1,000 agents", None, None),
+    ("one_end/50000", "the same with 50,000 agents", None, None),
+    ("idle/one_agent_100", "512 chunks of one agent among 100 frameworks", None, None),
+    ("idle/one_agent_1000", "the same among 1,000", None, None),
+    ("idle/one_agent_10000", "the same among 10,000", None, None),
+]
+
+
+def calibration():
+    start = time.process_time()
+    exec("s = 0\nfor i in range(20000000): s += i * i", {})
+    return time.process_time() - start
+
+
+def measured(*command, stdin=None):
+    """Elapsed seconds, peak MB, and the output."""
+    with tempfile.NamedTemporaryFile("r") as usage:
+        start = time.monotonic()
+        done = subprocess.run(["/usr/bin/time", "-o", usage.name, "-f", "%M", *map(str, command)], input=stdin,
+                              capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(done.stderr)
+        return time.monotonic() - start, int(usage.read()) / 1024, done.stdout
+
+
+def table(*headings):
+    print("\n| " + " | ".join(headings) + " |\n|" + "---|" * len(headings), flush=True)
+
+
+def row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def command_row(label, *command):
+    seconds, megabytes, _ = measured(*command)
+    row(label, f"{seconds:.2f} s", f"{megabytes:.0f} MB")
+    return seconds
+
+
+def cycles(build, _folder, loop_s):
+    table("One cycle", "CPU time", "Memory", "Times faster than Mesos", "Part of its memory")
+    for name, label, mesos_s, mesos_mb in CYCLES:
+        _, megabytes, out = measured(build / "tests/cycle_bench", f"--benchmark_filter=^{name}(/process_time)?$",
+                                     "--benchmark_format=json")
+        seconds = json.loads(out)["benchmarks"][0]["cpu_time"] / 1e9
+        ratios = (f"{mesos_s * loop_s / MESOS_LOOP_S / seconds:.0f}", f"{megabytes / mesos_mb:.0%}") if mesos_s else ("", "")
+        row(label, f"{seconds * 1e3:.3g} ms", f"{megabytes:.0f} MB", *ratios)
+
+
+def logs(build, folder, loop_s):
+    program = build / "fairledger"
+    archive = Path(os.environ.get("SWF_LOGS", "../shared/traces/swf"))
+    if not archive.exists():
+        print(f"\nSkipped the public logs: there is no folder {archive}.")
+        return
+    kth, curie = next(archive.glob("KTH-SP2*")), next(archive.glob("CEA-Curie*"))
+    table("Command", "Time", "Memory")
+    command_row("KTH: `run`", program, "run", kth, "--ledger", folder / "run")
+    for command in ["verify", "replay", "audit", "audit --from 1996-10-15 --to 1996-10-16",
+                    "audit --from 1997-08-15 --to 1997-08-16", "explain --cycle 2000", "explain --cycle 86000"]:
+        command_row(f"KTH, run: `{command}`", program, *command.split(), "--ledger", folder / "run")
+    command_row("KTH: `import`", program, "import", kth, "--ledger", folder / "kth")
+    weights = "roles.g6.weight=" + ",".join(map(str, range(2, 9)))
+    each_s = command_row("KTH, imported: `sweep --jobs 1` of 8 policies", program, "sweep", "--vary", weights, "--jobs", 1,
+                         "--ledger", folder / "kth") / 8
+    command_row("Curie: `import`", program, "import", curie, "--ledger", folder / "curie")
+    for command in ["audit", "replay"]:
+        command_row(f"Curie, imported: `{command}`", program, command, "--ledger", folder / "curie")
+    print(f"\nEach policy takes {each_s:.2f} s: {ACCASIM_S * loop_s / ACCASIM_LOOP_S / each_s:.0f} times AccaSim's rate.")
+
+
+def write_jobs(path, count, gap_s):
+    """Invented jobs of 1,000 users in 50 roles, `gap_s` apart on average."""
+    dice = random.Random(1)
+    with open(path, "w") as file:
+        file.write("job,user,role,submit,start,end,cpus,mem,gpus\n")
+        for job in range(count):
+            user, cpus = dice.randrange(1000), 1 << dice.randrange(6)
+            submit = 1767225600 + int(job * gap_s)
+            start = submit + dice.randrange(3600)
+            file.write(f"{job},user{user},team{user % 50},{submit},{start},{start + dice.randrange(1, 20000)},"
+                       f"{cpus},{cpus * 2048},{int(user % 10 == 0)}\n")
+
+
+def growth(build, folder, _loop_s):
+    table("Command", "Time", "Memory")
+    for count in (20_000, 200_000):
+        ledger = folder / f"growth{count}"
+        write_jobs(folder / "jobs.csv", count, 120)
+        measured(build / "fairledger", "import", folder / "jobs.csv", "--ledger", ledger, "--agent-count", 32,
+                 "--agent-resources", "cpus:32;mem:64GB;gpus:1")
+        for command in ("replay", "audit"):
+            command_row(f"{count:,} invented jobs: `{command}`", build / "fairledger", command, "--ledger", ledger)
+
+
+def import_(build, folder, _loop_s):
+    count = int(os.environ.get("JOBS", 10_000_000))
+    jobs, ledger, database = folder / "jobs.csv", folder / "big", folder / "jobs.db"
+    write_jobs(jobs, count, 365 * 86400 / count)
+    ours = measured(build / "fairledger", "import", jobs, "--ledger", ledger)
+    theirs = measured("sqlite3", database, stdin=f"""
+        CREATE TABLE jobs(job TEXT, user TEXT, role TEXT, submit INT, start INT, "end" INT, cpus INT, mem INT, gpus INT,
+                          UNIQUE(job, submit));\n.import --csv --skip 1 {jobs} jobs""")
+    our_report = measured(build / "fairledger", "usage", "--by", "user", "--every", "month", "--format", "json", "--ledger", ledger)
+    # SQLite is let off splitting jobs at the ends of months.
+    their_report = measured("sqlite3", database, stdin="""
+        SELECT user, strftime('%Y-%m', start, 'unixepoch'), count(*), sum(cpus * ("end" - start)),
+               sum(mem * ("end" - start)), sum(gpus * ("end" - start)) FROM jobs GROUP BY 1, 2;""")
+    if json.loads(our_report[2])["total"]["used"]["cpus"] != sum(int(line.split("|")[3]) for line in their_report[2].split()):
+        sys.exit("the two totals differ")
+    table(f"{count:,} jobs", "fairledger", "sqlite3")
+    row("import", *(f"{seconds:.1f} s, {megabytes:.0f} MB" for seconds, megabytes, _ in (ours, theirs)))
+    row("disk", f"{sum(file.stat().st_size for file in ledger.rglob('*')) >> 20} MB", f"{database.stat().st_size >> 20} MB")
+    row("a year by user and month", f"{our_report[0]:.2f} s", f"{their_report[0]:.2f} s")
+
+
+def main(build, *names):
+    parts = {"cycles": cycles, "logs": logs, "growth": growth, "import": import_}
+    if not set(names) <= parts.keys():
+        return __doc__
+    loop_s = calibration()
+    print(f"The calibration loop takes {loop_s:.2f} CPU-seconds.")
+    for name in names or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](Path(build), Path(folder), loop_s)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]) if len(sys.argv) > 1 else __doc__)
