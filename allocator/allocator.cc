@@ -93,7 +93,7 @@ Cycle Allocator::cycle(Instant time, Trace* trace) {
 
 Instant Allocator::next_deadline() const {
   const Books& books = *books_;
-  Instant next = std::min(books.filters.next_expiry(), internal::next_timeout(books));
+  Instant next = std::min(books.filters.next_expiry(), internal::next_timeout(*books_));
   if (const OfferPolicy& policy = books.policy.offers; policy.chunk.mode == Chunk::Mode::task) {
     const auto young = books.unstarted.lower_bound({books.last_cycle_time - policy.reserve_after + Duration(1)});
     if (young != books.unstarted.end()) {

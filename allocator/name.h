@@ -19,6 +19,14 @@ class Name {
  public:
   Name() = default;
   explicit Name(std::string_view text);
+  // For a short literal, at no cost at run time.
+  template <std::size_t size>
+  requires(size <= 8) static Name of_word(const char (&word)[size]) {
+    Name name;
+    std::memcpy(name.words_.data(), word, size);
+    name.words_[1] = std::uint64_t{size - 1} << size_shift;
+    return name;
+  }
   Name(const Name& other) : words_(other.words_) {
     if (other.is_long()) [[unlikely]] {
       store_long(other.text());

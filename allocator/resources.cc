@@ -1,7 +1,6 @@
 #include "allocator/resources.h"
 
 #include <algorithm>
-#include <limits>
 #include <tuple>
 
 #include "allocator/role_path.h"
@@ -34,7 +33,7 @@ std::string_view Kind::reservation() const {
   return open == std::string_view::npos ? std::string_view() : text().substr(open + 1, text().rfind(')') - open - 1);
 }
 
-Kind Kind::plain() const { return is_plain() ? *this : Kind(text().substr(0, text().find_first_of("({"))); }
+Kind Kind::without_marks() const { return Kind(text().substr(0, text().find_first_of("({"))); }
 
 bool Kind::is_in_bytes() const { return plain() == mem() || plain() == disk(); }
 
@@ -59,7 +58,7 @@ void Resources::add(const Kind& kind, Amount amount) {
   if (amount.is_zero()) {
     return;
   }
-  auto* const place = place_of(entries_, kind);
+  auto* const place = entries_.empty() || entries_.back().kind < kind ? entries_.end() : place_of(entries_, kind);
   if (place == entries_.end()) {
     entries_.push_back({kind, amount});
   } else if (place->kind == kind) {
@@ -70,8 +69,13 @@ void Resources::add(const Kind& kind, Amount amount) {
 }
 
 Resources& Resources::operator+=(const Resources& other) {
-  for (const auto& [kind, amount] : other) {
-    add(kind, amount);
+  Resource* next = entries_.data();
+  const Resource* more = other.begin();
+  for (; more != other.end() && next != end() && next->kind == more->kind; ++more) {  // mostly both have the same kinds
+    (next++)->amount += more->amount;
+  }
+  for (; more != other.end(); ++more) {
+    add(more->kind, more->amount);
   }
   return *this;
 }
@@ -82,18 +86,19 @@ Resources& Resources::operator-=(const Resources& other) {
     entry.amount -= other[entry.kind];
     emptied |= entry.amount.is_zero();
   }
-  if (emptied) {
-    const auto gone = std::ranges::remove_if(entries_, &Amount::is_zero, &Resource::amount).size();
-    for (std::size_t i = 0; i < gone; ++i) {
-      entries_.pop_back();
-    }
+  while (emptied && !entries_.empty() && entries_.back().amount.is_zero()) {
+    entries_.pop_back();
+  }
+  if (emptied && !entries_.empty()) {
+    const auto gone = std::ranges::remove_if(entries_, &Amount::is_zero, &Resource::amount);
+    entries_.erase(gone.begin(), gone.end());
   }
   return *this;
 }
 
 Resources Resources::operator*(TaskCount times) const {
-  if (times == 0) {
-    return {};
+  if (times <= 1) {
+    return times == 1 ? *this : Resources();
   }
   Resources product = *this;
   for (auto& [kind, amount] : product.entries_) {
@@ -104,16 +109,6 @@ Resources Resources::operator*(TaskCount times) const {
   }
   return product;
 }
-
-TaskCount Resources::count_of(const Resources& shape) const {
-  TaskCount count = std::numeric_limits<TaskCount>::max();
-  for (const auto& [kind, amount] : shape) {
-    count = std::min(count, (*this)[kind] / amount);
-  }
-  return count;
-}
-
-bool Resources::is_plain() const { return std::ranges::all_of(*this, &Kind::is_plain, &Resource::kind); }
 
 Resources Resources::by_name() const {
   if (is_plain()) {

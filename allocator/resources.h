@@ -16,19 +16,22 @@ class Kind {
   Kind() = default;
   // `text` is in the form above. parse_resources() is the way in for users' text.
   explicit Kind(std::string_view text) : text_(text) {}
-  static Kind cpus() { return Kind("cpus"); }
-  static Kind mem() { return Kind("mem"); }
-  static Kind disk() { return Kind("disk"); }
-  static Kind gpus() { return Kind("gpus"); }
+  static Kind cpus() { return Kind(Name::of_word("cpus")); }
+  static Kind mem() { return Kind(Name::of_word("mem")); }
+  static Kind disk() { return Kind(Name::of_word("disk")); }
+  static Kind gpus() { return Kind(Name::of_word("gpus")); }
 
   std::string_view text() const { return text_.text(); }
 
   // Neither reserved nor revocable. A plain kind also stands for its name, in figures that go "by name".
-  bool is_plain() const { return !text().ends_with(')') && !is_revocable(); }
+  bool is_plain() const {
+    const char last = text_.empty() ? ' ' : text().back();
+    return last != ')' && last != '}';
+  }
   bool is_revocable() const { return text().ends_with('}'); }
   // The role that it is reserved for, or nothing.
   std::string_view reservation() const;
-  Kind plain() const;
+  Kind plain() const { return is_plain() ? *this : without_marks(); }
   // Whether its amounts are MiB.
   bool is_in_bytes() const;
 
@@ -36,6 +39,9 @@ class Kind {
   friend std::strong_ordering operator<=>(const Kind&, const Kind&) = default;
 
  private:
+  explicit Kind(Name text) : text_(std::move(text)) {}
+  Kind without_marks() const;
+
   Name text_;
 };
 
@@ -81,9 +87,18 @@ class Resources {
     return std::all_of(other.begin(), other.end(), [&](const Resource& r) { return r.amount <= (*this)[r.kind]; });
   }
   // How many times `shape`, which is not empty, fits in this.
-  TaskCount count_of(const Resources& shape) const;
+  TaskCount count_of(const Resources& shape) const {
+    TaskCount count = INT64_MAX;
+    for (const auto& [kind, amount] : shape) {
+      const Amount have = (*this)[kind];
+      count = std::min(count, have < amount ? 0 : have == amount ? 1 : have / amount);
+    }
+    return count;
+  }
 
-  bool is_plain() const;
+  bool is_plain() const {
+    return std::all_of(begin(), end(), [](const Resource& r) { return r.kind.is_plain(); });
+  }
   // The kinds of each name added together.
   Resources by_name() const;
   // Only what is neither reserved nor revocable: the part that quota governs.

@@ -65,7 +65,9 @@ Demand demand_of(const Journal& journal, const Period& period, const Zone& zone,
   });
   Demand demand = collector.finish();
   if (demand.resumes_at) {
-    demand.grant_counts = allocator_at(journal, size_at_start).state().grant_counts;
+    AllocatorState state = allocator_at(journal, size_at_start).state();
+    demand.open_offers = std::move(state.offers);
+    demand.grant_counts = std::move(state.grant_counts);
   }
   const std::vector<std::string> notes = opening_notes(journal);
   demand.notes.insert(demand.notes.begin(), notes.begin(), notes.end());

@@ -70,6 +70,7 @@ struct Demand {
   // Set if it begins in the middle of a record. Jobs that arrived before then are waiting.
   std::optional<Instant> resumes_at;
   std::vector<OngoingTask> ongoing;
+  std::vector<AllocatorState::OpenOffer> open_offers;
   std::vector<AllocatorState::GrantCount> grant_counts;
 };
 

@@ -57,6 +57,27 @@ Schedule arrivals_of(const Demand& demand, std::uint64_t nudge) {
   });
 }
 
+// What was on offer stays so, as one offer for each recipient and agent, unless the policy would not have made it.
+void carry_offers_over(const Demand& demand, const Scenario& scenario, const Policy& policy, AllocatorState& state) {
+  std::map<std::tuple<AgentId, FrameworkId, RoleId, UserId>, std::size_t> places;
+  for (auto [offer, made, kept] : demand.open_offers) {
+    if (policy.offers.chunk.mode == Chunk::Mode::task || policy.has_level(Level::user) == offer.user.empty() ||
+        !scenario.cluster.empty()) {
+      continue;
+    }
+    const auto [place, is_new] =
+        places.try_emplace({offer.agent, offer.frameworks.front(), offer.role, offer.user}, state.offers.size());
+    if (is_new) {
+      offer.frameworks.resize(1);
+      offer.jobs.clear();
+      state.last_offer = offer.id;
+      state.offers.push_back({offer, made, kept});
+    } else {
+      state.offers[place->second].offer.resources += offer.resources;
+    }
+  }
+}
+
 // The recorded state at the time that the demand resumes, under the scenario's policy.
 AllocatorState starting_state(const Demand& demand, const Scenario& scenario, const std::vector<TimedEvent>& setting) {
   if (!demand.resumes_at) {
@@ -70,6 +91,7 @@ AllocatorState starting_state(const Demand& demand, const Scenario& scenario, co
   }
   AllocatorState state = allocator.state();
   state.grant_counts = demand.grant_counts;
+  carry_offers_over(demand, scenario, allocator.policy(), state);
   absl::flat_hash_set<JobId> running;
   for (const auto& [task, job, end] : demand.ongoing) {
     if (!std::ranges::binary_search(state.agents, task.agent, {}, &AllocatorState::Agent::id)) {
@@ -128,11 +150,13 @@ class Simulator {
 
   void resume(Instant time) {
     engine_.now = engine_.changed_at = time;
-    for (const AllocatorState::Framework& framework : engine_.allocator().state().frameworks) {
+    const AllocatorState state = engine_.allocator().state();
+    for (const AllocatorState::Framework& framework : state.frameworks) {
       frameworks_.adopt(framework.declared);
     }
     settings_.take_until(time - Duration(1), [](std::size_t /*index*/) {});
     arrivals_.take_until(time - Duration(1), [&](std::size_t index) { frameworks_.adopt_job(index, is_gang(index)); });
+    frameworks_.adopt_offers(state.offers);
     frameworks_.settle();
   }
 
@@ -163,8 +187,7 @@ class Simulator {
     model::Workload& workload = frameworks_.workload();
     idle_cycles_ = 0;
     workload.end_due_tasks();
-    ongoing_ends_.take_until(
-        now, [&](std::size_t index) { frameworks_.end_ongoing(demand_.ongoing[index].task.group.task); });
+    ongoing_ends_.take_until(now, [&](std::size_t index) { frameworks_.end_ongoing(demand_.ongoing[index].task); });
     const bool setting_changes = settings_.next() <= now;
     settings_.take_until(now, [&](std::size_t index) { frameworks_.apply_setting(result_.setting[index].event); });
     arrivals_.take_until(now, [&](std::size_t index) { frameworks_.submit(index, is_gang(index)); });

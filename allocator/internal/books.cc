@@ -172,7 +172,11 @@ void Books::release(Seat& seat, Agent& agent, const Resources& resources) {
 }
 
 OpenOffer& Books::open_offer(OfferId id, Recipient& recipient, Agent& agent) {
-  OpenOffer& open = *offers.emplace_hint(offers.end(), id, std::make_unique<OpenOffer>())->second;
+  if (spare_offers_.empty()) {
+    spare_offers_.push_back(std::make_unique<OpenOffer>());
+  }
+  OpenOffer& open = *offers.emplace_hint(offers.end(), id, std::move(spare_offers_.back()))->second;
+  spare_offers_.pop_back();
   open.offer.id = id;
   open.offer.agent = agent.id;
   open.offer.role = recipient.role;
@@ -224,7 +228,9 @@ void Books::close_offer(OpenOffer& offer, const Resources& still_held) {
     recipient->offers.erase(id);
   }
   offer.agent->offers.erase(std::ranges::find(offer.agent->offers, &offer));
-  offers.erase(id);
+  std::destroy_at(&offer);
+  std::construct_at(&offer);
+  spare_offers_.push_back(std::move(offers.extract(id).mapped()));
 }
 
 void Books::rescind(OpenOffer& offer, Recipient& recipient, Rescission::Reason reason, Effects& effects) {

@@ -92,6 +92,7 @@ class Books {
   void drop(Recipient& recipient);
   void drop_if_done(Job& job);
 
+  std::vector<std::unique_ptr<OpenOffer>> spare_offers_;  // a large cycle spends more on fresh memory than on deciding
   bool users_are_a_level_ = false;
   std::uint64_t last_job_serial_ = 0;
 };

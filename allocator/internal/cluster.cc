@@ -41,19 +41,13 @@ std::uint64_t shuffle_key(std::uint64_t seed, const AgentId& agent) {
   return key;
 }
 
-std::optional<std::size_t> AgentSet::next(std::size_t rank) const {
-  std::size_t index = rank / bits;
-  std::uint64_t word = words_[index] & (~std::uint64_t{0} << (rank % bits));
-  if (word == 0) {
-    const auto found = std::find_if(words_.begin() + static_cast<long>(index) + 1, words_.end(),
-                                    [](std::uint64_t candidate) { return candidate != 0; });
-    if (found == words_.end()) {
-      return std::nullopt;
+std::optional<std::size_t> AgentSet::next_after_word(std::size_t index) const {
+  while (++index < words_.size()) {
+    if (words_[index] != 0) {
+      return index * bits + static_cast<std::size_t>(std::countr_zero(words_[index]));
     }
-    index = static_cast<std::size_t>(found - words_.begin());
-    word = *found;
   }
-  return index * bits + static_cast<std::size_t>(std::countr_zero(word));
+  return std::nullopt;
 }
 
 Agent* Cluster::find(const AgentId& id) {

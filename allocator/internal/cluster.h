@@ -2,6 +2,7 @@
 
 #include <absl/container/node_hash_map.h>
 
+#include <bit>
 #include <cstdint>
 #include <map>
 #include <vector>
@@ -20,9 +21,13 @@ class AgentSet {
   }
   bool contains(std::size_t rank) const { return ((words_[rank / bits] >> (rank % bits)) & 1U) != 0; }
   // The lowest member from `rank` on.
-  std::optional<std::size_t> next(std::size_t rank) const;
+  std::optional<std::size_t> next(std::size_t rank) const {
+    const std::uint64_t rest = words_[rank / bits] >> (rank % bits);
+    return rest != 0 ? rank + static_cast<std::size_t>(std::countr_zero(rest)) : next_after_word(rank / bits);
+  }
 
  private:
+  std::optional<std::size_t> next_after_word(std::size_t index) const;
   static constexpr std::size_t bits = 64;
   std::vector<std::uint64_t> words_{0};
 };

@@ -68,10 +68,8 @@ Resources TaskFit::room(const Resources& free, const Ceiling& allowance) const {
   return allowance.cut(free.usable_by(job_.declared.role, job_.recipient->framework->declared.revocable));
 }
 
-TaskCount TaskFit::slots(const Resources& free, const Ceiling& allowance) const {
-  const TaskCount count =
-      allowance.empty() && free.is_plain() ? free.count_of(shape()) : room(free, allowance).by_name().count_of(shape());
-  return std::min(count, max_tasks_of_a_job);
+TaskCount TaskFit::slots_within(const Resources& free, const Ceiling& allowance) const {
+  return std::min(room(free, allowance).by_name().count_of(shape()), max_tasks_of_a_job);
 }
 
 Resources TaskFit::take(const Resources& free, const Ceiling& allowance, TaskCount count) const {

@@ -15,11 +15,18 @@ class TaskFit {
   // The part of `free` that the job's role and framework may use within `allowance`.
   Resources room(const Resources& free, const Ceiling& allowance) const;
   // How many tasks fit in that.
-  TaskCount slots(const Resources& free, const Ceiling& allowance = {}) const;
+  TaskCount slots(const Resources& free) const {
+    return free.is_plain() ? std::min(free.count_of(shape()), max_tasks_of_a_job) : slots_within(free, {});
+  }
+  TaskCount slots(const Resources& free, const Ceiling& allowance) const {
+    return allowance.empty() ? slots(free) : slots_within(free, allowance);
+  }
   // The kinds that `count` tasks take out of it.
   Resources take(const Resources& free, const Ceiling& allowance, TaskCount count) const;
 
  private:
+  TaskCount slots_within(const Resources& free, const Ceiling& allowance) const;
+
   const Job& job_;
   Resources rounded_;
 };

@@ -244,12 +244,14 @@ class TaskPlacer {
     const auto cost_of = [&](TaskCount tasks) {
       return budget.reservation->cost(agent, fit.take(agent.free, budget.allowance, tasks));
     };
-    if (count > 0 && budget.reservation != nullptr && cost_of(count) > budget.surplus) {
+    TaskCount cost = count > 0 && budget.reservation != nullptr ? cost_of(count) : 0;
+    if (cost > budget.surplus) {
       TaskCount too_many = std::exchange(count, 0);
       while (too_many - count > 1) {
         const TaskCount middle = std::midpoint(count, too_many);
         (cost_of(middle) > budget.surplus ? too_many : count) = middle;
       }
+      cost = count > 0 ? cost_of(count) : 0;
     }
     if (count == 0) {
       return;
@@ -258,7 +260,7 @@ class TaskPlacer {
     if (Filters::cover(recipient, agent, resources) && drafts_.find(recipient, agent) == nullptr) {
       return;
     }
-    budget.surplus -= budget.reservation == nullptr ? 0 : cost_of(count);
+    budget.surplus -= cost;
     budget.missing -= count;
     budget.agents -= is_new_agent ? 1 : 0;
     budget.allowance.spend(resources);

@@ -1,11 +1,15 @@
 #include "allocator/internal/timeouts.h"
 
+#include "allocator/internal/task_fit.h"
+
 namespace fairledger::internal {
 namespace {
 
-const Recipient* owner_of_oldest_gang(const Books& books) {
+// This is the one use of a declared size outside task mode. A gang that can never start would otherwise keep every
+// younger one from collecting its agents, and by overstating its size a framework can only lose.
+const Recipient* owner_of_oldest_gang(Books& books) {
   for (const auto& [place, job] : books.unstarted) {
-    if (job->declared.gang && job->recipient->wants_offers) {
+    if (job->declared.gang && job->recipient->wants_offers && can_ever_start(books, *job)) {
       return job->recipient;
     }
   }
@@ -14,7 +18,7 @@ const Recipient* owner_of_oldest_gang(const Books& books) {
 
 // Visits the offers that can time out, oldest first, with the time at which each does, while `visit` returns true.
 template <class Visit>
-void for_each_deadline(const Books& books, Visit visit) {
+void for_each_deadline(Books& books, Visit visit) {
   const std::optional<Duration>& timeout = books.policy.offers.timeout;
   if (!timeout || books.offers.empty()) {
     return;
@@ -43,7 +47,7 @@ void take_back_overdue_offers(Books& books, Effects& effects) {
   }
 }
 
-Instant next_timeout(const Books& books) {
+Instant next_timeout(Books& books) {
   Instant next = never;
   for_each_deadline(books, [&](const OpenOffer& /*offer*/, Instant deadline) {
     next = deadline;

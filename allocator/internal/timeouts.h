@@ -8,6 +8,6 @@ namespace fairledger::internal {
 void take_back_overdue_offers(Books& books, Effects& effects);
 
 // When the next offer falls due, or `never`.
-Instant next_timeout(const Books& books);
+Instant next_timeout(Books& books);
 
 }  // namespace fairledger::internal

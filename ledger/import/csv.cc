@@ -83,6 +83,7 @@ class CsvReader {
     while ((row_ = table_.next_row()) != nullptr) {
       reading_.row([&] { return read_job(); });
     }
+    check_for_day_numbers();
     reading_.note_assumed_zone(times_);
   }
 
@@ -114,6 +115,18 @@ class CsvReader {
     }
   }
 
+  // A spreadsheet that loses its format writes a date as its number of days, which reads as a time on 1 January 1970.
+  void check_for_day_numbers() const {
+    constexpr Period years_2000_to_2050{Instant(std::chrono::seconds(36526)), Instant(std::chrono::seconds(54789))};
+    if (!times_seen_.is_nothing() && years_2000_to_2050.contains(times_seen_.from) &&
+        years_2000_to_2050.contains(times_seen_.to)) {
+      refuse(
+          "{}: its times are ambiguous: they could be Unix seconds, or a spreadsheet's numbers of days; write them as "
+          "dates",
+          reading_.input.path());
+    }
+  }
+
   std::string_view cell(Field field) const {
     const std::optional<std::size_t>& column = columns_[field];
     return column ? (*row_)[*column] : std::string_view();
@@ -121,7 +134,7 @@ class CsvReader {
 
   // The cell's number times its --scale, as text.
   std::string scaled(Field field) const {
-    std::string number = plain_number(cell(field));
+    std::string number = plain_number(cell(field), table_.separator());
     const std::optional<Int128>& scale = scales_[field];
     if (!scale) {
       return number;
@@ -138,12 +151,15 @@ class CsvReader {
     if (cell(field).empty()) {
       return std::nullopt;
     }
-    return within(field_names[field],
-                  [&] { return scales_[field] ? times_.parse(scaled(field)) : times_.parse(cell(field)); });
+    const Instant parsed = within(
+        field_names[field], [&] { return scales_[field] ? times_.parse(scaled(field)) : times_.parse(cell(field)); });
+    times_seen_.extend_to(cell(field).find(':') == std::string_view::npos ? parsed : Instant());
+    return parsed;
   }
 
   TaskCount task_count() const {
-    const std::optional<Int128> count = cell(tasks).empty() ? 1000 : parse_decimal(plain_number(cell(tasks)), 3);
+    const std::optional<Int128> count =
+        cell(tasks).empty() ? 1000 : parse_decimal(plain_number(cell(tasks), table_.separator()), 3);
     if (!count || *count % 1000 != 0 || *count < 1000 || *count / 1000 > max_tasks_of_a_job) {
       refuse("tasks is {}, and not a whole number from 1 to {}", quote(cell(tasks)), max_tasks_of_a_job);
     }
@@ -190,6 +206,7 @@ class CsvReader {
   Reading& reading_;
   Table table_;
   TimeParser times_;
+  Period times_seen_ = Period::nothing();
   std::array<std::optional<std::size_t>, field_count> columns_;
   std::array<std::optional<Int128>, field_count> scales_;
   const Table::Fields* row_ = nullptr;

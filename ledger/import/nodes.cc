@@ -43,7 +43,7 @@ struct NodeColumns {
   std::optional<std::size_t> disk;
   std::optional<std::size_t> gpus;
 
-  AgentAdded agent_in(const Table::Fields& row) const {
+  AgentAdded agent_in(const Table::Fields& row, char separator) const {
     if (row[name].find('[') != std::string_view::npos) {
       refuse("{} is a range of nodes; {}", quote(row[name]), advice);
     }
@@ -51,7 +51,7 @@ struct NodeColumns {
     for (const auto& [kind, column] :
          {std::pair(Kind::cpus(), std::optional(cpus)), {Kind::mem(), mem}, {Kind::disk(), disk}}) {
       if (column && !row[*column].empty()) {
-        agent.resources.add(kind, parse_amount(kind, plain_number(row[*column])));
+        agent.resources.add(kind, parse_amount(kind, plain_number(row[*column], separator)));
       }
     }
     agent.resources.add(Kind::gpus(), gpus ? gpus_in(row[*gpus]) : Amount());
@@ -90,7 +90,10 @@ std::vector<AgentAdded> read_nodes(const std::string& path) {
         row->resize(std::min(row->size(), table.names().size()));
       }
       table.check_width(*row);
-      const auto [id, resources] = columns.agent_in(*row);
+      const auto [id, resources] = columns.agent_in(*row, table.separator());
+      if (const std::string word = lowercase(id.text()); word == "total" || word == "totals" || word == "sum") {
+        return;  // a spreadsheet's last row
+      }
       // sinfo lists a node once for each of its partitions.
       if (nodes.try_emplace(id, resources).first->second != resources) {
         refuse("agent {} is listed twice, with different resources", quote(id));

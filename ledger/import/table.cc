@@ -168,7 +168,15 @@ void Table::check_width(const Fields& row) const {
   }
 }
 
-std::string plain_number(std::string_view cell) {
+std::string plain_number(std::string_view cell, char separator) {
+  if (const std::size_t whole = cell.find('.'); separator == ';' && whole >= 1 && whole <= 3 &&
+                                                cell.size() == whole + 4 && cell.front() != '0' &&
+                                                cell.find_first_not_of("0123456789.") == std::string_view::npos) {
+    refuse(
+        "{} is ambiguous between semicolons: the point could part thousands or decimals; write it without, or with a "
+        "fourth decimal",
+        quote(cell));
+  }
   std::string number(cell);
   const std::size_t comma = cell.rfind(',');
   if (comma == std::string_view::npos) {

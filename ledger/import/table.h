@@ -52,7 +52,8 @@ class Table {
   std::vector<std::string> unquoted_;
 };
 
-// A number as a spreadsheet may spell it, such as "0,5" or "1,024.5", in plain form. Refuses "1,024", which is either.
-std::string plain_number(std::string_view cell);
+// A number as a spreadsheet may spell it, such as "0,5" or "1,024.5", in plain form. Refuses "1,024", which is either,
+// and likewise "1.024" between semicolons, which spreadsheets write where the comma is the decimal mark.
+std::string plain_number(std::string_view cell, char separator);
 
 }  // namespace fairledger

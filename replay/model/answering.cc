@@ -38,10 +38,22 @@ void Frameworks::forget_kept(Desk& desk, const AgentId& agent) {
   }
 }
 
-void Frameworks::release(Desk& desk) {
+void Frameworks::release(Desk& desk, bool refusing) {
   desk.hoarded = 0;
   while (!desk.kept.empty()) {
-    send(desk, {{{desk.team->framework, desk.team->role, desk.kept.begin()->first, desk.user}}});
+    const auto& [agent, kept] = *desk.kept.begin();
+    send(desk, {{{desk.team->framework, desk.team->role, agent, desk.user}}, refusing ? kept.resources : Resources()});
+  }
+}
+
+// Whole units that hold few tasks can use up a role's limit before its gang is covered. Nothing would change that on
+// an idle cluster, so the gang refuses its hoard, and is offered larger pieces or other agents.
+void Frameworks::restart_stalled_hoard() {
+  constexpr int most_restarts = 20;
+  if (hoarder_ != nullptr && hoarder_->desk->hoarded > 0 && workload_.next_end() == never &&
+      restarts_ < most_restarts && !engine_.allocator().policy().unit_of(hoarder_->desk->team->role).empty()) {
+    ++restarts_;
+    release(*hoarder_->desk, /*refusing=*/true);
   }
 }
 
@@ -83,7 +95,8 @@ void Frameworks::answer(Desk& desk, std::vector<const Offer*> offers) {
   const Resources unit = engine_.allocator().policy().unit_of(desk.team->role);
   const TaskCount hoarded = desk.hoarded;
   std::vector<Reply> replies = plan_replies(desk, offers, hoarder_, unit, workload_);
-  if (!unit.empty() && desk.hoarded > hoarded) {  // with the spare part of a unit, a piece that it refused may now do
+  if (!unit.empty() && desk.hoarded > hoarded &&
+      restarts_ == 0) {  // with the spare part of a unit, a piece that it refused may now do
     desk.team->has_news = true;
     flag(*desk.team);
   }
@@ -112,6 +125,9 @@ void Frameworks::answer(const Cycle& cycle) {
       launch_as_cut(offer);
     }
     return;
+  }
+  if (cycle.offers.empty()) {
+    restart_stalled_hoard();
   }
   absl::flat_hash_map<Desk*, std::vector<const Offer*>> offers;
   for (const Offer& offer : cycle.offers) {

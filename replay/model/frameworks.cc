@@ -29,9 +29,13 @@ void Frameworks::apply_setting(const Event& event) {
   }
 }
 
-void Frameworks::end_ongoing(const TaskId& task) {
-  if (!dropped_.contains(task)) {
-    apply(TaskEnded{task});
+void Frameworks::end_ongoing(const AllocatorState::Task& task) {
+  if (!dropped_.contains(task.group.task)) {
+    apply(TaskEnded{task.group.task});
+  }
+  std::map<RoleId, Team>& teams = members_.at(task.framework).teams;
+  if (const auto team = teams.find(task.role); team != teams.end()) {
+    flag(team->second);
   }
 }
 
@@ -111,6 +115,14 @@ void Frameworks::adopt_job(std::size_t index, bool gang) {
   ++team.live_jobs;
   job.desk = &desk_of(team, job.wanted->user);
   seat(job);
+}
+
+void Frameworks::adopt_offers(const std::vector<AllocatorState::OpenOffer>& offers) {
+  Cycle cycle;
+  std::ranges::transform(offers, std::back_inserter(cycle.offers), &AllocatorState::OpenOffer::offer);
+  reorganise();
+  choose_hoarder();
+  answer(cycle);
 }
 
 Desk& Frameworks::desk_of(Team& team, const UserId& user) const {
@@ -202,6 +214,7 @@ void Frameworks::choose_hoarder() {
     release(*hoarder_->desk);
   }
   hoarder_ = oldest;
+  restarts_ = 0;
   if (oldest != nullptr) {
     oldest->desk->team->has_news = true;
     flag(*oldest->desk->team);
@@ -218,7 +231,10 @@ void Frameworks::review(Team& team) {
     }
     return;
   }
-  bool is_running = false;
+  const auto goes_on = [&](const OngoingTask& ongoing) {
+    return ongoing.end > engine_.now && ongoing.task.framework == team.framework && ongoing.task.role == team.role;
+  };
+  bool is_running = team.greedy && std::ranges::any_of(demand_.ongoing, goes_on);
   if (team.greedy && team.live_jobs > 0) {
     workload_.for_each([&](const LiveJob& job) { is_running |= job.desk->team == &team && job.running > 0; });
   }

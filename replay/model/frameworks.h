@@ -19,12 +19,13 @@ class Frameworks {
   // A recorded change of policy, agents or frameworks. A framework leaves, or gives up a role, once its work there is
   // done, since ends move with starts.
   void apply_setting(const Event& event);
-  // A framework or a waiting job that the allocator has from its starting state.
+  // A framework, a waiting job or the open offers that the allocator has from its starting state.
   void adopt(const FrameworkAdded& framework);
   void adopt_job(std::size_t index, bool gang);
+  void adopt_offers(const std::vector<AllocatorState::OpenOffer>& offers);
   void submit(std::size_t index, bool gang);
   // A task that was running in the starting state, unless it has gone with its agent.
-  void end_ongoing(const TaskId& task);
+  void end_ongoing(const AllocatorState::Task& task);
   void answer(const Cycle& cycle);
   // Once all that happens at an instant has happened.
   void settle();
@@ -62,7 +63,8 @@ class Frameworks {
   void launch_as_cut(const Offer& offer);
   void answer(Desk& desk, std::vector<const Offer*> offers);
   void send(Desk& desk, Reply reply);
-  void release(Desk& desk);
+  void release(Desk& desk, bool refusing = false);
+  void restart_stalled_hoard();
 
   Engine& engine_;
   const Demand& demand_;
@@ -78,6 +80,7 @@ class Frameworks {
   std::size_t queued_jobs_ = 0;
   absl::btree_map<std::size_t, LiveJob*> gangs_;  // that wait and can start, by age
   const LiveJob* hoarder_ = nullptr;
+  int restarts_ = 0;  // of its hoard
   absl::flat_hash_map<OfferId, std::pair<Desk*, AgentId>> kept_offers_;
   absl::flat_hash_set<OfferId> taken_;  // by a competitor, in this cycle
   absl::flat_hash_set<TaskId> dropped_;

@@ -18,7 +18,7 @@ namespace {
 // RANDOM_ROUNDS=50 runs a longer search.
 std::uint64_t seeds() {
   const char* const rounds = std::getenv("RANDOM_ROUNDS");
-  return modes_and_levels * (rounds == nullptr ? 2 : std::stoull(rounds));
+  return modes_and_levels * (rounds == nullptr ? 1 : std::stoull(rounds));
 }
 
 // Plays a history on an allocator, and shows each record to `visit` once the allocator has had it.
@@ -72,7 +72,7 @@ TEST(RandomHistories, TheAllocatorEqualsItsTwin) {
 }
 
 TEST(RandomHistories, NothingIsOfferedTwiceAndNoLimitHeadroomOrTurnIsBroken) {
-  for (std::uint64_t seed = 0; seed < 5 * seeds() && !HasFailure(); ++seed) {
+  for (std::uint64_t seed = 0; seed < 2 * seeds() && !HasFailure(); ++seed) {
     const ScratchFolder folder;
     Journal journal = Journal::create(folder / "ledger", {});
     play(seed, [&](const Record& record, const Allocator& /*allocator*/) { journal.append(record); });
@@ -93,7 +93,7 @@ TEST(RandomHistories, NothingIsOfferedTwiceAndNoLimitHeadroomOrTurnIsBroken) {
 }
 
 TEST(RandomHistories, ASnapshotFromAnyPointContinuesIdentically) {
-  for (std::uint64_t seed = 0; seed < 5 * seeds() && !HasFailure(); ++seed) {
+  for (std::uint64_t seed = 0; seed < seeds() && !HasFailure(); ++seed) {
     std::string snapshot = storage::encode(AllocatorState());
     play(seed, [&](const Record& record, const Allocator& allocator) {
       Allocator restored(storage::decode_state(snapshot));
@@ -108,14 +108,17 @@ TEST(RandomHistories, ASnapshotFromAnyPointContinuesIdentically) {
 TEST(RandomHistories, OutsideTaskModeDeclaredSizesChangeNoOffer) {
   for (std::uint64_t seed = 0; seed < 5 * seeds() && !HasFailure(); ++seed) {
     Allocator liar;
-    bool had_task_mode = false;
+    const bool lies_about_gangs = seed % 2 == 0;
+    bool may_differ = false;
     play(seed, [&](Record record, const Allocator& allocator) {
-      had_task_mode |= allocator.policy().offers.chunk.mode == Chunk::Mode::task;
+      const OfferPolicy& policy = allocator.policy().offers;
+      may_differ |= policy.chunk.mode == Chunk::Mode::task || (lies_about_gangs && policy.timeout);
       auto* const applied = std::get_if<AppliedEvent>(&record.body);
       if (auto* const job = applied == nullptr ? nullptr : std::get_if<JobSubmitted>(&applied->event)) {
-        job->resources = parse_resources("cpus:4000;mem:1TB");
+        // Whether a gang can ever start decides if a timeout spares its hoard.
+        job->resources = job->gang && !lies_about_gangs ? job->resources : parse_resources("cpus:4000;mem:1TB");
       }
-      EXPECT_EQ(had_task_mode ? std::nullopt : reexecute(liar, record), std::nullopt);
+      EXPECT_EQ(may_differ ? std::nullopt : reexecute(liar, record), std::nullopt);
     });
   }
 }

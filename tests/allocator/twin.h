@@ -80,6 +80,7 @@ class Twin {
                  const Resources* frozen_needed = nullptr) const;
 
   // twin_dealing.cc
+  static Resources in_units(const Resources& room, Resources wanted, const Resources& unit, const Ceiling& cap);
   std::vector<AgentId> agent_order() const;
   State::OpenOffer* draft_of(const Who& who, const AgentId& agent);
   bool may_have(const FrameworkId& framework, const AgentId& agent) const;

@@ -275,7 +275,7 @@ std::vector<Offer> Twin::cycle(Instant time) {
   ++cycles_;
   std::erase_if(filters_, [&](const Filter& filter) { return filter.expires <= time; });
   const auto gang = std::ranges::find_if(jobs_, [&](const State::Job& job) {
-    return job.declared.gang && !job.started && job.waiting > 0 && wants_offers(who(job));
+    return job.declared.gang && !job.started && job.waiting > 0 && wants_offers(who(job)) && can_ever_start(job);
   });
   std::erase_if(offers_, [&](const State::OpenOffer& open) {
     const bool spared = open.kept && gang != jobs_.end() &&

@@ -11,8 +11,10 @@ bool is_enough(const Resources& resources) {
          resources.by_name()[Kind::mem()] >= Amount::units(32);
 }
 
+}  // namespace
+
 // The most whole units that fit `room` and `cap`, and that stop once `wanted` is reached in one of the unit's names.
-Resources in_units(const Resources& room, Resources wanted, const Resources& unit, const Ceiling& cap) {
+Resources Twin::in_units(const Resources& room, Resources wanted, const Resources& unit, const Ceiling& cap) {
   TaskCount count = 0;
   const auto reaches = [&](const Resource& part) { return count > 0 && part.amount * count >= wanted[part.kind]; };
   while (room.by_name().covers(unit * (count + 1)) && cap.admits(unit * (count + 1)) &&
@@ -24,8 +26,6 @@ Resources in_units(const Resources& room, Resources wanted, const Resources& uni
   }
   return count == 0 ? Resources() : room.pick(wanted);
 }
-
-}  // namespace
 
 std::vector<AgentId> Twin::agent_order() const {
   std::vector<AgentId> ids;

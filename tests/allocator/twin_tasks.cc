@@ -6,7 +6,8 @@ namespace fairledger::test {
 
 Resources Twin::shape_of(const State::Job& job) const {
   Resources shape = job.declared.resources;
-  const Resources unit = policy_.unit_of(job.declared.role);
+  const Resources unit =
+      policy_.offers.chunk.mode == Chunk::Mode::task ? policy_.unit_of(job.declared.role) : Resources();
   TaskCount units = 1;
   while (std::ranges::any_of(unit, [&](const Resource& part) { return part.amount * units < shape[part.kind]; })) {
     ++units;
@@ -35,12 +36,15 @@ bool Twin::can_ever_start(const State::Job& job) const {
   std::ranges::sort(agents, {},
                     [&](const AgentId& id) { return std::pair(-slots(job, free_on(id, {})), agents_.at(id).total); });
   std::vector<Held> held;
+  const bool task_mode = policy_.offers.chunk.mode == Chunk::Mode::task;
+  const Resources unit = policy_.unit_of(job.declared.role);
   TaskCount missing = job.declared.gang ? job.waiting : 1;
   for (const AgentId& agent : agents) {
     const Resources usable = room(who(job), free_on(agent, held), held);
-    const TaskCount count = std::min(missing, slots(job, usable));
-    if (count > 0 && std::ssize(held) < policy_.offers.max_per_cycle.value_or(INT64_MAX)) {
-      held.push_back({who(job), agent, usable.pick(shape_of(job) * count)});
+    const Resources offer = task_mode || unit.empty() ? usable : in_units(usable, usable.by_name(), unit, {});
+    const TaskCount count = std::min(missing, slots(job, offer));
+    if (count > 0 && (!task_mode || std::ssize(held) < policy_.offers.max_per_cycle.value_or(INT64_MAX))) {
+      held.push_back({who(job), agent, usable.pick(in_whole_units(shape_of(job) * count, unit))});
       missing -= count;
     }
   }

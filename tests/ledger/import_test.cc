@@ -119,7 +119,8 @@ TEST_F(Import, AccountsNodesAndPartitionsShapeTheHistoryEvenIfTheyComeLater) {
   EXPECT_EQ(info["cluster"], Json({{"cpus", 32}, {"gpus", 3}, {"mem", 2048}}));
   EXPECT_EQ(info["policy"]["roles"]["eng/ui"],
             Json::parse(R"({"weight": 30, "limit": "cpus:8", "users": {"u1": {"weight": 2}}})"));
-  output("import --agent-count 1 --agent-resources cpus:4 --since 5");
+  write("nodes.csv", "Agent;CPUs\nsmall;4\nTotal;4\n");
+  output("import --nodes nodes.csv --since 5");
   EXPECT_EQ(json("info")["cluster"], Json({{"cpus", 4}}));
   EXPECT_EQ(json("info --to 5")["agents"], 2);
 }
@@ -156,6 +157,8 @@ TEST_F(Import, FilesAsPeopleSaveThemGiveTheSameResult) {
   }
   EXPECT_THAT(refusal_of("job,start,end,cpus\n1,03/04/2026,,1\n"),
               HasSubstr("dump:2: start: \"03/04/2026\" is ambiguous"));
+  EXPECT_THAT(refusal_of("job;start;end;mem\n1;0;1;1.024\n"), HasSubstr("\"1.024\" is ambiguous"));
+  EXPECT_THAT(refusal_of("job,start,end,cpus\n1,46095.375,46095.5,1\n"), HasSubstr("numbers of days"));
   EXPECT_THAT(refusal_of("job;start;end;mem\n1;0;1;1,024\n"), HasSubstr("\"1,024\" is ambiguous"));
   EXPECT_THAT(refusal_of("job,user,start,end,cpus\n1,m\xFCller,0,1,1\n"), HasSubstr("not UTF-8"));
 }

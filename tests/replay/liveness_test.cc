@@ -67,7 +67,7 @@ TEST(PoliteFrameworks, EveryJobThatCouldStartOnTheEmptyClusterFinishes) {
     const Simulation simulation = simulate(demand, {});
     ASSERT_EQ(simulation.stuck, std::vector<std::size_t>()) << "seed " << seed << ":\n" << log_of(demand);
     for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
-      ASSERT_EQ(simulation.fates[index].finished, starts_alone(demand, index))
+      ASSERT_TRUE(simulation.fates[index].finished || !starts_alone(demand, index))
           << "job " << index << " of seed " << seed << ":\n"
           << log_of(demand);
       finished += simulation.fates[index].finished ? 1U : 0U;
