@@ -108,6 +108,57 @@ bool Allocator::can_ever_start(const JobId& job) const {
   return known.waiting == 0 || internal::can_ever_start(*books_, known);
 }
 
+FrameworkId Allocator::owner_of(const TaskId& task) const {
+  const auto found = books_->tasks.find(task);
+  return found == books_->tasks.end() ? FrameworkId() : found->second.recipient->framework->id();
+}
+
+FrameworkId Allocator::owner_of(const JobId& job) const {
+  const auto found = books_->jobs.find(job);
+  return found == books_->jobs.end() ? FrameworkId() : found->second.declared.framework;
+}
+
+std::vector<AllocatorState::OpenOffer> Allocator::offers_to(const FrameworkId& framework) const {
+  std::vector<AllocatorState::OpenOffer> offers;
+  if (const auto found = books_->frameworks.find(framework); found != books_->frameworks.end()) {
+    for (const auto& [key, recipient] : found->second.recipients) {
+      for (const auto& [id, offer] : recipient.offers) {
+        offers.push_back({Books::published(*offer), offer->made, offer->kept, offer->cycle});
+      }
+    }
+  }
+  std::ranges::sort(offers, {}, [](const AllocatorState::OpenOffer& open) { return open.offer.id; });
+  return offers;
+}
+
+bool Allocator::is_awaited(const Answer& answer) const {
+  const auto is_answerer = [&](const internal::Recipient* recipient) {
+    return recipient->framework->id() == answer.framework && recipient->role == answer.role;
+  };
+  const auto is_answered = [&](const internal::OpenOffer* open) {
+    return std::ranges::any_of(open->recipients, is_answerer) &&
+           (answer.offers.empty() || answer.offers.front() == open->offer.id);
+  };
+  const internal::Agent* const agent = books_->cluster.find(answer.agent);
+  return agent != nullptr &&
+         (std::ranges::any_of(agent->offers, is_answered) || std::ranges::any_of(agent->outbid, is_answerer));
+}
+
+std::map<RoleId, Allocator::Holding> Allocator::holdings() const {
+  std::map<RoleId, Holding> holdings;
+  for (const auto& [id, task] : books_->tasks) {
+    holdings[task.recipient->role].used += task.held.by_name();
+  }
+  for (const auto& [id, open] : books_->offers) {
+    holdings[open->offer.role].offered += open->offer.resources.by_name();
+  }
+  return holdings;
+}
+
+const Resources& Allocator::cluster() const { return books_->cluster.size(); }
+
+bool Allocator::has_agent(const AgentId& agent) const { return books_->cluster.find(agent) != nullptr; }
+
 std::vector<std::string> Allocator::warnings() const {
   const Books& books = *books_;
   std::vector<std::string> warnings;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -21,6 +22,12 @@ class Books;
 // A call that throws a bad_input Error has changed nothing. Time never runs backwards from one call to the next.
 class Allocator {
  public:
+  // By name.
+  struct Holding {
+    Resources used;
+    Resources offered;
+  };
+
   explicit Allocator(const AllocatorState& state = {});
   Allocator(Allocator&&) noexcept;
   Allocator& operator=(Allocator&&) noexcept;
@@ -39,6 +46,19 @@ class Allocator {
 
   // Whether the policy would let this waiting job start if the cluster were otherwise empty.
   bool can_ever_start(const JobId& job) const;
+
+  // The framework of a task that runs, or of a job that is not over. Empty if there is none.
+  FrameworkId owner_of(const TaskId& task) const;
+  FrameworkId owner_of(const JobId& job) const;
+  // Oldest first.
+  std::vector<AllocatorState::OpenOffer> offers_to(const FrameworkId& framework) const;
+  // If not, the answer would be refused: its offers are gone, and no competitor took them.
+  bool is_awaited(const Answer& answer) const;
+  // Of the roles that hold anything, each without its subroles.
+  std::map<RoleId, Holding> holdings() const;
+  // All agents together, by name.
+  const Resources& cluster() const;
+  bool has_agent(const AgentId& agent) const;
 
   // What is lawful in the policy, but probably not meant on this cluster.
   std::vector<std::string> warnings() const;

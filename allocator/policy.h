@@ -48,6 +48,11 @@ struct Chunk {
 enum class Level : std::uint8_t { role, user, framework };
 
 struct OfferPolicy {
+  // Cycles fall on multiples of the interval.
+  Instant first_cycle_from(Instant time) const {
+    return time + (interval - time.time_since_epoch() % interval) % interval;
+  }
+
   Chunk chunk;
   Resources min_chunk{{Kind::cpus(), Amount::thousandths(100)}, {Kind::mem(), Amount::units(32)}};
   Ceiling max_chunk;

@@ -43,6 +43,7 @@ struct AllocatorState {
     Offer offer;
     Instant made;
     bool kept = false;
+    CycleNumber cycle{};  // that made it
   };
   struct Filter {
     Recipient recipient;

@@ -1,6 +1,21 @@
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS url)
 find_package(CLI11 REQUIRED)
-fairledger_library(daemon PUBLIC fairledger::replay PRIVATE CLI11::CLI11)
+find_package(CURL REQUIRED)
+find_package(prometheus-cpp CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
+
+fairledger_library(daemon
+  PUBLIC fairledger::replay
+  PRIVATE fairledger::rpc absl::strings Boost::url CLI11::CLI11 CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::SSL
+          prometheus-cpp::core spdlog::spdlog tomlplusplus::tomlplusplus ZLIB::ZLIB)
 set_source_files_properties(cli/command_line.cc PROPERTIES COMPILE_DEFINITIONS FAIRLEDGER_VERSION="${PROJECT_VERSION}")
+
+find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
+file(GLOB assets CONFIGURE_DEPENDS render/html/assets/*)
+list(APPEND assets ${CHART_JS})
+add_custom_command(OUTPUT assets.cc DEPENDS ${assets} ${PROJECT_SOURCE_DIR}/cmake/embed_assets.cmake VERBATIM
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${assets}" -DOUTPUT=assets.cc -P ${PROJECT_SOURCE_DIR}/cmake/embed_assets.cmake)
+target_sources(fairledger_daemon PRIVATE assets.cc)
 
 add_executable(fairledger main.cc)
 fairledger_defaults(fairledger)

@@ -28,7 +28,7 @@ void answer(JournalingAllocator& cluster, Instant now) {
   for (const AllocatorState::Task& task : state.tasks) {
     value_or_throw(cluster.apply(now, TaskEnded{task.group.task}));
   }
-  for (const auto& [offer, made, kept] : state.offers) {
+  for (const auto& [offer, made, kept, cycle] : state.offers) {
     const TaskGroup task{TaskId("task-" + std::to_string(number(offer.id))), offer.resources};
     value_or_throw(cluster.apply(now, Accept{{offer.frameworks.front(), offer.role, offer.agent}, {task}}));
   }

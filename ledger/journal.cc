@@ -45,7 +45,7 @@ Record record_at(const Store& store, LedgerSize position) {
 }  // namespace
 
 struct Journal::Parts {
-  Parts(const std::filesystem::path& path, Folder::Access access) : folder(path, access) {
+  Parts(const LedgerPath& path, Folder::Access access, Duration patience = {}) : folder(path, access, patience) {
     store.emplace(folder.store_path(), access == Folder::Access::create);
     if (access != Folder::Access::create) {
       load();
@@ -54,6 +54,7 @@ struct Journal::Parts {
       store->erase_from(Store::Table::records, head.size);
       store->erase_from(Store::Table::waypoints, head.size + 1);
       store->erase_from(Store::Table::snapshots, head.size + 1);
+      store->erase_from(Store::Table::receipts, head.size + 1);
       bytes_since_snapshot = least_bytes_between_snapshots;  // or frequent restarts would never reach the next one
     }
     writable = access != Folder::Access::read;
@@ -71,6 +72,9 @@ struct Journal::Parts {
     }
     if (to_hex(head.size == marker.size ? head.root : tip_at(*store, marker.size).root()) != marker.root) {
       report_damage("the journal's root is not the one in the head marker");
+    }
+    if (head.size > marker.size) {
+      store->sync_logs();
     }
     Record first = record_at(*store, 0);
     if (!std::holds_alternative<Opening>(first.body)) {
@@ -95,8 +99,8 @@ struct Journal::Parts {
     writable = true;
   }
 
-  void append(std::string_view bytes, Instant time, bool is_cycle) {
-    change([&] { writer.add(*store, bytes, time, is_cycle); });
+  void append(std::string_view bytes) {
+    change([&] { writer.add(*store, bytes); });
     bytes_since_snapshot += bytes.size();
   }
 
@@ -115,14 +119,35 @@ struct Journal::Parts {
     store.emplace(folder.store_path(), /*create=*/false);
   }
 
+  // In order, while `visit` returns true.
+  void for_each_waypoint(const std::function<bool(Waypoint)>& visit) const {
+    storage::on_derived_data([&] {
+      store->scan(Store::Table::waypoints, 0, [&](LedgerSize size, std::string_view bytes) {
+        return size <= head.size && visit(storage::decode_waypoint(bytes));
+      });
+    });
+  }
+
   LedgerSize last_waypoint_where(const std::function<bool(const Waypoint&)>& holds) const {
     LedgerSize found = 0;
-    store->scan(Store::Table::waypoints, 0, [&](LedgerSize size, std::string_view bytes) {
-      const bool usable = size <= head.size && holds(storage::decode_waypoint(bytes));
-      found = usable ? size : found;
-      return usable;
+    for_each_waypoint([&](const Waypoint& waypoint) {
+      found = holds(waypoint) ? waypoint.size : found;
+      return found == waypoint.size;
     });
     return found;
+  }
+
+  // With the head as the last.
+  std::vector<Waypoint> waypoints() const {
+    std::vector<Waypoint> all;
+    for_each_waypoint([&](Waypoint waypoint) { return all.push_back(std::move(waypoint)), true; });
+    all.push_back(committed);
+    return all;
+  }
+
+  // Newest first, from `size` or the head.
+  void scan_derived(Store::Table table, LedgerSize size, const Store::Visit& visit) const {
+    storage::on_derived_data([&] { store->scan_back(table, std::min(size, head.size), visit); });
   }
 
   Folder folder;
@@ -158,11 +183,11 @@ Journal Journal::read(const std::filesystem::path& folder, std::optional<LedgerS
   return journal;
 }
 
-Journal Journal::write(const std::filesystem::path& folder) {
-  return Journal(std::make_unique<Parts>(folder, Folder::Access::write));
+Journal Journal::write(const LedgerPath& folder, Duration patience) {
+  return Journal(std::make_unique<Parts>(folder, Folder::Access::write, patience));
 }
 
-Journal Journal::create(const std::filesystem::path& folder, const Opening& opening) {
+Journal Journal::create(const LedgerPath& folder, const Opening& opening) {
   Journal journal(std::make_unique<Parts>(folder, Folder::Access::create));
   journal.parts_->opening = opening;
   journal.append({earliest_time, opening});
@@ -206,13 +231,41 @@ LedgerSize Journal::seek(CycleNumber cycle) const {
   return parts_->last_waypoint_where([&](const Waypoint& waypoint) { return waypoint.cycles < cycle; });
 }
 
+std::vector<Record> Journal::policy_changes(std::size_t most) const {
+  std::vector<Record> changes;
+  for (std::vector<Waypoint> stored = parts_->waypoints(); !stored.empty() && changes.size() < most;) {
+    const Waypoint to = std::move(stored.back());
+    stored.pop_back();
+    const Waypoint from = stored.empty() ? Waypoint() : stored.back();
+    const auto known = std::ssize(changes);
+    scan_bytes({.from = from.size, .to = to.policy_changes == from.policy_changes ? 0 : to.size},
+               [&](LedgerSize position, std::string_view bytes) {
+                 if (storage::peek_record(bytes).is_policy_change) {
+                   changes.push_back(decoded(position, bytes, /*with_offers=*/false));
+                 }
+                 return true;
+               });
+    std::reverse(changes.begin() + known, changes.end());
+  }
+  changes.resize(std::min(changes.size(), most));
+  return changes;
+}
+
+Receipts Journal::receipts() const {
+  std::vector<Receipts::Entry> latest;
+  parts_->scan_derived(Store::Table::receipts, head().size, [&](LedgerSize /*size*/, std::string_view bytes) {
+    latest.push_back(within("a receipt", [&] { return storage::decode_receipt(bytes); }));
+    return latest.size() < Receipts::most;
+  });
+  Receipts receipts;
+  std::for_each(latest.rbegin(), latest.rend(), [&](Receipts::Entry& entry) { receipts.add(std::move(entry)); });
+  return receipts;
+}
+
 std::optional<std::pair<LedgerSize, AllocatorState>> Journal::snapshot_before(LedgerSize size) const {
   std::optional<std::pair<LedgerSize, AllocatorState>> found;
-  size = std::min(size, head().size);
-  parts_->store->scan(Store::Table::snapshots, size, [&](LedgerSize taken_at, std::string_view bytes) {
-    if (taken_at <= size) {
-      found.emplace(taken_at, within("a snapshot", [&] { return storage::decode_state(bytes); }));
-    }
+  parts_->scan_derived(Store::Table::snapshots, size, [&](LedgerSize taken_at, std::string_view bytes) {
+    found.emplace(taken_at, within("a snapshot", [&] { return storage::decode_state(bytes); }));
     return false;
   });
   return found;
@@ -220,18 +273,15 @@ std::optional<std::pair<LedgerSize, AllocatorState>> Journal::snapshot_before(Le
 
 std::vector<LedgerSize> Journal::snapshot_sizes() const {
   std::vector<LedgerSize> sizes;
-  parts_->store->scan(Store::Table::snapshots, 0, [&](LedgerSize size, std::string_view /*bytes*/) {
-    if (size <= head().size) {
-      sizes.push_back(size);
-    }
-    return size < head().size;
-  });
+  parts_->scan_derived(Store::Table::snapshots, head().size,
+                       [&](LedgerSize size, std::string_view /*bytes*/) { return sizes.push_back(size), true; });
+  std::ranges::reverse(sizes);
   return sizes;
 }
 
 bool Journal::snapshot_equals(LedgerSize size, const AllocatorState& state) const {
   bool equal = false;
-  parts_->store->scan(Store::Table::snapshots, size, [&](LedgerSize taken_at, std::string_view bytes) {
+  parts_->scan_derived(Store::Table::snapshots, size, [&](LedgerSize taken_at, std::string_view bytes) {
     equal = taken_at == size && bytes == storage::encode(state);
     return false;
   });
@@ -239,9 +289,7 @@ bool Journal::snapshot_equals(LedgerSize size, const AllocatorState& state) cons
 }
 
 void Journal::check_hashes(const Progress& progress) const {
-  std::vector<Waypoint> stored;
-  parts_->last_waypoint_where([&](const Waypoint& waypoint) { return stored.push_back(waypoint), true; });
-  stored.push_back(parts_->committed);
+  const std::vector<Waypoint> stored = parts_->waypoints();
   auto next = stored.begin();
   Tip tip;
   LedgerSize checked = 0;
@@ -255,21 +303,17 @@ void Journal::check_hashes(const Progress& progress) const {
     return true;
   });
   if (next != stored.end()) {
-    report_damage("a waypoint names size {}, which is out of its order", next->size);
+    report_damage("a waypoint names size {}, which is out of its order; {}", next->size, rebuild_advice);
   }
 }
 
-void Journal::append(const Record& record) {
-  parts_->append(storage::encode(record), record.time, std::holds_alternative<Cycle>(record.body));
-}
+void Journal::append(const Record& record) { parts_->append(storage::encode(record)); }
 
 void Journal::append(Instant time, const Event& event, const Effects& effects) {
-  parts_->append(storage::encode(time, event, effects), time, /*is_cycle=*/false);
+  parts_->append(storage::encode(time, event, effects));
 }
 
-void Journal::append(Instant time, const Cycle& cycle) {
-  parts_->append(storage::encode(time, cycle), time, /*is_cycle=*/true);
-}
+void Journal::append(Instant time, const Cycle& cycle) { parts_->append(storage::encode(time, cycle)); }
 
 LedgerSize Journal::appended_size() const { return parts_->writer.tip().size(); }
 
@@ -295,6 +339,10 @@ void Journal::append_snapshot(const AllocatorState& state) {
   parts_->bytes_since_snapshot = 0;
 }
 
+void Journal::append_receipt(const Receipts::Entry& entry) {
+  parts_->change([&] { parts_->store->put(Store::Table::receipts, appended_size(), storage::encode(entry)); });
+}
+
 void Journal::commit() {
   parts_->change([&] { parts_->commit(); });
 }
@@ -303,23 +351,33 @@ void Journal::settle() {
   parts_->change([&] { parts_->store->settle(); });
 }
 
-void Journal::copy_to(const std::filesystem::path& folder, const Progress& progress) const {
-  Parts copy(folder, Folder::Access::create);
-  scan_bytes({.progress = progress}, [&](LedgerSize /*position*/, std::string_view bytes) {
-    const auto [time, is_cycle] = storage::peek_record(bytes);
-    copy.append(bytes, time, is_cycle);
-    return true;
-  });
-  if (copy.writer.tip().root() != head().root) {
-    report_damage("its records do not give its root");
-  }
-  parts_->store->scan(Store::Table::snapshots, 0, [&](LedgerSize size, std::string_view bytes) {
-    if (size <= head().size) {
-      copy.store->put(Store::Table::snapshots, size, bytes);
+Journal Journal::uncommitted_copy(const LedgerPath& folder, const Follow& follow, const Progress& progress) const {
+  Journal copy(std::make_unique<Parts>(folder, Folder::Access::create));
+  scan_bytes({.progress = progress}, [&](LedgerSize position, std::string_view bytes) {
+    copy.parts_->append(bytes);
+    if (follow) {
+      follow(position, decoded(position, bytes, /*with_offers=*/true), copy);
     }
     return true;
   });
+  if (copy.parts_->writer.tip().root() != head().root) {
+    report_damage("its records do not give its root");
+  }
+  return copy;
+}
+
+void Journal::copy_to(const LedgerPath& folder, const Progress& progress) const {
+  Journal copy = uncommitted_copy(folder, {}, progress);
+  for (const Store::Table table : {Store::Table::snapshots, Store::Table::receipts}) {
+    parts_->scan_derived(table, head().size, [&](LedgerSize size, std::string_view bytes) {
+      return copy.parts_->store->put(table, size, bytes), true;
+    });
+  }
   copy.commit();
+}
+
+void Journal::rebuild_in(const LedgerPath& folder, const Follow& follow, const Progress& progress) const {
+  uncommitted_copy(folder, follow, progress).commit();
 }
 
 }  // namespace fairledger

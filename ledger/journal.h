@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "allocator/state.h"
+#include "ledger/ledger_path.h"
 #include "ledger/merkle.h"
+#include "ledger/receipts.h"
 #include "ledger/record.h"
 
 namespace fairledger {
@@ -23,6 +25,9 @@ struct LedgerHead {
 
 // Told the part of some long work that is done, from 0 to 1. May be empty.
 using Progress = std::function<void(double)>;
+
+constexpr std::string_view rebuild_advice =
+    "that is derived data, and `fairledger backup NEW --rebuild --ledger DIR` makes a copy with it worked out afresh";
 
 // The append-only record in a ledger's folder. A ledger that does not hold what was written throws a `damaged` Error.
 // Several threads may read it at once, while none writes.
@@ -40,11 +45,12 @@ class Journal {
   using VisitBytes = std::function<bool(LedgerSize position, std::string_view bytes)>;
 
   static bool exists(const std::filesystem::path& folder);
-  // With `as_of`, the ledger as it was at that size.
+  // All that was committed by now, also while another process writes. With `as_of`, the ledger as it was at that size.
   static Journal read(const std::filesystem::path& folder, std::optional<LedgerSize> as_of = std::nullopt);
-  static Journal write(const std::filesystem::path& folder);
+  // There is one writer at a time. This waits for another for up to `patience`.
+  static Journal write(const LedgerPath& folder, Duration patience = std::chrono::seconds(2));
   // In a folder that is missing or empty. Without a commit, nothing is left of it.
-  static Journal create(const std::filesystem::path& folder, const Opening& opening);
+  static Journal create(const LedgerPath& folder, const Opening& opening);
 
   Journal(Journal&&) noexcept;
   Journal& operator=(Journal&&) noexcept;
@@ -63,6 +69,9 @@ class Journal {
   // In decided history, a position shortly before the first record at that time, or before that cycle.
   LedgerSize seek(Instant time) const;
   LedgerSize seek(CycleNumber cycle) const;
+  // The latest records that changed the policy, newest first.
+  std::vector<Record> policy_changes(std::size_t most) const;
+  Receipts receipts() const;
 
   // The latest snapshot of the allocator that was taken at or before `size`, with the size that it was taken at.
   std::optional<std::pair<LedgerSize, AllocatorState>> snapshot_before(LedgerSize size) const;
@@ -82,17 +91,23 @@ class Journal {
   // Whether enough was appended since the last snapshot for another to pay.
   bool wants_snapshot() const;
   void append_snapshot(const AllocatorState& state);
+  // After the events that it is for.
+  void append_receipt(const Receipts::Entry& entry);
   // All or none, and on disk when it returns. After a failure the outcome is unknown, and every further write throws.
   void commit();
   // Compresses what was committed last. Worth calling at the end of a large write.
   void settle();
 
   // A ledger with the same records and root, in a folder that is missing or empty.
-  void copy_to(const std::filesystem::path& folder, const Progress& progress = {}) const;
+  void copy_to(const LedgerPath& folder, const Progress& progress = {}) const;
+  // The same from the records alone. `follow` is called after each, and may append a snapshot to the copy.
+  using Follow = std::function<void(LedgerSize position, const Record& record, Journal& copy)>;
+  void rebuild_in(const LedgerPath& folder, const Follow& follow, const Progress& progress = {}) const;
 
  private:
   struct Parts;
   explicit Journal(std::unique_ptr<Parts> parts);
+  Journal uncommitted_copy(const LedgerPath& folder, const Follow& follow, const Progress& progress) const;
 
   std::unique_ptr<Parts> parts_;
 };

@@ -3,7 +3,7 @@
 #include <absl/status/status.h>
 #include <absl/status/statusor.h>
 
-#include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,28 +28,51 @@ class JournalingAllocator {
     std::vector<std::string> notes;
   };
 
+  // Events that stand or fall together.
+  struct Batch {
+    std::vector<Event> events;
+    std::vector<std::uint32_t> lines;  // where each came from, for messages; without these they count from 1
+    std::optional<RetryKey> retry;
+
+    std::uint32_t number_of(std::size_t index) const;
+    // "line 3" or "event 3".
+    std::string place_of(std::size_t index) const;
+  };
+  struct Applied {
+    Receipt receipt;
+    std::vector<Rescission> rescinded;
+    bool is_repeat = false;
+  };
+
   // Makes a ledger in a folder that is missing or empty, or resumes the one that is there.
-  static absl::StatusOr<JournalingAllocator> open(const std::filesystem::path& folder) { return open(folder, {}); }
-  static absl::StatusOr<JournalingAllocator> open(const std::filesystem::path& folder, const Options& options);
+  static absl::StatusOr<JournalingAllocator> open(const LedgerPath& folder) { return open(folder, {}); }
+  static absl::StatusOr<JournalingAllocator> open(const LedgerPath& folder, const Options& options);
 
   // The event is on disk after the next cycle() or sync(). Acknowledge it only then.
   absl::StatusOr<Effects> apply(Instant time, const Event& event);
+  // All or none, and otherwise as apply(). A batch whose key is known changes nothing, and gets its first receipt.
+  absl::StatusOr<Applied> apply_all(Instant time, const Batch& batch);
   // The offers, and all events before them, are on disk when this returns.
   absl::StatusOr<Cycle> cycle(Instant time);
   // Records that no cycles ran in this period, for audits. It begins no earlier than the last call.
   absl::Status record_downtime(const Period& period);
   absl::Status sync();
   // Syncs, and copies the ledger into a folder that is missing or empty.
-  absl::Status backup(const std::filesystem::path& folder);
+  absl::Status backup(const LedgerPath& folder);
 
   // To read the state and the policy.
   const Allocator& allocator() const { return allocator_; }
+  // Of the last record on disk.
+  Instant last_time() const { return journal_.last_time(); }
+  const Receipts& receipts() const { return receipts_; }
   // The size and root of what is on disk.
   const LedgerHead& head() const { return journal_.head(); }
 
  private:
   JournalingAllocator(Journal journal, Allocator allocator, bool all_at_once);
   void check_order(Instant time) const;
+  void snapshot_if_due();
+  std::vector<Effects> apply_or_undo(Instant time, const Batch& batch);
   template <class Work>
   auto writing(Work work) -> decltype(work());
 
@@ -57,6 +80,8 @@ class JournalingAllocator {
   Allocator allocator_;
   bool all_at_once_;
   Instant down_since_;
+  Receipts receipts_;
+  std::optional<std::pair<LedgerSize, AllocatorState>> last_undo_;  // a nearer start than the last snapshot
   absl::Status failure_;
 };
 

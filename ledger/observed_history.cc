@@ -23,12 +23,46 @@ void set_rows(std::vector<bool>& standing, const std::vector<BatchEnd::Rows>& ra
   }
 }
 
+JobBlock& jobs_in(Record& record, const ObservedHistory::Block& block) {
+  auto* const jobs = std::get_if<JobBlock>(&record.body);
+  if (jobs == nullptr || jobs->size() != block.entry.rows) {
+    report_damage("record {} should hold {} jobs, and does not", block.entry.position, block.entry.rows);
+  }
+  return *jobs;
+}
+
+// Reads records from the last to the first. A recorder leaves many small imports, and a seek for each would be slow,
+// so after small steps it reads a growing stretch at once.
+class BackReader {
+ public:
+  explicit BackReader(const Journal& journal) : journal_(journal) {}
+
+  Record at(LedgerSize position, bool is_small_step) {
+    if (position < first_) {
+      const LedgerSize length = is_small_step ? std::clamp<LedgerSize>(2 * stretch_.size(), 2, 1024) : 1;
+      first_ = position + 1 - std::min(length, position + 1);
+      stretch_.clear();
+      journal_.scan({.from = first_, .to = position + 1}, [&](LedgerSize /*position*/, Record& record) {
+        stretch_.push_back(std::holds_alternative<BatchEnd>(record.body) ? std::move(record) : Record());
+        return true;
+      });
+    }
+    return std::move(stretch_.at(position - first_));
+  }
+
+ private:
+  const Journal& journal_;
+  LedgerSize first_ = UINT64_MAX;
+  std::vector<Record> stretch_;
+};
+
 }  // namespace
 
 ObservedHistory::ObservedHistory(const Journal& journal) : journal_(journal) {
   std::vector<std::pair<BatchEnd, LedgerSize>> batches;
+  BackReader reader(journal);
   for (LedgerSize size = journal.head().size; size > 1; size = batches.back().first.size_before) {
-    Record last = journal.at(size - 1);
+    Record last = reader.at(size - 1, /*is_small_step=*/!batches.empty() && batches.back().first.blocks.size() <= 1);
     auto* const batch = std::get_if<BatchEnd>(&last.body);
     if (batch == nullptr || batch->size_before >= size) {
       report_damage("record {} should close an import, and does not", size - 1);
@@ -71,11 +105,7 @@ void ObservedHistory::take(BatchEnd batch, LedgerSize size_after) {
 
 JobBlock ObservedHistory::load(const Block& block) const {
   Record record = journal_.at(block.entry.position);
-  auto* const jobs = std::get_if<JobBlock>(&record.body);
-  if (jobs == nullptr || jobs->size() != block.entry.rows) {
-    report_damage("record {} should hold {} jobs, and does not", block.entry.position, block.entry.rows);
-  }
-  return std::move(*jobs);
+  return std::move(jobs_in(record, block));
 }
 
 std::vector<Record> ObservedHistory::loose_records() const {
@@ -167,12 +197,26 @@ std::vector<Instant> ObservedHistory::account_changes() const {
 
 void ObservedHistory::for_each_block(const Period& period, const std::function<void(const JobBlock&, RowNumber)>& visit,
                                      const Progress& progress) const {
-  for (const Block& block : blocks_) {
-    if (block.entry.span.from < period.to && block.entry.span.to >= period.from) {
-      visit(load(block), block.first_row);
-    }
-    if (progress) {
-      progress(static_cast<double>(block.first_row) / static_cast<double>(standing_.size()));
+  const auto touches = [&](const Block& block) {
+    return block.entry.span.from < period.to && block.entry.span.to >= period.from;
+  };
+  // Blocks that lie together are read in one scan.
+  for (auto next = std::ranges::find_if(blocks_, touches); next != blocks_.end();
+       next = std::find_if(next, blocks_.end(), touches)) {
+    const auto end = std::find_if_not(next, blocks_.end(), touches);
+    journal_.scan({.from = next->entry.position, .to = std::prev(end)->entry.position + 1},
+                  [&](LedgerSize position, Record& record) {
+                    if (position == next->entry.position) {
+                      visit(jobs_in(record, *next), next->first_row);
+                      if (progress) {
+                        progress(static_cast<double>(next->first_row) / static_cast<double>(standing_.size()));
+                      }
+                      ++next;
+                    }
+                    return next != end;
+                  });
+    if (next != end) {
+      report_damage("an import lists its blocks out of order");
     }
   }
 }

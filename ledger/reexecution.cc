@@ -73,12 +73,34 @@ void reexecute_or_throw(Allocator& allocator, LedgerSize position, const Record&
 
 Allocator allocator_at(const Journal& journal, LedgerSize size) {
   const auto snapshot = journal.snapshot_before(size).value_or(std::pair(LedgerSize(), AllocatorState()));
-  Allocator allocator(snapshot.second);
-  journal.scan({.from = snapshot.first, .to = size}, [&](LedgerSize position, const Record& record) {
+  try {
+    return allocator_at(journal, size, snapshot.first, snapshot.second);
+  } catch (const Error& error) {
+    if (snapshot.first == 0 || error.kind() == Error::Kind::environment) {
+      throw;
+    }
+    report_damage("{}. If `verify` blames the snapshot at size {}, {}", error.what(), snapshot.first, rebuild_advice);
+  }
+}
+
+Allocator allocator_at(const Journal& journal, LedgerSize size, LedgerSize known_size, const AllocatorState& known) {
+  Allocator allocator(known);
+  journal.scan({.from = known_size, .to = size}, [&](LedgerSize position, const Record& record) {
     reexecute_or_throw(allocator, position, record);
     return true;
   });
   return allocator;
+}
+
+void rebuild(const Journal& journal, const LedgerPath& folder, const Progress& progress) {
+  Allocator allocator;
+  const auto follow = [&](LedgerSize position, const Record& record, Journal& copy) {
+    reexecute_or_throw(allocator, position, record);
+    if (copy.wants_snapshot()) {
+      copy.append_snapshot(allocator.state());
+    }
+  };
+  journal.rebuild_in(folder, journal.opening().kind == HistoryKind::decided ? follow : Journal::Follow(), progress);
 }
 
 }  // namespace fairledger

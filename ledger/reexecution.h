@@ -17,6 +17,12 @@ void reexecute_or_throw(Allocator& allocator, LedgerSize position, const Record&
 // The allocator as it stood at that size: the last snapshot, and the records since.
 Allocator allocator_at(const Journal& journal, LedgerSize size);
 
+// The same from a state that is known to be the one at `known_size`.
+Allocator allocator_at(const Journal& journal, LedgerSize size, LedgerSize known_size, const AllocatorState& known);
+
+// A copy of the ledger that takes nothing from it but its records.
+void rebuild(const Journal& journal, const LedgerPath& folder, const Progress& progress = {});
+
 // One line: "offer 7 of cpus:4 on a1 to spark in eng".
 std::string describe(const Offer& offer);
 

@@ -182,6 +182,7 @@ Instant in_range(Int128 microseconds, std::string_view text) {
 
 absl::CivilDay start_of(absl::CivilDay day, CalendarUnit unit) {
   switch (unit) {
+    case CalendarUnit::hour:
     case CalendarUnit::day:
       break;
     case CalendarUnit::week:
@@ -220,16 +221,28 @@ std::string Zone::local(Instant time) const {
   return absl::FormatTime("%E4Y-%m-%d %H:%M:%E*S", to_absl(time), rules_->zone);
 }
 
+std::string_view to_text(CalendarUnit unit) {
+  constexpr std::array names{"day", "week", "month", "quarter", "hour"};
+  return names.at(static_cast<std::size_t>(unit));
+}
+
 std::vector<Instant> Zone::boundaries(const Period& period, CalendarUnit unit, std::size_t limit) const {
   constexpr std::array longest_in_days{1, 7, 31, 92};
+  const absl::CivilSecond first = absl::ToCivilSecond(to_absl(period.from), rules_->zone);
+  Instant hour = std::chrono::floor<std::chrono::seconds>(period.from) - first.minute() * 1min - first.second() * 1s;
+  absl::CivilDay day(first);
   std::vector<Instant> starts;
-  absl::CivilDay day = start_of(absl::ToCivilDay(to_absl(period.from), rules_->zone), unit);
   while (starts.size() < 2 || starts.back() < period.to) {
     if (starts.size() > limit) {
       refuse("that is more than {} periods; choose longer ones, or give --from and --to", limit);
     }
-    starts.push_back(from_absl(absl::FromCivil(day, rules_->zone)));
-    day = start_of(day + longest_in_days.at(static_cast<std::size_t>(unit)), unit);
+    if (unit == CalendarUnit::hour) {
+      starts.push_back(std::exchange(hour, hour + 1h));
+    } else {
+      day = start_of(day, unit);
+      starts.push_back(from_absl(absl::FromCivil(day, rules_->zone)));
+      day += longest_in_days.at(static_cast<std::size_t>(unit));
+    }
   }
   return starts;
 }

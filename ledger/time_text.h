@@ -11,7 +11,9 @@
 // Times as people write and read them.
 namespace fairledger {
 
-enum class CalendarUnit : std::uint8_t { day, week, month, quarter };
+enum class CalendarUnit : std::uint8_t { day, week, month, quarter, hour };
+
+std::string_view to_text(CalendarUnit unit);
 
 // A named time zone, UTC by default.
 class Zone {
@@ -26,8 +28,8 @@ class Zone {
   std::string rfc3339(Instant time) const;
   std::string local(Instant time) const;
 
-  // The starts of the days, weeks (from Monday), months or quarters, from the one that `period` begins in up to the
-  // first that is not before its end. Refuses more than `limit` of them.
+  // The starts of the hours, days, weeks (from Monday), months or quarters, from the one that `period` begins in up to
+  // the first that is not before its end. Refuses more than `limit` of them.
   std::vector<Instant> boundaries(const Period& period, CalendarUnit unit, std::size_t limit) const;
 
  private:

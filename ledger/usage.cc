@@ -6,6 +6,7 @@
 
 #include "ledger/holdings.h"
 #include "ledger/observed_history.h"
+#include "ledger/usage_series.h"
 #include "ledger/usage_tally.h"
 
 namespace fairledger {
@@ -179,14 +180,14 @@ Period settle_period(UsageReport& report, const Period& span) {
 
 void add_up(UsageReport& report, const UsageTally& tally) {
   report.rows = tally.rows();
+  const std::uint64_t jobs = report.total.jobs;  // one job may be in several rows
   const std::optional<Rates>& rates = report.query.rates;
   for (UsageReport::Row& row : report.rows) {
     row.period = report.query.every ? row.period : report.period;
     row.figures.cost = rates ? rates->cost_of(row.figures.used) : Money();
-    report.total.used += row.figures.used;
-    report.total.offered_unused += row.figures.offered_unused;
-    report.total.cost.billionths += row.figures.cost.billionths;
+    report.total += row.figures;
   }
+  report.total.jobs = jobs;
   for (const auto& [name, total] : report.total.used) {
     if (rates && !rates->prices.contains(name)) {
       report.notes.push_back(fmt::format("There is no rate for {}, so it costs nothing.", name.text()));
@@ -197,6 +198,31 @@ void add_up(UsageReport& report, const UsageTally& tally) {
     report.notes.emplace_back(filtered ? "Nothing was used in this period under that role or user."
                                        : "Nothing was used in this period.");
   }
+}
+
+UsageReport rows_of(const Journal& journal, const UsageQuery& query, const Progress& progress) {
+  UsageReport report{.ledger = journal.head(), .notes = opening_notes(journal), .query = query};
+  if (journal.opening().kind == HistoryKind::observed) {
+    const ObservedHistory history(journal);
+    UsageTally tally(query, settle_period(report, history.span()));
+    std::ranges::move(history.notes(report.period, query.zone), std::back_inserter(report.notes));
+    ObservedUsage usage(history, tally, report);
+    history.for_each_block(
+        report.period, [&](const JobBlock& block, RowNumber first_row) { usage.add(block, first_row); }, progress);
+    usage.add_notes();
+    add_up(report, tally);
+    return report;
+  }
+  UsageTally tally(query, settle_period(report, decided_span(journal)));
+  DecidedUsage usage(tally, report);
+  journal.scan({.progress = progress}, [&](LedgerSize /*position*/, const Record& record) {
+    usage.follow(record);
+    return record.time < report.period.to;
+  });
+  usage.finish(journal.last_time());
+  report.has_offers = true;
+  add_up(report, tally);
+  return report;
 }
 
 }  // namespace
@@ -232,28 +258,19 @@ Period decided_span(const Journal& journal) {
   return journal.head().size > 1 ? Period{journal.at(1).time, journal.last_time()} : Period::nothing();
 }
 
+UsageFigures& operator+=(UsageFigures& sum, const UsageFigures& more) {
+  sum.jobs += more.jobs;
+  sum.used += more.used;
+  sum.offered_unused += more.offered_unused;
+  sum.cost.billionths += more.cost.billionths;
+  return sum;
+}
+
 UsageReport report_usage(const Journal& journal, const UsageQuery& query, const Progress& progress) {
-  UsageReport report{.ledger = journal.head(), .notes = opening_notes(journal), .query = query};
-  if (journal.opening().kind == HistoryKind::observed) {
-    const ObservedHistory history(journal);
-    UsageTally tally(query, settle_period(report, history.span()));
-    std::ranges::move(history.notes(report.period, query.zone), std::back_inserter(report.notes));
-    ObservedUsage usage(history, tally, report);
-    history.for_each_block(
-        report.period, [&](const JobBlock& block, RowNumber first_row) { usage.add(block, first_row); }, progress);
-    usage.add_notes();
-    add_up(report, tally);
-    return report;
+  UsageReport report = rows_of(journal, query, progress);
+  if (query.with_series && !report.rows.empty()) {
+    add_series(journal, report, progress);
   }
-  UsageTally tally(query, settle_period(report, decided_span(journal)));
-  DecidedUsage usage(tally, report);
-  journal.scan({.progress = progress}, [&](LedgerSize /*position*/, const Record& record) {
-    usage.follow(record);
-    return record.time < report.period.to;
-  });
-  usage.finish(journal.last_time());
-  report.has_offers = true;
-  add_up(report, tally);
   return report;
 }
 

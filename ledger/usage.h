@@ -41,6 +41,7 @@ struct UsageQuery {
   RoleId role;               // only this one, with its subtree
   UserId user;               // only this one
   std::optional<Rates> rates;
+  bool with_series = false;
 };
 
 struct UsageFigures {
@@ -64,7 +65,15 @@ struct UsageReport {
   bool has_offers = false;
   std::vector<Row> rows;  // by period, then by tenant
   UsageFigures total;     // exactly the sum of the rows, except that a job counts once
+
+  // Only `with_series`. Use over time by the first key, where all but the largest tenants go under the empty name.
+  CalendarUnit series_unit = CalendarUnit::day;
+  std::vector<Row> series;
+  // Every role and every role above one, each with its whole subtree. A parent comes just before its children.
+  std::vector<std::pair<RoleId, UsageFigures>> role_tree;
 };
+
+UsageFigures& operator+=(UsageFigures& sum, const UsageFigures& more);
 
 UsageReport report_usage(const Journal& journal, const UsageQuery& query, const Progress& progress = {});
 

@@ -11,6 +11,11 @@ Duration mean(Int128 sum, std::uint64_t count) {
   return Duration(static_cast<Duration::rep>((sum + count / 2) / count));
 }
 
+// By nearest rank.
+auto percentile_in(std::vector<Duration>& waits, std::ptrdiff_t percent) {
+  return waits.begin() + (std::ssize(waits) * percent + 99) / 100 - 1;
+}
+
 class Tally {
  public:
   void add(const WantedJob& job, const Fate& fate, bool wait_known) {
@@ -36,7 +41,7 @@ class Tally {
       for (const Duration wait : waits_) {
         sum += wait.count();
       }
-      const auto p95 = waits_.begin() + (std::ssize(waits_) * 95 + 99) / 100 - 1;  // by nearest rank
+      const auto p95 = percentile_in(waits_, 95);
       std::ranges::nth_element(waits_, p95);
       outcome_.waits = {mean(sum, waits_.size()), *p95, *std::max_element(p95, waits_.end())};
     }
@@ -93,6 +98,23 @@ Outcomes tallied(const Demand& demand, const std::vector<Fate>* fates, const std
 
 Outcomes outcomes_of(const Demand& demand, const std::vector<Fate>& fates, const std::vector<TimedEvent>& setting) {
   return tallied(demand, &fates, setting);
+}
+
+std::vector<Duration> wait_percentiles(const Demand& demand, const std::vector<Fate>* fates) {
+  std::vector<Duration> waits;
+  for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
+    const WantedJob& job = demand.jobs[index];
+    if (const Fate& fate = fates == nullptr ? job.recorded : (*fates)[index];
+        fate.started() && (fates != nullptr || job.wait_known)) {
+      waits.push_back(fate.start() - job.arrival);
+    }
+  }
+  std::ranges::sort(waits);
+  std::vector<Duration> percentiles;
+  for (std::ptrdiff_t percent = 1; percent <= 100 && !waits.empty(); ++percent) {
+    percentiles.push_back(*percentile_in(waits, percent));
+  }
+  return percentiles;
 }
 
 Outcomes recorded_outcomes(const Demand& demand) { return tallied(demand, nullptr, demand.setting); }

@@ -41,4 +41,7 @@ Outcomes outcomes_of(const Demand& demand, const std::vector<Fate>& fates, const
 
 Outcomes recorded_outcomes(const Demand& demand);
 
+// The 1st to the 100th, or none if there are no waits. `fates` is null for the record's own.
+std::vector<Duration> wait_percentiles(const Demand& demand, const std::vector<Fate>* fates);
+
 }  // namespace fairledger

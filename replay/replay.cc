@@ -8,6 +8,7 @@
 #include "allocator/resource_text.h"
 #include "allocator/role_path.h"
 #include "replay/audit/shortfall.h"
+#include "replay/nothing_recorded.h"
 #include "replay/parallel.h"
 
 namespace fairledger {
@@ -149,11 +150,12 @@ void add_notes(const Demand& demand, const Runs& runs, ReplayReport& report) {
 Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progress& progress) {
   Demand demand = demand_of(journal, query.period, query.zone, progress);
   if (demand.jobs.empty()) {
-    refuse("there is no job to replay{}",
-           demand.span.is_nothing() || query.period == Period()
-               ? ""
-               : fmt::format(" in this period; the record covers {} to {}", query.zone.rfc3339(demand.span.from),
-                             query.zone.rfc3339(demand.span.to)));
+    throw NothingRecorded(
+        fmt::format("there is no job to replay{}",
+                    demand.span.is_nothing() || query.period == Period()
+                        ? ""
+                        : fmt::format(" in this period; the record covers {} to {}",
+                                      query.zone.rfc3339(demand.span.from), query.zone.rfc3339(demand.span.to))));
   }
   const auto unknown_waits =
       std::ranges::count_if(demand.jobs, [](const WantedJob& job) { return job.queued && !job.wait_known; });
@@ -210,6 +212,8 @@ ReplayReport replay(const Journal& journal, const ReplayQuery& query, const Prog
     report.users[user] =
         compare(runs.outcomes, [&user = user](const Outcomes& run) -> const Outcome& { return run.users.at(user); });
   }
+  report.wait_percentiles = {wait_percentiles(demand, nullptr), wait_percentiles(demand, &runs.plain[0].fates),
+                             wait_percentiles(demand, &runs.plain[1].fates)};
   compare_jobs(demand, runs, report);
   add_notes(demand, runs, report);
   return report;

@@ -53,6 +53,7 @@ struct ReplayReport {
   std::map<UserId, Comparison> users;
   std::uint64_t jobs_changed = 0;  // whose start or end moved
   std::vector<MovedJob> moved_most;
+  std::array<std::vector<Duration>, 3> wait_percentiles;  // of the record, the baseline and the candidate
 };
 
 ReplayReport replay(const Journal& journal, const ReplayQuery& query, const Progress& progress = {});

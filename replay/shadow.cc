@@ -5,6 +5,7 @@
 
 #include "ledger/reexecution.h"
 #include "ledger/usage.h"
+#include "replay/nothing_recorded.h"
 
 namespace fairledger {
 namespace {
@@ -16,7 +17,7 @@ void fit_to_levels(AllocatorState& state, const Policy& policy) {
         std::ranges::lower_bound(state.frameworks, id, {}, [](const auto& each) { return each.declared.framework; });
     return !policy.has_level(Level::user) ? UserId() : user.empty() ? framework->declared.own_user() : user;
   };
-  for (auto& [offer, made, kept] : state.offers) {
+  for (auto& [offer, made, kept, cycle] : state.offers) {
     offer.frameworks.resize(1);
     offer.user = fitted(offer.frameworks.front(), offer.user);
   }
@@ -111,7 +112,7 @@ ShadowReport shadow(const Journal& journal, const Period& period, const std::vec
     return record.time < period.to;
   });
   if (report.cycles == 0) {
-    refuse("there is no cycle in this period");
+    throw NothingRecorded("there is no cycle in this period");
   }
   return report;
 }

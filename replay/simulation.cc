@@ -60,7 +60,7 @@ Schedule arrivals_of(const Demand& demand, std::uint64_t nudge) {
 // What was on offer stays so, as one offer for each recipient and agent, unless the policy would not have made it.
 void carry_offers_over(const Demand& demand, const Scenario& scenario, const Policy& policy, AllocatorState& state) {
   std::map<std::tuple<AgentId, FrameworkId, RoleId, UserId>, std::size_t> places;
-  for (auto [offer, made, kept] : demand.open_offers) {
+  for (auto [offer, made, kept, cycle] : demand.open_offers) {
     if (policy.offers.chunk.mode == Chunk::Mode::task || policy.has_level(Level::user) == offer.user.empty() ||
         !scenario.cluster.empty()) {
       continue;
@@ -171,9 +171,7 @@ class Simulator {
         (is_idle && policy.timeout && (idle_cycles_ > patience || due > engine_.now + *policy.timeout))) {
       return never;
     }
-    const Duration interval = policy.interval;
-    const Instant earliest = std::max({due, engine_.now, last_cycle_ + Duration(1)});
-    return earliest + (interval - earliest.time_since_epoch() % interval) % interval;
+    return policy.first_cycle_from(std::max({due, engine_.now, last_cycle_ + Duration(1)}));
   }
 
   void advance(Instant time) {

@@ -29,7 +29,8 @@ std::string check_decisions(const Journal& journal, const Progress& progress) {
     reexecute_or_throw(allocator, position, record);
     if (std::ranges::binary_search(snapshots, position + 1) &&
         !journal.snapshot_equals(position + 1, allocator.state())) {
-      report_damage("the snapshot at size {} is not the state that the journal gives", position + 1);
+      report_damage("the snapshot at size {} is not the state that the journal gives; {}", position + 1,
+                    rebuild_advice);
     }
     const auto* const cycle = std::get_if<Cycle>(&record.body);
     offers += cycle == nullptr ? 0 : cycle->offers.size();

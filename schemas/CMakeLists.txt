@@ -1,9 +1,16 @@
 set(CAPNPC_SRC_PREFIX ${PROJECT_SOURCE_DIR})
 set(CAPNPC_OUTPUT_DIR ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${CAPNPC_OUTPUT_DIR}/schemas)
-capnp_generate_cpp(sources headers journal.capnp derived.capnp)
 
-add_library(fairledger_schemas STATIC ${sources})
-add_library(fairledger::schemas ALIAS fairledger_schemas)
-target_include_directories(fairledger_schemas SYSTEM PUBLIC $<BUILD_INTERFACE:${CAPNPC_OUTPUT_DIR}>)
+# The library fairledger::NAME, from the schemas that follow it.
+function(fairledger_schemas name)
+  capnp_generate_cpp(sources headers ${ARGN})
+  add_library(fairledger_${name} STATIC ${sources})
+  add_library(fairledger::${name} ALIAS fairledger_${name})
+  target_include_directories(fairledger_${name} SYSTEM PUBLIC $<BUILD_INTERFACE:${CAPNPC_OUTPUT_DIR}>)
+endfunction()
+
+fairledger_schemas(schemas journal.capnp derived.capnp)
 target_link_libraries(fairledger_schemas PUBLIC CapnProto::capnp)
+fairledger_schemas(rpc rpc.capnp)
+target_link_libraries(fairledger_rpc PUBLIC fairledger::schemas CapnProto::capnp-rpc)

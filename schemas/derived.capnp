@@ -1,4 +1,4 @@
-# What a ledger keeps beside its journal. All of it can be rebuilt from the journal.
+# What a ledger keeps beside its journal. All but the receipts can be rebuilt from the journal.
 @0x8d3a65ce61469ffd;
 
 using Cxx = import "/capnp/c++.capnp";
@@ -12,6 +12,17 @@ struct Waypoint {
   time @1 :Int64;  # the latest so far
   cycles @2 :UInt64;
   frontier @3 :Data;  # the roots of the Merkle tree's full subtrees, largest first
+  policyChanges @4 :UInt64;
+}
+
+# ledger/receipts.h
+struct Receipt {
+  key @0 :Data;
+  request @1 :Data;
+  size @2 :UInt64;
+  time @3 :Int64;
+  events @4 :UInt32;
+  lost @5 :List(UInt32);
 }
 
 # allocator/state.h
@@ -52,6 +63,7 @@ struct Snapshot {
     offer @0 :Journal.Offer;
     made @1 :Int64;
     kept @2 :Bool;
+    cycle @3 :UInt64;
   }
   struct RecipientOnAgent {
     framework @0 :Text;

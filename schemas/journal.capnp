@@ -134,7 +134,7 @@ struct Cycle {
 }
 
 struct Offer {
-  id @0 :UInt64;
+  id @0 :UInt64;  # in a cycle, 0 stands for one more than the offer before
   agent @1 :Text;
   frameworks @2 :List(Text);
   role @3 :Text;

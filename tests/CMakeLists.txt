@@ -13,6 +13,18 @@ target_link_libraries(fairledger_tests PRIVATE fairledger::replay GTest::gmock_m
 add_dependencies(fairledger_tests fairledger embed)
 gtest_discover_tests(fairledger_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
 
+add_executable(rpc_client tools/rpc_client.cc)
+fairledger_defaults(rpc_client)
+target_link_libraries(rpc_client PRIVATE fairledger::ledger fairledger::rpc CapnProto::capnp-json)
+
+# Those that drive a daemon or a browser. Debian's Python is the one that has Selenium.
+file(GLOB scripts CONFIGURE_DEPENDS live/*_test.py)
+foreach(script IN LISTS scripts)
+  cmake_path(GET script STEM name)
+  add_test(NAME live.${name} COMMAND /usr/bin/python3 -B -m unittest -v ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/live)
+  set_tests_properties(live.${name} PROPERTIES ENVIRONMENT BUILD_FOLDER=${PROJECT_BINARY_DIR} TIMEOUT 900)
+endforeach()
+
 add_executable(cycle_bench bench/cycle_bench.cc)
 fairledger_defaults(cycle_bench)
 target_link_libraries(cycle_bench PRIVATE fairledger::ledger benchmark::benchmark_main)

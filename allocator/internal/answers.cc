@@ -208,6 +208,7 @@ class Answering {
     kept.offer.resources = answer_.keep;
     kept.offer.jobs.clear();
     kept.made = oldest.made;
+    kept.cycle = oldest.cycle;
     kept.kept = true;
     effects_.kept = kept.offer.id;
   }

@@ -184,6 +184,7 @@ OpenOffer& Books::open_offer(OfferId id, Recipient& recipient, Agent& agent) {
   open.agent = &agent;
   open.seat = recipient.seat;
   open.made = now;
+  open.cycle = last_cycle;
   const auto id_of = [](const OpenOffer* other) { return other->offer.id; };
   agent.offers.insert(std::ranges::upper_bound(agent.offers, id, {}, id_of), &open);
   add_competitor(open, recipient);
@@ -283,7 +284,12 @@ void Books::add_task(const TaskGroup& group, const UserId& payer, Recipient& rec
   task.started = started;
   agent.tasks.add(task);
   recipient.tasks.add(task);
-  tasks_by_end[task.expected_end()].add(task);
+  Ending& ending = tasks_by_end[task.expected_end()];
+  if (ending.shape != group.resources) {
+    ending.shape = ending.groups.empty() ? group.resources : Resources();
+  }
+  ending.groups.add(task);
+  ending.count += group.count;
   if (job != nullptr) {
     job->running += group.count;
   }
@@ -294,8 +300,9 @@ void Books::end_task(Task& task) {
   task.agent->tasks.remove(task);
   task.recipient->tasks.remove(task);
   const auto ending = tasks_by_end.find(task.expected_end());
-  ending->second.remove(task);
-  if (ending->second.empty()) {
+  ending->second.groups.remove(task);
+  ending->second.count -= task.count;
+  if (ending->second.groups.empty()) {
     tasks_by_end.erase(ending);
   }
   if (task.job != nullptr) {

@@ -16,7 +16,13 @@ namespace fairledger::internal {
 // It decides nothing and checks no input: its callers do.
 class Books {
  public:
-  using TasksByEnd = std::map<Instant, BackList<Task, &Task::place_in_ends>>;
+  // The tasks that are expected to end at one time.
+  struct Ending {
+    BackList<Task, &Task::place_in_ends> groups;
+    Resources shape;  // that all of them have; empty if they differ
+    TaskCount count = 0;
+  };
+  using TasksByEnd = std::map<Instant, Ending>;
 
   Books() = default;
   Books(const Books&) = delete;

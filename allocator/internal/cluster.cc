@@ -80,6 +80,7 @@ Agent& Cluster::add(const AgentId& id, const Resources& total, bool draining) {
 
 void Cluster::reshape(Agent& agent, const Resources& total, bool draining) {
   check_growth(agent.size, total);
+  tallied_shape_ = {};
   const auto count = [&](int change) {
     shapes_[agent.total] += agent.draining || agent.total.empty() ? 0 : change;
     if (shapes_[agent.total] == 0) {
@@ -100,6 +101,7 @@ void Cluster::reshape(Agent& agent, const Resources& total, bool draining) {
 
 void Cluster::remove(Agent& agent) {
   reshape(agent, {}, /*draining=*/true);
+  leave(agent);
   ranked_ = false;
   const AgentId id = agent.id;
   by_id_.erase(id);
@@ -107,6 +109,7 @@ void Cluster::remove(Agent& agent) {
 }
 
 void Cluster::leave(Agent& agent) {
+  irregular_agents_ -= agent.is_regular() ? 0 : 1;
   if (!agent.draining) {
     for (const auto& [kind, amount] : agent.free) {
       (kind.is_plain() ? pool_ : special_free_) -= {{kind.plain(), amount}};
@@ -116,6 +119,7 @@ void Cluster::leave(Agent& agent) {
 
 void Cluster::enter(Agent& agent) {
   agent.overdrawn = !agent.total.covers(agent.held);
+  irregular_agents_ += agent.is_regular() ? 0 : 1;
   agent.free = agent.overdrawn ? free_when_overdrawn(agent) : agent.total - agent.held;
   if (!agent.draining) {
     for (const auto& [kind, amount] : agent.free) {
@@ -127,7 +131,7 @@ void Cluster::enter(Agent& agent) {
 
 void Cluster::hold(Agent& agent, const Resources& resources) {
   agent.held += resources;
-  if (agent.plain && !agent.overdrawn && !agent.draining && agent.free.covers(resources)) {
+  if (agent.is_regular() && agent.free.covers(resources)) {
     agent.free -= resources;
     pool_ -= resources;
     update_sets(agent);
@@ -139,7 +143,7 @@ void Cluster::hold(Agent& agent, const Resources& resources) {
 
 void Cluster::release(Agent& agent, const Resources& resources) {
   agent.held -= resources;
-  if (agent.plain && !agent.overdrawn && !agent.draining) {
+  if (agent.is_regular()) {
     agent.free += resources;
     pool_ += resources;
     update_sets(agent);
@@ -149,7 +153,20 @@ void Cluster::release(Agent& agent, const Resources& resources) {
   }
 }
 
+TaskCount Cluster::free_slots(const Resources& shape) {
+  if (shape != tallied_shape_) {
+    tallied_shape_ = shape;
+    tallied_slots_ = 0;
+    for (auto rank = with_anything_.next(0); rank; rank = with_anything_.next(*rank + 1)) {
+      tallied_slots_ += by_rank_[*rank]->tallied = by_rank_[*rank]->free.count_of(shape);
+    }
+  }
+  return tallied_slots_;
+}
+
 void Cluster::update_sets(Agent& agent) {
+  const TaskCount slots = tallied_shape_.empty() ? 0 : agent.free.count_of(tallied_shape_);
+  tallied_slots_ += slots - std::exchange(agent.tallied, slots);
   if (ranked_) {
     const bool open = !agent.draining && !agent.free.empty();
     with_anything_.set(agent.rank, open);

@@ -61,6 +61,12 @@ class Cluster {
   // In id order.
   const std::map<AgentId, Agent*>& agents() const { return by_id_; }
 
+  // Whether no agent is draining or overdrawn, or has anything reserved or revocable.
+  bool is_regular() const { return irregular_agents_ == 0; }
+  // Within a cycle on a regular cluster: how many tasks of this shape fit in what is free. The count for the last
+  // shape is kept up to date, since one job waits for many cycles.
+  TaskCount free_slots(const Resources& shape);
+
   // Nobody can take what is free on the agent, until that changes or it is woken.
   void park(Agent& agent);
   void wake(Agent& agent) { update_sets(agent); }
@@ -84,6 +90,10 @@ class Cluster {
   Resources pool_;
   Resources special_free_;
   std::map<Resources, std::int64_t> shapes_;
+
+  std::int64_t irregular_agents_ = 0;
+  Resources tallied_shape_;
+  TaskCount tallied_slots_ = 0;
 
   bool ranked_ = true;  // if not, the sets wait for the next cycle
   bool woken_ = false;

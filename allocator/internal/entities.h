@@ -79,6 +79,7 @@ struct OpenOffer {
   absl::InlinedVector<Recipient*, 1> recipients;
   absl::InlinedVector<Job*, 1> jobs;  // beside offer.jobs; null once the job is gone
   Instant made;
+  CycleNumber cycle{};
   bool kept = false;
 };
 
@@ -94,6 +95,7 @@ struct Agent {
   bool plain = true;       // it has nothing reserved or revocable
   bool overdrawn = false;  // it has shrunk below what is held on it
   std::size_t rank = 0;    // its place in id order
+  TaskCount tallied = 0;   // its part of Cluster::free_slots()
 
   absl::InlinedVector<OpenOffer*, 2> offers;  // oldest first
   BackList<Task, &Task::place_on_agent> tasks;
@@ -102,6 +104,8 @@ struct Agent {
   // Scratch for the reservation numbered `forecast_number`: what will be free by its time.
   Resources forecast;
   std::uint64_t forecast_number = 0;
+
+  bool is_regular() const { return plain && !overdrawn && !draining; }
 };
 
 struct Filter {

@@ -31,19 +31,22 @@ Reservation::Reservation(Books& books, const Job& job)
       fit_(job, /*in_units=*/true),
       number_(++books.last_forecast),
       time_(books.now),
-      surplus_(-job.next_tasks()) {
-  for (std::size_t position = 0; const Agent* agent = books.cluster.next(Cluster::Having::anything, position);
-       ++position) {
-    surplus_ += fit_.slots(agent->free);
+      surplus_(-job.next_tasks()),
+      is_countable_(books.cluster.is_regular() && books.cluster.size().count_of(fit_.shape()) < max_tasks_of_a_job) {
+  if (is_countable_) {
+    surplus_ += books.cluster.free_slots(fit_.shape());
+  } else {
+    for (std::size_t position = 0; const Agent* agent = books.cluster.next(Cluster::Having::anything, position);
+         ++position) {
+      surplus_ += fit_.slots(agent->free);
+    }
   }
   std::vector<OfferEnd> offers = expected_offer_ends(books);
   auto tasks = books.tasks_by_end.begin();
   // Work that has outrun its limit is expected to end at once.
   for (;;) {
     for (; tasks != books.tasks_by_end.end() && tasks->first <= time_; ++tasks) {
-      for (const Task* task : tasks->second) {
-        foresee_release(*task->agent, task->held);
-      }
+      foresee(tasks->second);
     }
     for (; !offers.empty() && offers.back().time <= time_; offers.pop_back()) {
       foresee_release(*offers.back().offer->agent, offers.back().offer->offer.resources);
@@ -55,6 +58,16 @@ Reservation::Reservation(Books& books, const Job& job)
         std::min(tasks == books.tasks_by_end.end() ? never : tasks->first, offers.empty() ? never : offers.back().time);
   }
   surplus_ = std::max<TaskCount>(surplus_, 0);
+}
+
+void Reservation::foresee(const Books::Ending& ending) {
+  if (is_countable_ && ending.shape == fit_.shape()) {  // each frees one slot, whatever else is free beside it
+    surplus_ += ending.count;
+    return;
+  }
+  for (const Task* task : ending.groups) {
+    foresee_release(*task->agent, task->held);
+  }
 }
 
 Resources& Reservation::own_forecast(Agent& agent) const {

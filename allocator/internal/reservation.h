@@ -19,6 +19,10 @@ class Reservation {
 
   // The reserved job's tasks that would fit by then, beyond those that it needs.
   TaskCount surplus() const { return surplus_; }
+  // Whether that is plainly too few for these tasks, each of which would cost at least one.
+  bool rules_out(const Resources& shape, TaskCount count) const {
+    return is_countable_ && count > surplus_ && shape.covers(fit_.shape());
+  }
   // How many of them are lost if `taken` on the agent is still held by then.
   TaskCount cost(const Agent& agent, const Resources& taken) const;
   // Before `taken` is granted to a job that `outlasts` the reservation, or that is over by then.
@@ -29,6 +33,7 @@ class Reservation {
     return agent.forecast_number == number_ ? agent.forecast : agent.free;
   }
   Resources& own_forecast(Agent& agent) const;
+  void foresee(const Books::Ending& ending);
   void foresee_release(Agent& agent, const Resources& released);
 
   Books& books_;
@@ -36,6 +41,7 @@ class Reservation {
   std::uint64_t number_;
   Instant time_;
   TaskCount surplus_;
+  bool is_countable_;  // slots simply add up, with no agent to be looked at
 };
 
 }  // namespace fairledger::internal

@@ -52,7 +52,7 @@ AllocatorState::OpenOffer saved(const OpenOffer& open) {
       offer.jobs[i].job = {};
     }
   }
-  return {std::move(offer), open.made, open.kept};
+  return {std::move(offer), open.made, open.kept, open.cycle};
 }
 
 Recipient& recipient_named(Books& books, const AllocatorState::Recipient& name) {
@@ -83,6 +83,7 @@ void restore(Books& books, const AllocatorState::OpenOffer& saved) {
   open->offer = offer;
   open->offer.frameworks.clear();
   open->made = saved.made;
+  open->cycle = saved.cycle;
   open->kept = saved.kept;
   for (const auto& [id, count] : offer.jobs) {
     if (Job* const job = open->jobs.emplace_back(id.empty() ? nullptr : &known_job(books, id))) {

@@ -207,6 +207,9 @@ class TaskPlacer {
       return false;
     }
     const Reservation* const reservation = reservation_in_the_way(job);
+    if (reservation != nullptr && reservation->rules_out(fit.shape(), job.next_tasks())) {
+      return false;
+    }
     Budget budget{job.next_tasks(), *std::move(allowance), drafts_.agents_left(*job.recipient->framework), reservation,
                   reservation == nullptr ? 0 : reservation->surplus()};
     const auto having = fit.shape()[Kind::cpus()].is_zero() ? Cluster::Having::anything : Cluster::Having::cpus;

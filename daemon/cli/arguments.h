@@ -41,6 +41,15 @@ struct Arguments {
   Text noise, save, below, lasting, top;
   Texts variations, merged;
   Text threads, shard;
+  bool series = false;
+  bool console = false;
+  bool rebuild = false;
+
+  Text listen, socket, tokens, tls_cert, tls_key;
+  Text max_connections, max_queries, idle_timeout;
+  Text follow_mesos, mesos_credentials, poll_every;
+  bool allow_plain_http = false;
+  bool observed = false;
 };
 
 // Prints help, the version, or what is wrong with the command line, and then gives the status to exit with.

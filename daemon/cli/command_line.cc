@@ -47,19 +47,23 @@ class Command {
     return *this;
   }
 
-  Command& with_output() {
-    value("--format", &Arguments::format, "FORMAT", "table, csv or json");
+  Command& with_output(bool has_page = false) {
+    value("--format", &Arguments::format, "FORMAT", has_page ? "table, csv, json or html" : "table, csv or json");
     value("-o,--output", &Arguments::output, "FILE", "Write the result here, and not to standard output");
     return value("--tz", &Arguments::zone, "ZONE", "The zone of times that have no offset, and of the result (UTC)");
   }
   Command& with_as_of() {
     return value("--as-of", &Arguments::as_of, "SIZE", "Read the ledger as it was at this size");
   }
-  Command& as_query() {
+  Command& as_report() { return as_query(/*has_page=*/true); }
+  Command& with_series() {
+    return flag("--series", &Arguments::series, "In JSON, add the series over time that the HTML page draws");
+  }
+  Command& as_query(bool has_page = false) {
     value("--from", &Arguments::from, "TIME",
           "Start of the period: a date, 2026-03-01 14:00, RFC 3339 or Unix seconds");
     return value("--to", &Arguments::to, "TIME", "End of the period, which is not part of it")
-        .with_output()
+        .with_output(has_page)
         .with_as_of();
   }
   Command& with_policy() {
@@ -124,11 +128,41 @@ void add_writing_commands(CLI::App& program, Arguments& arguments) {
   Command(program, arguments, "backup", "Copy the ledger into a new folder", "backup copy-of-cluster --ledger cluster",
           backup_command)
       .files("DIR", "A folder that is missing or empty", /*just_one=*/true)
+      .flag("--rebuild", &Arguments::rebuild, "Copy only the records, and work out snapshots and indexes afresh")
       .with_as_of();
+}
+
+void add_serve(CLI::App& program, Arguments& arguments) {
+  Command(program, arguments, "serve", "Share a cluster out live, or record a running Mesos",
+          "serve --ledger cluster --tokens tokens.toml --set offers.chunk=25%", serve_command)
+      .value("--listen", &Arguments::listen, "IP:PORT", "For HTTP (127.0.0.1:7420); port 0 takes a free one")
+      .value("--socket", &Arguments::socket, "PATH", "For Cap'n Proto RPC (fairledger.sock in the ledger)")
+      .value("--tokens", &Arguments::tokens, "FILE",
+             "Who may call, as TOML; without it, see operator.token in the ledger")
+      .value("--tls-cert", &Arguments::tls_cert, "PEM", "Serve HTTPS with this certificate chain...")
+      .value("--tls-key", &Arguments::tls_key, "PEM", "...and this key")
+      .flag("--allow-plain-http", &Arguments::allow_plain_http, "Listen beyond loopback without TLS")
+      .value("--max-connections", &Arguments::max_connections, "N", "At once, for HTTP and for RPC each (4096)")
+      .value("--max-queries", &Arguments::max_queries, "N", "Reports and imports at once (4)")
+      .value("--idle-timeout", &Arguments::idle_timeout, "TIME",
+             "Close an HTTP connection that is silent for this long (60s)")
+      .value("--rates", &Arguments::rates, "FILE", "Prices for the usage reports that it serves")
+      .with_policy()
+      .with_cluster()
+      .flag("--observed", &Arguments::observed, "Make a new ledger one for imports, with no cycles")
+      .value("--follow-mesos", &Arguments::follow_mesos, "URL", "Record this Mesos master, and run no cycles")
+      .value("--mesos-credentials", &Arguments::mesos_credentials, "FILE", "A principal and its secret, for the master")
+      .value("--user-from", &Arguments::user_from, "WHO", "Mesos: who pays for a task: user, principal or label:KEY")
+      .value("--poll-every", &Arguments::poll_every, "TIME", "Mesos: how often to read the weights and quota (15s)");
 }
 
 void add_record_commands(CLI::App& program, Arguments& arguments) {
   Command(program, arguments, "info", "Say what the ledger holds", "info --ledger week", info_command).as_query();
+  Command(program, arguments, "status", "Show shares, open offers and the policy as they stand at the ledger's end",
+          "status --ledger week", status_command)
+      .flag("--console", &Arguments::console, "With --format html, add the controls of the daemon's console")
+      .with_output(/*has_page=*/true)
+      .with_as_of();
   Command(program, arguments, "log", "Print the input events, as JSON Lines",
           "log --ledger week --from 2026-03-03 --to 2026-03-04", log_command)
       .as_query();
@@ -139,12 +173,13 @@ void add_record_commands(CLI::App& program, Arguments& arguments) {
   Command(program, arguments, "usage", "Report consumption",
           "usage --ledger cluster --by role,user --every month --tz Europe/Berlin", usage_command)
       .value("--by", &Arguments::by, "KEYS", "Any of user, role and framework, with commas (user)")
-      .value("--every", &Arguments::every, "UNIT", "day, week, month or quarter")
+      .value("--every", &Arguments::every, "UNIT", "hour, day, week, month or quarter")
       .value("--depth", &Arguments::depth, "N", "Roll roles up to this depth")
       .value("--role", &Arguments::role, "ROLE", "Only this role and those below it")
       .value("--user", &Arguments::user, "USER", "Only this user")
       .value("--rates", &Arguments::rates, "FILE", "Add cost: TOML, with a price for each resource-hour under [rates]")
-      .as_query();
+      .with_series()
+      .as_report();
   Command(program, arguments, "checkpoint", "Print the ledger's size and root, signed",
           "checkpoint --ledger cluster --key key.pem -o q1.checkpoint", checkpoint_command)
       .value("--key", &Arguments::key, "PEM", "An Ed25519 private key, from: openssl genpkey -algorithm ed25519")
@@ -171,7 +206,7 @@ void add_questions(CLI::App& program, Arguments& arguments) {
       .with_cluster()
       .with_split_gangs()
       .with_assumptions()
-      .as_query();
+      .as_report();
   Command(program, arguments, "sweep", "Replay every combination of some settings",
           "sweep --ledger week --vary offers.chunk=agent,25%,cpus:4 --vary roles.eng.weight=1,2", sweep_command)
       .with_ledger_optional()
@@ -184,18 +219,19 @@ void add_questions(CLI::App& program, Arguments& arguments) {
       .with_cluster()
       .with_split_gangs()
       .with_assumptions()
-      .as_query();
+      .as_report();
   Command(program, arguments, "audit", "Find who starved, who held their share, and why",
           "audit --ledger week --from 2026-03-03 --to 2026-03-04 --by role", audit_command)
       .value("--by", &Arguments::by, "KEY", "role, user or framework (role)")
       .value("--below", &Arguments::below, "PERCENT", "A tenant starves below this part of its entitlement (50%)...")
       .value("--for", &Arguments::lasting, "TIME", "...if that lasts this long (10m)")
-      .value("--top", &Arguments::top, "N", "How many findings to give (5, or 100 in JSON)")
+      .value("--top", &Arguments::top, "N", "How many findings to give (5; 20 in HTML, and 100 in JSON)")
       .flag("--fail-on-findings", &Arguments::fail_on_findings, "Exit with 1 if there is any")
       .with_policy()
       .with_cluster()
       .with_assumptions()
-      .as_query();
+      .with_series()
+      .as_report();
   Command(program, arguments, "explain", "Say why a job waited, where a tenant stood, or how a cycle went",
           "explain --ledger week --role studio --at '2026-03-02 09:30'", explain_command)
       .value("--job", &Arguments::job, "JOB", "This job")
@@ -216,6 +252,7 @@ std::variant<Arguments, ExitStatus> parse_command_line(int count, const char* co
   program.get_formatter()->column_width(36);
   Arguments arguments;
   add_writing_commands(program, arguments);
+  add_serve(program, arguments);
   add_record_commands(program, arguments);
   add_questions(program, arguments);
   program.footer(

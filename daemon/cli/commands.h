@@ -8,8 +8,10 @@ namespace fairledger::cli {
 ExitStatus run_command(const Arguments& arguments);
 ExitStatus import_command(const Arguments& arguments);
 ExitStatus backup_command(const Arguments& arguments);
+ExitStatus serve_command(const Arguments& arguments);
 
 // These read one.
+ExitStatus status_command(const Arguments& arguments);
 ExitStatus info_command(const Arguments& arguments);
 ExitStatus log_command(const Arguments& arguments);
 ExitStatus offers_command(const Arguments& arguments);

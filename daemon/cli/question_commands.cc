@@ -6,7 +6,9 @@
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
 #include "daemon/cli/terminal.h"
+#include "daemon/render/html/page.h"
 #include "daemon/render/reports.h"
+#include "replay/nothing_recorded.h"
 
 namespace fairledger::cli {
 namespace {
@@ -46,14 +48,19 @@ AuditQuery audit_query_of(const Arguments& arguments, render::Format format) {
   if (levels.size() != 1) {
     refuse("--by: an audit goes by one of role, user and framework");
   }
+  const bool is_page = format == render::Format::html;
   return {.by = levels.front(),
           .period = period_of(arguments),
           .zone = zone_of(arguments),
           .below = part_in(arguments.below.value_or("50%")),
           .lasting = within("--for", [&] { return parse_duration(arguments.lasting.value_or("10m")); }),
-          .most_findings = count_in("--top", arguments.top, 1).value_or(format == render::Format::json ? 100 : 5),
+          .most_findings = count_in("--top", arguments.top, 1)
+                               .value_or(format == render::Format::json ? 100
+                                         : is_page                      ? 20
+                                                                        : 5),
           .ideal = scenario_of(arguments),
-          .assumptions = assumptions_of(arguments)};
+          .assumptions = assumptions_of(arguments),
+          .with_series = arguments.series || is_page};
 }
 
 Explanation explanation_of(const Arguments& arguments, const Journal& journal) {
@@ -69,6 +76,19 @@ Explanation explanation_of(const Arguments& arguments, const Journal& journal) {
   check_name("the role or user", tenant.text());
   return explain_tenant(journal, arguments.role ? Level::role : Level::user, tenant,
                         time_in("--at", arguments.at, zone).value(), zone);
+}
+
+// A link to a page should lead to a page, also when there is nothing to show.
+void show_or_say_empty(const render::View& view, const Journal& journal, std::string_view title,
+                       const std::function<void()>& show) {
+  try {
+    show();
+  } catch (const NothingRecorded& nothing) {
+    if (view.format != render::Format::html) {
+      throw;
+    }
+    render::html::show_nothing(view, journal.head(), title, nothing.what());
+  }
 }
 
 void merge(const Arguments& arguments, Output& output) {
@@ -88,31 +108,34 @@ void merge(const Arguments& arguments, Output& output) {
 }  // namespace
 
 ExitStatus replay_command(const Arguments& arguments) {
-  Output output(arguments);
+  Output output(arguments, Output::Formats::with_page);
   const ReplayQuery query = replay_query_of(arguments);
   const Journal journal = journal_of(arguments);
-  if (arguments.shadow) {
-    if (arguments.noise || query.save || !query.assumptions.empty() || !query.candidate.cluster.empty() ||
-        arguments.split_gangs) {
-      refuse(
-          "--shadow changes only the policy; --noise, --save, --assume, --split-gangs and a cluster are for a full "
-          "replay");
-    }
-    const ShadowReport report =
-        shadow(journal, query.period, query.candidate.overrides, ProgressLine("shadowing").callback());
-    render::show(output.view(journal.opening()), report);
-  } else {
-    query.save ? unwind_on_interrupt() : void();
-    const ReplayReport report = replay(journal, query, ProgressLine("replaying").callback());
-    warn(report.warnings);
-    render::show(output.view(journal.opening()), report);
+  const render::View& view = output.view(journal.opening());
+  if (arguments.shadow && (arguments.noise || query.save || !query.assumptions.empty() ||
+                           !query.candidate.cluster.empty() || arguments.split_gangs)) {
+    refuse(
+        "--shadow changes only the policy; --noise, --save, --assume, --split-gangs and a cluster are for a full "
+        "replay");
   }
+  show_or_say_empty(view, journal, "Replay", [&] {
+    if (arguments.shadow) {
+      const ShadowReport report =
+          shadow(journal, query.period, query.candidate.overrides, ProgressLine("shadowing").callback());
+      render::show(view, report);
+    } else {
+      query.save ? unwind_on_interrupt() : void();
+      const ReplayReport report = replay(journal, query, ProgressLine("replaying").callback());
+      warn(report.warnings);
+      render::show(view, report);
+    }
+  });
   output.finish();
   return ExitStatus::done;
 }
 
 ExitStatus sweep_command(const Arguments& arguments) {
-  Output output(arguments);
+  Output output(arguments, arguments.shard ? Output::Formats::plain : Output::Formats::with_page);
   if (!arguments.merged.empty()) {
     merge(arguments, output);
   } else if (arguments.variations.empty() || arguments.ledger.empty()) {
@@ -122,22 +145,30 @@ ExitStatus sweep_command(const Arguments& arguments) {
                            within("--vary", [&] { return parse_variations(arguments.variations); }),
                            shard_in(arguments.shard.value_or("1/1")),
                            static_cast<unsigned>(count_in("--jobs", arguments.threads, 1, 4096).value_or(0))};
-    const SweepReport report = sweep(journal_of(arguments), query, ProgressLine("sweeping").callback());
-    arguments.shard ? output.write(shard_file(report)) : render::show(output.view(report.history), report);
+    const Journal journal = journal_of(arguments);
+    const render::View& view = output.view(journal.opening());
+    show_or_say_empty(view, journal, "Sweep", [&] {
+      const SweepReport report = sweep(journal, query, ProgressLine("sweeping").callback());
+      arguments.shard ? output.write(shard_file(report)) : render::show(view, report);
+    });
   }
   output.finish();
   return ExitStatus::done;
 }
 
 ExitStatus audit_command(const Arguments& arguments) {
-  Output output(arguments);
+  Output output(arguments, Output::Formats::with_page);
   const Journal journal = journal_of(arguments);
   const render::View& view = output.view(journal.opening());
-  const AuditReport report =
-      report_audit(journal, audit_query_of(arguments, view.format), ProgressLine("auditing").callback());
-  render::show(view, report);
+  const AuditQuery query = audit_query_of(arguments, view.format);
+  bool has_findings = false;
+  show_or_say_empty(view, journal, "Fairness audit", [&] {
+    const AuditReport report = report_audit(journal, query, ProgressLine("auditing").callback());
+    render::show(view, report);
+    has_findings = report.findings_in_all > 0;
+  });
   output.finish();
-  return arguments.fail_on_findings && report.findings_in_all > 0 ? ExitStatus::failed : ExitStatus::done;
+  return arguments.fail_on_findings && has_findings ? ExitStatus::failed : ExitStatus::done;
 }
 
 ExitStatus explain_command(const Arguments& arguments) {

@@ -1,6 +1,5 @@
 // Commands that read the record as it is.
 #include <algorithm>
-#include <array>
 
 #include "allocator/role_path.h"
 #include "allocator/text.h"
@@ -16,12 +15,13 @@ namespace {
 std::string contents_of(const std::string& path) { return std::string(Input(path).rest()); }
 
 CalendarUnit unit_in(const std::string& text) {
-  constexpr std::array<std::string_view, 4> names{"day", "week", "month", "quarter"};
-  const auto* const found = std::ranges::find(names, lowercase(text));
-  if (found == names.end()) {
-    refuse("--every: expected day, week, month or quarter, not {}", quote(text));
+  using enum CalendarUnit;
+  for (const CalendarUnit unit : {hour, day, week, month, quarter}) {
+    if (to_text(unit) == lowercase(text)) {
+      return unit;
+    }
   }
-  return static_cast<CalendarUnit>(found - names.begin());
+  refuse("--every: expected hour, day, week, month or quarter, not {}", quote(text));
 }
 
 UsageQuery usage_query_of(const Arguments& arguments) {
@@ -57,8 +57,16 @@ ExitStatus info_command(const Arguments& arguments) {
   return ExitStatus::done;
 }
 
+ExitStatus status_command(const Arguments& arguments) {
+  Output output(arguments, Output::Formats::with_page);
+  const Journal journal = journal_of(arguments);
+  render::show(output.view(journal.opening()), report_status(journal, zone_of(arguments)));
+  output.finish();
+  return ExitStatus::done;
+}
+
 ExitStatus log_command(const Arguments& arguments) {
-  Output output(arguments, render::Format::json);
+  Output output(arguments, Output::Formats::json_first);
   const Journal journal = journal_of(arguments);
   render::show_log(output.view(journal.opening()), journal, period_of(arguments));
   output.finish();
@@ -74,8 +82,9 @@ ExitStatus offers_command(const Arguments& arguments) {
 }
 
 ExitStatus usage_command(const Arguments& arguments) {
-  Output output(arguments);
-  const UsageQuery query = usage_query_of(arguments);
+  Output output(arguments, Output::Formats::with_page);
+  UsageQuery query = usage_query_of(arguments);
+  query.with_series = arguments.series || output.format() == render::Format::html;
   const Journal journal = journal_of(arguments);
   const UsageReport report = report_usage(journal, query, ProgressLine("adding up").callback());
   render::show(output.view(journal.opening()), report);

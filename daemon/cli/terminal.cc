@@ -1,6 +1,7 @@
 #include "daemon/cli/terminal.h"
 
 #include <fmt/format.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,13 +21,27 @@ volatile std::sig_atomic_t pending_signal = 0;
 
 void to_standard_error(const std::string& text) { static_cast<void>(std::fputs(text.c_str(), stderr)); }
 
-render::Format format_in(const Arguments::Text& text, render::Format usual) {
-  constexpr std::array<std::string_view, 3> names{"table", "csv", "json"};
-  const auto* const found = std::ranges::find(names, lowercase(text.value_or("")));
-  if (text && found == names.end()) {
-    refuse("--format: expected table, csv or json, not {}", quote(*text));
+render::Format format_in(const Arguments::Text& text, Output::Formats formats) {
+  constexpr std::array<std::string_view, 4> names{"table", "csv", "json", "html"};
+  const bool has_page = formats == Output::Formats::with_page;
+  const auto* const found =
+      std::ranges::find(names, lowercase(text.value_or(formats == Output::Formats::json_first ? "json" : "table")));
+  if (found >= names.end() - (has_page ? 0 : 1)) {
+    refuse("--format: expected {}, not {}", has_page ? "table, csv, json or html" : "table, csv or json",
+           quote(text.value_or("")));
   }
-  return text ? static_cast<render::Format>(found - names.begin()) : usual;
+  return static_cast<render::Format>(found - names.begin());
+}
+
+// https://no-color.org
+void fit_to_terminal(render::View& view) {
+  const auto variable = [](const char* name) {
+    return std::string_view(std::getenv(name) == nullptr ? "" : std::getenv(name));
+  };
+  if (winsize size{}; ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0) {
+    view.width = size.ws_col;
+    view.has_colour = variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+  }
 }
 
 }  // namespace
@@ -44,15 +59,17 @@ void warn(const std::vector<std::string>& warnings) {
   }
 }
 
-Output::Output(const Arguments& arguments, render::Format usual)
-    : view_{.format = format_in(arguments.format, usual),
+Output::Output(const Arguments& arguments, Formats formats)
+    : view_{.format = format_in(arguments.format, formats),
             .zone = zone_of(arguments),
             .ledger = arguments.ledger,
             .write = [this](std::string_view text) { write(text); },
-            .aside = [](std::string_view note) { tell("note", note); }},
+            .aside = [](std::string_view note) { tell("note", note); },
+            .is_console = arguments.console},
       path_(arguments.output.value_or("-")) {
   if (path_ == "-") {
     path_ = "standard output";
+    fit_to_terminal(view_);
     return;
   }
   // A device, a pipe or a link is written through, not replaced.

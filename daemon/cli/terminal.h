@@ -19,12 +19,16 @@ void warn(const std::vector<std::string>& warnings);
 // Where a result goes. A file appears whole at finish(), or stays as it was.
 class Output {
  public:
+  // A command has table, CSV and JSON, with a table as the default, unless this says otherwise.
+  enum class Formats : std::uint8_t { plain, json_first, with_page };
+
   // Refuses a format that is unknown, and a file that cannot be written, before any work is done.
-  explicit Output(const Arguments& arguments, render::Format usual = render::Format::table);
+  explicit Output(const Arguments& arguments, Formats formats = Formats::plain);
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
   ~Output();
 
+  render::Format format() const { return view_.format; }
   const render::View& view(const Opening& opening);
   const render::View& view(std::string_view history);
   void write(std::string_view text);

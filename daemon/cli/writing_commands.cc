@@ -2,6 +2,7 @@
 #include "daemon/cli/options.h"
 #include "daemon/cli/terminal.h"
 #include "daemon/render/reports.h"
+#include "ledger/reexecution.h"
 
 namespace fairledger::cli {
 namespace {
@@ -78,7 +79,8 @@ ExitStatus backup_command(const Arguments& arguments) {
   Output output(arguments);
   const Journal journal = journal_of(arguments);
   unwind_on_interrupt();
-  journal.copy_to(arguments.files.front(), ProgressLine("copying").callback());
+  arguments.rebuild ? rebuild(journal, arguments.files.front(), ProgressLine("rebuilding").callback())
+                    : journal.copy_to(arguments.files.front(), ProgressLine("copying").callback());
   output.write(
       fmt::format("Copied the ledger of size {}, root {}\n", journal.head().size, to_hex(journal.head().root)));
   output.finish();

@@ -135,7 +135,7 @@ void write_steps(const View& view, const Explanation& explanation, std::span<con
 
 void show_text(const View& view, const Explanation& explanation) {
   const std::string summary = summary_of(view, explanation);
-  view.write(summary.empty() ? "" : paragraph(summary));
+  view.write(summary.empty() ? "" : paragraph(view, summary));
   for (const Explanation::TracedCycle& cycle : explanation.cycles) {
     const std::size_t shown = steps_shown(view, explanation, cycle).size();
     view.write(fmt::format(

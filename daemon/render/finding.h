@@ -18,6 +18,12 @@ std::string average_text(const Finding& finding, const ResourceTime& totals);
 std::string causes_text(const Finding& finding);
 std::string holders_text(const Finding& finding, Level by);
 
+// The whole finding in a few sentences, and the command to run next.
+std::string summary_of(const View& view, const Finding& finding, Level by);
+std::string next_command(const View& view, const Finding& finding, Level by);
+// "the allocator was down"
+std::string_view phrase_of(Cause cause);
+
 // "Role" for Level::role.
 std::string capitalised(Level level);
 

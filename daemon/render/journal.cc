@@ -1,6 +1,7 @@
 // The journal itself: its inputs, and its offers.
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
+#include "daemon/render/offer.h"
 #include "daemon/render/reports.h"
 #include "daemon/render/table.h"
 #include "ledger/amount_text.h"
@@ -84,28 +85,6 @@ void for_each_offer(const Journal& journal, const Period& period, std::optional<
   });
 }
 
-void write_offer(JsonWriter& json, const Offer& offer, const FrameworkId& framework) {
-  json.key("offer").number(number(offer.id)).key("agent").text(offer.agent.text());
-  json.key("framework").text(framework.text()).key("role").text(offer.role.text());
-  if (!offer.user.empty()) {
-    json.key("user").text(offer.user.text());
-  }
-  json.key("resources").amounts(offer.resources).key("chunks").number(offer.chunks);
-  json.key("stage")
-      .text(to_text(offer.stage))
-      .key("bound")
-      .text(to_text(offer.bound))
-      .key("share_before")
-      .raw(share_text(offer.share_before));
-  if (!offer.jobs.empty()) {
-    json.key("jobs").begin_array();
-    for (const auto& [job, count] : offer.jobs) {
-      json.begin_object().key("job").text(job.text()).key("count").number(count).end_object();
-    }
-    json.end_array();
-  }
-}
-
 }  // namespace
 
 void show_log(const View& view, const Journal& journal, const Period& period) {
@@ -137,13 +116,10 @@ void show_offers(const View& view, const Journal& journal, const Period& period,
   if (view.format == Format::json) {
     JsonResult result(view, journal.head(), notes);
     JsonWriter& json = result.key("offers").begin_array();
-    for_each_offer(
-        journal, period, cycle, [&](Instant time, CycleNumber in, const Offer& offer, const FrameworkId& framework) {
-          write_offer(
-              result.item().begin_object().key("cycle").number(number(in)).key("time").text(view.zone.rfc3339(time)),
-              offer, framework);
-          json.end_object();
-        });
+    for_each_offer(journal, period, cycle,
+                   [&](Instant time, CycleNumber in, const Offer& offer, const FrameworkId& framework) {
+                     write_offer(result.item(), view, in, time, offer, framework);
+                   });
     json.end_array();
     result.finish();
     return;

@@ -17,8 +17,8 @@ void write_span(JsonWriter& json, const View& view, const Period& span) {
   }
 }
 
-std::string time_cell(const View& view, const Period& span, Instant time) {
-  return span.is_nothing() ? "" : view.format == Format::csv ? view.zone.rfc3339(time) : view.zone.local(time);
+Cell time_cell(const View& view, const Period& span, Instant time) {
+  return span.is_nothing() ? Cell() : time_cell(view, time);
 }
 
 std::array<std::pair<const char*, std::uint64_t>, 6> counts_of(const BatchEnd& batch) {

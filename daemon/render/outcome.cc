@@ -85,20 +85,19 @@ void write_outcomes(const View& view, const std::vector<std::pair<std::string, c
     return format_number(outcome.finished) + " of " + format_number(outcome.jobs);
   });
   for (std::size_t i = 0; i < time_figures.size(); ++i) {
-    add_row(time_figures.at(i).label, [i](const Outcome& outcome) {
-      const std::optional<Duration> time = times_of(outcome).at(i);
-      return time ? format_duration(*time) : "-";
-    });
+    add_row(time_figures.at(i).label, [i](const Outcome& outcome) { return duration_cell(times_of(outcome).at(i)); });
   }
   for (const Kind& name : names_in(outcomes)) {
     add_row(hours_unit(name) + " used", [&](const Outcome& outcome) {
       const std::optional<double> part = utilization(outcome, name);
-      return hours_number(name, outcome.used[name]) + (part ? " (" + format_percent(*part) + ")" : "");
+      Cell cell = hours_cell(name, outcome.used);
+      cell.text += part ? " (" + format_percent(*part) + ")" : "";
+      return cell;
     });
   }
   const Kind main = main_resource(outcomes.front()->used);
   add_row(hours_unit(main) + " short of fair shares",
-          [&](const Outcome& outcome) { return hours_number(main, outcome.shortfall[main]); });
+          [&](const Outcome& outcome) { return hours_cell(main, outcome.shortfall); });
   table.finish();
 }
 
@@ -119,7 +118,7 @@ void OutcomeColumns::add_headings(Table& table) const {
 void OutcomeColumns::add_cells(Table& table, const Outcome& outcome) const {
   table << outcome.jobs << outcome.started << outcome.finished;
   for (const std::optional<Duration>& time : times_of(outcome)) {
-    table << (time ? format_seconds(*time) : "");
+    table << duration_cell(time);
   }
   for (const Kind& name : names_) {
     const std::optional<double> part = utilization(outcome, name);
@@ -127,8 +126,18 @@ void OutcomeColumns::add_cells(Table& table, const Outcome& outcome) const {
   }
 }
 
-std::string mean_wait_text(const Outcome& outcome) {
-  return outcome.waits ? format_duration(outcome.waits->mean) : "-";
+Cell wait_cell(const Outcome& outcome, Duration Outcome::Waits::*figure) {
+  return duration_cell(outcome.waits ? std::optional(*outcome.waits.*figure) : std::nullopt);
+}
+
+std::vector<Kind> main_resource_first(const ResourceTime& used) {
+  std::vector<Kind> names{main_resource(used)};
+  for (const auto& [name, total] : used) {
+    if (name != names.front()) {
+      names.push_back(name);
+    }
+  }
+  return names;
 }
 
 Kind main_resource(const ResourceTime& used) {

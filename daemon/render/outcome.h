@@ -13,7 +13,7 @@ namespace fairledger::render {
 
 void write_outcome(JsonWriter& json, const Outcome& outcome);
 
-// As text, with a row for each figure and a column for each of these.
+// For reading, with a row for each figure and a column for each of these.
 void write_outcomes(const View& view, const std::vector<std::pair<std::string, const Outcome*>>& columns);
 
 // As CSV, with a column for each figure, for the resources that these have.
@@ -29,9 +29,10 @@ class OutcomeColumns {
 };
 
 // "2h 10m", or "-" if no job started.
-std::string mean_wait_text(const Outcome& outcome);
+Cell wait_cell(const Outcome& outcome, Duration Outcome::Waits::*figure = &Outcome::Waits::mean);
 
 // The resource that a narrow table speaks of: cpus, if any were used.
 Kind main_resource(const ResourceTime& used);
+std::vector<Kind> main_resource_first(const ResourceTime& used);
 
 }  // namespace fairledger::render

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/render/html/page.h"
 #include "daemon/render/outcome.h"
 #include "daemon/render/reports.h"
 #include "ledger/amount_text.h"
@@ -54,50 +55,88 @@ std::string verdict(const Party& party) {
                      format_duration(std::chrono::abs(party.change())), band, starts);
 }
 
-// Winners first and losers last. Of a long list, only those that moved most.
-void write_parties(const View& view, std::string_view what, std::vector<Party> parties, const Kind& resource) {
-  constexpr std::ptrdiff_t most_at_each_end = 6;
+// The change from the middle, to the left for a gain, over the band of the noise. `scale` reaches the edge.
+Cell verdict_cell(const Party& party, Duration scale) {
+  const auto offset = [&](Duration length) {
+    return std::clamp(static_cast<double>(length.count()) / static_cast<double>(scale.count()), -1.0, 1.0) / 2;
+  };
+  const bool gains = party.change() < Duration::zero();
+  const double band = offset(party.comparison->noise.value_or(Noise()).band);
+  return {verdict(party),
+          format_seconds(party.change()),
+          !party.has_moved() ? Tone::plain
+          : gains            ? Tone::good
+                             : Tone::bad,
+          {{"noise", 0.5 - band, 0.5 + band},
+           {!party.has_moved() ? "faint"
+            : gains            ? "good"
+                               : "bad",
+            0.5, 0.5 + offset(party.change())},
+           {"mark", 0.497, 0.503}}};
+}
+
+// Winners first and losers last. Of a list longer than `most_shown`, only those that moved most.
+void write_parties(const View& view, std::string_view what, std::vector<Party> parties, const Kind& resource,
+                   std::size_t most_shown) {
   const std::size_t all = parties.size();
+  const auto at_each_end = static_cast<std::ptrdiff_t>(most_shown / 2);
   std::ranges::stable_sort(parties, {}, &Party::change);
-  if (std::ssize(parties) > 2 * most_at_each_end) {
+  if (parties.size() > most_shown) {
     std::erase_if(parties, [](const Party& party) { return !party.has_moved(); });
   }
-  if (std::ssize(parties) > 2 * most_at_each_end) {
-    parties.erase(parties.begin() + most_at_each_end, parties.end() - most_at_each_end);
+  if (parties.size() > most_shown) {
+    parties.erase(parties.begin() + at_each_end, parties.end() - at_each_end);
   }
   if (parties.empty()) {
-    view.write(fmt::format("\nNone of the {} {}s gains or loses.\n", all, what));
+    view.write(fmt::format("None of the {} {}s gains or loses.\n", all, what));
     return;
   }
-  view.write("\n");
+  Duration scale(1);
+  for (const Party& party : parties) {
+    const Duration change = std::chrono::abs(party.change());
+    scale =
+        std::max({scale, change == longest_duration ? scale : change, party.comparison->noise.value_or(Noise()).band});
+  }
   Table table(view, {});
   table.text_column(std::string(what)).number_column("jobs").number_column(hours_unit(resource));
-  table.number_column("mean wait before").number_column("after").text_column("");
+  table.number_column("mean wait before")
+      .number_column("after")
+      .text_column(view.format == Format::html ? "change" : "");
   for (const Party& party : parties) {
     const auto& [baseline, candidate, noise] = *party.comparison;
-    table << party.name << baseline.jobs << hours_number(resource, baseline.used[resource]) << mean_wait_text(baseline)
-          << mean_wait_text(candidate) << verdict(party);
+    table << party.name << baseline.jobs << hours_cell(resource, baseline.used) << wait_cell(baseline)
+          << wait_cell(candidate) << verdict_cell(party, scale);
   }
   table.finish();
   if (parties.size() < all) {
-    view.write(
-        fmt::format("and {} more {}s, which moved less; --format csv has them all\n", all - parties.size(), what));
+    view.write(paragraph(
+        view, fmt::format("and {} more {}s, which moved less; --format csv has them all", all - parties.size(), what)));
   }
 }
 
-void show_text(const View& view, const ReplayReport& report) {
-  write_caveats(view, report.notes, report.caveats);
-  view.write(
-      paragraph(fmt::format("Replayed {} jobs with {}: {} start or end at another time. Overall, the mean wait: {}.",
-                            format_number(report.all.baseline.jobs),
-                            report.changes.empty() ? "no change" : fmt::to_string(fmt::join(report.changes, ", ")),
-                            format_number(report.jobs_changed), verdict({"", &report.all}))) +
-      "\n");
+std::string headline_of(const ReplayReport& report) {
+  return fmt::format("Replayed {} jobs with {}: {} start or end at another time. Overall, the mean wait: {}.",
+                     format_number(report.all.baseline.jobs),
+                     report.changes.empty() ? "no change" : fmt::to_string(fmt::join(report.changes, ", ")),
+                     format_number(report.jobs_changed), verdict({"", &report.all}));
+}
+
+void write_sides(const View& view, const ReplayReport& report) {
   write_outcomes(
       view, {{"recorded", &report.recorded}, {"baseline", &report.all.baseline}, {"candidate", &report.all.candidate}});
+}
+
+void show_text(const View& view, const ReplayReport& report) {
+  constexpr std::size_t most_shown = 12;
+  write_caveats(view, report.notes, report.caveats);
+  view.write(paragraph(view, headline_of(report)) + "\n");
+  write_sides(view, report);
   const Kind resource = main_resource(report.all.baseline.used);
-  write_parties(view, "role", parties_of(report.roles), resource);
-  write_parties(view, "user", parties_of(report.users), resource);
+  for (const auto& [what, parties] :
+       {std::pair("role", parties_of(report.roles)), {"user", parties_of(report.users)}}) {
+    view.write("\n");
+    write_parties(view, what, parties, resource, most_shown);
+  }
   write_footer(view, report.ledger, report.notes, report.caveats);
 }
 
@@ -169,46 +208,59 @@ void show_json(const View& view, const ReplayReport& report) {
     json.key("candidate_wait_s").raw(after ? format_seconds(*after) : "null").end_object();
   }
   json.end_array();
+  result.key("wait_percentiles_s").begin_object();
+  for (std::size_t side = 0; const char* name : {"recorded", "baseline", "candidate"}) {
+    result.key(name).begin_array();
+    std::ranges::for_each(report.wait_percentiles.at(side++), [&](Duration wait) { json.seconds(wait); });
+    json.end_array();
+  }
+  json.end_object();
   result.finish();
+}
+
+void write_moved_jobs(const View& view, const ReplayReport& report) {
+  Table table(view, {});
+  table.text_column("job").text_column("role").text_column("user").number_column("wait before").number_column("after");
+  for (const auto& [job, role, user, before, after] : report.moved_most) {
+    table << job.text() << role.text() << user.text();
+    for (const std::optional<Duration>& wait : {before, after}) {
+      table << (wait ? duration_cell(wait) : Cell{"never starts", ""});
+    }
+  }
+  table.finish();
+}
+
+void show_page(const View& view, const ReplayReport& report) {
+  const auto markup_of = [&](std::string_view what, const std::vector<Party>& parties) {
+    return html::markup_of(view, [&](const View& page) {
+      write_parties(page, what, parties, main_resource(report.all.baseline.used), html::most_rows);
+    });
+  };
+  ReplayReport charted = report;
+  charted.roles.clear();
+  charted.users.clear();
+  view.write(html::page_text(
+      view, {"replay",
+             "Replay",
+             "The recorded demand under the recorded policy (baseline), and under a changed one (candidate)",
+             report.ledger,
+             report.notes,
+             report.caveats,
+             captured(view, Format::json, [&](const View& json) { show_json(json, charted); }),
+             {{"headline", headline_of(report)},
+              {"changes", html::prose_list(report.changes)},
+              {"has_noise", report.all.noise.has_value()},
+              {"sides", html::markup_of(view, [&](const View& page) { write_sides(page, report); })},
+              {"roles", markup_of("role", parties_of(report.roles))},
+              {"users", markup_of("user", parties_of(report.users))},
+              {"has_moved", !report.moved_most.empty()},
+              {"moved", html::markup_of(view, [&](const View& page) { write_moved_jobs(page, report); })}}}));
 }
 
 }  // namespace
 
 void show(const View& view, const ReplayReport& report) {
-  std::array{show_text, show_csv, show_json}.at(static_cast<std::size_t>(view.format))(view, report);
-}
-
-void show(const View& view, const RunResult& result) {
-  if (view.format == Format::json) {
-    JsonResult json(view, result.ledger, result.notes);
-    json.key("cycles").number(result.cycles);
-    if (result.outcome) {
-      write_outcome(json.key("outcome"), *result.outcome);
-    }
-    json.finish();
-    return;
-  }
-  if (view.format == Format::csv) {
-    Table table(view, result.ledger);
-    table.number_column("cycles");
-    const OutcomeColumns columns(result.outcome ? std::vector{&*result.outcome} : std::vector<const Outcome*>());
-    if (result.outcome) {
-      columns.add_headings(table);
-    }
-    table << result.cycles;
-    if (result.outcome) {
-      columns.add_cells(table, *result.outcome);
-    }
-    table.finish();
-  } else {
-    const std::string jobs =
-        !result.outcome
-            ? ""
-            : fmt::format(": {} of {} jobs finished, with a mean wait of {}", format_number(result.outcome->finished),
-                          format_number(result.outcome->jobs), mean_wait_text(*result.outcome));
-    view.write(fmt::format("Journaled {} cycles{}.\n", format_number(result.cycles), jobs));
-  }
-  write_footer(view, result.ledger, result.notes);
+  std::array{show_text, show_csv, show_json, show_page}.at(static_cast<std::size_t>(view.format))(view, report);
 }
 
 }  // namespace fairledger::render

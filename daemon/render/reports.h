@@ -10,10 +10,11 @@
 #include "replay/replay.h"
 #include "replay/run.h"
 #include "replay/shadow.h"
+#include "replay/status.h"
 #include "replay/sweep.h"
 #include "replay/verify.h"
 
-// Each result as a table, CSV or JSON. docs/results.md lists the keys.
+// Each result as a table, CSV or JSON, and each report as a page too. docs/results.md lists the keys.
 namespace fairledger::render {
 
 void show(const View& view, const LedgerSummary& summary);
@@ -25,6 +26,7 @@ void show(const View& view, const ReplayReport& report);
 void show(const View& view, const ShadowReport& report);
 void show(const View& view, const SweepReport& report);
 void show(const View& view, const AuditReport& report);
+void show(const View& view, const StatusReport& report);
 void show(const View& view, const Explanation& explanation);
 
 // These two can be larger than memory, so they are written as they are read.

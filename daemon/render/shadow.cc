@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "daemon/render/html/page.h"
 #include "daemon/render/reports.h"
 #include "daemon/render/table.h"
 #include "ledger/amount_text.h"
@@ -57,29 +58,48 @@ void write_divergence(const View& view, const ShadowReport& report) {
       }
     }
   }
-  view.write("\nOffered in all:\n");
 }
 
-}  // namespace
-
-void show(const View& view, const ShadowReport& report) {
-  if (view.format == Format::json) {
-    show_json(view, report);
-    return;
-  }
-  if (view.format == Format::table) {
-    write_divergence(view, report);
-  }
+void write_offered(const View& view, const ShadowReport& report) {
   Table table(view, report.ledger);
   table.text_column("role").text_column("resource").number_column("recorded").number_column("candidate");
   for (const auto& [role, offered] : report.roles) {
     ResourceTime either = offered.recorded;
     for (const auto& [name, total] : either += offered.candidate) {
-      table << role.text() << name.text() << to_text(offered.recorded[name]) << to_text(offered.candidate[name]);
+      table << role.text() << name.text();
+      for (const AmountTime& sum : {offered.recorded[name], offered.candidate[name]}) {
+        table << Cell{to_text(sum), to_text(sum)};
+      }
     }
   }
   table.finish();
+}
+
+void show_rows(const View& view, const ShadowReport& report) {
+  if (view.format == Format::table) {
+    write_divergence(view, report);
+    view.write("\nOffered in all:\n");
+  }
+  write_offered(view, report);
   write_footer(view, report.ledger, report.notes);
+}
+
+void show_page(const View& view, const ShadowReport& report) {
+  view.write(html::page_text(
+      view, {.name = "shadow",
+             .title = "Shadow replay",
+             .subtitle = "What each recorded cycle would have offered under a changed policy",
+             .ledger = report.ledger,
+             .notes = report.notes,
+             .fields = {{"divergence",
+                         captured(view, Format::table, [&](const View& text) { write_divergence(text, report); })},
+                        {"offered", html::markup_of(view, [&](const View& page) { write_offered(page, report); })}}}));
+}
+
+}  // namespace
+
+void show(const View& view, const ShadowReport& report) {
+  std::array{show_rows, show_rows, show_json, show_page}.at(static_cast<std::size_t>(view.format))(view, report);
 }
 
 }  // namespace fairledger::render

@@ -1,5 +1,8 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "daemon/render/html/page.h"
 #include "daemon/render/outcome.h"
 #include "daemon/render/reports.h"
 #include "ledger/amount_text.h"
@@ -7,30 +10,41 @@
 namespace fairledger::render {
 namespace {
 
-void show_text(const View& view, const SweepReport& report) {
-  write_caveats(view, report.notes, report.caveats);
+void write_rows(const View& view, const SweepReport& report) {
   const Kind main = main_resource(report.baseline.used);
+  const bool is_numbered = view.format == Format::html;  // the chart's labels
   Table table(view, {});
+  if (is_numbered) {
+    table.number_column("no.");
+  }
   std::ranges::for_each(report.keys, [&](const std::string& key) { table.text_column(key); });
-  table.number_column("jobs started")
-      .number_column("mean wait")
-      .number_column("95% wait at most")
-      .number_column(hours_unit(main) + " short")
-      .text_column("");
-  const auto add_figures = [&](const Outcome& outcome, std::string_view mark) {
-    table << outcome.started << mean_wait_text(outcome) << (outcome.waits ? format_duration(outcome.waits->p95) : "-")
-          << hours_number(main, outcome.shortfall[main]) << mark;
+  table.number_column("jobs started").number_column("mean wait").number_column("95% wait at most");
+  table.number_column(hours_unit(main) + " short").text_column("");
+  const auto add_figures = [&](const Outcome& outcome, bool is_unbeaten) {
+    table << outcome.started << wait_cell(outcome) << wait_cell(outcome, &Outcome::Waits::p95)
+          << hours_cell(main, outcome.shortfall) << Cell{.text = is_unbeaten ? "* unbeaten" : "", .tone = Tone::good};
   };
+  if (is_numbered) {
+    table << Cell{"", "0"};
+  }
   std::ranges::for_each(report.keys, [&](const std::string& /*key*/) { table << "(baseline)"; });
-  add_figures(report.baseline, "");
-  for (const SweepReport::Row& row : report.rows) {
+  add_figures(report.baseline, /*is_unbeaten=*/false);
+  for (std::uint64_t number = 1; const SweepReport::Row& row : report.rows) {
+    if (is_numbered) {
+      table << number++;
+    }
     std::ranges::for_each(row.values, [&](const std::string& value) { table << value; });
-    add_figures(row.outcome, row.unbeaten ? "* unbeaten" : "");
+    add_figures(row.outcome, row.unbeaten);
   }
   table.finish();
-  view.write(
-      "\n* No other setting does better on both waiting and shortfall. `replay --noise` tells a difference from "
-      "chance.\n");
+}
+
+void show_text(const View& view, const SweepReport& report) {
+  write_caveats(view, report.notes, report.caveats);
+  write_rows(view, report);
+  view.write("\n" + paragraph(view,
+                              "* No other setting does better on both waiting and shortfall. `replay --noise` tells a "
+                              "difference from chance."));
   write_footer(view, report.ledger, report.notes, report.caveats);
 }
 
@@ -71,10 +85,24 @@ void show_json(const View& view, const SweepReport& report) {
   result.finish();
 }
 
+void show_page(const View& view, const SweepReport& report) {
+  view.write(
+      html::page_text(view, {"sweep",
+                             "Sweep",
+                             fmt::format("{} settings of {}, each replayed on the recorded demand",
+                                         format_number(report.rows.size()), fmt::join(report.keys, " and ")),
+                             report.ledger,
+                             report.notes,
+                             report.caveats,
+                             captured(view, Format::json, [&](const View& json) { show_json(json, report); }),
+                             {{"resource", std::string(main_resource(report.baseline.used).text())},
+                              {"rows", html::markup_of(view, [&](const View& page) { write_rows(page, report); })}}}));
+}
+
 }  // namespace
 
 void show(const View& view, const SweepReport& report) {
-  std::array{show_text, show_csv, show_json}.at(static_cast<std::size_t>(view.format))(view, report);
+  std::array{show_text, show_csv, show_json, show_page}.at(static_cast<std::size_t>(view.format))(view, report);
 }
 
 }  // namespace fairledger::render

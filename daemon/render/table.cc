@@ -4,16 +4,11 @@
 
 #include <algorithm>
 
+#include "daemon/render/html/page.h"
 #include "ledger/amount_text.h"
 
 namespace fairledger::render {
 namespace {
-
-// In a terminal's columns, as fmt reckons it when it pads.
-std::size_t width_of(std::string_view text) {
-  const std::size_t padded = 2 * text.size() + 1;
-  return padded + text.size() - fmt::formatted_size("{:<{}}", text, padded);
-}
 
 // Control characters, C1 included, which a terminal would obey.
 bool has_controls(std::string_view text) {
@@ -41,52 +36,64 @@ std::string csv_cell(std::string cell, bool is_number) {
 
 }  // namespace
 
+Cell hours_cell(const Kind& name, const ResourceTime& totals) {
+  return {hours_number(name, totals[name]), to_text(totals[name])};
+}
+
+Cell duration_cell(std::optional<Duration> duration) {
+  return duration ? Cell{format_duration(*duration), format_seconds(*duration)} : Cell{"-", ""};
+}
+
+Cell time_cell(const View& view, Instant time) { return {view.zone.local(time), view.zone.rfc3339(time)}; }
+
 Table& Table::add_column(std::string heading, bool is_number) {
-  columns_.push_back({is_number});
-  cells_.push_back(std::move(heading));
+  grid_.columns.push_back({is_number});
+  grid_.cells.push_back({.text = std::move(heading), .tone = Tone::strong});
   return *this;
 }
 
-Table& Table::operator<<(std::string_view cell) {
+Table& Table::operator<<(Cell cell) {
   constexpr std::size_t rows_at_once = 10'000;
-  cells_.push_back(view_.format == Format::table && has_controls(cell) ? quote(cell) : std::string(cell));
-  if (cells_.size() == rows_at_once * columns_.size()) {
+  if (view_.format != Format::csv && has_controls(cell.text)) {
+    cell.text = quote(cell.text);
+  }
+  grid_.cells.push_back(std::move(cell));
+  if (grid_.cells.size() == rows_at_once * grid_.columns.size() && view_.format != Format::html) {
     write_rows();
   }
   return *this;
 }
 
-Table& Table::operator<<(std::uint64_t count) {
-  return *this << (view_.format == Format::table ? format_number(count) : std::to_string(count));
+Table& Table::operator<<(std::uint64_t count) { return *this << Cell{format_number(count), std::to_string(count)}; }
+
+Table& Table::closing_row() {
+  ++grid_.closing_rows;
+  return *this;
+}
+
+std::string Table::csv_text() {
+  const std::string provenance = fmt::format("{},{},{}\n", ledger_.size, to_hex(ledger_.root), view_.history);
+  const std::size_t columns = grid_.columns.size();
+  std::string text;
+  for (std::size_t i = 0; i < grid_.cells.size(); ++i) {
+    Cell& cell = grid_.cells[i];
+    const bool is_heading = grid_.has_headings && i < columns;
+    text +=
+        csv_cell(std::move(cell.exact ? *cell.exact : cell.text), grid_.columns[i % columns].is_number && !is_heading) +
+        ',';
+    if ((i + 1) % columns == 0) {
+      text += is_heading ? "ledger_size,ledger_root,history\n" : provenance;
+    }
+  }
+  return text;
 }
 
 void Table::write_rows() {
-  const bool is_csv = view_.format == Format::csv;
-  for (std::size_t i = 0; i < cells_.size() && !is_csv; ++i) {
-    std::size_t& width = columns_[i % columns_.size()].width;
-    width = std::max(width, width_of(cells_[i]));
-  }
-  const std::string provenance = fmt::format("{},{},{}", ledger_.size, to_hex(ledger_.root), view_.history);
-  std::string text;
-  for (std::size_t i = 0; i < cells_.size(); ++i) {
-    const Column& column = columns_[i % columns_.size()];
-    const bool is_heading = !has_written_ && i < columns_.size();
-    if (is_csv) {
-      text += csv_cell(std::move(cells_[i]), column.is_number && !is_heading) + ',';
-    } else {
-      text += column.is_number ? fmt::format("{:>{}}  ", cells_[i], column.width)
-                               : fmt::format("{:<{}}  ", cells_[i], column.width);
-    }
-    if ((i + 1) % columns_.size() == 0) {
-      text.erase(text.find_last_not_of(' ') + 1);
-      text.append(!is_csv ? "" : is_heading ? "ledger_size,ledger_root,history" : provenance).push_back('\n');
-    }
-  }
-  view_.write(text);
-  cells_.clear();
-  has_written_ = true;
+  view_.write(view_.format == Format::csv    ? csv_text()
+              : view_.format == Format::html ? html::table_markup(grid_)
+                                             : aligned_text(view_, grid_));
+  grid_.cells.clear();
+  grid_.has_headings = false;
 }
-
-void Table::finish() { write_rows(); }
 
 }  // namespace fairledger::render

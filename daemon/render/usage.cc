@@ -1,20 +1,15 @@
+#include <absl/strings/escaping.h>
 #include <fmt/format.h>
+#include <zlib.h>
 
-#include <algorithm>
-
+#include "daemon/render/html/page.h"
 #include "daemon/render/outcome.h"
 #include "daemon/render/reports.h"
+#include "daemon/render/usage_table.h"
 #include "ledger/amount_text.h"
 
 namespace fairledger::render {
 namespace {
-
-std::string exact(Money money) { return format_decimal(money.billionths, Money::decimals); }
-
-std::string in_cents(Money money) {
-  const Int128 cents = (money.billionths + 5'000'000) / 10'000'000;
-  return fmt::format("{}.{:02}", format_number(cents / 100), static_cast<int>(cents % 100));
-}
 
 void write_figures(JsonWriter& json, const UsageReport& report, const UsageFigures& figures) {
   write_seconds(json.key("jobs").number(figures.jobs).key("used"), figures.used);
@@ -22,8 +17,26 @@ void write_figures(JsonWriter& json, const UsageReport& report, const UsageFigur
     write_seconds(json.key("offered_unused"), figures.offered_unused);
   }
   if (report.query.rates) {
-    json.key("cost").raw(exact(figures.cost));
+    json.key("cost").raw(exact_text(figures.cost));
   }
+  json.end_object();
+}
+
+void write_rows(JsonResult& result, std::string_view key, const View& view, const UsageReport& report) {
+  const bool is_series = key == "series";
+  JsonWriter& json = result.key(key).begin_array();
+  for (const auto& [tenant, period, figures] : is_series ? report.series : report.rows) {
+    result.item().begin_object();
+    for (const Level level : std::span(report.query.by).first(is_series ? 1 : report.query.by.size())) {
+      json.key(to_text(level));
+      is_series&& tenant == Tenant() ? json.raw("null") : json.text(tenant.name(level));
+    }
+    if (is_series || report.query.every) {
+      json.key("from").text(view.zone.rfc3339(period.from)).key("to").text(view.zone.rfc3339(period.to));
+    }
+    write_figures(json, report, figures);
+  }
+  json.end_array();
 }
 
 void show_json(const View& view, const UsageReport& report) {
@@ -34,125 +47,113 @@ void show_json(const View& view, const UsageReport& report) {
   if (report.query.rates && !report.query.rates->currency.empty()) {
     result.key("currency").text(report.query.rates->currency);
   }
-  JsonWriter& json = result.key("rows").begin_array();
-  for (const auto& [tenant, period, figures] : report.rows) {
-    result.item().begin_object();
-    for (const Level level : report.query.by) {
-      json.key(to_text(level)).text(tenant.name(level));
-    }
-    if (report.query.every) {
-      json.key("from").text(view.zone.rfc3339(period.from)).key("to").text(view.zone.rfc3339(period.to));
-    }
-    write_figures(json, report, figures);
-    json.end_object();
-  }
-  json.end_array();
+  write_rows(result, "rows", view, report);
   write_figures(result.key("total").begin_object(), report, report.total);
-  json.end_object();
+  if (report.query.with_series) {
+    result.key("series_every").text(to_text(report.series_unit));
+    write_rows(result, "series", view, report);
+    JsonWriter& json = result.key("role_tree").begin_array();
+    for (const auto& [role, figures] : report.role_tree) {
+      write_figures(result.item().begin_object().key("role").text(role.text()), report, figures);
+    }
+    json.end_array();
+  }
   result.finish();
 }
 
-// The same columns as text, in hours, and as CSV, in exact seconds.
-class UsageTable {
- public:
-  UsageTable(const View& view, const UsageReport& report)
-      : view_(view), report_(report), is_csv_(view.format == Format::csv), table_(view, report.ledger) {
-    if (report.query.every) {
-      is_csv_ ? table_.text_column("from").text_column("to") : table_.text_column("from");
-    }
-    for (const Level level : report.query.by) {
-      table_.text_column(std::string(to_text(level)));
-    }
-    table_.number_column("jobs");
-    for (const auto& [name, total] : report.total.used) {
-      table_.number_column(is_csv_ ? fmt::format("used_{}_s", name.text()) : hours_unit(name));
-    }
-    for (const auto& [name, total] : report.total.offered_unused) {
-      if (is_csv_ || name == main_resource(report.total.offered_unused)) {
-        unused_.push_back(name);
-        table_.number_column(is_csv_ ? fmt::format("offered_unused_{}_s", name.text())
-                                     : hours_unit(name) + " offered, unused");
-      }
-    }
-    if (const std::optional<Rates>& rates = report.query.rates) {
-      table_.number_column(is_csv_ || rates->currency.empty() ? "cost" : fmt::format("cost ({})", rates->currency));
-    }
-  }
+std::string scope_of(const View& view, const UsageReport& report) {
+  const UsageQuery& query = report.query;
+  return fmt::format("Usage{}{} {}", query.role.empty() ? "" : " of role " + quote(query.role),
+                     query.user.empty() ? "" : " of user " + quote(query.user), period_text(view, report.period));
+}
 
-  void write() {
-    std::vector<const UsageReport::Row*> rows;
-    std::ranges::transform(report_.rows, std::back_inserter(rows), [](const UsageReport::Row& row) { return &row; });
-    if (!is_csv_) {  // people look for the largest
-      const Kind main = main_resource(report_.total.used);
-      std::ranges::stable_sort(rows, {}, [&](const UsageReport::Row* row) {
-        return std::pair(row->period.from, -row->figures.used[main].count);
-      });
-    }
-    for (const UsageReport::Row* row : rows) {
-      add_row(*row);
-    }
-    if (!is_csv_) {
-      for (std::size_t column = 0; column < report_.query.by.size() + (report_.query.every ? 1 : 0); ++column) {
-        table_ << (column == 0 ? "total" : "");
-      }
-      add_figures(report_.total);
-    }
-    table_.finish();
+void show_rows(const View& view, const UsageReport& report) {
+  if (view.format == Format::table) {
+    view.write(paragraph(view, scope_of(view, report)) + "\n");
   }
+  write_usage_rows(view, report);
+  write_footer(view, report.ledger, report.notes);
+}
 
- private:
-  void add_row(const UsageReport::Row& row) {
-    if (report_.query.every && is_csv_) {
-      table_ << view_.zone.rfc3339(row.period.from) << view_.zone.rfc3339(row.period.to);
-    } else if (report_.query.every) {
-      const std::string from = view_.zone.local(row.period.from);
-      table_ << (from.ends_with(" 00:00:00") ? from.substr(0, from.find(' ')) : from);
-    }
-    for (const Level level : report_.query.by) {
-      table_ << row.tenant.name(level);
-    }
-    add_figures(row.figures);
+// The one that gives these figures again, whatever is added to the ledger later.
+std::string command_of(const View& view, const UsageReport& report) {
+  const UsageQuery& query = report.query;
+  std::vector<std::string_view> levels;
+  std::ranges::transform(query.by, std::back_inserter(levels), [](Level level) { return to_text(level); });
+  std::string command = fmt::format("fairledger usage --ledger {} --as-of {} --by {}", shell_word(view.ledger),
+                                    report.ledger.size, fmt::join(levels, ","));
+  const auto add = [&](std::string_view flag, std::string_view value) {
+    command +=
+        value.empty() ? "" : fmt::format(" --{}{}{}", flag, value.starts_with('-') ? '=' : ' ', shell_word(value));
+  };
+  add("from", query.period.from == Period().from ? "" : view.zone.rfc3339(query.period.from));
+  add("to", query.period.to == Period().to ? "" : view.zone.rfc3339(query.period.to));
+  add("tz", view.zone.name());
+  add("every", query.every ? to_text(*query.every) : "");
+  add("depth", query.depth ? std::to_string(*query.depth) : "");
+  add("role", query.role.text());
+  add("user", query.user.text());
+  add("rates", query.rates ? "RATES.toml" : "");
+  return command;
+}
+
+std::string deflated_base64(std::string_view text) {
+  uLongf size = compressBound(text.size());
+  std::string packed(size, '\0');
+  expect(compress(reinterpret_cast<Bytef*>(packed.data()), &size, reinterpret_cast<const Bytef*>(text.data()),
+                  text.size()) == Z_OK,
+         "zlib has the room that it asked for");
+  return absl::Base64Escape(packed.substr(0, size));
+}
+
+void show_page(const View& view, const UsageReport& report) {
+  if (report.rows.empty()) {
+    html::show_nothing(
+        view, report.ledger, "Usage statement",
+        report.period.empty() ? "no use is recorded" : "no use is recorded " + period_text(view, report.period));
+    return;
   }
-
-  void add_figures(const UsageFigures& figures) {
-    const auto add = [&](const Kind& name, const ResourceTime& totals) {
-      table_ << (is_csv_ ? to_text(totals[name]) : hours_number(name, totals[name]));
-    };
-    table_ << figures.jobs;
-    for (const auto& [name, total] : report_.total.used) {
-      add(name, figures.used);
-    }
-    for (const Kind& name : unused_) {
-      add(name, figures.offered_unused);
-    }
-    if (report_.query.rates) {
-      table_ << (is_csv_ ? exact(figures.cost) : in_cents(figures.cost));
-    }
+  std::vector<html::Fields> totals;
+  std::vector<html::Fields> prices;
+  for (const Kind& name : main_resource_first(report.total.used)) {
+    totals.push_back({{"resource", std::string(name.text())},
+                      {"figure", hours_number(name, report.total.used[name])},
+                      {"unit", hours_unit(name)}});
   }
-
-  const View& view_;
-  const UsageReport& report_;
-  bool is_csv_;
-  Table table_;
-  std::vector<Kind> unused_;
-};
+  const Rates rates = report.query.rates.value_or(Rates());
+  for (const auto& [name, price] : rates.prices) {
+    prices.push_back({{"unit", hours_unit(name)}, {"price", exact_text(price)}});
+  }
+  UsageReport charted = report;
+  charted.rows.clear();
+  charted.role_tree.clear();
+  view.write(html::page_text(
+      view,
+      {"usage",
+       "Usage statement",
+       scope_of(view, report),
+       report.ledger,
+       report.notes,
+       0,
+       captured(view, Format::json, [&](const View& json) { show_json(json, charted); }),
+       {{"totals", std::move(totals)},
+        {"jobs", format_number(report.total.jobs)},
+        {"by", std::string(to_text(report.query.by.front()))},
+        {"every", std::string(to_text(report.series_unit))},
+        {"has_cost", report.query.rates.has_value()},
+        {"cost", in_cents(report.total.cost)},
+        {"currency", rates.currency},
+        {"prices", std::move(prices)},
+        {"rows", html::markup_of(view, [&](const View& page) { write_usage_rows(page, report, html::most_rows); })},
+        {"tree", html::markup_of(view, [&](const View& page) { write_role_tree(page, report, html::most_rows / 2); })},
+        {"csv", deflated_base64(captured(view, Format::csv, [&](const View& csv) { write_usage_rows(csv, report); }))},
+        {"command", command_of(view, report)}}}));
+}
 
 }  // namespace
 
 void show(const View& view, const UsageReport& report) {
-  if (view.format == Format::json) {
-    show_json(view, report);
-    return;
-  }
-  if (view.format == Format::table) {
-    const UsageQuery& query = report.query;
-    view.write(fmt::format("Usage{}{} from {} to {} ({})\n\n",
-                           query.role.empty() ? "" : " of role " + quote(query.role),
-                           query.user.empty() ? "" : " of user " + quote(query.user),
-                           view.zone.local(report.period.from), view.zone.local(report.period.to), view.zone.name()));
-  }
-  UsageTable(view, report).write();
-  write_footer(view, report.ledger, report.notes);
+  std::array{show_rows, show_rows, show_json, show_page}.at(static_cast<std::size_t>(view.format))(view, report);
 }
 
 }  // namespace fairledger::render

@@ -1,11 +1,44 @@
 #include "daemon/render/view.h"
 
+#include <fmt/color.h>
+
 #include <algorithm>
 #include <span>
 
 #include "allocator/text.h"
 
 namespace fairledger::render {
+
+std::string captured(const View& view, Format format, const std::function<void(const View&)>& show) {
+  std::string text;
+  View inner = view;
+  inner.format = format;
+  inner.write = [&](std::string_view more) { text += more; };
+  inner.aside = [](std::string_view /*note*/) {};
+  show(inner);
+  return text;
+}
+
+// Blue and yellow stay apart for readers who confuse red and green.
+std::string toned(const View& view, std::string_view text, Tone tone) {
+  const std::array<fmt::text_style, 5> styles{{{},
+                                               fmt::emphasis::bold,
+                                               fg(fmt::terminal_color::bright_blue),
+                                               fg(fmt::terminal_color::yellow),
+                                               fmt::emphasis::faint}};
+  return view.has_colour && !text.empty() ? fmt::format(styles.at(static_cast<std::size_t>(tone)), "{}", text)
+                                          : std::string(text);
+}
+
+// As fmt reckons it when it pads.
+std::size_t width_of(std::string_view text) {
+  const std::size_t padded = 2 * text.size() + 1;
+  return padded + text.size() - fmt::formatted_size("{:<{}}", text, padded);
+}
+
+std::string period_text(const View& view, const Period& period) {
+  return fmt::format("from {} to {} ({})", view.zone.local(period.from), view.zone.local(period.to), view.zone.name());
+}
 
 JsonResult::JsonResult(const View& view, const LedgerHead& ledger, const std::vector<std::string>& notes)
     : view_(view) {
@@ -41,7 +74,7 @@ void write_seconds(JsonWriter& json, const ResourceTime& totals) {
 
 void write_caveats(const View& view, const std::vector<std::string>& notes, std::size_t caveats) {
   for (const std::string& note : std::span(notes).first(caveats)) {
-    view.write(paragraph(note) + "\n");
+    view.write(paragraph(view, note) + "\n");
   }
 }
 
@@ -53,13 +86,14 @@ void write_footer(const View& view, const LedgerHead& ledger, const std::vector<
   }
   std::string text = "\n";
   for (const std::string& note : std::span(notes).subspan(caveats)) {
-    text += paragraph(note, "- ");
+    text += paragraph(view, note, "- ");
   }
-  view.write(fmt::format("{}Ledger size {}, root {}\n", text, ledger.size, to_hex(ledger.root)));
+  view.write(text + paragraph(view, fmt::format("Ledger size {}, root {}", ledger.size, to_hex(ledger.root))));
 }
 
-std::string paragraph(std::string_view text, std::string_view lead) {
-  constexpr std::size_t width = 110;
+std::string paragraph(const View& view, std::string_view text, std::string_view lead) {
+  constexpr std::size_t widest = 110;
+  const std::size_t width = view.width == 0 ? widest : std::min(view.width, widest);
   // A command is left whole, so that it can be copied.
   const std::size_t command = std::min(text.find("TZ=UTC sacct"), text.size());
   std::vector<std::string_view> words = split(text.substr(0, command), " ");
@@ -70,12 +104,12 @@ std::string paragraph(std::string_view text, std::string_view lead) {
   std::size_t column = lead.size();
   for (const std::string_view word : words) {
     if (column > lead.size()) {
-      const bool fits = column + 1 + word.size() <= width;
+      const bool fits = column + 1 + width_of(word) <= width;
       wrapped += fits ? " " : "\n" + std::string(lead.size(), ' ');
       column = fits ? column + 1 : lead.size();
     }
     wrapped += word;
-    column += word.size();
+    column += width_of(word);
   }
   return wrapped + '\n';
 }

@@ -12,7 +12,10 @@
 
 namespace fairledger::render {
 
-enum class Format : std::uint8_t { table, csv, json };
+enum class Format : std::uint8_t { table, csv, json, html };
+
+// Never the only sign of a meaning: the words say it too.
+enum class Tone : std::uint8_t { plain, strong, good, bad, faint };
 
 // How and where a result is shown.
 struct View {
@@ -22,7 +25,21 @@ struct View {
   std::string history;  // decided, observed or simulated
   std::function<void(std::string_view)> write;
   std::function<void(std::string_view)> aside;  // for notes that have no place in CSV
+  bool is_console = false;                      // the page is the daemon's, and has its controls
+  std::size_t width = 0;                        // of the terminal, if it is one
+  bool has_colour = false;
 };
+
+// What `show` writes to a view that is like this one but for its format.
+std::string captured(const View& view, Format format, const std::function<void(const View&)>& show);
+
+std::string toned(const View& view, std::string_view text, Tone tone);
+
+// In a terminal's columns.
+std::size_t width_of(std::string_view text);
+
+// "from 2026-03-01 00:00:00 to 2026-04-01 00:00:00 (UTC)"
+std::string period_text(const View& view, const Period& period);
 
 // A result as one JSON object, which begins with the ledger that it was read from and its notes.
 class JsonResult {
@@ -55,7 +72,7 @@ void write_footer(const View& view, const LedgerHead& ledger, const std::vector<
 void write_caveats(const View& view, const std::vector<std::string>& notes, std::size_t caveats);
 
 // Wrapped at a width that is easy to read. Lines after the first are indented as far as `lead` is long.
-std::string paragraph(std::string_view text, std::string_view lead = "");
+std::string paragraph(const View& view, std::string_view text, std::string_view lead = "");
 
 // As a shell takes it.
 std::string shell_word(std::string_view text);

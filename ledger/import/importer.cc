@@ -11,13 +11,15 @@
 namespace fairledger {
 namespace {
 
-Journal observed_journal(const std::filesystem::path& folder, bool may_create) {
-  Journal journal = may_create && !Journal::exists(folder) ? Journal::create(folder, {HistoryKind::observed})
-                                                           : Journal::write(folder);
-  if (journal.opening().kind != HistoryKind::observed) {
-    refuse("{} holds the allocator's own cycles; imported history needs a ledger of its own", quote(folder.native()));
+Journal observed_journal(const LedgerPath& path, bool may_create) {
+  if (may_create && !Journal::exists(path.folder)) {
+    return Journal::create(path, {HistoryKind::observed});
   }
-  return journal;
+  if (Journal::read(path.folder).opening().kind != HistoryKind::observed) {
+    refuse("{} holds the allocator's own cycles; imported history needs a ledger of its own",
+           quote(path.folder.native()));
+  }
+  return Journal::write(path, /*patience=*/std::chrono::seconds(30));  // imports take turns
 }
 
 // The rows that are `to` in `after`, and were not in `before`. A row that is new was counting.
@@ -84,7 +86,7 @@ std::vector<TimedEvent> joined(std::vector<TimedEvent> earlier, const std::vecto
 
 }  // namespace
 
-Importer::Importer(const std::filesystem::path& folder, ImportOptions options)
+Importer::Importer(const LedgerPath& folder, ImportOptions options)
     : options_(std::move(options)),
       journal_(observed_journal(folder, /*may_create=*/true)),
       history_(journal_),
@@ -100,8 +102,12 @@ void Importer::read(Input& input, const ReadOptions& options) {
   const InputFormat format = format_of(input, options);
   Reading reading(input, options, findings_, [this](const ObservedJob& job) { add(job); });
   read_observed(format, reading);
+  name_source(std::filesystem::path(input.path()).filename(), format);
+}
+
+void Importer::name_source(std::string name, InputFormat format) {
   has_mesos_ |= format == InputFormat::mesos;
-  batch_.sources.push_back(std::filesystem::path(input.path()).filename());
+  batch_.sources.push_back(std::move(name));
   batch_.format = batch_.format.empty() || batch_.format == to_text(format) ? to_text(format) : "mixed";
 }
 
@@ -272,7 +278,7 @@ std::vector<bool> standing_from_rows(const ObservedHistory& history, std::option
   return standing;
 }
 
-ImportResult void_import(const std::filesystem::path& folder, ImportId id, const Progress& progress) {
+ImportResult void_import(const LedgerPath& folder, ImportId id, const Progress& progress) {
   Journal journal = observed_journal(folder, /*may_create=*/false);
   const ObservedHistory history(journal);
   if (number(id) == 0 || number(id) > history.imports().size()) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,10 +30,11 @@ struct ImportResult {
 // One import into an observed ledger, which it makes if need be. Without commit(), the ledger stays as it was.
 class Importer {
  public:
-  Importer(const std::filesystem::path& folder, ImportOptions options);
+  Importer(const LedgerPath& folder, ImportOptions options);
 
   void read(Input& input, const ReadOptions& options);
-  // For a caller that reads a file itself, through a Reading on these.
+  // For a caller that finds the jobs itself.
+  void name_source(std::string name, InputFormat format);
   Findings& findings() { return findings_; }
   void add(const ObservedJob& job);
 
@@ -62,7 +62,7 @@ class Importer {
 };
 
 // Undoes an import by a record that says so. Rows that it had hidden count again.
-ImportResult void_import(const std::filesystem::path& folder, ImportId id, const Progress& progress = {});
+ImportResult void_import(const LedgerPath& folder, ImportId id, const Progress& progress = {});
 
 // Which rows count, worked out afresh from the rows of the imports that stand, `without` one.
 std::vector<bool> standing_from_rows(const ObservedHistory& history, std::optional<ImportId> without,

@@ -68,6 +68,10 @@ bool Input::fill() {
   }
   buffer_.resize(filled + static_cast<std::size_t>(count));
   at_end_ = count == 0;
+  if (const std::int64_t unpacked = archive_filter_bytes(archive_.get(), 0);
+      unpacked > (64 << 20) && unpacked > max_expansion * archive_filter_bytes(archive_.get(), -1)) {
+    refuse("{}: it unpacks to more than {} times its size; if it is a history, unpack it first", path_, max_expansion);
+  }
   if (progress_ && file_size_ > 0) {
     progress_(static_cast<double>(archive_filter_bytes(archive_.get(), -1)) / static_cast<double>(file_size_));
   }

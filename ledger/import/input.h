@@ -17,6 +17,8 @@ class Input {
  public:
   static constexpr std::size_t max_line_bytes = std::size_t{16} << 20U;
   static constexpr std::size_t max_whole_bytes = std::size_t{1} << 30U;
+  // Real histories shrink by 5 to 50 times. The first 64 MiB are free of this limit.
+  static constexpr std::int64_t max_expansion = 500;
 
   explicit Input(const std::string& path, Progress progress = {});
 

@@ -254,6 +254,14 @@ NativeLine::Observed observed_in(Fields& in, Instant submit, ToTime to_time) {
 }  // namespace
 
 struct NativeParser::Json {
+  Fields fields_of(std::string_view line) {
+    Value root;
+    if (const simdjson::error_code error = parser.parse(line.data(), line.size()).get(root)) {
+      refuse("the line is not one JSON object: {}", simdjson::error_message(error));
+    }
+    return Fields(root);
+  }
+
   simdjson::dom::parser parser;
 };
 
@@ -264,11 +272,7 @@ std::optional<NativeLine> NativeParser::parse(std::string_view line) {
   if (trim(line).empty()) {
     return std::nullopt;
   }
-  Value root;
-  if (const simdjson::error_code error = json_->parser.parse(line.data(), line.size()).get(root)) {
-    refuse("the line is not one JSON object: {}", simdjson::error_message(error));
-  }
-  Fields in(root);
+  Fields in = json_->fields_of(line);
   const auto to_time = [&](Value value) { return times_.parse(scalar_text(value)); };
   const std::string type = lowercase(in.required("type", scalar_text));
   NativeLine parsed{in.required("t", to_time), NativeLine::CycleMark()};
@@ -288,6 +292,22 @@ std::optional<NativeLine> NativeParser::parse(std::string_view line) {
   }
   in.check_all_taken();
   return parsed;
+}
+
+std::optional<Event> NativeParser::parse_event(std::string_view line) {
+  if (trim(line).empty()) {
+    return std::nullopt;
+  }
+  Fields in = json_->fields_of(line);
+  const std::string type = lowercase(in.required("type", scalar_text));
+  const auto* const reader = std::ranges::find(event_readers, type, &EventReader::first);
+  if (reader == event_readers.end()) {
+    refuse("{} is no type of event that can be sent", quote(type));
+  }
+  in.optional_text("t");
+  Event event = reader->second(in);
+  in.check_all_taken();
+  return event;
 }
 
 std::optional<ObservedJob> take_observed(NativeLine line, Findings& findings) {

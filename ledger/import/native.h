@@ -29,6 +29,8 @@ class NativeParser {
 
   // Nothing for a blank line. Refuses a field that is unknown, missing or of the wrong type.
   std::optional<NativeLine> parse(std::string_view line);
+  // The same for a line that is sent to the daemon, which must be an event. Its `t` is optional, and ignored.
+  std::optional<Event> parse_event(std::string_view line);
   const TimeParser& times() const { return times_; }
 
  private:

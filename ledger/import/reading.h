@@ -87,6 +87,8 @@ class Reading {
   // After the last row.
   void note_assumed_zone(const TimeParser& times);
 
+  // Refuses times that make no sense.
+  static void check(const ObservedJob& job);
   // A missing user or role is "unknown".
   static UserId user(std::string_view name);
   static RoleId role(std::string_view path);
@@ -96,7 +98,6 @@ class Reading {
   Findings& findings;
 
  private:
-  static void check(const ObservedJob& job);
   void reject(const Error& error);
   void deliver(const ObservedJob& job);
 

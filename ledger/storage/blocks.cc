@@ -29,11 +29,14 @@ std::string_view take_record(std::string_view& block, LedgerSize position) {
 }  // namespace
 
 void scan_blocks(const Store& store, LedgerSize from, LedgerSize to, const Journal::VisitBytes& visit) {
+  if (from >= to) {
+    return;
+  }
   std::optional<LedgerSize> next;
-  bool stopped = from >= to;
+  bool stopped = false;
   std::vector<SizeWord> aligned;
   store.scan(Store::Table::records, from, [&](LedgerSize first, std::string_view block) {
-    if (stopped || (next ? first != *next : first > from)) {
+    if (next ? first != *next : first > from) {
       return false;
     }
     if (reinterpret_cast<std::uintptr_t>(block.data()) % sizeof(SizeWord) != 0) {
@@ -55,33 +58,30 @@ void scan_blocks(const Store& store, LedgerSize from, LedgerSize to, const Journ
 
 Waypoint waypoint_before(const Store& store, LedgerSize size) {
   Waypoint waypoint;
-  store.scan(Store::Table::waypoints, size, [&](LedgerSize key, std::string_view bytes) {
-    if (key <= size) {
+  on_derived_data([&] {
+    store.scan_back(Store::Table::waypoints, size, [&](LedgerSize /*key*/, std::string_view bytes) {
       waypoint = within("a waypoint", [&] { return decode_waypoint(bytes); });
-    }
-    return false;
+      return false;
+    });
   });
   return waypoint;
 }
 
-void Tip::add(std::string_view bytes, Instant time, bool is_cycle) {
-  tree_.append(bytes);
-  time_ = std::max(time_, time);
-  cycles_ = CycleNumber(number(cycles_) + (is_cycle ? 1 : 0));
-}
-
 void Tip::add(std::string_view bytes) {
-  const auto [time, is_cycle] = peek_record(bytes);
-  add(bytes, time, is_cycle);
+  const Gist gist = peek_record(bytes);
+  tree_.append(bytes);
+  time_ = std::max(time_, gist.time);
+  cycles_ = CycleNumber(number(cycles_) + (gist.is_cycle ? 1 : 0));
+  policy_changes_ += gist.is_policy_change ? 1 : 0;
 }
 
-void BlockWriter::add(Store& store, std::string_view bytes, Instant time, bool is_cycle) {
+void BlockWriter::add(Store& store, std::string_view bytes) {
   const SizeWord size = bytes.size();
   if (size >= block_bytes / 4) {  // on its own, so that its neighbours can be read without it
     finish_block(store);
   }
   block_.append(reinterpret_cast<const char*>(&size), sizeof size).append(bytes);
-  tip_.add(bytes, time, is_cycle);
+  tip_.add(bytes);
   bytes_since_waypoint_ += size;
   const bool waypoint_due = tip_.size() % waypoint_records == 0 || bytes_since_waypoint_ >= waypoint_bytes;
   if (waypoint_due || block_.size() >= block_bytes || size >= block_bytes / 4) {

@@ -14,6 +14,19 @@ namespace fairledger::storage {
 // Visits the records from `from` up to `to`, and throws if one of them is missing.
 void scan_blocks(const Store& store, LedgerSize from, LedgerSize to, const Journal::VisitBytes& visit);
 
+// Runs `work`, which reads derived data, and says how to rebuild that if it is damaged.
+template <class Work>
+decltype(auto) on_derived_data(Work&& work) {
+  try {
+    return std::forward<Work>(work)();
+  } catch (const Error& error) {
+    if (error.kind() == Error::Kind::environment) {
+      throw;
+    }
+    report_damage("{}; {}", error.what(), rebuild_advice);
+  }
+}
+
 // The last waypoint at or before `size`, which may be the empty journal's.
 Waypoint waypoint_before(const Store& store, LedgerSize size);
 
@@ -21,20 +34,22 @@ Waypoint waypoint_before(const Store& store, LedgerSize size);
 class Tip {
  public:
   explicit Tip(const Waypoint& start = {})
-      : tree_(start.size, start.frontier), time_(start.time), cycles_(start.cycles) {}
+      : tree_(start.size, start.frontier),
+        time_(start.time),
+        cycles_(start.cycles),
+        policy_changes_(start.policy_changes) {}
 
-  void add(std::string_view bytes, Instant time, bool is_cycle);
-  // Decodes the record, to learn the last two.
   void add(std::string_view bytes);
 
   LedgerSize size() const { return tree_.size(); }
   Digest root() const { return tree_.root(); }
-  Waypoint waypoint() const { return {tree_.size(), time_, cycles_, tree_.frontier()}; }
+  Waypoint waypoint() const { return {tree_.size(), time_, cycles_, tree_.frontier(), policy_changes_}; }
 
  private:
   MerkleTree tree_;
   Instant time_;
   CycleNumber cycles_;
+  std::uint64_t policy_changes_;
 };
 
 // Packs records into blocks, and leaves a waypoint every few thousand of them.
@@ -42,7 +57,7 @@ class BlockWriter {
  public:
   explicit BlockWriter(const Waypoint& start = {}) : tip_(start), first_(start.size) {}
 
-  void add(Store& store, std::string_view bytes, Instant time, bool is_cycle);
+  void add(Store& store, std::string_view bytes);
   void finish_block(Store& store);
   const Tip& tip() const { return tip_; }
 

@@ -6,6 +6,7 @@
 
 #include "allocator/state.h"
 #include "ledger/merkle.h"
+#include "ledger/receipts.h"
 #include "ledger/record.h"
 
 // Values to and from their canonical Cap'n Proto bytes. Bytes that are no such message throw a `damaged` Error.
@@ -17,8 +18,16 @@ struct Waypoint {
   Instant time = earliest_time;  // the latest so far
   CycleNumber cycles{};
   std::vector<Digest> frontier;
+  std::uint64_t policy_changes = 0;
 
   friend bool operator==(const Waypoint&, const Waypoint&) = default;
+};
+
+// What waypoints need to know of a record.
+struct Gist {
+  Instant time;
+  bool is_cycle = false;
+  bool is_policy_change = false;
 };
 
 std::string encode(const Record& record);
@@ -27,12 +36,13 @@ std::string encode(Instant time, const Event& event, const Effects& effects);
 std::string encode(Instant time, const Cycle& cycle);
 std::string encode(const Waypoint& waypoint);
 std::string encode(const AllocatorState& state);
+std::string encode(const Receipts::Entry& entry);
 
 // Unless `with_offers`, a cycle comes back with its number and timeouts, but without its offers.
 Record decode_record(std::string_view bytes, bool with_offers = true);
-// Its time, and whether it is a cycle.
-std::pair<Instant, bool> peek_record(std::string_view bytes);
+Gist peek_record(std::string_view bytes);
 Waypoint decode_waypoint(std::string_view bytes);
 AllocatorState decode_state(std::string_view bytes);
+Receipts::Entry decode_receipt(std::string_view bytes);
 
 }  // namespace fairledger::storage

@@ -1,4 +1,4 @@
-// Waypoints and snapshots.
+// Waypoints, snapshots and receipts.
 #include "ledger/storage/codec.h"
 #include "ledger/storage/message.h"
 #include "schemas/derived.capnp.h"
@@ -50,6 +50,7 @@ struct Writer {
     write(out.initOffer(), offer.offer);
     out.setMade(to_wire(offer.made));
     out.setKept(offer.kept);
+    out.setCycle(number(offer.cycle));
   }
   void operator()(Snapshot::Filter::Builder out, const State::Filter& filter) const {
     write_place(out.initOf(), filter.recipient, filter.agent);
@@ -80,7 +81,7 @@ struct Reader {
             AgentId(text_of(in.getAgent())), instant_of(in.getStarted())};
   }
   State::OpenOffer operator()(Snapshot::OpenOffer::Reader in) const {
-    return {read(in.getOffer()), instant_of(in.getMade()), in.getKept()};
+    return {read(in.getOffer()), instant_of(in.getMade()), in.getKept(), CycleNumber(in.getCycle())};
   }
   State::Filter operator()(Snapshot::Filter::Reader in) const {
     auto [recipient, agent] = read_place(in.getOf());
@@ -99,6 +100,7 @@ std::string encode(const Waypoint& waypoint) {
     out.setSize(waypoint.size);
     out.setTime(to_wire(waypoint.time));
     out.setCycles(number(waypoint.cycles));
+    out.setPolicyChanges(waypoint.policy_changes);
     auto* next = out.initFrontier(static_cast<unsigned>(waypoint.frontier.size() * sizeof(Digest))).begin();
     for (const Digest& digest : waypoint.frontier) {
       next = std::ranges::copy(digest, next).out;
@@ -108,12 +110,38 @@ std::string encode(const Waypoint& waypoint) {
 
 Waypoint decode_waypoint(std::string_view bytes) {
   return read_message<schema::Waypoint>(bytes, [](schema::Waypoint::Reader in) {
-    Waypoint waypoint{in.getSize(), instant_of(in.getTime()), CycleNumber(in.getCycles())};
+    Waypoint waypoint{in.getSize(), instant_of(in.getTime()), CycleNumber(in.getCycles()), {}, in.getPolicyChanges()};
     const capnp::Data::Reader frontier = in.getFrontier();
     for (std::size_t start = 0; start + sizeof(Digest) <= frontier.size(); start += sizeof(Digest)) {
       std::copy_n(frontier.begin() + start, sizeof(Digest), waypoint.frontier.emplace_back().begin());
     }
     return waypoint;
+  });
+}
+
+std::string encode(const Receipts::Entry& entry) {
+  return canonical_bytes<schema::Receipt>([&](schema::Receipt::Builder out) {
+    const auto& [retry, receipt] = entry;
+    out.setKey({retry.key.data(), retry.key.size()});
+    out.setRequest({retry.request.data(), retry.request.size()});
+    out.setSize(receipt.size);
+    out.setTime(to_wire(receipt.time));
+    out.setEvents(receipt.events);
+    out.setLost(kj::arrayPtr(receipt.lost.data(), receipt.lost.size()));
+  });
+}
+
+Receipts::Entry decode_receipt(std::string_view bytes) {
+  return read_message<schema::Receipt>(bytes, [](schema::Receipt::Reader in) {
+    if (in.getKey().size() != sizeof(Digest) || in.getRequest().size() != sizeof(Digest)) {
+      report_damage("it has a key of the wrong size");
+    }
+    RetryKey retry;
+    std::copy_n(in.getKey().begin(), sizeof(Digest), retry.key.begin());
+    std::copy_n(in.getRequest().begin(), sizeof(Digest), retry.request.begin());
+    return Receipts::Entry{retry,
+                           {in.getSize(), instant_of(in.getTime()), in.getEvents(),
+                            get_each<std::vector<std::uint32_t>>(in.getLost(), std::identity())}};
   });
 }
 

@@ -1,4 +1,5 @@
 // Events, their effects, and offers.
+#include "allocator/resource_text.h"
 #include "ledger/storage/message.h"
 
 namespace fairledger::storage {
@@ -129,7 +130,11 @@ Resources read(capnp::List<schema::Resource>::Reader in) {
     if (resource.getAmount() < 0 || resource.getAmount() > Amount::max().thousandths()) {
       report_damage("it has an amount of {} thousandths", resource.getAmount());
     }
-    resources.set(Kind(text_of(resource.getKind())), Amount::thousandths(resource.getAmount()));
+    const Kind kind(text_of(resource.getKind()));
+    if (resources.size() == max_kinds || !resources[kind].is_zero()) {
+      report_damage("it has resource {} twice, or more than {} resources", quote(kind.text()), max_kinds);
+    }
+    resources.add(kind, Amount::thousandths(resource.getAmount()));
   }
   return resources;
 }
@@ -230,15 +235,17 @@ TaskGroup read(schema::TaskGroup::Reader in) {
           UserId(text_of(in.getUser())), in.getCount()};
 }
 
+void write(schema::Effects::Rescission::Builder out, const Rescission& rescission) {
+  out.setOffer(number(rescission.offer));
+  put(out, &schema::Effects::Rescission::Builder::initFramework, rescission.framework);
+  out.setReason(static_cast<schema::Effects::Reason>(rescission.reason));
+}
+
 void write(schema::Effects::Builder out, const Effects& effects) {
   using Out = schema::Effects::Builder;
   put_offer_ids(out, &Out::initClosed, effects.closed);
   put_texts(out, &Out::initPayers, effects.payers);
-  put_each(out, &Out::initRescinded, effects.rescinded, [](auto entry, const Rescission& rescission) {
-    entry.setOffer(number(rescission.offer));
-    put(entry, &schema::Effects::Rescission::Builder::initFramework, rescission.framework);
-    entry.setReason(static_cast<schema::Effects::Reason>(rescission.reason));
-  });
+  put_each(out, &Out::initRescinded, effects.rescinded, [](auto entry, const Rescission& gone) { write(entry, gone); });
   put_texts(out, &Out::initDropped, effects.dropped);
   out.setKept(number(effects.kept.value_or(OfferId())));
   out.setLost(effects.lost);

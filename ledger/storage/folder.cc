@@ -1,13 +1,13 @@
 #include "ledger/storage/folder.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
+#include <rocksdb/env.h>
 
-#include <array>
+#include <fstream>
 #include <sstream>
-#include <system_error>
 #include <thread>
+
+#include "ledger/storage/store.h"
 
 namespace fairledger::storage {
 namespace {
@@ -18,31 +18,12 @@ constexpr const char* marker_name = "fairledger.head";
 constexpr const char* store_name = "store";
 constexpr const char* unfinished_name = "store.unfinished";
 
-[[noreturn]] void fail(std::string_view doing, const fs::path& path) {
-  throw Error(Error::Kind::environment,
-              fmt::format("cannot {} {}: {}", doing, quote(path.native()), std::system_category().message(errno)));
-}
-
-void sync(const fs::path& path) {
-  if (::fsync(Descriptor(path, O_RDONLY).get()) != 0) {
-    fail("sync", path);
-  }
-}
-
 // Always the same length and within one sector, so that it can be overwritten in place.
 std::string text_of(const Folder::Marker& marker) {
   return fmt::format("fairledger {}\nsize {:020}\nroot {}\n", ledger_format_version, marker.size, marker.root);
 }
 
 }  // namespace
-
-Descriptor::Descriptor(const fs::path& path, int flags) : descriptor_(::open(path.c_str(), flags | O_CLOEXEC, 0666)) {
-  if (descriptor_ < 0) {
-    fail("open", path);
-  }
-}
-
-Descriptor::~Descriptor() { ::close(descriptor_); }
 
 bool Folder::holds_ledger(const fs::path& path) {
   if (fs::exists(path / marker_name)) {
@@ -51,7 +32,8 @@ bool Folder::holds_ledger(const fs::path& path) {
   return fs::exists(path / store_name / "CURRENT");
 }
 
-Folder::Folder(fs::path path, Access access) : path_(std::move(path)) {
+Folder::Folder(const LedgerPath& path, Access access, Duration patience)
+    : path_(path.folder), env_(path.env == nullptr ? rocksdb::Env::Default() : path.env) {
   if (fs::exists(path_) && !fs::is_directory(path_)) {
     refuse("{} is a file, and a ledger is a folder", quote(path_.native()));
   }
@@ -60,10 +42,12 @@ Folder::Folder(fs::path path, Access access) : path_(std::move(path)) {
     return;
   }
   if (!holds_ledger(path_)) {
-    refuse("{} is no ledger{}; `run` and `import` make one", quote(path_.native()),
+    refuse("{} is no ledger{}; `run`, `import` and `serve` make one", quote(path_.native()),
            fs::exists(path_) ? "" : ": there is no such folder");
   }
-  lock(/*exclusive=*/access == Access::write);
+  if (access == Access::write) {
+    lock(patience);
+  }
   read_marker();
 }
 
@@ -78,17 +62,14 @@ Folder::~Folder() {
   }
 }
 
-void Folder::lock(bool exclusive) {
-  constexpr int attempts = 200;
-  const int folder = lock_.emplace(path_, O_RDONLY | O_DIRECTORY).get();
-  for (int attempt = 1; ::flock(folder, (exclusive ? LOCK_EX : LOCK_SH) | LOCK_NB) != 0; ++attempt) {
-    if (errno != EWOULDBLOCK) {
-      fail("lock", path_);
-    }
-    if (attempt == attempts) {
+void Folder::lock(Duration patience) {
+  constexpr auto pause = std::chrono::milliseconds(10);
+  lock_ = Descriptor(path_, O_RDONLY | O_DIRECTORY);
+  for (; !lock_.try_lock(); patience -= pause) {
+    if (patience <= Duration::zero()) {
       throw Error(Error::Kind::environment, fmt::format("{} is in use by another program", quote(path_.native())));
     }
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    std::this_thread::sleep_for(pause);
   }
 }
 
@@ -96,18 +77,25 @@ void Folder::read_marker() {
   if (!fs::exists(path_ / marker_name)) {
     report_damage("{} is missing", marker_name);
   }
-  std::array<char, 256> bytes{};
-  const ssize_t size = ::read(Descriptor(path_ / marker_name, O_RDONLY).get(), bytes.data(), bytes.size());
-  if (size < 0) {
-    fail("read", path_ / marker_name);
+  const auto read = [&] {
+    std::ifstream file(path_ / marker_name);
+    if (!file) {
+      fail_to("read " + quote((path_ / marker_name).native()));
+    }
+    std::string bytes(256, '\0');
+    bytes.resize(static_cast<std::size_t>(file.read(bytes.data(), std::ssize(bytes)).gcount()));
+    return bytes;
+  };
+  std::string text = read();
+  for (std::string again = read(); again != text; again = read()) {  // a writer may have been halfway
+    text = again;
   }
-  const std::string text(bytes.data(), static_cast<std::size_t>(size));
   std::istringstream words(text);
   std::string label;
   std::uint32_t version = 0;
   if (words >> label >> version && label == "fairledger" && version != ledger_format_version) {
-    refuse("{} is a ledger of format {}, and this fairledger reads format {}", quote(path_.native()), version,
-           ledger_format_version);
+    refuse("{} is a ledger of format {}, or its {} is damaged; this fairledger reads format {}", quote(path_.native()),
+           version, marker_name, ledger_format_version);
   }
   words >> label >> marker_.size >> label >> marker_.root;
   if (text != text_of(marker_)) {
@@ -122,7 +110,7 @@ void Folder::clear_for_creation() {
   }
   fs::create_directories(path_);
   if (!holds_ledger(path_)) {
-    lock(/*exclusive=*/true);
+    lock(/*patience=*/{});
   }
   if (holds_ledger(path_)) {
     refuse("{} holds a ledger already; name a new folder", quote(path_.native()));
@@ -138,26 +126,30 @@ void Folder::clear_for_creation() {
   published_ = false;
 }
 
-fs::path Folder::store_path() const { return path_ / (published_ ? store_name : unfinished_name); }
+LedgerPath Folder::store_path() const { return {path_ / (published_ ? store_name : unfinished_name), env_}; }
+
+void Folder::sync_folder(const fs::path& folder) const {
+  std::unique_ptr<rocksdb::Directory> opened;
+  check(env_->NewDirectory(folder, &opened));
+  check(opened->Fsync());
+}
 
 void Folder::advance(Marker marker) {
-  const std::string text = text_of(marker);
-  if (::pwrite(Descriptor(path_ / marker_name, O_WRONLY | O_CREAT).get(), text.data(), text.size(), 0) !=
-      std::ssize(text)) {
-    fail("write", path_ / marker_name);
-  }
+  std::unique_ptr<rocksdb::RandomRWFile> file;
+  check(env_->NewRandomRWFile(path_ / marker_name, &file, {}));
+  check(file->Write(0, text_of(marker)));
   marker_ = std::move(marker);
 }
 
 void Folder::publish(Marker marker) {
-  advance(std::move(marker));
-  sync(path_ / marker_name);
-  sync(path_);
-  fs::rename(path_ / unfinished_name, path_ / store_name);
+  check(rocksdb::WriteStringToFile(env_, text_of(marker), path_ / marker_name, /*should_sync=*/true));
+  marker_ = std::move(marker);
+  sync_folder(path_);
+  check(env_->RenameFile(path_ / unfinished_name, path_ / store_name));
   published_ = true;
-  sync(path_);
+  sync_folder(path_);
   for (fs::path made = path_; !made_.empty() && made != made_.parent_path(); made = made.parent_path()) {
-    sync(made.parent_path());
+    sync_folder(made.parent_path());
   }
 }
 

@@ -111,6 +111,7 @@ void write(schema::Framework::Builder out, const FrameworkAdded& framework);
 void write(schema::Job::Builder out, const JobSubmitted& job);
 void write(schema::TaskGroup::Builder out, const TaskGroup& group);
 void write(schema::Effects::Builder out, const Effects& effects);
+void write(schema::Effects::Rescission::Builder out, const Rescission& rescission);
 void write(schema::Offer::Builder out, const Offer& offer);
 void write(schema::JobBlock::Builder out, const JobBlock& block);
 void write(schema::BatchEnd::Builder out, const BatchEnd& batch);

@@ -42,6 +42,15 @@ Opening read_opening(schema::Opening::Reader in) {
           get_texts<std::vector<std::string>>(in.getNotes())};
 }
 
+std::vector<Offer> read_offers(capnp::List<schema::Offer>::Reader in) {
+  OfferId previous{};
+  return get_each<std::vector<Offer>>(in, [&](schema::Offer::Reader entry) {
+    Offer offer = read(entry);
+    previous = offer.id = offer.id == OfferId() ? OfferId(number(previous) + 1) : offer.id;
+    return offer;
+  });
+}
+
 Record read_record(schema::Record::Reader in, bool with_offers) {
   const Instant time = instant_of(in.getTime());
   if (time < earliest_time || time > latest_time) {
@@ -55,8 +64,7 @@ Record read_record(schema::Record::Reader in, bool with_offers) {
       return {time, AppliedEvent{read(in.getEvent()), effects()}};
     case schema::Record::CYCLE: {
       const auto offers = with_offers ? in.getCycle().getOffers() : capnp::List<schema::Offer>::Reader();
-      return {time, Cycle{CycleNumber(in.getCycle().getNumber()), effects(),
-                          get_each<std::vector<Offer>>(offers, [](auto offer) { return read(offer); })}};
+      return {time, Cycle{CycleNumber(in.getCycle().getNumber()), effects(), read_offers(offers)}};
     }
     case schema::Record::GAP:
       return {time, Gap{instant_of(in.getGap().getUntil()), in.getGap().getReason()}};
@@ -78,8 +86,13 @@ std::string encode(Instant time, const Cycle& cycle) {
   return record_bytes(time, cycle.timeouts, [&](RecordOut out) {
     auto body = out.initCycle();
     body.setNumber(number(cycle.number));
-    put_each(body, &schema::Cycle::Builder::initOffers, cycle.offers,
-             [](auto entry, const Offer& offer) { write(entry, offer); });
+    std::uint64_t previous = 0;
+    put_each(body, &schema::Cycle::Builder::initOffers, cycle.offers, [&](auto entry, const Offer& offer) {
+      write(entry, offer);
+      if (std::exchange(previous, number(offer.id)) + 1 == number(offer.id)) {  // compression cannot predict a count
+        entry.setId(0);
+      }
+    });
   });
 }
 
@@ -92,9 +105,10 @@ std::string encode(const Record& record) {
                     record.body);
 }
 
-std::pair<Instant, bool> peek_record(std::string_view bytes) {
-  return read_message<schema::Record>(
-      bytes, [](schema::Record::Reader in) { return std::pair(instant_of(in.getTime()), in.isCycle()); });
+Gist peek_record(std::string_view bytes) {
+  return read_message<schema::Record>(bytes, [](schema::Record::Reader in) {
+    return Gist{instant_of(in.getTime()), in.isCycle(), in.isEvent() && in.getEvent().isPolicyChanged()};
+  });
 }
 
 Record decode_record(std::string_view bytes, bool with_offers) {

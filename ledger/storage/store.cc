@@ -1,12 +1,15 @@
 #include "ledger/storage/store.h"
 
+#include <fcntl.h>
 #include <rocksdb/db.h>
 #include <rocksdb/table.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <array>
 #include <bit>
 #include <cstdio>
+#include <set>
 
 #include "allocator/error.h"
 
@@ -42,7 +45,9 @@ rocksdb::Options options() {
   options.level0_file_num_compaction_trigger = 256;
   options.level0_slowdown_writes_trigger = 512;
   options.level0_stop_writes_trigger = 768;
-  options.max_open_files = 768;
+  options.max_open_files = -1;  // a reader keeps the files that a writer deletes
+  options.max_file_opening_threads = 1;
+  options.max_bgerror_resume_count = 0;  // a failed write is final
   options.allow_fallocate = false;
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
@@ -55,13 +60,19 @@ rocksdb::Options options() {
   return options;
 }
 
-void check(const rocksdb::Status& status) {
-  if (status.ok()) {
-    return;
+// Every flush and merge changes this before it deletes a file. A reader that finds it the same after opening has
+// therefore seen the files of one moment. Without that test, RocksDB silently leaves out a log that has just gone.
+std::string fingerprint_of(const std::filesystem::path& folder) {
+  std::set<std::string> files;
+  std::error_code gone;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, gone)) {
+    const std::string name = entry.path().filename();
+    const bool is_index = name.starts_with("MANIFEST") || name == "CURRENT";
+    files.insert(is_index ? fmt::format("{} {} {}", name, entry.file_size(gone),
+                                        entry.last_write_time(gone).time_since_epoch().count())
+                          : name);
   }
-  const bool machines_fault =
-      status.IsIOError() && !status.IsPathNotFound() && status.ToString().find("No such file") == std::string::npos;
-  throw Error(machines_fault ? Error::Kind::environment : Error::Kind::damaged, status.ToString());
+  return fmt::to_string(fmt::join(files, "/"));
 }
 
 // The table's letter, then the number with its highest byte first.
@@ -87,12 +98,21 @@ class Key {
 
 }  // namespace
 
+void check(const rocksdb::Status& status) {
+  if (status.ok()) {
+    return;
+  }
+  const bool machines_fault =
+      status.IsIOError() && !status.IsPathNotFound() && status.ToString().find("No such file") == std::string::npos;
+  throw Error(machines_fault ? Error::Kind::environment : Error::Kind::damaged, status.ToString());
+}
+
 struct Store::Handles {
   std::unique_ptr<rocksdb::DB> db;
   rocksdb::WriteBatch batch;
 };
 
-Store::Store(std::filesystem::path path, bool create) : path_(std::move(path)), handles_(std::make_unique<Handles>()) {
+Store::Store(LedgerPath path, bool create) : path_(std::move(path)), handles_(std::make_unique<Handles>()) {
   open(/*writable=*/create, create);
 }
 
@@ -102,14 +122,30 @@ void Store::open(bool writable, bool create) {
   rocksdb::Options chosen = options();
   chosen.create_if_missing = create;
   chosen.avoid_flush_during_shutdown = true;  // only what was never committed is at stake
-  handles_->db.reset();
-  rocksdb::DB* db = nullptr;
-  check(writable ? rocksdb::DB::Open(chosen, path_, &db) : rocksdb::DB::OpenForReadOnly(chosen, path_, &db));
-  handles_->db.reset(db);
-  writable_ = writable;
+  chosen.env = path_.env == nullptr ? chosen.env : path_.env;
+  constexpr int most_attempts = 200;
+  for (int attempt = 1;; ++attempt) {
+    handles_->db.reset();
+    const std::string before = fingerprint_of(path_.folder);
+    rocksdb::DB* db = nullptr;
+    const rocksdb::Status status = writable ? rocksdb::DB::Open(chosen, path_.folder, &db)
+                                            : rocksdb::DB::OpenForReadOnly(chosen, path_.folder, &db);
+    handles_->db.reset(db);
+    if (writable || fingerprint_of(path_.folder) == before) {
+      check(status);
+      writable_ = writable;
+      return;
+    }
+    if (attempt == most_attempts) {
+      throw Error(Error::Kind::environment, "the ledger is being written too fast to be opened; try again");
+    }
+  }
 }
 
-void Store::scan(Table table, std::uint64_t from, const Visit& visit) const {
+void Store::walk(Table table, std::uint64_t from, bool backwards, const Visit& visit) const {
+  if (handles_->db == nullptr) {
+    throw Error(Error::Kind::environment, "the ledger could not be opened for writing");
+  }
   const Key first(table, 0);
   const Key last(table, UINT64_MAX);
   const rocksdb::Slice lower = first.slice();
@@ -119,18 +155,37 @@ void Store::scan(Table table, std::uint64_t from, const Visit& visit) const {
   bounds.iterate_upper_bound = &upper;
   const std::unique_ptr<rocksdb::Iterator> next(handles_->db->NewIterator(bounds));
   next->SeekForPrev(Key(table, std::min(from, UINT64_MAX - 1)).slice());
-  if (!next->Valid() && next->status().ok()) {
+  if (!backwards && !next->Valid() && next->status().ok()) {
     next->SeekToFirst();
   }
   while (next->Valid() && next->key().size() == Key::size &&
          visit(Key::number_in(next->key()), next->value().ToStringView())) {
-    next->Next();
+    backwards ? next->Prev() : next->Next();
   }
   check(next->status());
 }
 
+void Store::scan(Table table, std::uint64_t from, const Visit& visit) const {
+  walk(table, from, /*backwards=*/false, visit);
+}
+
+void Store::scan_back(Table table, std::uint64_t from, const Visit& visit) const {
+  walk(table, from, /*backwards=*/true, visit);
+}
+
+// A log that has gone was flushed, and one that cannot be synced lies on a medium that is not written.
+void Store::sync_logs() const {
+  for (const auto& entry : std::filesystem::directory_iterator(path_.folder)) {
+    if (const int log = entry.path().extension() == ".log" ? ::open(entry.path().c_str(), O_RDONLY | O_CLOEXEC) : -1;
+        log >= 0) {
+      ::fdatasync(log);
+      ::close(log);
+    }
+  }
+}
+
 void Store::put(Table table, std::uint64_t key, std::string_view value) {
-  if (handles_->batch.GetDataSize() > 4 * mebibyte) {
+  if (handles_->batch.GetDataSize() > 16 * mebibyte) {
     write_ahead();
   }
   check(handles_->batch.Put(Key(table, key).slice(), value));

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "replay/audit/inquiry.h"
+#include "replay/audit/timeline.h"
 
 namespace fairledger {
 namespace {
@@ -58,8 +59,9 @@ std::vector<AuditReport::Row> rows_of(const Scene& scene, const std::vector<RowT
   return rows;
 }
 
-Progress half_of(const Progress& progress, double start) {
-  return progress ? Progress([&progress, start](double part) { progress(start + part / 2); }) : Progress();
+Progress pass_of(const Progress& progress, const AuditQuery& query, int pass) {
+  const int passes = query.with_series ? 3 : 2;
+  return progress ? Progress([&progress, pass, passes](double part) { progress((pass + part) / passes); }) : Progress();
 }
 
 }  // namespace
@@ -91,7 +93,7 @@ AuditReport report_audit(const Journal& journal, const AuditQuery& query, const 
     }
     finder.see(scene, stretch);
   });
-  feed->play(scene, {}, half_of(progress, 0));
+  feed->play(scene, {}, pass_of(progress, query, 0));
   std::vector<audit::Episode> episodes = finder.finish();
   AuditReport report{.ledger = journal.head(),
                      .notes = feed->caveats,
@@ -108,7 +110,10 @@ AuditReport report_audit(const Journal& journal, const AuditQuery& query, const 
         fmt::format("These are the worst {} of {} findings; --top gives more.", query.most_findings, episodes.size()));
     episodes.resize(query.most_findings);
   }
-  report.findings = audit::inquire(*feed, query.by, episodes, half_of(progress, 0.5));
+  report.findings = audit::inquire(*feed, query.by, episodes, pass_of(progress, query, 1));
+  if (query.with_series && !report.period.empty()) {
+    audit::add_timelines(*feed, report, pass_of(progress, query, 2));
+  }
   return report;
 }
 

@@ -21,6 +21,30 @@ struct AuditQuery {
   std::size_t most_findings = 100;
   Scenario ideal;  // the weights, quota and cluster to measure against, where they are not the record's
   Assumptions assumptions;
+  bool with_series = false;
+  bool only_at_end = false;  // in place of a period: the last instant that the record knows
+};
+
+// Tenants' figures through a period, in steps of equal length.
+struct Timeline {
+  struct Level {
+    Amount mean;
+    Amount peak;
+  };
+  struct Step {
+    Level used;
+    Level entitled;
+    Level demand;
+    Level shortfall;
+  };
+  struct Track {
+    Name tenant;  // empty for all that have no track of their own
+    Kind resource;
+    std::vector<Step> steps;
+  };
+
+  std::vector<Instant> times;  // one more than a track has steps
+  std::vector<Track> tracks;
 };
 
 // In the order in which they are tried.
@@ -55,6 +79,7 @@ struct Finding {
   std::array<ResourceTime, cause_count> causes;  // they add up to the shortfall
   std::vector<Holder> held_by;                   // largest first
   ::fairledger::Kind resource;                   // the one that matters most in it
+  Timeline series;  // only `with_series`: the tenant and the largest holders, from before the period until after it
 };
 std::string_view to_text(Finding::Kind kind);
 
@@ -66,6 +91,10 @@ struct AuditReport {
     ResourceTime shortfall;
     ResourceTime excess;
   };
+  struct PolicyMark {
+    Instant time;
+    std::vector<std::string> settings;  // as `--set` spells them
+  };
 
   LedgerHead ledger;
   std::vector<std::string> notes;
@@ -76,6 +105,10 @@ struct AuditReport {
   std::vector<Row> rows;          // by name
   std::vector<Finding> findings;  // worst first
   std::uint64_t findings_in_all = 0;
+
+  // Only `with_series`.
+  Timeline series;
+  std::vector<PolicyMark> policy_changes;
 };
 
 // Refuses a period that the record does not have, and keys of `offers`, which only a replay can judge.

@@ -15,7 +15,7 @@ class DecidedFeed : public Feed {
     if (!query.ideal.cluster.empty()) {
       refuse("this ledger records its agents; to try another cluster, use `replay`");
     }
-    period = audited_period(query, decided_span(journal));
+    period = audited_period(query, decided_span(journal), HistoryKind::decided);
     notes = opening_notes(journal);
     if (auto snapshot = journal.snapshot_before(journal.seek(period.from))) {
       std::tie(start_, start_state_) = *std::move(snapshot);

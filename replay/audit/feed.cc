@@ -1,5 +1,7 @@
 #include "replay/audit/feed.h"
 
+#include "replay/nothing_recorded.h"
+
 namespace fairledger::audit {
 
 void SettingPlayer::advance(Scene& scene, Instant time) {
@@ -17,14 +19,18 @@ void SettingPlayer::advance(Scene& scene, Instant time) {
   scene.advance(time);
 }
 
-Period audited_period(const AuditQuery& query, const Period& span) {
-  const Period period = query.period.clipped_to(span);
+Period audited_period(const AuditQuery& query, const Period& span, HistoryKind kind) {
   if (span.is_nothing()) {
-    refuse("the ledger holds no history");
+    throw NothingRecorded("the ledger holds no history");
   }
+  if (query.only_at_end) {  // a decided ledger's last events have begun to hold, while an import's runs stop at its end
+    const Instant from = span.to - Duration(kind == HistoryKind::decided ? 0 : 1);
+    return {from, from + Duration(1)};
+  }
+  const Period period = query.period.clipped_to(span);
   if (period.empty() && query.period != Period()) {
-    refuse("the period is empty: the record covers {} up to {}", query.zone.rfc3339(span.from),
-           query.zone.rfc3339(span.to));
+    throw NothingRecorded(fmt::format("the period is empty: the record covers {} up to {}",
+                                      query.zone.rfc3339(span.from), query.zone.rfc3339(span.to)));
   }
   return period;
 }

@@ -59,6 +59,6 @@ std::unique_ptr<Feed> observed_feed(const Journal& journal, const AuditQuery& qu
 std::unique_ptr<Feed> decided_feed(const Journal& journal, const AuditQuery& query);
 
 // Refuses a period that lies outside the record.
-Period audited_period(const AuditQuery& query, const Period& span);
+Period audited_period(const AuditQuery& query, const Period& span, HistoryKind kind);
 
 }  // namespace fairledger::audit

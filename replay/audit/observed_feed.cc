@@ -13,7 +13,7 @@ class ObservedFeed : public Feed {
  public:
   ObservedFeed(const Journal& journal, const AuditQuery& query) {
     const ObservedHistory history(journal);
-    period = audited_period(query, history.span());
+    period = audited_period(query, history.span(), HistoryKind::observed);
     notes = history.notes(period, query.zone);
     setting_ = changed_setting(
         query.ideal.cluster.empty() ? setting_with_cluster(history, period, caveats, notes) : history.setting(),

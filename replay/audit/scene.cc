@@ -102,6 +102,7 @@ void Scene::weigh(const RoleId& role, Claimant& node) {
 
 void Scene::set_policy(Policy policy) {
   policy_ = std::move(policy);
+  ++policies_set_;
   quotas_.clear();
   for (auto& [role, node] : roles_) {
     weigh(role, node);

@@ -24,6 +24,8 @@ struct Party {
   Claimant claimant;
   bool is_listed = false;
 
+  // With `wanting_more`, this is only the part that is known.
+  double demand(std::size_t resource) const { return std::max(use[resource] + waiting[resource], entitled[resource]); }
   double shortfall(std::size_t resource) const { return std::max(entitled[resource] - use[resource], 0.0); }
 };
 
@@ -64,6 +66,7 @@ class Scene {
   std::size_t size() const { return names_.size(); }
   const Vector& capacity() const { return capacity_; }
   const Policy& policy() const { return policy_; }
+  std::uint64_t policies_set() const { return policies_set_; }
 
   Vector vector_of(const Resources& amounts);
   double dominant_share(const Vector& amounts) const;
@@ -81,6 +84,7 @@ class Scene {
   Watcher watcher_;
   Instant now_ = Instant::min();
   Policy policy_;
+  std::uint64_t policies_set_ = 0;
   std::vector<Kind> names_;
   Vector capacity_{};
   std::deque<Party> parties_;

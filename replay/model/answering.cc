@@ -38,23 +38,36 @@ void Frameworks::forget_kept(Desk& desk, const AgentId& agent) {
   }
 }
 
-void Frameworks::release(Desk& desk, bool refusing) {
+void Frameworks::release(Desk& desk) {
   desk.hoarded = 0;
+  desk.survey.reset();
   while (!desk.kept.empty()) {
-    const auto& [agent, kept] = *desk.kept.begin();
-    send(desk, {{{desk.team->framework, desk.team->role, agent, desk.user}}, refusing ? kept.resources : Resources()});
+    send(desk, {{{desk.team->framework, desk.team->role, desk.kept.begin()->first, desk.user}}});
   }
 }
 
-// Whole units that hold few tasks can use up a role's limit before its gang is covered. Nothing would change that on
-// an idle cluster, so the gang refuses its hoard, and is offered larger pieces or other agents.
-void Frameworks::restart_stalled_hoard() {
-  constexpr int most_restarts = 20;
-  if (hoarder_ != nullptr && hoarder_->desk->hoarded > 0 && workload_.next_end() == never &&
-      restarts_ < most_restarts && !engine_.allocator().policy().unit_of(hoarder_->desk->team->role).empty()) {
-    ++restarts_;
-    release(*hoarder_->desk, /*refusing=*/true);
+// A survey makes sense only on an idle cluster, and moves on each time that the offers have stopped coming.
+void Frameworks::steer_survey(bool offers_stopped) {
+  if (hoarder_ == nullptr || hoarder_->desk->team->greedy) {
+    return;
   }
+  Desk& desk = *hoarder_->desk;
+  const bool is_idle = workload_.next_end() == never;
+  const bool has_stalled = is_idle && offers_stopped;
+  if (desk.survey && !is_idle) {
+    desk.survey.reset();
+  } else if (has_stalled && !desk.survey && desk.hoarded > 0) {
+    release(desk);
+    desk.survey.emplace();
+  } else if (has_stalled && desk.survey && !desk.survey->hoarded_before && desk.survey->most > 0) {
+    desk.survey->hoarded_before = desk.hoarded;
+  } else if (has_stalled && desk.survey && desk.survey->hoarded_before.value_or(desk.hoarded) < desk.hoarded) {
+    desk.survey.emplace();
+  } else {
+    return;
+  }
+  desk.team->has_news = true;
+  flag(*desk.team);
 }
 
 void Frameworks::send(Desk& desk, Reply reply) {
@@ -95,8 +108,8 @@ void Frameworks::answer(Desk& desk, std::vector<const Offer*> offers) {
   const Resources unit = engine_.allocator().policy().unit_of(desk.team->role);
   const TaskCount hoarded = desk.hoarded;
   std::vector<Reply> replies = plan_replies(desk, offers, hoarder_, unit, workload_);
-  if (!unit.empty() && desk.hoarded > hoarded &&
-      restarts_ == 0) {  // with the spare part of a unit, a piece that it refused may now do
+  // With the spare part of a unit, a piece that it refused may now do.
+  if (!unit.empty() && desk.hoarded > hoarded && !desk.survey) {
     desk.team->has_news = true;
     flag(*desk.team);
   }
@@ -126,9 +139,7 @@ void Frameworks::answer(const Cycle& cycle) {
     }
     return;
   }
-  if (cycle.offers.empty()) {
-    restart_stalled_hoard();
-  }
+  steer_survey(/*offers_stopped=*/cycle.offers.empty());
   absl::flat_hash_map<Desk*, std::vector<const Offer*>> offers;
   for (const Offer& offer : cycle.offers) {
     for (const FrameworkId& framework : offer.frameworks) {

@@ -97,7 +97,8 @@ class Planner {
   // It keeps whole units, since a fragment that it gave back would never be offered to it again.
   void hoard(const LiveJob& job, const Resources& unit) {
     for (Reply& reply : replies_) {
-      const TaskCount count = slots(reply, job);
+      const bool is_judged = desk_.survey && !desk_.kept.contains(reply.accept.answer.agent);
+      const TaskCount count = is_judged ? desk_.survey->to_keep(slots(reply, job)) : slots(reply, job);
       const Resources kept = count == 0 ? Resources() : reply.left.pick(in_whole_units(job.shape * count, unit));
       reply.accept.answer.keep = kept;
       reply.left -= kept;
@@ -113,6 +114,13 @@ class Planner {
 };
 
 }  // namespace
+
+TaskCount Survey::to_keep(TaskCount offered) {
+  if (!hoarded_before) {
+    most = std::max(most, offered);
+  }
+  return hoarded_before && offered >= most ? offered : 0;
+}
 
 std::vector<Reply> plan_replies(Desk& desk, const std::vector<const Offer*>& offers, const LiveJob* hoarder,
                                 const Resources& unit, Workload& workload) {

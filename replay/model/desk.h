@@ -11,6 +11,17 @@ namespace fairledger::model {
 
 struct Team;
 
+// A gang that keeps the first pieces that come can use up an agent's whole units, or its role's limit, before
+// it is covered. It then starts over: it refuses all until offers stop growing, to learn the most tasks that one agent
+// can hold, keeps only offers that large, and repeats that with the agents that are left.
+struct Survey {
+  // Of the tasks that one offer could hold.
+  TaskCount to_keep(TaskCount offered);
+
+  TaskCount most = 0;
+  std::optional<TaskCount> hoarded_before;  // set once it keeps
+};
+
 // A modelled recipient: the jobs that one recipient's offers may go to, and what it keeps on offer.
 struct Desk {
   struct Kept {
@@ -23,6 +34,7 @@ struct Desk {
   absl::btree_map<std::size_t, LiveJob*> queue;  // by age: the waiting jobs that can start
   std::map<AgentId, Kept> kept;
   TaskCount hoarded = 0;  // the tasks of the hoarding gang that `kept` has room for
+  std::optional<Survey> survey;
 };
 
 // A modelled framework in one of its roles.

@@ -214,7 +214,7 @@ void Frameworks::choose_hoarder() {
     release(*hoarder_->desk);
   }
   hoarder_ = oldest;
-  restarts_ = 0;
+
   if (oldest != nullptr) {
     oldest->desk->team->has_news = true;
     flag(*oldest->desk->team);

@@ -63,8 +63,8 @@ class Frameworks {
   void launch_as_cut(const Offer& offer);
   void answer(Desk& desk, std::vector<const Offer*> offers);
   void send(Desk& desk, Reply reply);
-  void release(Desk& desk, bool refusing = false);
-  void restart_stalled_hoard();
+  void release(Desk& desk);
+  void steer_survey(bool offers_stopped);
 
   Engine& engine_;
   const Demand& demand_;
@@ -80,7 +80,7 @@ class Frameworks {
   std::size_t queued_jobs_ = 0;
   absl::btree_map<std::size_t, LiveJob*> gangs_;  // that wait and can start, by age
   const LiveJob* hoarder_ = nullptr;
-  int restarts_ = 0;  // of its hoard
+
   absl::flat_hash_map<OfferId, std::pair<Desk*, AgentId>> kept_offers_;
   absl::flat_hash_set<OfferId> taken_;  // by a competitor, in this cycle
   absl::flat_hash_set<TaskId> dropped_;

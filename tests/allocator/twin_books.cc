@@ -100,7 +100,7 @@ void Twin::answer(const Answer& answer, const std::vector<TaskGroup>& tasks, boo
   const bool takes = is_accept || !answer.keep.empty();
   Resources left;
   bool keeps = !answer.keep.empty();
-  for (auto& [offer, made, kept] : offers_) {
+  for (auto& [offer, made, kept, cycle] : offers_) {
     if (is_meant(offer) && !takes) {
       refuse(offer.resources);
       offer.frameworks.erase(std::ranges::find(offer.frameworks, me.framework));
@@ -227,7 +227,7 @@ std::vector<Twin::Held> Twin::holdings() const {
     all.push_back(
         {who(framework, role, group.user), agent, group.resources * group.count, expected_end(group.job, started)});
   }
-  for (const auto& [offer, made, kept] : offers_) {
+  for (const auto& [offer, made, kept, cycle] : offers_) {
     Instant end = offer.jobs.empty() ? never : now_;
     for (const JobTasks& cut_for : offer.jobs) {
       const auto waits = [&](const State::Job& job) { return job.declared.job == cut_for.job && job.waiting > 0; };

@@ -195,7 +195,7 @@ void Twin::deal() {
       deal_agent(agent, guarantee_stage, /*catching_up=*/false);
     }
   }
-  for (auto& [offer, made, kept] : offers_) {
+  for (auto& [offer, made, kept, cycle] : offers_) {
     const Who lead{offer.frameworks.front(), offer.role, offer.user};
     for (const Seat& seat : offer.id >= first_draft_ ? order() : std::vector<Seat>()) {
       for (const Who& rival : seat) {

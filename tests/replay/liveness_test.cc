@@ -62,7 +62,7 @@ bool starts_alone(Demand demand, std::size_t index) {
 
 TEST(PoliteFrameworks, EveryJobThatCouldStartOnTheEmptyClusterFinishes) {
   std::size_t finished = 0;
-  for (std::uint64_t seed = 0; seed < 40 * modes_and_levels; ++seed) {
+  for (std::uint64_t seed = 0; seed < 45 * modes_and_levels; ++seed) {
     const Demand demand = random_demand(seed);
     const Simulation simulation = simulate(demand, {});
     ASSERT_EQ(simulation.stuck, std::vector<std::size_t>()) << "seed " << seed << ":\n" << log_of(demand);

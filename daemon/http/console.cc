@@ -1,0 +1,46 @@
+// The console's page, and signing in to it.
+#include "allocator/text.h"
+#include "daemon/http/call.h"
+#include "daemon/render/html/page.h"
+
+namespace fairledger::http {
+namespace {
+
+Response to_console(std::string cookie) {
+  return {.status = Status::see_other, .headers = {{"Location", "./"}, {"Set-Cookie", std::move(cookie)}}};
+}
+
+}  // namespace
+
+Response as_page(Response response) {
+  response.content_type = "text/html; charset=utf-8";
+  response.headers.emplace_back("Content-Security-Policy", render::html::content_policy() + "; frame-ancestors 'none'");
+  response.headers.emplace_back("Referrer-Policy", "no-referrer");
+  return response;
+}
+
+Response sign_in_page(Status status, std::string_view message) {
+  Response response = Response::error(status, message);
+  response.body = render::html::sign_in_page(message);
+  return as_page(std::move(response));
+}
+
+Pending get_console(Call& call) { return run_query(call, {"status", "--console"}, "html"); }
+
+Pending post_sign_in(Call& call) {
+  Parameters form("");
+  form.add_body(call.request.body);
+  const Digest secret = service::Tokens::digest_of(trim(form.get("token")));
+  const service::CallerPointer caller = call.services.tokens.find(secret);
+  call.respond(caller == nullptr     ? sign_in_page(Status::unauthorized, "That is not a token of this daemon.")
+               : !caller->may_read() ? sign_in_page(Status::forbidden, "A framework's token cannot read the console.")
+                                     : to_console(call.sessions.begin(secret, call.request.is_tls)));
+  return {};
+}
+
+Pending post_sign_out(Call& call) {
+  call.respond(to_console(call.sessions.end(call.request.cookie)));
+  return {};
+}
+
+}  // namespace fairledger::http

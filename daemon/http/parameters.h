@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fairledger::http {
+
+// A request's parameters, in order. In a name, an underscore stands for a hyphen.
+class Parameters {
+ public:
+  // From the query of a request's target.
+  explicit Parameters(std::string_view target);
+  // From a form, or from a JSON object whose values may be lists.
+  void add_body(std::string_view body);
+
+  // The last value of that name, or `otherwise`.
+  std::string get(std::string_view name, std::string_view otherwise = "") const;
+  // Refuses any other name. `names` has spaces between them.
+  void allow_only(std::string_view names) const;
+  // As "--name=value". One of `switches` may have no value, and any other that is empty is left out.
+  std::vector<std::string> as_flags(std::string_view switches) const;
+
+ private:
+  void add_query(std::string_view query);
+  void add(std::string name, std::string value);
+
+  std::vector<std::pair<std::string, std::string>> all_;
+};
+
+// For a header's value.
+std::string percent_encoded(std::string_view text);
+
+}  // namespace fairledger::http

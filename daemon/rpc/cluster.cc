@@ -1,0 +1,146 @@
+#include "daemon/rpc/cluster.h"
+
+#include "ledger/event_json.h"
+#include "ledger/import/native.h"
+#include "ledger/storage/message.h"
+
+namespace fairledger::rpc {
+namespace {
+
+using service::CallerPointer;
+
+constexpr std::size_t max_subscriptions = 10'000;
+
+[[noreturn]] void fail(const absl::Status& status) {
+  const bool is_limit = absl::IsResourceExhausted(status);
+  const char* const kind = absl::IsInvalidArgument(status)    ? "bad input"
+                           : absl::IsPermissionDenied(status) ? "forbidden"
+                           : is_limit                         ? "past a limit"
+                                                              : "unavailable";
+  kj::throwFatalException({is_limit ? kj::Exception::Type::OVERLOADED : kj::Exception::Type::FAILED, "fairledger", 0,
+                           kj::str(kind, ": ", std::string(status.message()))});
+}
+
+// Each event goes through its JSON form, so that it meets the same checks as one sent over HTTP, and so that
+// whatever is journaled can be logged and read back.
+JournalingAllocator::Batch batch_of(schema::Cluster::SendParams::Reader params, const service::Caller& caller) {
+  NativeParser parser{Zone()};
+  JournalingAllocator::Batch batch;
+  std::string lines;
+  for (const schema::Event::Reader event : params.getEvents()) {
+    within(batch.place_of(batch.events.size()), [&] {
+      const std::size_t start = lines.size();
+      append_json_lines(lines, {Instant(), AppliedEvent{storage::read(event)}});
+      batch.events.push_back(parser.parse_event(std::string_view(lines).substr(start)).value());
+    });
+    if (lines.size() > service::max_batch_bytes) {
+      fail(absl::ResourceExhaustedError(fmt::format("a batch has at most {} bytes as JSON", service::max_batch_bytes)));
+    }
+  }
+  batch.retry = service::retry_key(caller, storage::text_of(params.getIdempotencyKey()), lines);
+  return batch;
+}
+
+class Cluster final : public schema::Cluster::Server {
+ public:
+  Cluster(std::shared_ptr<Context> context, Identity identity)
+      : context_(std::move(context)), identity_(std::move(identity)) {}
+
+ protected:
+  kj::Promise<void> send(SendContext call) override {
+    const CallerPointer sender = caller();
+    JournalingAllocator::Batch batch;
+    try {
+      batch = batch_of(call.getParams(), *sender);
+    } catch (const Error& error) {
+      fail(absl::InvalidArgumentError(error.what()));
+    }
+    auto [answered, reply] = awaited<absl::StatusOr<Receipt>>();
+    allocator().submit(sender, std::move(batch), std::move(reply));
+    return answered.then([call](const absl::StatusOr<Receipt>& receipt) mutable {
+      if (!receipt.ok()) {
+        fail(receipt.status());
+      }
+      auto results = call.getResults();
+      results.setSize(receipt->size);
+      results.setTime(storage::to_wire(receipt->time));
+      results.setLost(kj::arrayPtr(receipt->lost.data(), receipt->lost.size()));
+    });
+  }
+
+  kj::Promise<void> subscribe(SubscribeContext call) override {
+    const FrameworkId framework(storage::text_of(call.getParams().getFramework()));
+    if (const CallerPointer reader = caller(); !reader->may_act_for(framework)) {
+      fail(absl::PermissionDeniedError(
+          fmt::format("{} may not read the offers of framework {}", quote(reader->name), quote(framework))));
+    }
+    if (framework.empty() || framework.text().size() > max_name_bytes) {
+      fail(absl::InvalidArgumentError("name the framework"));
+    }
+    if (context_->subscriptions == max_subscriptions) {
+      fail(absl::ResourceExhaustedError(fmt::format("a connection has at most {} subscriptions", max_subscriptions)));
+    }
+    allocator();
+    call.getResults().setSubscription(new_subscription(context_, identity_, framework, call.getParams().getListener()));
+    return kj::READY_NOW;
+  }
+
+  kj::Promise<void> policy(PolicyContext call) override {
+    if (const CallerPointer reader = caller(); !reader->may_read()) {
+      fail(absl::PermissionDeniedError(quote(reader->name) + " may not read the policy"));
+    }
+    auto [answered, reply] = awaited<std::string>();
+    allocator().inspect([reply = std::move(reply)](const Allocator& allocator, const LedgerHead& /*head*/) {
+      reply(allocator.policy().document.json());
+    });
+    return answered.then([call](const std::string& json) mutable { call.getResults().setJson(json); });
+  }
+
+  kj::Promise<void> withToken(WithTokenContext call) override {
+    caller();
+    const Digest secret = service::Tokens::digest_of(storage::text_of(call.getParams().getSecret()));
+    const Identity identity = [&tokens = context_->services.tokens, secret] { return tokens.find(secret); };
+    if (identity() == nullptr) {
+      fail(absl::PermissionDeniedError("no token has this secret"));
+    }
+    call.getResults().setCluster(new_cluster(context_, identity));
+    return kj::READY_NOW;
+  }
+
+ private:
+  CallerPointer caller() const {
+    CallerPointer known = identity_();
+    if (known == nullptr) {
+      fail(absl::PermissionDeniedError("the daemon's tokens have no entry for this caller"));
+    }
+    return known;
+  }
+
+  service::LiveAllocator& allocator() const {
+    if (context_->services.allocator == nullptr) {
+      fail(absl::InvalidArgumentError(service::no_allocator_message));
+    }
+    return *context_->services.allocator;
+  }
+
+  // A promise, and the function by which another thread keeps it.
+  template <class Value>
+  std::pair<kj::Promise<Value>, std::function<void(Value)>> awaited() const {
+    auto pair = kj::newPromiseAndFulfiller<Value>();
+    auto callback = kj::heap<Callback<Value>>(
+        context_->inbox, [&fulfiller = *pair.fulfiller](Value value) { fulfiller.fulfill(std::move(value)); });
+    std::function<void(Value)> sender = callback->sender();
+    return {pair.promise.attach(std::move(callback), std::move(pair.fulfiller)), std::move(sender)};
+  }
+
+  std::shared_ptr<Context> context_;
+  Identity identity_;
+};
+
+}  // namespace
+
+schema::Cluster::Client new_cluster(std::shared_ptr<Context> context, Identity identity) {
+  return kj::heap<Cluster>(std::move(context), std::move(identity));
+}
+
+}  // namespace fairledger::rpc

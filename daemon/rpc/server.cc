@@ -1,0 +1,131 @@
+#include "daemon/rpc/server.h"
+
+#include <capnp/rpc-twoparty.h>
+#include <fcntl.h>
+#include <kj/async-io.h>
+#include <spdlog/spdlog.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "daemon/rpc/cluster.h"
+
+namespace fairledger::rpc {
+namespace {
+
+namespace fs = std::filesystem;
+
+Descriptor listen_on(const fs::path& path) {
+  // An address holds about 100 bytes, and a ledger's path may be longer.
+  const Descriptor folder(fs::absolute(path).parent_path(), O_PATH | O_DIRECTORY);
+  const std::string shortcut = fmt::format("/proc/self/fd/{}/{}", folder.get(), path.filename().native());
+  sockaddr_un address{AF_UNIX};
+  const std::string& name = path.native().size() < sizeof address.sun_path ? path.native() : shortcut;
+  if (name.size() >= sizeof address.sun_path) {
+    refuse("--socket: the name {} is too long for a socket", quote(path.filename().native()));
+  }
+  std::ranges::copy(name, std::begin(address.sun_path));
+  const auto* const generic = reinterpret_cast<const sockaddr*>(&address);
+  const auto new_socket = [] { return Descriptor(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)); };
+  if (fs::is_socket(path) && ::connect(new_socket().get(), generic, sizeof address) != 0 && errno == ECONNREFUSED) {
+    fs::remove(path);
+  }
+  Descriptor socket = new_socket();
+  if (::bind(socket.get(), generic, sizeof address) != 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
+    fail_to("listen on " + quote(path.native()));
+  }
+  fs::permissions(path, fs::perms::all);  // the caller's Unix user decides
+  return socket;
+}
+
+struct Connection {
+  static constexpr std::size_t max_words = 2 * service::max_batch_bytes / sizeof(capnp::word);
+
+  Connection(kj::Own<kj::AsyncIoStream> accepted, schema::Cluster::Client cluster)
+      : stream(std::move(accepted)),
+        network(*stream, capnp::rpc::twoparty::Side::SERVER, {.traversalLimitInWords = max_words}),
+        system(capnp::makeRpcServer(network, std::move(cluster))) {
+    system.setFlowLimit(max_words);
+  }
+
+  kj::Own<kj::AsyncIoStream> stream;
+  capnp::TwoPartyVatNetwork network;
+  capnp::RpcSystem<capnp::rpc::twoparty::VatId> system;
+};
+
+class Loop final : kj::TaskSet::ErrorHandler {
+ public:
+  Loop(const service::Services& services, std::shared_ptr<Inbox> inbox, std::size_t max_connections)
+      : services_(services), inbox_(std::move(inbox)), max_connections_(max_connections) {}
+
+  void run(const Descriptor& socket) {
+    kj::Own<kj::ConnectionReceiver> receiver = io_.lowLevelProvider->wrapListenSocketFd(socket.get());
+    kj::Own<kj::AsyncInputStream> bell = io_.lowLevelProvider->wrapInputFd(inbox_->bell());
+    kj::TaskSet tasks(*this);
+    tasks.add(accept_forever(*receiver, tasks));
+    for (bool goes_on = true; goes_on;) {
+      std::uint64_t rings = 0;
+      bell->read(&rings, sizeof rings).wait(io_.waitScope);
+      for (const Inbox::Work& work : inbox_->take()) {
+        work ? work() : void(goes_on = false);
+      }
+    }
+    io_.waitScope.poll();  // the last replies
+  }
+
+ private:
+  void taskFailed(kj::Exception&& error) override { spdlog::warn("RPC: {}", error.getDescription().cStr()); }
+
+  kj::Promise<void> accept_forever(kj::ConnectionReceiver& receiver, kj::TaskSet& tasks) {
+    return receiver.accept()
+        .then([this, &tasks](kj::Own<kj::AsyncIoStream> stream) -> kj::Promise<void> {
+          if (connections_ < max_connections_) {
+            tasks.add(serve(std::move(stream)));
+          }
+          return kj::READY_NOW;
+        })
+        .catch_([this](kj::Exception&& error) {  // as when there are no descriptors left
+          taskFailed(std::move(error));
+          return io_.provider->getTimer().afterDelay(100 * kj::MILLISECONDS);
+        })
+        .then([this, &receiver, &tasks] { return accept_forever(receiver, tasks); });
+  }
+
+  kj::Promise<void> serve(kj::Own<kj::AsyncIoStream> stream) {
+    ucred peer{};
+    uint size = sizeof peer;
+    stream->getsockopt(SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    const Identity identity = [&tokens = services_.tokens, user = peer.uid] { return tokens.find(user); };
+    auto connection = kj::heap<Connection>(
+        std::move(stream), new_cluster(std::make_shared<Context>(Context{services_, inbox_}), identity));
+    kj::Promise<void> over = connection->network.onDisconnect();
+    if (identity() == nullptr) {  // a stranger stays only long enough to be told why
+      over = over.exclusiveJoin(io_.provider->getTimer().afterDelay(1 * kj::SECONDS));
+    }
+    ++connections_;
+    return over.attach(std::move(connection), kj::defer([this] { --connections_; }));
+  }
+
+  kj::AsyncIoContext io_ = kj::setupAsyncIo();
+  const service::Services& services_;
+  std::shared_ptr<Inbox> inbox_;
+  std::size_t max_connections_;
+  std::size_t connections_ = 0;
+};
+
+}  // namespace
+
+Server::Server(fs::path socket, const service::Services& services, std::size_t max_connections)
+    : socket_(std::move(socket)),
+      inbox_(std::make_shared<Inbox>()),
+      thread_([&services, max_connections, inbox = inbox_, listening = listen_on(socket_)] {
+        Loop(services, inbox, max_connections).run(listening);
+      }) {}
+
+Server::~Server() {
+  inbox_->post({});
+  thread_.join();
+  std::error_code ignored;  // the next daemon replaces it
+  fs::remove(socket_, ignored);
+}
+
+}  // namespace fairledger::rpc

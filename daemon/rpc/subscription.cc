@@ -1,0 +1,114 @@
+#include <map>
+
+#include "daemon/rpc/cluster.h"
+#include "ledger/storage/message.h"
+
+namespace fairledger::rpc {
+namespace {
+
+using News = service::LiveAllocator::News;
+
+// Pushes one update at a time. A listener that stops reading costs a bounded backlog, and slows nobody else.
+class Subscription final : public schema::Subscription::Server {
+ public:
+  Subscription(std::shared_ptr<Context> context, Identity identity, FrameworkId framework,
+               schema::Listener::Client listener)
+      : context_(std::move(context)),
+        identity_(std::move(identity)),
+        framework_(std::move(framework)),
+        listener_(std::move(listener)),
+        pushing_(push_forever().eagerlyEvaluate([this](const kj::Exception& /*gone*/) { stop_listening(); })) {
+    ++context_->subscriptions;
+  }
+  ~Subscription() { --context_->subscriptions; }
+
+ private:
+  static constexpr std::size_t max_backlog = 100'000;
+
+  void listen() {
+    callback_.emplace(context_->inbox, [this](News news) { take(std::move(news)); });
+    held_ = context_->services.allocator->subscribe(framework_, callback_->sender());
+  }
+
+  void stop_listening() {
+    held_.reset();
+    callback_.reset();
+    offers_.clear();
+    rescinded_.clear();
+  }
+
+  void take(News news) {
+    is_complete_ |= news.is_complete;
+    for (const Rescission& rescission : news.rescinded) {
+      if (offers_.erase(rescission.offer) == 0) {
+        rescinded_.push_back(rescission);
+      }
+    }
+    const bool is_far_behind = offers_.size() + rescinded_.size() > max_backlog;
+    for (AllocatorState::OpenOffer& open : news.offers) {
+      offers_.emplace_hint(offers_.end(), open.offer.id, std::move(open));
+    }
+    if (is_far_behind) {  // it starts afresh once it answers
+      stop_listening();
+    }
+    if (wake_.get() != nullptr) {
+      wake_->fulfill();
+    }
+  }
+
+  kj::Promise<void> push_forever() {
+    if (const service::CallerPointer caller = identity_(); caller == nullptr || !caller->may_act_for(framework_)) {
+      stop_listening();
+      return kj::READY_NOW;
+    }
+    if (held_ == nullptr) {
+      is_complete_ = false;
+      listen();
+    }
+    return (is_complete_ || !offers_.empty() || !rescinded_.empty() ? push() : next_news()).then([this] {
+      return push_forever();
+    });
+  }
+
+  kj::Promise<void> next_news() {
+    auto pair = kj::newPromiseAndFulfiller<void>();
+    wake_ = std::move(pair.fulfiller);
+    return std::move(pair.promise);
+  }
+
+  kj::Promise<void> push() {
+    using Params = schema::Listener::UpdateParams::Builder;
+    auto request = listener_.updateRequest();
+    Params params = request;
+    params.setIsComplete(std::exchange(is_complete_, false));
+    storage::put_each(params, &Params::initOffers, std::exchange(offers_, {}), [](auto out, const auto& entry) {
+      storage::write(out.initOffer(), entry.second.offer);
+      out.setCycle(number(entry.second.cycle));
+      out.setTime(storage::to_wire(entry.second.made));
+    });
+    storage::put_each(params, &Params::initRescinded, std::exchange(rescinded_, {}),
+                      [](auto out, const Rescission& rescission) { storage::write(out, rescission); });
+    return request.send().ignoreResult();
+  }
+
+  std::shared_ptr<Context> context_;
+  Identity identity_;
+  FrameworkId framework_;
+  schema::Listener::Client listener_;
+  std::optional<Callback<News>> callback_;
+  std::shared_ptr<service::LiveAllocator::Listener> held_;
+  std::map<OfferId, AllocatorState::OpenOffer> offers_;
+  std::vector<Rescission> rescinded_;
+  bool is_complete_ = false;
+  kj::Own<kj::PromiseFulfiller<void>> wake_;
+  kj::Promise<void> pushing_;
+};
+
+}  // namespace
+
+schema::Subscription::Client new_subscription(std::shared_ptr<Context> context, Identity identity,
+                                              FrameworkId framework, schema::Listener::Client listener) {
+  return kj::heap<Subscription>(std::move(context), std::move(identity), std::move(framework), std::move(listener));
+}
+
+}  // namespace fairledger::rpc

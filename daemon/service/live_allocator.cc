@@ -1,0 +1,208 @@
+#include "daemon/service/live_allocator.h"
+
+#include <spdlog/spdlog.h>
+
+namespace fairledger::service {
+namespace {
+
+using Steady = std::chrono::steady_clock;
+
+bool is_policy_change(const Event& event) { return std::holds_alternative<PolicyChanged>(event); }
+
+}  // namespace
+
+LiveAllocator::LiveAllocator(JournalingAllocator journal, Clock clock, Metrics& metrics,
+                             std::function<void(const absl::Status&)> on_failure)
+    : journal_(std::move(journal)),
+      clock_(clock),
+      metrics_(metrics),
+      on_failure_(std::move(on_failure)),
+      changed_at_(clock_.now()),
+      thread_([this] { run(); }) {}
+
+void LiveAllocator::submit(CallerPointer caller, JournalingAllocator::Batch batch, Reply reply) {
+  for (Event& event : batch.events) {
+    if (auto* const changed = std::get_if<PolicyChanged>(&event)) {
+      changed->actor = caller->name;
+    }
+  }
+  std::unique_lock lock(mutex_);
+  if (!is_stopping_ && submissions_.size() < max_waiting_batches) {
+    submissions_.push_back({std::move(caller), std::move(batch), std::move(reply)});
+    lock.unlock();
+    wake_.notify_one();
+    return;
+  }
+  const absl::Status refusal =
+      is_stopping_ ? absl::UnavailableError("the daemon is stopping")
+                   : absl::ResourceExhaustedError(fmt::format("{} batches are waiting already", max_waiting_batches));
+  lock.unlock();
+  reply(refusal);
+}
+
+void LiveAllocator::inspect(Inspection inspection) {
+  const std::lock_guard lock(mutex_);
+  inspections_.push_back(std::move(inspection));
+  wake_.notify_one();
+}
+
+std::shared_ptr<LiveAllocator::Listener> LiveAllocator::subscribe(const FrameworkId& framework, Listener listener) {
+  auto held = std::make_shared<Listener>(std::move(listener));
+  inspect([this, framework, weak = std::weak_ptr(held)](const Allocator& allocator, const LedgerHead& head) {
+    if (const std::shared_ptr<Listener> alive = weak.lock()) {
+      auto& listeners = listeners_[framework];
+      std::erase_if(listeners, [](const std::weak_ptr<Listener>& other) { return other.expired(); });
+      listeners.push_back(weak);
+      (*alive)({.ledger = head, .offers = allocator.offers_to(framework), .is_complete = true});
+    }
+  });
+  return held;
+}
+
+void LiveAllocator::stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    is_stopping_ = true;
+  }
+  wake_.notify_one();
+  if (thread_.joinable()) {
+    thread_.join();
+  }
+}
+
+void LiveAllocator::run() {
+  std::vector<Submission> submissions;
+  try {
+    for (bool is_last_turn = false; !is_last_turn;) {
+      // The wall clock may step meanwhile, so no wait is long.
+      const Instant now = clock_.now();
+      const Duration pause = std::min(next_cycle(), now + std::chrono::seconds(1)) - now;
+      std::unique_lock lock(mutex_);
+      wake_.wait_for(lock, pause, [&] { return is_stopping_ || !submissions_.empty() || !inspections_.empty(); });
+      submissions.swap(submissions_);
+      const std::vector<Inspection> inspections = std::exchange(inspections_, {});
+      is_last_turn = is_stopping_;
+      lock.unlock();
+
+      apply_and_sync(submissions);
+      if (!is_last_turn) {
+        cycle_if_due();
+      }
+      for (const Inspection& inspection : inspections) {
+        inspection(journal_.allocator(), journal_.head());
+      }
+    }
+  } catch (const std::exception& error) {
+    fail(absl::UnavailableError(error.what()), submissions);
+  }
+}
+
+void LiveAllocator::apply(Submission& submission) {
+  const JournalingAllocator::Batch& batch = submission.batch;
+  if (const absl::Status allowed = submission.caller->authorize(batch, journal_.allocator());
+      !allowed.ok() && !(batch.retry && journal_.receipts().has(*batch.retry))) {  // ids may have changed hands since
+    submission.result = allowed;
+    return;
+  }
+  const Instant now = clock_.now();
+  const absl::StatusOr<JournalingAllocator::Applied> applied = journal_.apply_all(now, batch);
+  if (absl::IsInvalidArgument(applied.status())) {
+    submission.result = applied.status();
+    return;
+  }
+  throw_unless_ok(applied.status());
+  submission.result = applied->receipt;
+  if (applied->is_repeat) {
+    return;
+  }
+  changed_at_ = std::min(changed_at_, now);
+  metrics_.count_events(batch.events.size());
+  add_news(applied->rescinded);
+  if (std::ranges::any_of(batch.events, is_policy_change)) {
+    spdlog::info("{} changed the policy", quote(submission.caller->name));
+    std::ranges::for_each(journal_.allocator().warnings(), [](const std::string& text) { spdlog::warn("{}", text); });
+  }
+}
+
+void LiveAllocator::apply_and_sync(std::vector<Submission>& submissions) {
+  if (submissions.empty()) {
+    return;
+  }
+  std::ranges::for_each(submissions, [&](Submission& submission) { apply(submission); });
+  const Steady::time_point start = Steady::now();
+  throw_unless_ok(journal_.sync());
+  metrics_.count_sync(Steady::now() - start);
+  for (Submission& submission : std::exchange(submissions, {})) {
+    if (!submission.result.ok()) {
+      metrics_.count_refusal();
+    }
+    submission.reply(std::move(submission.result));
+  }
+  publish_news();
+}
+
+// The first multiple of the interval at which a cycle could decide anything.
+Instant LiveAllocator::next_cycle() const {
+  const Allocator& allocator = journal_.allocator();
+  const Instant due = std::min(allocator.may_offer() ? changed_at_ : never, allocator.next_deadline());
+  return due == never ? never : allocator.policy().offers.first_cycle_from(std::max(due, last_cycle_ + Duration(1)));
+}
+
+void LiveAllocator::cycle_if_due() {
+  const Instant now = clock_.now();
+  if (next_cycle() > now) {
+    changed_at_ = journal_.allocator().may_offer() ? changed_at_ : never;
+    return;
+  }
+  const Steady::time_point start = Steady::now();
+  Cycle cycle = value_or_throw(journal_.cycle(last_cycle_ = now));
+  metrics_.count_cycle(Steady::now() - start, cycle.offers.size());
+  changed_at_ = cycle.offers.empty() ? never : now;  // `max_per_cycle` may have left some for the next
+  add_news(cycle.timeouts.rescinded);
+  for (const Offer& offer : cycle.offers) {
+    for (const FrameworkId& framework : offer.frameworks) {
+      if (listeners_.contains(framework)) {
+        news_[framework].offers.push_back({offer, now, /*kept=*/false, cycle.number});
+      }
+    }
+  }
+  publish_news();
+}
+
+void LiveAllocator::add_news(const std::vector<Rescission>& rescinded) {
+  metrics_.count_rescissions(rescinded.size());
+  for (const Rescission& rescission : rescinded) {
+    news_[rescission.framework].rescinded.push_back(rescission);
+  }
+}
+
+void LiveAllocator::publish_news() {
+  for (auto& [framework, news] : std::exchange(news_, {})) {
+    news.ledger = journal_.head();
+    auto& listeners = listeners_[framework];
+    std::erase_if(listeners, [](const std::weak_ptr<Listener>& listener) { return listener.expired(); });
+    for (const std::weak_ptr<Listener>& weak : listeners) {
+      if (const std::shared_ptr<Listener> listener = weak.lock()) {
+        (*listener)(&weak == &listeners.back() ? std::exchange(news, {}) : news);
+      }
+    }
+    if (listeners.empty()) {
+      listeners_.erase(framework);
+    }
+  }
+}
+
+void LiveAllocator::fail(const absl::Status& status, std::vector<Submission>& unanswered) {
+  {
+    const std::lock_guard lock(mutex_);
+    is_stopping_ = true;
+    std::ranges::move(std::exchange(submissions_, {}), std::back_inserter(unanswered));
+  }
+  for (const Submission& submission : unanswered) {
+    submission.reply(
+        absl::UnavailableError("the ledger could not be written, so these events may or may not be in it"));
+  }
+  on_failure_(status);
+}
+
+}  // namespace fairledger::service

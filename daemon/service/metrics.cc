@@ -1,0 +1,89 @@
+#include "daemon/service/metrics.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
+
+namespace fairledger::service {
+namespace {
+
+using prometheus::Registry;
+
+prometheus::Family<prometheus::Gauge>& gauges(Registry& registry, const std::string& name, const std::string& help) {
+  return prometheus::BuildGauge().Name("fairledger_" + name).Help(help).Register(registry);
+}
+
+prometheus::Counter& counter(Registry& registry, const std::string& name, const std::string& help) {
+  return prometheus::BuildCounter().Name("fairledger_" + name).Help(help).Register(registry).Add({});
+}
+
+prometheus::Histogram& timer(Registry& registry, const std::string& name, const std::string& help) {
+  const std::vector<double> seconds{0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10};
+  return prometheus::BuildHistogram().Name("fairledger_" + name).Help(help).Register(registry).Add({}, seconds);
+}
+
+double bytes_in(const std::filesystem::path& folder) {
+  double bytes = 0;
+  std::error_code gone;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, gone)) {
+    const std::uintmax_t size = entry.file_size(gone);
+    bytes += gone ? 0 : static_cast<double>(size);
+  }
+  return bytes;
+}
+
+void add_shares(Registry& registry, const Allocator& allocator) {
+  auto& used = gauges(registry, "role_share_ratio", "The dominant share of a role's tasks, without its subroles.");
+  auto& offered = gauges(registry, "role_offered_share_ratio", "The dominant share of a role's open offers.");
+  for (const auto& [role, holding] : allocator.holdings()) {
+    const prometheus::Labels labels{{"role", std::string(role.text())}};
+    used.Add(labels).Set(dominant_share(holding.used, allocator.cluster()).approximate());
+    offered.Add(labels).Set(dominant_share(holding.offered, allocator.cluster()).approximate());
+  }
+}
+
+}  // namespace
+
+struct Metrics::Instruments {
+  Registry registry;
+  prometheus::Histogram& cycles = timer(registry, "cycle_duration_seconds", "The time of a cycle, with its sync.");
+  prometheus::Histogram& syncs = timer(registry, "sync_duration_seconds", "The time to bring events to the disk.");
+  prometheus::Counter& offers = counter(registry, "offers_total", "Offers that were made.");
+  prometheus::Counter& rescissions = counter(registry, "offers_rescinded_total", "Offers that were taken back.");
+  prometheus::Counter& events = counter(registry, "events_total", "Events that were acknowledged.");
+  prometheus::Counter& refusals = counter(registry, "batches_refused_total", "Batches of events that were refused.");
+  prometheus::Family<prometheus::Gauge>& mesos = gauges(registry, "mesos_connected", "1 while a master is followed.");
+};
+
+Metrics::Metrics(std::filesystem::path ledger)
+    : ledger_(std::move(ledger)), instruments_(std::make_unique<Instruments>()) {}
+Metrics::~Metrics() = default;
+
+void Metrics::count_cycle(Elapsed took, std::size_t offers) {
+  instruments_->cycles.Observe(took.count());
+  instruments_->offers.Increment(static_cast<double>(offers));
+}
+
+void Metrics::count_sync(Elapsed took) { instruments_->syncs.Observe(took.count()); }
+void Metrics::count_events(std::size_t events) { instruments_->events.Increment(static_cast<double>(events)); }
+void Metrics::count_refusal() { instruments_->refusals.Increment(); }
+void Metrics::set_mesos_connected(bool is_connected) { instruments_->mesos.Add({}).Set(is_connected ? 1 : 0); }
+
+void Metrics::count_rescissions(std::size_t rescissions) {
+  instruments_->rescissions.Increment(static_cast<double>(rescissions));
+}
+
+std::string Metrics::text(const LedgerHead& head, const Allocator* allocator) const {
+  Registry now;  // made afresh, so that a role that has gone leaves no series behind
+  gauges(now, "ledger_records", "The ledger's size.").Add({}).Set(static_cast<double>(head.size));
+  gauges(now, "ledger_bytes", "The disk space that the ledger takes.").Add({}).Set(bytes_in(ledger_ / "store"));
+  if (allocator != nullptr) {
+    add_shares(now, *allocator);
+  }
+  const prometheus::TextSerializer serializer;
+  return serializer.Serialize(instruments_->registry.Collect()) + serializer.Serialize(now.Collect());
+}
+
+}  // namespace fairledger::service

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "allocator/allocator.h"
+#include "ledger/journal.h"
+
+namespace fairledger::service {
+
+// What Prometheus is told. Any thread may call it.
+class Metrics {
+ public:
+  using Elapsed = std::chrono::duration<double>;
+
+  explicit Metrics(std::filesystem::path ledger);
+  ~Metrics();
+
+  void count_cycle(Elapsed took, std::size_t offers);
+  void count_sync(Elapsed took);
+  void count_events(std::size_t events);
+  void count_rescissions(std::size_t rescissions);
+  void count_refusal();
+  void set_mesos_connected(bool is_connected);
+
+  // In the text format. `allocator` is null over observed history.
+  std::string text(const LedgerHead& head, const Allocator* allocator) const;
+
+ private:
+  struct Instruments;
+  std::filesystem::path ledger_;
+  std::unique_ptr<Instruments> instruments_;
+};
+
+}  // namespace fairledger::service

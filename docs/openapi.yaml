@@ -1,0 +1,223 @@
+openapi: 3.0.3
+info:
+  title: fairledger
+  version: "1"
+  description: api.md explains it. `x-access` lists who may call an operation.
+servers: [{url: "http://127.0.0.1:7420"}]
+security: [{token: []}]
+paths:
+  /v1/events:
+    post:
+      summary: "Apply events, all or none"
+      x-access: [operator, framework]
+      parameters:
+        - {name: Idempotency-Key, in: header, description: "A repeat applies once, and gets the first reply", schema: {type: string}}
+      requestBody: {description: "JSON Lines, as in events.md. The daemon sets `t`", content: {application/x-ndjson: {}}}
+      responses: {"200": {$ref: "#/components/responses/Receipt"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/offers:
+    get:
+      summary: "A framework's open offers"
+      x-access: [operator, framework]
+      parameters:
+        - {name: framework, in: query, description: "The token's own, if left out", schema: {type: string}}
+        - {name: wait_s, in: query, description: "Wait up to this long for one; at most 300", schema: {type: number}}
+      responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/policy:
+    get:
+      summary: "The policy"
+      x-access: [operator, reader]
+      responses: {"200": {$ref: "#/components/responses/Policy"}, default: {$ref: "#/components/responses/Error"}}
+    patch:
+      summary: "Change the policy, under the token's name"
+      x-access: [operator]
+      parameters:
+        - {name: Idempotency-Key, in: header, description: "A repeat applies once, and gets the first reply", schema: {type: string}}
+        - {name: reason, in: query, description: "Journaled with the change", schema: {type: string}}
+      requestBody: {description: "A merge patch, by RFC 7386", content: {application/merge-patch+json: {}}}
+      responses: {"200": {$ref: "#/components/responses/Receipt"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/import:
+    post:
+      summary: "As `import`, for a daemon over observed history"
+      x-access: [operator]
+      parameters:
+        - $ref: "#/components/parameters/format"
+        - $ref: "#/components/parameters/tz"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/set"
+        - $ref: "#/components/parameters/agent_count"
+        - $ref: "#/components/parameters/agent_resources"
+        - {name: input_format, in: query, description: "native, swf, sacct, csv or mesos", schema: {type: string}}
+        - {name: partition, in: query, description: "sacct: keep only this partition", schema: {type: string}}
+        - {name: header, in: query, description: "The columns of a file that has no header", schema: {type: string}}
+        - {name: column, in: query, description: "CSV: OURS=THEIRS", schema: {type: array, items: {type: string}}}
+        - {name: scale, in: query, description: "CSV: COLUMN=FACTOR", schema: {type: array, items: {type: string}}}
+        - {name: user_from, in: query, description: "Mesos: who pays", schema: {type: string}}
+        - {name: skip_bad_rows, in: query, description: "Go on past bad rows", schema: {type: boolean}}
+        - {name: amend, in: query, description: "Let a new row of a finished job count", schema: {type: boolean}}
+        - {name: void, in: query, description: "Undo this import", schema: {type: integer}}
+        - {name: since, in: query, description: "When the policy and cluster begin to hold", schema: {type: string}}
+      requestBody: {description: "The file: plain, gzip or zstd", content: {application/octet-stream: {}}}
+      responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/usage:
+    get:
+      summary: "As `usage`"
+      x-access: [operator, reader]
+      parameters:
+        - $ref: "#/components/parameters/format"
+        - $ref: "#/components/parameters/tz"
+        - $ref: "#/components/parameters/as_of"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/role"
+        - $ref: "#/components/parameters/user"
+        - $ref: "#/components/parameters/series"
+        - {name: by, in: query, description: "Any of user, role and framework, with commas", schema: {type: string}}
+        - {name: every, in: query, description: "hour, day, week, month or quarter", schema: {type: string}}
+        - {name: depth, in: query, description: "Roll roles up to this depth", schema: {type: integer}}
+      responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/audit:
+    get:
+      summary: "As `audit`"
+      x-access: [operator, reader]
+      parameters:
+        - $ref: "#/components/parameters/format"
+        - $ref: "#/components/parameters/tz"
+        - $ref: "#/components/parameters/as_of"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/series"
+        - $ref: "#/components/parameters/set"
+        - $ref: "#/components/parameters/assume"
+        - $ref: "#/components/parameters/agent_count"
+        - $ref: "#/components/parameters/agent_resources"
+        - {name: by, in: query, description: "role, user or framework", schema: {type: string}}
+        - {name: below, in: query, description: "A tenant starves below this part of its entitlement", schema: {type: string}}
+        - {name: for, in: query, description: "If that lasts this long", schema: {type: string}}
+        - {name: top, in: query, description: "How many findings to give", schema: {type: integer}}
+      responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/explain:
+    get:
+      summary: "As `explain`"
+      x-access: [operator, reader]
+      parameters:
+        - $ref: "#/components/parameters/format"
+        - $ref: "#/components/parameters/tz"
+        - $ref: "#/components/parameters/as_of"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/role"
+        - $ref: "#/components/parameters/user"
+        - {name: job, in: query, description: "A job", schema: {type: string}}
+        - {name: at, in: query, description: "The time, for a role or a user", schema: {type: string}}
+        - {name: cycle, in: query, description: "A cycle", schema: {type: integer}}
+      responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/log:
+    get:
+      summary: "As `log`"
+      x-access: [operator, reader]
+      parameters:
+        - $ref: "#/components/parameters/format"
+        - $ref: "#/components/parameters/tz"
+        - $ref: "#/components/parameters/as_of"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+      responses: {"200": {$ref: "#/components/responses/Lines"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/status:
+    get:
+      summary: "As `status`"
+      x-access: [operator, reader]
+      parameters:
+        - $ref: "#/components/parameters/format"
+        - $ref: "#/components/parameters/tz"
+        - $ref: "#/components/parameters/as_of"
+      responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/replay:
+    post:
+      summary: "As `replay`"
+      x-access: [operator, reader]
+      parameters:
+        - $ref: "#/components/parameters/format"
+        - $ref: "#/components/parameters/tz"
+        - $ref: "#/components/parameters/as_of"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/set"
+        - $ref: "#/components/parameters/assume"
+        - $ref: "#/components/parameters/agent_count"
+        - $ref: "#/components/parameters/agent_resources"
+        - {name: noise, in: query, description: "Repeat both sides this often", schema: {type: integer}}
+        - {name: shadow, in: query, description: "Only compare each recorded cycle", schema: {type: boolean}}
+        - {name: split_gangs, in: query, description: "Let the tasks of a gang start one by one", schema: {type: boolean}}
+      requestBody: {description: "The same parameters, as an object or a form", content: {application/json: {}}}
+      responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
+  /metrics:
+    get:
+      summary: "Metrics for Prometheus"
+      x-access: [operator, reader]
+      responses: {"200": {$ref: "#/components/responses/Text"}, default: {$ref: "#/components/responses/Error"}}
+  /healthz:
+    get:
+      summary: "Liveness"
+      x-access: [anyone]
+      security: []
+      responses: {"200": {$ref: "#/components/responses/Text"}, default: {$ref: "#/components/responses/Error"}}
+  /:
+    get:
+      summary: "The console"
+      x-access: [operator, reader]
+      parameters:
+        - $ref: "#/components/parameters/tz"
+      responses: {"200": {$ref: "#/components/responses/Page"}, default: {$ref: "#/components/responses/Error"}}
+  /sign-in:
+    post:
+      summary: "Begin a console's session"
+      x-access: [anyone]
+      security: []
+      requestBody: {description: "token=SECRET", content: {application/x-www-form-urlencoded: {}}}
+      responses: {"303": {$ref: "#/components/responses/Console"}, default: {$ref: "#/components/responses/Error"}}
+  /sign-out:
+    post:
+      summary: "End it"
+      x-access: [anyone]
+      security: []
+      responses: {"303": {$ref: "#/components/responses/Console"}, default: {$ref: "#/components/responses/Error"}}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+  parameters:
+    format: {name: format, in: query, description: "json, csv, table, or for reports html", schema: {type: string}}
+    tz: {name: tz, in: query, description: "The zone of times that have no offset, and of the result", schema: {type: string}}
+    as_of: {name: as_of, in: query, description: "Read the ledger as it was at this size", schema: {type: integer}}
+    from: {name: from, in: query, description: "Start of the period", schema: {type: string}}
+    to: {name: to, in: query, description: "End of the period, which is not part of it", schema: {type: string}}
+    series: {name: series, in: query, description: "Add the series that the page draws", schema: {type: boolean}}
+    set: {name: set, in: query, description: "KEY=VALUE of the policy", schema: {type: array, items: {type: string}}}
+    assume: {name: assume, in: query, description: "FRAMEWORK=backlogged, greedy or satisfied", schema: {type: array, items: {type: string}}}
+    agent_count: {name: agent_count, in: query, description: "Another cluster, of this many agents", schema: {type: integer}}
+    agent_resources: {name: agent_resources, in: query, description: "What each of those agents has", schema: {type: string}}
+    role: {name: role, in: query, description: "A role", schema: {type: string}}
+    user: {name: user, in: query, description: "A user", schema: {type: string}}
+  responses:
+    Receipt:
+      description: The events are on disk.
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              events: {type: integer}
+              size: {type: integer, description: "Of the ledger, with these events"}
+              time: {type: string, format: date-time}
+              lost: {type: array, items: {type: integer}, description: The lines whose answers came after a competitor's}
+    Result:
+      description: The command's result. results.md lists its keys.
+      content: {application/json: {}, text/csv: {}, text/plain: {}, text/html: {}}
+    Lines: {description: "JSON Lines, as in events.md.", content: {application/x-ndjson: {}}}
+    Policy: {description: "The keys that are set, as in policy.md.", content: {application/json: {}}}
+    Text: {description: Text., content: {text/plain: {}}}
+    Page: {description: A page., content: {text/html: {}}}
+    Console: {description: "Sets the session's cookie, and leads to the console."}
+    Error:
+      description: 400 bad input, 401 no known token, 403 too little access, 413, 429 or 431 past a limit, 503 stopping.
+      content: {application/json: {schema: {type: object, properties: {error: {type: string}}}}}

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ledger/usage.h"
+
+// How things stand at a ledger's end. It is what the daemon's console shows.
+namespace fairledger {
+
+struct StatusReport {
+  static constexpr std::size_t most_offers = 200;
+  static constexpr std::size_t most_cycles = 10;
+  static constexpr std::size_t most_changes = 20;
+
+  struct Role {
+    RoleId role;  // without its subroles
+    Resources used;
+    Resources offered;
+    Resources waiting;
+    Resources entitled;
+  };
+  struct RecentCycle {
+    CycleNumber number{};
+    Instant time;
+    std::uint64_t offers = 0;
+    Resources offered;  // by name
+    std::uint64_t timed_out = 0;
+  };
+  struct Change {
+    Instant time;
+    PolicyChanged change;
+  };
+
+  LedgerHead ledger;
+  std::vector<std::string> notes;
+  bool has_cycles = false;
+  std::optional<Instant> at;  // none if the ledger is empty
+  Resources cluster;
+  std::vector<Role> roles;  // that use, hold or want anything, by name
+  std::uint64_t offers_in_all = 0;
+  std::vector<AllocatorState::OpenOffer> offers;  // the oldest
+  std::vector<RecentCycle> cycles;                // newest first
+  PolicyDocument policy;
+  std::vector<Change> changes;  // newest first
+};
+
+StatusReport report_status(const Journal& journal, const Zone& zone);
+
+// The policy at the end of an imported history.
+PolicyDocument last_observed_policy(const Journal& journal);
+
+}  // namespace fairledger
