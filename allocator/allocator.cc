@@ -48,6 +48,25 @@ std::optional<std::uint64_t> shuffle_seed(const Books& books) {
   return policy.shuffle ? std::optional(policy.seed + golden_ratio * number(books.last_cycle)) : std::nullopt;
 }
 
+void begin_cycle(Books& books, Instant time) {
+  check_time(books, time);
+  books.now = books.last_cycle_time = time;
+  books.last_cycle = CycleNumber(number(books.last_cycle) + 1);
+  books.filters.expire(time);
+}
+
+void make_offers(Books& books, internal::Drafts& drafts) {
+  if (!books.tree.anyone_wants_offers()) {
+    return;
+  }
+  books.cluster.begin_cycle(shuffle_seed(books));
+  if (books.policy.offers.chunk.mode == Chunk::Mode::task) {
+    internal::place_tasks(books, drafts);
+  } else {
+    internal::deal_agents(books, drafts);
+  }
+}
+
 }  // namespace
 
 Allocator::Allocator(const AllocatorState& state) : books_(internal::books_from(state)) {}
@@ -72,23 +91,37 @@ Effects Allocator::apply(Instant time, const Event& event) {
 
 Cycle Allocator::cycle(Instant time, Trace* trace) {
   Books& books = *books_;
-  check_time(books, time);
-  books.now = books.last_cycle_time = time;
-  books.last_cycle = CycleNumber(number(books.last_cycle) + 1);
+  begin_cycle(books, time);
   Cycle cycle{.number = books.last_cycle};
-  books.filters.expire(time);
   internal::take_back_overdue_offers(books, cycle.timeouts);
-  if (books.tree.anyone_wants_offers()) {
-    books.cluster.begin_cycle(shuffle_seed(books));
-    internal::Drafts drafts(books, trace);
-    if (books.policy.offers.chunk.mode == Chunk::Mode::task) {
-      internal::place_tasks(books, drafts);
-    } else {
-      internal::deal_agents(books, drafts);
-    }
-    cycle.offers = drafts.publish();
-  }
+  internal::Drafts drafts(books, trace);
+  make_offers(books, drafts);
+  cycle.offers = drafts.publish();
   return cycle;
+}
+
+std::vector<Offer> Allocator::preview(Instant time, const Policy& other) {
+  Books& books = *books_;
+  if (other.levels != books.policy.levels) {
+    refuse("a preview cannot change fairness.levels");
+  }
+  const auto last_cycle = std::pair(books.last_cycle, books.last_cycle_time);
+  begin_cycle(books, time);
+  Policy own = books.adopt(other);
+  std::optional<Allocator> copy;
+  internal::Drafts drafts(books, nullptr);
+  if (internal::next_timeout(books) > time) {
+    make_offers(books, drafts);
+  } else {  // taking an offer back cannot be undone
+    AllocatorState same = state();
+    std::tie(same.last_cycle, same.last_cycle_time) = last_cycle;
+    copy.emplace(same);
+  }
+  std::vector<Offer> offers = copy ? copy->cycle(time).offers : drafts.publish();
+  drafts.withdraw();
+  books.adopt(std::move(own));
+  std::tie(books.last_cycle, books.last_cycle_time) = last_cycle;
+  return offers;
 }
 
 Instant Allocator::next_deadline() const {

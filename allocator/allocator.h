@@ -37,6 +37,10 @@ class Allocator {
 
   // Takes back the offers that have timed out, and offers what is free. A trace changes no decision.
   Cycle cycle(Instant time, Trace* trace = nullptr);
+  // The offers that cycle() would make now under another policy with the same levels. Time moves on to `time`, and
+  // nothing else changes. It costs about what the cycle would, unless that would take offers back.
+  std::vector<Offer> preview(Instant time, const Policy& other);
+
   // If not, a cycle has nothing to deal out under any policy, unless it takes offers back.
   bool may_offer() const;
 

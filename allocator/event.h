@@ -24,6 +24,7 @@ constexpr std::uint64_t number(CycleNumber cycle) { return static_cast<std::uint
 
 using OfferIds = absl::InlinedVector<OfferId, 2>;
 
+constexpr std::int64_t max_agents = 1'000'000;
 constexpr TaskCount max_tasks_of_a_job = 1'000'000'000;
 
 struct PolicyChanged {

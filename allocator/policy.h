@@ -24,6 +24,7 @@ class PolicyDocument {
 
   // This policy after `patch`.
   PolicyDocument patched(const PolicyDocument& patch) const;
+  PolicyDocument patched_in_turn(const std::vector<PolicyDocument>& patches) const;
   // The patch that turns this policy into `target`.
   PolicyDocument patch_to(const PolicyDocument& target) const;
   // Each value with its dotted key, as `--set` spells them: "offers.chunk=25%".

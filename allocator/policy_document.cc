@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <functional>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "allocator/internal/policy_checks.h"
 #include "allocator/policy.h"
@@ -310,6 +311,10 @@ PolicyDocument PolicyDocument::patched(const PolicyDocument& patch) const {
   Json value = Json::parse(json_);
   value.merge_patch(Json::parse(patch.json_));
   return PolicyDocument(value.dump());
+}
+
+PolicyDocument PolicyDocument::patched_in_turn(const std::vector<PolicyDocument>& patches) const {
+  return std::accumulate(patches.begin(), patches.end(), *this, std::mem_fn(&PolicyDocument::patched));
 }
 
 PolicyDocument PolicyDocument::patch_to(const PolicyDocument& target) const {

@@ -24,16 +24,11 @@ void prepare_process() {
   }
 }
 
-PolicyDocument patched(PolicyDocument policy, const std::vector<PolicyDocument>& patches) {
-  std::ranges::for_each(patches, [&](const PolicyDocument& patch) { policy = policy.patched(patch); });
-  return policy;
-}
-
 // Makes the ledger if it is missing.
 HistoryKind kind_of_ledger(const ServeOptions& options) {
   const bool wants_observed = options.is_observed || options.follow;
   if (!Journal::exists(options.ledger)) {
-    Policy::from(patched({}, options.policy));
+    Policy::from(PolicyDocument().patched_in_turn(options.policy));
     Journal::create(options.ledger, {wants_observed ? HistoryKind::observed : HistoryKind::decided}).commit();
   }
   const Opening opening = Journal::read(options.ledger).opening();
@@ -53,7 +48,7 @@ void resume(JournalingAllocator& journal, Instant now, std::optional<Instant> la
     throw_unless_ok(journal.record_downtime(down));
   }
   const PolicyDocument& policy = allocator.policy().document;
-  if (const PolicyDocument wanted = patched(policy, options.policy); wanted != policy) {
+  if (const PolicyDocument wanted = policy.patched_in_turn(options.policy); wanted != policy) {
     value_or_throw(journal.apply(now, PolicyChanged{policy.patch_to(wanted), "the daemon's command line"}));
   }
   for (const AgentAdded& agent : options.agents) {

@@ -1,7 +1,8 @@
 """Writes week.jsonl, an invented week on three large agents: python3 examples/make_week.py > examples/week.jsonl
 
-Five teams share the cluster, and every working day their schedulers all wake at nine. The data team's ETL framework is
-greedy: it needs 12 cpus, and keeps all that it is offered until it is done. Research also trains at night.
+Five teams share the cluster. Research trains on all of it at night, until nine, and on working days the others' jobs
+are waiting by then. The data team's ETL framework is greedy: it needs 12 cpus, and keeps all that it is offered until
+it is done.
 """
 import json
 import random
@@ -23,18 +24,21 @@ def submit(time, framework, user, cpus, tasks, minutes):
                  "duration_s": minutes * MINUTE})
 
 
-for day in range(7):
+def just_before(time):
+    return time - between(1, 8) * MINUTE
+
+
+submit(0, "training", "train", 16, 12, 9 * 60)
+for day in range(5):
     nine = day * DAY + 9 * HOUR
-    submit(nine + 12 * HOUR, "training", "train", 16, 10, between(7 * 60, 10 * 60))
-    if day >= 5:
-        continue
-    submit(nine, "etl", "etl", 4, 3, between(180, 240))
+    submit(nine + 14 * HOUR, "training", "train", 16, 12, 10 * 60)
+    submit(just_before(nine), "etl", "etl", 4, 3, between(180, 240))
     for _ in range(4):
-        submit(nine, "queries", "reports", 4, between(4, 6), between(110, 170))
-        submit(nine, "builds", "ci", 4, between(4, 6), between(100, 150))
+        submit(just_before(nine), "queries", "reports", 4, between(4, 6), between(110, 170))
+        submit(just_before(nine), "builds", "ci", 4, between(4, 6), between(100, 150))
     for _ in range(2):
-        submit(nine, "training", "train", 4, between(3, 4), between(60, 120))
-        submit(nine, "render", "farm", 4, between(3, 4), between(40, 90))
+        submit(just_before(nine), "training", "train", 4, between(3, 4), between(60, 120))
+        submit(just_before(nine), "render", "farm", 4, between(3, 4), between(40, 90))
     for _ in range(6):
         submit(nine + between(6 * HOUR, 9 * HOUR), "builds", "ci", 4, between(1, 4), between(8, 25))
 

@@ -57,7 +57,7 @@ struct Journal::Parts {
       store->erase_from(Store::Table::receipts, head.size + 1);
       bytes_since_snapshot = least_bytes_between_snapshots;  // or frequent restarts would never reach the next one
     }
-    writable = access != Folder::Access::read;
+    writable = access == Folder::Access::write || access == Folder::Access::create;
     writer = storage::BlockWriter(committed);
   }
 
@@ -70,8 +70,9 @@ struct Journal::Parts {
     if (head.size < marker.size || head.size == 0) {
       report_damage("the journal has {} records, but {} were written to it", head.size, marker.size);
     }
-    if (to_hex(head.size == marker.size ? head.root : tip_at(*store, marker.size).root()) != marker.root) {
-      report_damage("the journal's root is not the one in the head marker");
+    if (marker.size > 0 &&
+        to_hex(head.size == marker.size ? head.root : tip_at(*store, marker.size).root()) != marker.root) {
+      report_damage("the journal's root is not the one in fairledger.head; {}", Folder::marker_advice);
     }
     if (head.size > marker.size) {
       store->sync_logs();
@@ -182,6 +183,12 @@ Journal Journal::read(const std::filesystem::path& folder, std::optional<LedgerS
   }
   return journal;
 }
+
+Journal Journal::read_unmarked(const std::filesystem::path& folder) {
+  return Journal(std::make_unique<Parts>(folder, Folder::Access::read_unmarked));
+}
+
+bool Journal::is_marked() const { return parts_->folder.marker().size > 0; }
 
 Journal Journal::write(const LedgerPath& folder, Duration patience) {
   return Journal(std::make_unique<Parts>(folder, Folder::Access::write, patience));

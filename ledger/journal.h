@@ -47,6 +47,8 @@ class Journal {
   static bool exists(const std::filesystem::path& folder);
   // All that was committed by now, also while another process writes. With `as_of`, the ledger as it was at that size.
   static Journal read(const std::filesystem::path& folder, std::optional<LedgerSize> as_of = std::nullopt);
+  // The same where the head marker may be missing. Without it, nothing shows whether the ledger's end was lost.
+  static Journal read_unmarked(const std::filesystem::path& folder);
   // There is one writer at a time. This waits for another for up to `patience`.
   static Journal write(const LedgerPath& folder, Duration patience = std::chrono::seconds(2));
   // In a folder that is missing or empty. Without a commit, nothing is left of it.
@@ -57,6 +59,7 @@ class Journal {
   ~Journal();
 
   const Opening& opening() const;
+  bool is_marked() const;
   // These three are as of the last commit.
   const LedgerHead& head() const;
   Instant last_time() const;

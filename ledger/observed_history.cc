@@ -121,7 +121,7 @@ std::vector<Record> ObservedHistory::loose_records() const {
   return records;
 }
 
-std::vector<Period> ObservedHistory::gaps() const {
+std::vector<std::pair<Period, std::string>> ObservedHistory::gaps() const {
   std::vector<Period> covered;
   for (const Import& import : imports_) {
     if (!import.voided_at && !import.batch.covers.is_nothing()) {
@@ -129,26 +129,27 @@ std::vector<Period> ObservedHistory::gaps() const {
     }
   }
   std::ranges::sort(covered, {}, &Period::from);
-  std::vector<Period> gaps;
+  std::vector<std::pair<Period, std::string>> gaps;
   for (std::size_t i = 1; i < covered.size(); ++i) {
     if (covered[i].from - covered[i - 1].to >= shortest_gap) {
-      gaps.push_back({covered[i - 1].to, covered[i].from});
+      gaps.emplace_back(Period{covered[i - 1].to, covered[i].from}, "no import covers it");
     }
     covered[i].to = std::max(covered[i].to, covered[i - 1].to);
   }
   for (const Record& record : loose_records()) {
     if (const auto* const gap = std::get_if<Gap>(&record.body)) {
-      gaps.push_back({record.time, gap->until});
+      gaps.emplace(gaps.begin(), Period{record.time, gap->until}, gap->reason);
     }
   }
-  std::ranges::sort(gaps, {}, [](const Period& gap) { return std::pair(gap.from, gap.to); });
-  gaps.erase(std::unique(gaps.begin(), gaps.end()), gaps.end());
+  const auto ends_of = [](const auto& gap) { return std::pair(gap.first.from, gap.first.to); };
+  std::ranges::stable_sort(gaps, {}, ends_of);
+  gaps.erase(std::ranges::unique(gaps, {}, ends_of).begin(), gaps.end());
   return gaps;
 }
 
 std::vector<std::string> ObservedHistory::notes(const Period& period, const Zone& zone) const {
   std::vector<std::string> notes;
-  for (const Period& gap : gaps()) {
+  for (const auto& [gap, reason] : gaps()) {
     if (!gap.clipped_to(period).empty()) {
       notes.push_back(fmt::format("There is a gap: no import covers {} to {}, so jobs of that time may be missing.",
                                   zone.rfc3339(gap.from), zone.rfc3339(gap.to)));

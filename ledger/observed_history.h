@@ -37,8 +37,8 @@ class ObservedHistory {
 
   // From the first time to the last. Work that still runs counts up to its end.
   Period span() const { return span_; }
-  // The parts of that which no import covers.
-  std::vector<Period> gaps() const;
+  // The parts of that which no import covers, each with its reason.
+  std::vector<std::pair<Period, std::string>> gaps() const;
   // What a report on the period should say.
   std::vector<std::string> notes(const Period& period, const Zone& zone) const;
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "allocator/resource_text.h"
+#include "ledger/capacity.h"
 
 namespace fairledger {
 namespace {
@@ -62,21 +63,6 @@ void add_runs(const JobBlock& block, RowNumber first_row, const ObservedHistory&
 }
 
 }  // namespace
-
-void Capacity::follow(const Event& event) {
-  const auto resize = [&](const AgentId& agent, const Resources& size) {
-    total_ -= std::exchange(agents_[agent], size).by_name();
-    total_ += size.by_name();
-  };
-  if (const auto* const added = std::get_if<AgentAdded>(&event)) {
-    resize(added->agent, added->resources);
-  } else if (const auto* const updated = std::get_if<AgentUpdated>(&event); updated != nullptr && updated->resources) {
-    resize(updated->agent, *updated->resources);
-  } else if (const auto* const removed = std::get_if<AgentRemoved>(&event)) {
-    resize(removed->agent, {});
-    agents_.erase(removed->agent);
-  }
-}
 
 PeakUse peak_use(const ObservedHistory& history, const Period& period) {
   const std::vector<TimedEvent> setting = history.setting();

@@ -21,16 +21,4 @@ PeakUse peak_use(const ObservedHistory& history, const Period& period = {});
 std::vector<TimedEvent> setting_with_cluster(const ObservedHistory& history, const Period& period,
                                              std::vector<std::string>& caveats, std::vector<std::string>& notes);
 
-// The cluster's total by name, as a setting changes it.
-class Capacity {
- public:
-  void follow(const Event& event);
-  const Resources& total() const { return total_; }
-  const std::map<AgentId, Resources>& agents() const { return agents_; }
-
- private:
-  std::map<AgentId, Resources> agents_;
-  Resources total_;
-};
-
 }  // namespace fairledger

@@ -2,9 +2,10 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include "ledger/capacity.h"
 #include "ledger/holdings.h"
 #include "ledger/peak_use.h"
-#include "ledger/usage.h"
+#include "ledger/provenance.h"
 
 namespace fairledger {
 namespace {

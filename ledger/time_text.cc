@@ -275,7 +275,8 @@ std::string format_duration(Duration duration) {
     return "-" + format_duration(-duration);
   }
   if (duration < 10s) {
-    return format_seconds(std::chrono::round<std::chrono::milliseconds>(duration)) + "s";
+    const Duration step = duration < 100ms ? 1ms : 100ms;
+    return format_seconds((duration + step / 2) / step * step) + "s";
   }
   struct Units {
     std::chrono::seconds small;

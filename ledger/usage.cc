@@ -2,10 +2,9 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include <array>
-
 #include "ledger/holdings.h"
 #include "ledger/observed_history.h"
+#include "ledger/provenance.h"
 #include "ledger/usage_series.h"
 #include "ledger/usage_tally.h"
 
@@ -226,37 +225,6 @@ UsageReport rows_of(const Journal& journal, const UsageQuery& query, const Progr
 }
 
 }  // namespace
-
-std::string_view to_text(Level level) {
-  constexpr std::array names{"role", "user", "framework"};
-  return names.at(static_cast<std::size_t>(level));
-}
-
-std::string_view Tenant::name(Level level) const {
-  return std::array{role.text(), user.text(), framework.text()}.at(static_cast<std::size_t>(level));
-}
-
-Tenant Tenant::by(const std::vector<Level>& levels) const {
-  const auto has = [&](Level level) { return std::ranges::find(levels, level) != levels.end(); };
-  return {has(Level::user) ? user : UserId(), has(Level::role) ? role : RoleId(),
-          has(Level::framework) ? framework : FrameworkId()};
-}
-
-std::vector<std::string> opening_notes(const Journal& journal) {
-  std::vector<std::string> notes = journal.opening().notes;
-  if (journal.opening().simulated) {
-    notes.emplace(notes.begin(), simulated_note);
-  }
-  return notes;
-}
-
-std::string_view history_word(const Opening& opening) {
-  return opening.kind == HistoryKind::observed ? "observed" : opening.simulated ? "simulated" : "decided";
-}
-
-Period decided_span(const Journal& journal) {
-  return journal.head().size > 1 ? Period{journal.at(1).time, journal.last_time()} : Period::nothing();
-}
 
 UsageFigures& operator+=(UsageFigures& sum, const UsageFigures& more) {
   sum.jobs += more.jobs;

@@ -19,7 +19,15 @@ CalendarUnit unit_for(const UsageReport& report) {
                                                                    : CalendarUnit::quarter);
 }
 
-// By their largest part of any resource.
+// Of any resource's total.
+double largest_part(const ResourceTime& used, const UsageReport& report) {
+  double part = 0;
+  for (const auto& [name, total] : used) {
+    part = std::max(part, total.hours() / report.total.used[name].hours());
+  }
+  return part;
+}
+
 std::set<Tenant> largest_of(const UsageReport& report) {
   constexpr std::size_t most = 7;
   std::map<Tenant, ResourceTime> totals;
@@ -28,11 +36,7 @@ std::set<Tenant> largest_of(const UsageReport& report) {
   }
   std::multimap<double, Tenant, std::greater<>> ranked;
   for (const auto& [tenant, used] : totals) {
-    double part = 0;
-    for (const auto& [name, total] : used) {
-      part = std::max(part, total.hours() / report.total.used[name].hours());
-    }
-    ranked.emplace(part, tenant);
+    ranked.emplace(largest_part(used, report), tenant);
   }
   std::set<Tenant> largest;
   for (auto next = ranked.begin(); next != ranked.end() && largest.size() < most; ++next) {
@@ -54,18 +58,25 @@ std::vector<UsageReport::Row> grouped(const UsageReport& report) {
 }
 
 std::vector<std::pair<RoleId, UsageFigures>> tree_of(const UsageReport& by_role) {
-  // A slash sorts first, so that "eng/ui" comes before "eng-ops".
-  const auto in_tree_order = [](const RoleId& a, const RoleId& b) {
-    const auto rank = [](unsigned char c) { return c == '/' ? 0 : c; };
-    return std::ranges::lexicographical_compare(a.text(), b.text(), {}, rank, rank);
-  };
-  std::map<RoleId, UsageFigures, decltype(in_tree_order)> tree;
+  std::map<RoleId, UsageFigures> subtrees;
   for (const UsageReport::Row& row : by_role.rows) {
     for (RoleId role = row.tenant.role; !role.empty(); role = parent_of(role)) {
-      tree[role] += row.figures;
+      subtrees[role] += row.figures;
     }
   }
-  return {tree.begin(), tree.end()};
+  std::map<RoleId, std::multimap<double, RoleId, std::greater<>>> children;
+  for (const auto& [role, figures] : subtrees) {
+    children[parent_of(role)].emplace(largest_part(figures.used, by_role), role);
+  }
+  std::vector<std::pair<RoleId, UsageFigures>> tree;
+  const std::function<void(const RoleId&)> add_children = [&](const RoleId& parent) {
+    for (const auto& [part, role] : children[parent]) {
+      tree.emplace_back(role, subtrees.at(role));
+      add_children(role);
+    }
+  };
+  add_children({});
+  return tree;
 }
 
 }  // namespace

@@ -34,6 +34,10 @@ class UsageTally {
     for (std::uint32_t index = latest_; starts_[index] < part.to; ++index) {
       visit(figures_[{slot, index}], part.clipped_to({starts_[index], starts_[index + 1]}), index);
     }
+    if (figures_.size() > UsageQuery::max_rows) {
+      refuse("the report has more than {} rows; ask for longer periods, fewer keys or a part of the time",
+             UsageQuery::max_rows);
+    }
   }
 
   // By period, then by tenant.

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "ledger/provenance.h"
 #include "ledger/reexecution.h"
-#include "ledger/usage.h"
 #include "replay/observed_demand.h"
 
 namespace fairledger {

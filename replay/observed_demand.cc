@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "ledger/capacity.h"
 #include "ledger/peak_use.h"
 
 namespace fairledger {

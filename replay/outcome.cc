@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ledger/capacity.h"
 #include "ledger/peak_use.h"
 
 namespace fairledger {

@@ -1,8 +1,8 @@
 #include "replay/run.h"
 
 #include "ledger/import/native.h"
+#include "ledger/provenance.h"
 #include "ledger/scratch_folder.h"
-#include "ledger/usage.h"
 #include "replay/assumptions.h"
 #include "replay/audit/shortfall.h"
 

@@ -1,6 +1,6 @@
-#include <algorithm>
+#include "replay/scenario.h"
 
-#include "replay/simulation.h"
+#include <algorithm>
 
 namespace fairledger {
 
@@ -8,10 +8,8 @@ PolicyChanged PolicyOverlay::instead_of(const PolicyChanged& recorded) {
   if (overrides_.empty()) {
     return recorded;
   }
-  PolicyDocument next = recorded_ = recorded_.patched(recorded.patch);
-  for (const PolicyDocument& patch : overrides_) {
-    next = next.patched(patch);
-  }
+  recorded_ = recorded_.patched(recorded.patch);
+  const PolicyDocument next = recorded_.patched_in_turn(overrides_);
   return {std::exchange(in_force_, next).patch_to(next), recorded.actor, recorded.reason};
 }
 

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <set>
 
+#include "ledger/provenance.h"
 #include "ledger/reexecution.h"
-#include "ledger/usage.h"
 #include "replay/nothing_recorded.h"
 
 namespace fairledger {
 namespace {
 
 // Under other levels, what is on offer stays held and what was refused stays refused, by the nearest recipient.
-void fit_to_levels(AllocatorState& state, const Policy& policy) {
+AllocatorState under_other_levels(AllocatorState state, const Policy& policy) {
   const auto fitted = [&](const FrameworkId& id, const UserId& user) {
     const auto framework =
         std::ranges::lower_bound(state.frameworks, id, {}, [](const auto& each) { return each.declared.framework; });
@@ -26,6 +26,8 @@ void fit_to_levels(AllocatorState& state, const Policy& policy) {
   }
   state.outbid.clear();
   state.grant_counts.clear();
+  state.policy = policy.document;
+  return state;
 }
 
 class Shadow {
@@ -33,15 +35,13 @@ class Shadow {
   Shadow(const std::vector<PolicyDocument>& overrides, ShadowReport& report) : overrides_(overrides), report_(report) {}
 
   // `allocator` is about to run the recorded cycle.
-  void compare(const Allocator& allocator, Instant time, const Cycle& recorded) {
+  void compare(Allocator& allocator, Instant time, const Cycle& recorded) {
     const Policy& policy = policy_beside(allocator.policy());
-    const bool same_levels = policy.levels == allocator.policy().levels;
     Cycle candidate;
-    if (allocator.may_offer() || policy.offers.timeout) {
-      AllocatorState state = allocator.state();
-      state.policy = policy.document;
-      same_levels ? void() : fit_to_levels(state, policy);
-      candidate = Allocator(state).cycle(time);
+    if (policy.levels == allocator.policy().levels) {
+      candidate.offers = allocator.preview(time, policy);
+    } else if (allocator.may_offer() || policy.offers.timeout) {
+      candidate = Allocator(under_other_levels(allocator.state(), policy)).cycle(time);
     }
     for (const Offer& offer : recorded.offers) {
       report_.roles[offer.role].recorded.add(offer.resources, std::chrono::seconds(1));
@@ -55,18 +55,16 @@ class Shadow {
     ++report_.cycles;
     if (!divergence.recorded.empty() || !divergence.candidate.empty()) {
       ++report_.cycles_changed;
-      report_.first_divergence = report_.first_divergence.value_or(std::move(divergence));
+      if (!report_.first_divergence) {
+        report_.first_divergence = std::move(divergence);
+      }
     }
   }
 
  private:
   const Policy& policy_beside(const Policy& recorded) {
     if (recorded_ != recorded.document) {
-      PolicyDocument document = recorded_.emplace(recorded.document);
-      for (const PolicyDocument& patch : overrides_) {
-        document = document.patched(patch);
-      }
-      policy_ = Policy::from(document);
+      policy_ = Policy::from(recorded_.emplace(recorded.document).patched_in_turn(overrides_));
     }
     return policy_;
   }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ledger/import/input.h"
+#include "ledger/import/nesting.h"
 #include "replay/sweep.h"
 
 namespace fairledger {
@@ -56,7 +57,9 @@ Outcome outcome_in(const Json& json) {
 SweepReport read_shard(const std::string& path) {
   Input input(path);
   try {
-    const Json json = Json::parse(input.rest());
+    const std::string_view text = input.rest();
+    check_json_nesting(text);
+    const Json json = Json::parse(text);
     SweepReport report{.ledger = {json.at("ledger").at("size"), json.at("root_bytes")},
                        .history = json.at("history"),
                        .notes = json.at("notes"),

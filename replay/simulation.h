@@ -5,17 +5,10 @@
 
 #include "ledger/journaling_allocator.h"
 #include "replay/demand.h"
+#include "replay/scenario.h"
 
 // Runs demand through the allocator, closed-loop, with modelled frameworks. docs/replay.md states the model.
 namespace fairledger {
-
-// What is changed about a history.
-struct Scenario {
-  std::vector<PolicyDocument> overrides;  // patches that hold over every recorded policy
-  std::vector<AgentAdded> cluster;        // if not empty, instead of the recorded agents
-  bool split_gangs = false;
-  std::uint64_t nudge = 0;  // if not 0, the seed by which every arrival is put off by up to a second
-};
 
 struct Simulation {
   std::vector<Fate> fates;          // beside the demand's jobs
@@ -40,22 +33,5 @@ std::vector<std::string> idle_notes(const Simulation& simulation, std::string_vi
 
 // Adds the allocator's warnings that are not there yet, up to a few.
 void gather_warnings(const Allocator& allocator, std::vector<std::string>& warnings);
-
-// Holds `overrides` over a recorded policy as that changes.
-class PolicyOverlay {
- public:
-  explicit PolicyOverlay(std::vector<PolicyDocument> overrides) : overrides_(std::move(overrides)) {}
-
-  // The change to make instead of the recorded one. With an empty patch, the one that sets the overrides alone.
-  PolicyChanged instead_of(const PolicyChanged& recorded);
-
- private:
-  std::vector<PolicyDocument> overrides_;
-  PolicyDocument recorded_;
-  PolicyDocument in_force_;
-};
-
-// The setting as the scenario changes it.
-std::vector<TimedEvent> changed_setting(const std::vector<TimedEvent>& recorded, const Scenario& scenario);
 
 }  // namespace fairledger

@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "ledger/usage.h"
+#include "ledger/journal.h"
+#include "ledger/time_text.h"
 
 // How things stand at a ledger's end. It is what the daemon's console shows.
 namespace fairledger {

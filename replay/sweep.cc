@@ -7,7 +7,7 @@
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
 #include "ledger/import/settings.h"
-#include "ledger/usage.h"
+#include "ledger/provenance.h"
 #include "replay/audit/shortfall.h"
 #include "replay/parallel.h"
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "ledger/import/importer.h"
+#include "ledger/provenance.h"
 #include "ledger/reexecution.h"
-#include "ledger/usage.h"
 #include "replay/audit/rule_checker.h"
 #include "replay/parallel.h"
 

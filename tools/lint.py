@@ -14,7 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "fairledger-lint"
 TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-error", "--extra-arg=-Wno-unknown-warning-option",
-        f"--extra-arg=-include{ROOT}/tools/lint_prelude.h"]
+        f"--extra-arg=-include{ROOT}/tools/clang_prelude.h"]
 
 
 def with_includes(path, seen):
@@ -53,7 +53,7 @@ def main(build):
     CACHE.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output([TIDY[0], "--version"], text=True)
     entries = json.loads((build / "compile_commands.json").read_text())
-    ours = [entry for entry in entries if build not in Path(entry["file"]).parents]
+    ours = {entry["file"]: entry for entry in entries if build not in Path(entry["file"]).parents}.values()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda entry: lint(entry, build, version), ours))
     print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")

@@ -1,6 +1,7 @@
 #include "allocator/internal/books.h"
 
 #include <algorithm>
+#include <functional>
 #include <tuple>
 
 namespace fairledger::internal {
@@ -10,6 +11,18 @@ auto member_order(const Recipient* member) {
   return std::tie(member->framework->declared.revocable, member->framework->id());
 }
 
+// Whether some role has other settings in one policy than in the other, as far as `part_of` looks.
+bool roles_differ(const Policy& a, const Policy& b, const auto& part_of) {
+  const auto has_news_for = [&](const Policy& one, const Policy& other) {
+    const RolePolicy usual;
+    return std::ranges::any_of(one.roles, [&](const auto& entry) {
+      const auto found = other.roles.find(entry.first);
+      return part_of(entry.second) != part_of(found == other.roles.end() ? usual : found->second);
+    });
+  };
+  return has_news_for(a, b) || has_news_for(b, a);
+}
+
 }  // namespace
 
 void Books::place_under_policy(Seat& seat) {
@@ -17,9 +30,23 @@ void Books::place_under_policy(Seat& seat) {
   seat.unit = policy.unit_of(seat.role);
 }
 
-void Books::adopt(Policy next) {
-  policy = std::move(next);
+Policy Books::adopt(Policy next) {
+  Policy before = std::exchange(policy, std::move(next));
   users_are_a_level_ = policy.has_level(Level::user);
+  if (roles_differ(before, policy,
+                   [](const RolePolicy& role) { return std::tie(role.guarantee, role.limit, role.unit); })) {
+    recount_quota();
+  }
+  const bool users_differ =
+      before.users != policy.users || roles_differ(before, policy, std::mem_fn(&RolePolicy::users));
+  if (users_differ || roles_differ(before, policy, std::mem_fn(&RolePolicy::weight))) {
+    tree.reweigh(policy, users_differ);
+  }
+  note_setting_change();
+  return before;
+}
+
+void Books::recount_quota() {
   quota = Quota(policy);
   for (auto& [id, framework] : frameworks) {
     for (auto& [key, recipient] : framework.recipients) {
@@ -37,13 +64,16 @@ void Books::adopt(Policy next) {
       quota.consume(offer->seat->quota, offer->offer.resources);
     }
   }
-  note_agent_change({}, {});
 }
 
 void Books::note_agent_change(const Resources& old_total, const Resources& new_total) {
   quota.remove_reservations(old_total);
   quota.add_reservations(new_total);
   tree.invalidate();
+  note_setting_change();
+}
+
+void Books::note_setting_change() {
   cluster.wake_all();
   empty_cluster_allowances.clear();
   ++setting_version;

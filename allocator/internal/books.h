@@ -29,8 +29,8 @@ class Books {
   Books& operator=(const Books&) = delete;
   ~Books() = default;
 
-  // The levels must not change while there are frameworks.
-  void adopt(Policy next);
+  // Returns the policy before. The levels must not change while there are frameworks.
+  Policy adopt(Policy next);
   // After an agent came, went or changed from one total to another.
   void note_agent_change(const Resources& old_total, const Resources& new_total);
 
@@ -95,6 +95,8 @@ class Books {
 
  private:
   void place_under_policy(Seat& seat);
+  void recount_quota();
+  void note_setting_change();
   void drop(Recipient& recipient);
   void drop_if_done(Job& job);
 

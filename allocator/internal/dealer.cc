@@ -82,7 +82,7 @@ class Dealer {
     // Quota binds only plain kinds, so a seat that it has shut out may still take others.
     const bool recall_retired = stage_ == Stage::fair_share && !agent.plain;
     for (bool granted = true; granted && is_worth_offering(agent.free);) {
-      books_.tree.sort(books_.policy, books_.cluster.size());
+      books_.tree.sort(books_.cluster.size());
       granted = books_.tree.walk([&](Seat& seat) { return visit(seat, agent); }, recall_retired);
     }
   }
@@ -176,7 +176,7 @@ class Dealer {
                     {.stage = stage_, .agent = agent.id, .resources = grant.resources, .bound = grant.bound});
     }
     remember_draft(drafts_.add(draft, recipient, agent, grant, stage_));
-    books_.tree.count_grant(*recipient.seat);
+    drafts_.count_grant(*recipient.seat);
     return true;
   }
 

@@ -89,6 +89,19 @@ std::vector<Offer> Drafts::publish() const {
   return offers;
 }
 
+void Drafts::withdraw() {
+  for (Seat* seat : std::exchange(granted_, {})) {
+    books_.tree.count_grant(*seat, -1);
+  }
+  for (OpenOffer* draft : std::exchange(drafts_, {})) {
+    for (Recipient* recipient : draft->recipients) {
+      recipient->framework->counted_cycle = {};
+    }
+    books_.close_offer(*draft);
+  }
+  books_.last_offer = OfferId(number(first_id_) - 1);
+}
+
 bool is_worth_offering(const Resources& resources) {
   const auto suffices = [](const Resources& by_name) {
     return by_name[Kind::cpus()] >= least_offered_cpus || by_name[Kind::mem()] >= least_offered_mem;

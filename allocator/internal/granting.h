@@ -23,6 +23,9 @@ class Drafts {
   // Adds the grant to `draft`, or to a new offer if that is null.
   OpenOffer& add(OpenOffer* draft, Recipient& recipient, Agent& agent, const Grant& grant, Stage stage);
 
+  // Once for each grant, though it may lie on several agents.
+  void count_grant(Seat& seat) { books_.tree.count_grant(*granted_.emplace_back(&seat), +1); }
+
   // How many more agents `offers.max_per_cycle` lets the framework have, and whether this one is or may be among them.
   std::int64_t agents_left(const Framework& framework) const;
   bool has_agent(const Framework& framework, const Agent& agent) const;
@@ -38,6 +41,9 @@ class Drafts {
   void invite_competitors();
   std::vector<Offer> publish() const;
 
+  // Leaves the books as if nothing had been granted.
+  void withdraw();
+
  private:
   void count_agent(Framework& framework, const Agent& agent) const;
 
@@ -45,6 +51,7 @@ class Drafts {
   Trace* trace_;
   OfferId first_id_;
   std::vector<OpenOffer*> drafts_;
+  std::vector<Seat*> granted_;
 };
 
 // Whether Mesos would offer this: it has 0.01 cpus or 32 mem.

@@ -110,6 +110,9 @@ void handle(Books& books, const AgentAdded& event, Effects& /*effects*/) {
   if (books.cluster.find(event.agent) != nullptr) {
     refuse("agent {} is there already", quote(event.agent));
   }
+  if (std::ssize(books.cluster.agents()) == max_agents) {
+    refuse("the cluster has {} agents, which is the most that it may", max_agents);
+  }
   books.cluster.add(event.agent, event.resources, /*draining=*/false);
   books.note_agent_change({}, event.resources);
 }

@@ -58,7 +58,7 @@ ShareNode& ShareTree::child_of(ShareNode& parent, const Name& name, ShareNode::S
     child->parent = &parent;
     child->sort = sort;
     child->role = role;
-    child->share.weight = weight_of(*child, policy);
+    child->share.weight = child->weight = weight_of(*child, policy);
   }
   return *child;
 }
@@ -146,9 +146,9 @@ void ShareTree::release(Seat& seat, const Resources& by_name) {
   }
 }
 
-void ShareTree::count_grant(Seat& seat) {
+void ShareTree::count_grant(Seat& seat, int change) {
   for (ShareNode* node = seat.node; node != &root_; node = node->parent) {
-    ++node->grants;
+    node->grants += static_cast<std::uint64_t>(change);
     mark_stale(*node);
   }
 }
@@ -160,9 +160,20 @@ void ShareTree::mark_all_stale(ShareNode& node) {
   }
 }
 
-void ShareTree::sort(const Policy& policy, const Resources& cluster_size) {
-  const bool reweigh = std::exchange(all_stale_, false);
-  if (reweigh) {
+void ShareTree::reweigh_below(ShareNode& node, const Policy& policy, bool with_users) {
+  for (const auto& [name, child] : node.children) {
+    if (const Weight weight = weight_of(*child, policy); std::exchange(child->weight, weight) != weight) {
+      mark_stale(*child);
+    }
+    const bool is_stand_in = node.sort == ShareNode::Sort::role && child->sort != ShareNode::Sort::role;
+    if (with_users || !is_stand_in) {
+      reweigh_below(*child, policy, with_users);
+    }
+  }
+}
+
+void ShareTree::sort(const Resources& cluster_size) {
+  if (std::exchange(all_stale_, false)) {
     mark_all_stale(root_);
   }
   while (!stale_.empty()) {
@@ -171,7 +182,7 @@ void ShareTree::sort(const Policy& policy, const Resources& cluster_size) {
     node.stale = false;
     ShareNode::Order& order = node.parent->order;
     auto handle = node.wants_offers && order.size() > 1 ? order.extract(node.position) : ShareNode::Order::node_type();
-    node.share = {dominant_share(node.held, cluster_size), reweigh ? weight_of(node, policy) : node.share.weight};
+    node.share = {dominant_share(node.held, cluster_size), node.weight};
     node.sorted_grants = node.grants;
     if (handle) {
       node.position = order.insert(order.end(), std::move(handle));  // who was just served mostly goes last

@@ -33,6 +33,7 @@ struct ShareNode {
 
   ShareNode* parent = nullptr;
   Resources held;  // by name
+  Weight weight;
   std::uint64_t grants = 0;
   bool wants_offers = false;  // and so is in the parent's order, at `position`
   bool stale = false;
@@ -69,11 +70,14 @@ class ShareTree {
 
   void hold(Seat& seat, const Resources& by_name);
   void release(Seat& seat, const Resources& by_name);
-  void count_grant(Seat& seat);
+  void count_grant(Seat& seat, int change);
 
-  // Weights or the cluster's size have changed, and so has every share.
+  // Takes the weights of the roles from the policy, and `with_users` those of the users too.
+  void reweigh(const Policy& policy, bool with_users) { reweigh_below(root_, policy, with_users); }
+
+  // The cluster's size has changed, and so has every share.
   void invalidate() { all_stale_ = true; }
-  void sort(const Policy& policy, const Resources& cluster_size);
+  void sort(const Resources& cluster_size);
 
   // At each level, its weight over those of the siblings that want or hold resources.
   Fraction fair_share(const Seat& seat) const;
@@ -115,6 +119,7 @@ class ShareTree {
   static ShareNode& child_of(ShareNode& parent, const Name& name, ShareNode::Sort sort, const RoleId& role,
                              const Policy& policy);
   static ShareNode& descend_role(ShareNode& from, const RoleId& role, const Policy& policy);
+  void reweigh_below(ShareNode& node, const Policy& policy, bool with_users);
   void mark_stale(ShareNode& node);
   void mark_all_stale(ShareNode& node);
 

@@ -55,7 +55,7 @@ class TaskPlacer {
     books_.tree.begin_stage();
     pass_ = books_.tree.begin_turn();
     for (bool granted = true; granted && !free_.empty();) {
-      books_.tree.sort(books_.policy, books_.cluster.size());
+      books_.tree.sort(books_.cluster.size());
       granted = books_.tree.walk([&](Seat& seat) { return serve(seat) ? Step::stop : Step::retire; });
     }
   }
@@ -288,7 +288,7 @@ class TaskPlacer {
       OpenOffer* const draft = drafts_.find(recipient, *agent);
       Books::earmark(drafts_.add(draft, recipient, *agent, {std::move(resources), Bound::task}, stage), job, count);
     }
-    books_.tree.count_grant(*recipient.seat);
+    drafts_.count_grant(*recipient.seat);
     free_ = books_.cluster.free_by_name();
   }
 

@@ -44,6 +44,7 @@ struct Arguments {
   bool series = false;
   bool console = false;
   bool rebuild = false;
+  bool last_state = false;
 
   Text listen, socket, tokens, tls_cert, tls_key;
   Text max_connections, max_queries, idle_timeout;

@@ -129,6 +129,8 @@ void add_writing_commands(CLI::App& program, Arguments& arguments) {
           backup_command)
       .files("DIR", "A folder that is missing or empty", /*just_one=*/true)
       .flag("--rebuild", &Arguments::rebuild, "Copy only the records, and work out snapshots and indexes afresh")
+      .flag("--last-state", &Arguments::last_state,
+            "Start a new ledger with the agents, frameworks, jobs and tasks, and no history")
       .with_as_of();
 }
 

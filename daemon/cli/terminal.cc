@@ -6,11 +6,12 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <csignal>
 
 #include "allocator/text.h"
 #include "daemon/cli/options.h"
-#include "ledger/usage.h"
+#include "ledger/provenance.h"
 
 namespace fairledger::cli {
 namespace {
@@ -18,6 +19,24 @@ namespace {
 namespace fs = std::filesystem;
 
 volatile std::sig_atomic_t pending_signal = 0;
+std::atomic<const char*> unfinished_file = nullptr;
+
+// For the first of each; the second has its usual effect.
+void on_interrupt(void (*handler)(int)) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  for (const int signal : {SIGINT, SIGTERM}) {
+    ::sigaction(signal, &action, nullptr);
+  }
+}
+
+void remove_unfinished_file_and_end(int signal) {
+  if (const char* const path = unfinished_file) {
+    ::unlink(path);
+  }
+  static_cast<void>(std::raise(signal));
+}
 
 void to_standard_error(const std::string& text) { static_cast<void>(std::fputs(text.c_str(), stderr)); }
 
@@ -38,7 +57,7 @@ void fit_to_terminal(render::View& view) {
   const auto variable = [](const char* name) {
     return std::string_view(std::getenv(name) == nullptr ? "" : std::getenv(name));
   };
-  if (winsize size{}; ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0) {
+  if (winsize size{}; ::isatty(STDOUT_FILENO) != 0 && ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0) {
     view.width = size.ws_col;
     view.has_colour = variable("NO_COLOR").empty() && variable("TERM") != "dumb";
   }
@@ -75,9 +94,12 @@ Output::Output(const Arguments& arguments, Formats formats)
   // A device, a pipe or a link is written through, not replaced.
   if (const fs::file_status status = fs::symlink_status(path_); !fs::exists(status) || fs::is_regular_file(status)) {
     unfinished_ = fmt::format("{}.unfinished-{}", path_.native(), ::getpid());
+    unfinished_file = unfinished_.c_str();
+    on_interrupt(remove_unfinished_file_and_end);
   }
   file_ = unfinished_.empty() ? std::fopen(path_.c_str(), "w") : std::fopen(unfinished_.c_str(), "wx");
   if (file_ == nullptr) {
+    unfinished_file = nullptr;
     fail(Error::Kind::bad_input);
   }
 }
@@ -87,6 +109,7 @@ Output::~Output() {
     static_cast<void>(std::fclose(file_));  // finish() has checked the flush
     std::error_code ignored;
     fs::remove(unfinished_, ignored);
+    unfinished_file = nullptr;
   }
 }
 
@@ -137,12 +160,7 @@ void ProgressLine::show(double part) {
 }
 
 void unwind_on_interrupt() {
-  struct sigaction action {};
-  action.sa_handler = [](int signal) { pending_signal = signal; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND);
-  for (const int signal : {SIGINT, SIGTERM}) {
-    ::sigaction(signal, &action, nullptr);
-  }
+  on_interrupt([](int signal) { pending_signal = signal; });
 }
 
 }  // namespace fairledger::cli

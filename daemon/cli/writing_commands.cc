@@ -2,6 +2,7 @@
 #include "daemon/cli/options.h"
 #include "daemon/cli/terminal.h"
 #include "daemon/render/reports.h"
+#include "ledger/carry_over.h"
 #include "ledger/reexecution.h"
 
 namespace fairledger::cli {
@@ -77,12 +78,27 @@ ExitStatus import_command(const Arguments& arguments) {
 
 ExitStatus backup_command(const Arguments& arguments) {
   Output output(arguments);
-  const Journal journal = journal_of(arguments);
+  if (arguments.rebuild && arguments.last_state) {
+    refuse("--rebuild and --last-state do not go together");
+  }
+  const Journal journal =
+      arguments.rebuild && !arguments.as_of ? Journal::read_unmarked(arguments.ledger) : journal_of(arguments);
+  if (!journal.is_marked()) {
+    tell("warning",
+         "without fairledger.head, only `verify --against` a checkpoint can show that the copy ends where it should");
+  }
+  const std::string& folder = arguments.files.front();
   unwind_on_interrupt();
-  arguments.rebuild ? rebuild(journal, arguments.files.front(), ProgressLine("rebuilding").callback())
-                    : journal.copy_to(arguments.files.front(), ProgressLine("copying").callback());
-  output.write(
-      fmt::format("Copied the ledger of size {}, root {}\n", journal.head().size, to_hex(journal.head().root)));
+  if (arguments.last_state) {
+    carry_over(journal, folder);
+  } else if (arguments.rebuild) {
+    rebuild(journal, folder, ProgressLine("rebuilding").callback());
+  } else {
+    journal.copy_to(folder, ProgressLine("copying").callback());
+  }
+  output.write(fmt::format("Copied the {}ledger of size {}, root {}\n",
+                           arguments.last_state ? "last state of the " : "", journal.head().size,
+                           to_hex(journal.head().root)));
   output.finish();
   return ExitStatus::done;
 }

@@ -6,12 +6,18 @@
 
 #include "daemon/mesos/recorder.h"
 #include "daemon/service/clock.h"
+#include "ledger/import/nesting.h"
 
 namespace fairledger::mesos {
 namespace {
 
 using namespace std::chrono_literals;
 using Steady = std::chrono::steady_clock;
+
+Json parsed(std::string_view message) {
+  check_json_nesting(message);
+  return Json::parse(message);
+}
 
 // Each save is an import, which every later query has to read. So rare news is saved within a second, and constant
 // news once a minute, or less often if saving has become slow.
@@ -69,7 +75,7 @@ class Follower {
     bool is_subscribed = false;
     for (Steady::time_point heard = Steady::now(); !stop_.stop_requested();) {
       if (const std::optional<std::string> text = stream.next_message()) {
-        const Json message = Json::parse(*text);
+        const Json message = parsed(*text);
         if (std::exchange(is_subscribed, true)) {
           recorder_.take(message, clock_.now());
         } else {
@@ -118,8 +124,7 @@ class Follower {
     try {
       PolicyDocument roles;
       for (const char* type : {"GET_WEIGHTS", "GET_QUOTA"}) {
-        const std::optional<PolicyDocument> part =
-            policy_in(Json::parse(Call(options_.master, type).reply(10s, stop_)));
+        const std::optional<PolicyDocument> part = policy_in(parsed(Call(options_.master, type).reply(10s, stop_)));
         roles = roles.patched(part.value_or(PolicyDocument()));
       }
       recorder_.take_roles(roles, clock_.now());

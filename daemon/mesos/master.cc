@@ -4,11 +4,11 @@
 #include <spdlog/spdlog.h>
 
 #include <array>
-#include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "allocator/error.h"
 #include "allocator/text.h"
+#include "daemon/mesos/record_io.h"
 #include "daemon/service/secrets.h"
 
 namespace fairledger::mesos {
@@ -138,30 +138,8 @@ std::string Call::reply(Duration patience, const std::stop_token& stop) {
   return std::move(transfer_->received);
 }
 
-// A message comes after its length in bytes, which is on a line of its own.
-std::optional<std::string> Call::take_message() {
-  constexpr std::size_t longest_length = 20;
-  std::string& bytes = transfer_->received;
-  bytes.erase(0, bytes.find_first_not_of("\r\n"));
-  const std::string_view line = std::string_view(bytes).substr(0, std::min(bytes.find('\n'), longest_length));
-  if (line.size() == bytes.size()) {
-    return std::nullopt;
-  }
-  std::size_t size = 0;
-  const auto [end, error] = std::from_chars(line.data(), line.data() + line.size(), size);
-  if (error != std::errc() || *end != '\n' || size > max_message_bytes) {
-    fail(fmt::format("the stream is not RecordIO of messages up to {} bytes", max_message_bytes));
-  }
-  if (bytes.size() <= line.size() + size) {
-    return std::nullopt;
-  }
-  std::string message = bytes.substr(line.size() + 1, size);
-  bytes.erase(0, line.size() + 1 + size);
-  return message;
-}
-
 std::optional<std::string> Call::next_message() {
-  if (std::optional<std::string> message = take_message()) {
+  if (std::optional<std::string> message = take_record(transfer_->received)) {
     return message;
   }
   if (transfer_->result) {
@@ -169,7 +147,7 @@ std::optional<std::string> Call::next_message() {
     fail("the master closed the stream");
   }
   transfer_->receive();
-  return take_message();
+  return take_record(transfer_->received);
 }
 
 }  // namespace fairledger::mesos

@@ -23,8 +23,6 @@ struct Master {
 // One call of that API, which follows a redirect to the leader. Any failure throws an `environment` Error.
 class Call {
  public:
-  static constexpr std::size_t max_message_bytes = std::size_t{1} << 30U;
-
   Call(const Master& master, std::string_view type);
   ~Call();
 
@@ -35,7 +33,6 @@ class Call {
 
  private:
   struct Transfer;
-  std::optional<std::string> take_message();
 
   std::unique_ptr<Transfer> transfer_;
 };

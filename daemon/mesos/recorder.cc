@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "ledger/capacity.h"
 #include "ledger/peak_use.h"
 
 namespace fairledger::mesos {

@@ -144,7 +144,8 @@ void write_series(JsonWriter& json, const View& view, const Timeline& timeline, 
     for (const auto& [name, figure] : {std::pair("used", &Step::used),
                                        {"entitled", &Step::entitled},
                                        {"demand", &Step::demand},
-                                       {"shortfall", &Step::shortfall}}) {
+                                       {"shortfall", &Step::shortfall},
+                                       {"offered", &Step::offered}}) {
       json.key(name).begin_object();
       for (const auto& [key, level] : {std::pair("mean", &Timeline::Level::mean), {"peak", &Timeline::Level::peak}}) {
         json.key(key).begin_array();
@@ -239,6 +240,7 @@ void show_page(const View& view, const AuditReport& report) {
                               {"headline", headline_of(view, report)},
                               {"findings", html::finding_fields(view, report)},
                               {"resources", std::move(tables)},
+                              {"has_offers", view.history != "observed"},
                               {"has_marks", !report.policy_changes.empty()},
                               {"marks", html::policy_marks(view, report)}}}));
 }

@@ -6,6 +6,7 @@
 #include "daemon/render/table.h"
 #include "ledger/amount_text.h"
 #include "ledger/event_json.h"
+#include "ledger/provenance.h"
 
 namespace fairledger::render {
 namespace {
@@ -60,9 +61,9 @@ void write_observed(LogWriter& log, const ObservedHistory& history, const Period
       log.add(job, history.span().to);
     }
   });
-  for (const Period& gap : history.gaps()) {
+  for (const auto& [gap, reason] : history.gaps()) {
     if (!gap.clipped_to(period).empty()) {
-      log.add({gap.from, Gap{gap.to, "no import covers it"}});
+      log.add({gap.from, Gap{gap.to, reason}});
     }
   }
 }

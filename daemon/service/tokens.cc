@@ -13,6 +13,7 @@
 #include "allocator/text.h"
 #include "daemon/service/secrets.h"
 #include "ledger/descriptor.h"
+#include "ledger/import/nesting.h"
 
 namespace fairledger::service {
 namespace {
@@ -113,9 +114,11 @@ void check_distinct(const Tokens::Entry& entry, const std::vector<Tokens::Entry>
 }  // namespace
 
 void Tokens::read(const std::filesystem::path& toml) {
+  const std::string text = read_private_file(toml);
+  within(toml.native(), [&] { check_toml_nesting(text); });
   toml::table file;
   try {
-    file = toml::parse(read_private_file(toml));
+    file = toml::parse(text);
   } catch (const toml::parse_error& error) {  // its description may quote a secret
     refuse("{}:{}: this is not valid TOML", toml.native(), error.source().begin.line);
   }

@@ -8,8 +8,6 @@
 // What users say about their cluster beside its history.
 namespace fairledger {
 
-constexpr std::int64_t max_agents = 1'000'000;
-
 // Named so that they sort in their order: n001, n002...
 std::vector<AgentAdded> uniform_agents(std::int64_t count, const Resources& resources);
 

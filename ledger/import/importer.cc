@@ -185,12 +185,9 @@ std::vector<TimedEvent> Importer::new_setting(const std::vector<TimedEvent>& ear
   }
   // One patch, since the keys may make sense only together.
   const PolicyDocument before = after_setting(joined(earlier, events), options_.since).policy().document;
-  PolicyDocument given = options_.accounts ? options_.accounts->policy : PolicyDocument();
-  PolicyDocument after = before.patched(given);
-  for (const PolicyDocument& patch : options_.policy) {
-    given = given.patched(patch);
-    after = after.patched(patch);
-  }
+  const PolicyDocument of_accounts = options_.accounts ? options_.accounts->policy : PolicyDocument();
+  const PolicyDocument given = of_accounts.patched_in_turn(options_.policy);
+  const PolicyDocument after = before.patched(of_accounts).patched_in_turn(options_.policy);
   if (before != after || !given.empty()) {
     // Keys that change nothing are journaled too, so that they outlast a void of the import that first set them.
     events.push_back({options_.since, PolicyChanged{before.patched(given) == after ? given : before.patch_to(after)}});

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "ledger/import/mesos_reader.h"
+#include "ledger/import/nesting.h"
 #include "ledger/import/readers.h"
 
 namespace fairledger {
@@ -32,6 +33,7 @@ void read_mesos(Reading& reading) {
   mesos::Reader reader(reading.options.user_from, reading.findings,
                        [&](const ObservedJob& job) { reading.row([&] { return std::optional(job); }); });
   const std::string_view all = reading.input.rest();
+  within(reading.input.path(), [&] { check_json_nesting(all); });
   std::istringstream stream{std::string(all)};
   for (std::size_t start = 0; (start = all.find_first_not_of(between_documents, start)) != std::string_view::npos;) {
     try {

@@ -7,6 +7,7 @@
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
 #include "ledger/import/input.h"
+#include "ledger/import/nesting.h"
 
 namespace fairledger {
 namespace {
@@ -38,8 +39,10 @@ Json to_json(const toml::node& node) {
 
 Json read_toml(const std::string& path) {
   Input input(path);
+  const std::string_view text = input.rest();
+  within(input.path(), [&] { check_toml_nesting(text); });
   try {
-    return to_json(toml::parse(input.rest()));
+    return to_json(toml::parse(text));
   } catch (const toml::parse_error& error) {
     refuse("{}:{}: {}", input.path(), error.source().begin.line, error.description());
   }
@@ -70,7 +73,7 @@ Json nested_under(std::string_view key, const Json& value, int depth = 0) {
   const std::string name(unquoted(trim(key.substr(0, dot))));
   check_imported_name("a part of the key", name);
   if (depth > 8) {
-    refuse("the key has too many parts");
+    refuse("the key is nested too deep");
   }
   return Json::object({{name, dot == key.size() ? value : nested_under(key.substr(dot + 1), value, depth + 1)}});
 }
@@ -96,6 +99,7 @@ PolicyDocument parse_setting(std::string_view setting) {
     if (!text.empty()) {
       check_imported_name("the value", text);
     }
+    check_json_nesting(text);
     const Json parsed = Json::parse(text, nullptr, /*allow_exceptions=*/false);
     return PolicyDocument::parse(nested_under(key, parsed.is_discarded() ? Json(unquoted(text)) : parsed).dump());
   });

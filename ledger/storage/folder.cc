@@ -48,7 +48,9 @@ Folder::Folder(const LedgerPath& path, Access access, Duration patience)
   if (access == Access::write) {
     lock(patience);
   }
-  read_marker();
+  if (access != Access::read_unmarked || fs::exists(path_ / marker_name)) {
+    read_marker();
+  }
 }
 
 Folder::~Folder() {
@@ -75,7 +77,7 @@ void Folder::lock(Duration patience) {
 
 void Folder::read_marker() {
   if (!fs::exists(path_ / marker_name)) {
-    report_damage("{} is missing", marker_name);
+    report_damage("{} is missing; {}", marker_name, marker_advice);
   }
   const auto read = [&] {
     std::ifstream file(path_ / marker_name);
@@ -98,8 +100,8 @@ void Folder::read_marker() {
            version, marker_name, ledger_format_version);
   }
   words >> label >> marker_.size >> label >> marker_.root;
-  if (text != text_of(marker_)) {
-    report_damage("{} cannot be read", marker_name);
+  if (text != text_of(marker_) || marker_.size == 0) {
+    report_damage("{} cannot be read; {}", marker_name, marker_advice);
   }
 }
 

@@ -15,16 +15,21 @@ namespace fairledger::storage {
 // A writer holds the folder's lock while this lives. Readers need none.
 class Folder {
  public:
-  enum class Access : std::uint8_t { read, write, create };
+  enum class Access : std::uint8_t { read, read_unmarked, write, create };
   struct Marker {
     LedgerSize size = 0;
     std::string root;
   };
 
+  static constexpr std::string_view marker_advice =
+      "if that is all, delete fairledger.head, and `fairledger backup NEW --rebuild --ledger DIR` makes a copy with a "
+      "new one";
+
   static bool holds_ledger(const std::filesystem::path& path);
 
   // Refuses, untouched, a folder that is no ledger or of an unknown format. To create, it must be missing or empty.
-  // A writer waits for another for up to `patience`.
+  // `read_unmarked` lets the marker be missing, and its size is then 0. A writer waits for another for up to
+  // `patience`.
   Folder(const LedgerPath& path, Access access, Duration patience = {});
   // Takes a ledger that was never published away again.
   ~Folder();

@@ -42,14 +42,17 @@ void write(ColumnOut out, const JobBlock::Column& column) {
          "64 bits hold any column");
 }
 
-JobBlock::Column read(schema::Column::Reader in, std::size_t rows) {
+// Its values lie from `least` to `most`, so that no sum of a few overflows.
+JobBlock::Column read(schema::Column::Reader in, std::size_t rows, std::int64_t least, std::int64_t most) {
   JobBlock::Column column(rows, in.getBase());
+  std::uint64_t largest = 0;
   const auto add = [&, base = static_cast<std::uint64_t>(in.getBase()), scale = in.getScale()](auto stored) {
     if (stored.size() != rows) {
       report_damage("it has a column of {} rows, not {}", stored.size(), rows);
     }
     for (unsigned row = 0; row < rows; ++row) {
       column[row] = static_cast<std::int64_t>(base + scale * stored[row]);
+      largest = std::max<std::uint64_t>(largest, stored[row]);
     }
   };
   if (in.isStored8()) {
@@ -60,6 +63,10 @@ JobBlock::Column read(schema::Column::Reader in, std::size_t rows) {
     add(in.getStored32());
   } else if (in.isStored64()) {
     add(in.getStored64());
+  }
+  if (in.getBase() < least || in.getBase() > most ||
+      Uint128{largest} * in.getScale() > static_cast<std::uint64_t>(most - in.getBase())) {
+    report_damage("it has a column with values out of their range");
   }
   return column;
 }
@@ -100,18 +107,13 @@ JobBlock read(schema::JobBlock::Reader in) {
   JobBlock block{.ids = {in.getIds().asChars().begin(), in.getIds().size()},
                  .names = get_texts<std::vector<Name>>(in.getNames()),
                  .kinds = get_texts<std::vector<Kind>>(in.getKinds()),
-                 .amounts = get_each<std::vector<JobBlock::Column>>(in.getAmounts(),
-                                                                    [&](auto column) { return read(column, rows); })};
+                 .amounts = get_each<std::vector<JobBlock::Column>>(
+                     in.getAmounts(), [&](auto column) { return read(column, rows, 0, Amount::max().thousandths()); })};
   for (unsigned field = 0; field < JobBlock::field_count; ++field) {
-    block.columns[field] = read(in.getColumns()[field], rows);
-  }
-  for (const auto field : {JobBlock::user, JobBlock::role, JobBlock::framework, JobBlock::agent}) {
-    const auto is_a_name = [count = block.names.size()](std::int64_t index) {
-      return static_cast<std::size_t>(index) < count;
-    };
-    if (!std::ranges::all_of(block.columns[field], is_a_name)) {
-      report_damage("it is a block of jobs that lacks one of its names");
-    }
+    constexpr std::int64_t longest = (latest_time - earliest_time).count();
+    const bool is_name = field >= JobBlock::user && field <= JobBlock::agent;
+    block.columns[field] = read(in.getColumns()[field], rows, field >= JobBlock::submit ? -longest : 0,
+                                is_name ? std::ssize(block.names) - 1 : longest);
   }
   return block;
 }

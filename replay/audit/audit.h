@@ -5,7 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "ledger/usage.h"
+#include "ledger/journal.h"
+#include "ledger/resource_time.h"
+#include "ledger/tenant.h"
+#include "ledger/time_text.h"
 #include "replay/assumptions.h"
 #include "replay/simulation.h"
 
@@ -36,6 +39,7 @@ struct Timeline {
     Level entitled;
     Level demand;
     Level shortfall;
+    Level offered;
   };
   struct Track {
     Name tenant;  // empty for all that have no track of their own
@@ -79,7 +83,7 @@ struct Finding {
   std::array<ResourceTime, cause_count> causes;  // they add up to the shortfall
   std::vector<Holder> held_by;                   // largest first
   ::fairledger::Kind resource;                   // the one that matters most in it
-  Timeline series;  // only `with_series`: the tenant and the largest holders, from before the period until after it
+  Timeline series;  // only `with_series`: around the period, the tenant and the holders or the victims
 };
 std::string_view to_text(Finding::Kind kind);
 

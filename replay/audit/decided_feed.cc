@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "allocator/role_path.h"
+#include "ledger/provenance.h"
 #include "replay/audit/feed.h"
 #include "replay/audit/recount.h"
 
@@ -115,11 +116,7 @@ class DecidedFeed : public Feed {
   void take_setting(Scene& scene) const {
     scene.set_capacity(state_->cluster);
     if (scene.policy().document != state_->policy.document || !query_.ideal.overrides.empty()) {
-      PolicyDocument document = state_->policy.document;
-      for (const PolicyDocument& patch : query_.ideal.overrides) {
-        document = document.patched(patch);
-      }
-      scene.set_policy(Policy::from(document));
+      scene.set_policy(Policy::from(state_->policy.document.patched_in_turn(query_.ideal.overrides)));
     }
   }
 

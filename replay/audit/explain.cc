@@ -5,6 +5,7 @@
 #include "allocator/role_path.h"
 #include "ledger/holdings.h"
 #include "ledger/observed_history.h"
+#include "ledger/provenance.h"
 #include "ledger/reexecution.h"
 
 namespace fairledger {

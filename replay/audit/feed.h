@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "ledger/capacity.h"
 #include "ledger/peak_use.h"
 #include "replay/audit/audit.h"
 #include "replay/audit/scene.h"

@@ -8,7 +8,8 @@
 #include <span>
 
 #include "allocator/state.h"
-#include "ledger/usage.h"
+#include "ledger/record.h"
+#include "ledger/tenant.h"
 
 namespace fairledger::audit {
 

@@ -6,7 +6,9 @@
 #include <functional>
 #include <map>
 
-#include "ledger/usage.h"
+#include "ledger/period.h"
+#include "ledger/resource_time.h"
+#include "ledger/tenant.h"
 #include "replay/audit/entitlement.h"
 
 namespace fairledger::audit {

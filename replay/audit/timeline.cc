@@ -9,7 +9,7 @@ namespace fairledger::audit {
 namespace {
 
 constexpr std::array figures{&Timeline::Step::used, &Timeline::Step::entitled, &Timeline::Step::demand,
-                             &Timeline::Step::shortfall};
+                             &Timeline::Step::shortfall, &Timeline::Step::offered};
 
 // Steps of a length that people count in, at most `most` of them.
 std::vector<Instant> times_through(const Period& period, int most) {
@@ -48,13 +48,14 @@ class Recorder {
       const std::size_t subject = subject_of(scene, *party);
       for (std::size_t r = 0; subject < subjects_.size() && r < scene.size(); ++r) {
         auto& sums = now[r * subjects_.size() + subject];
-        const std::array own{party->use[r], party->entitled[r], party->demand(r), party->shortfall(r)};
+        const std::array own{party->use[r], party->entitled[r], party->demand(r), party->shortfall(r),
+                             party->offered[r]};
         std::ranges::transform(sums, own, sums.begin(), std::plus());
       }
     }
     tallies_.resize(now.size());
     for (std::size_t track = 0; track < now.size(); ++track) {
-      if (now[track][2] > 0) {
+      if (std::ranges::max(now[track]) > 0) {
         add(tallies_[track], now[track], stretch);
       }
     }
@@ -158,6 +159,9 @@ Recorder recorder_of(const Finding& finding, const Period& whole) {
     if (subjects.size() < most_tracks && holder.tenant != finding.tenant) {
       subjects.push_back({holder.tenant});
     }
+  }
+  if (!finding.is_suffered()) {
+    subjects = {subjects.front(), {}};
   }
   const Duration margin = std::max<Duration>(finding.period.length() / 2, std::chrono::seconds(10));
   return {Period{finding.period.from - margin, finding.period.to + margin}.clipped_to(whole), 200, std::move(subjects),

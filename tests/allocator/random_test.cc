@@ -3,10 +3,12 @@
 
 #include "allocator/allocator.h"
 #include "allocator/resource_text.h"
+#include "ledger/carry_over.h"
 #include "ledger/event_json.h"
 #include "ledger/reexecution.h"
 #include "ledger/scratch_folder.h"
 #include "ledger/storage/codec.h"
+#include "ledger/usage.h"
 #include "replay/audit/audit.h"
 #include "replay/audit/rule_checker.h"
 #include "tests/allocator/twin.h"
@@ -92,6 +94,39 @@ TEST(RandomHistories, NothingIsOfferedTwiceAndNoLimitHeadroomOrTurnIsBroken) {
   }
 }
 
+// All but the offers, the filters and the times.
+std::string lasting_part(const AllocatorState& state) {
+  AllocatorState part{.policy = state.policy,
+                      .agents = state.agents,
+                      .frameworks = state.frameworks,
+                      .jobs = state.jobs,
+                      .tasks = state.tasks};
+  std::ranges::for_each(part.frameworks,
+                        [](AllocatorState::Framework& framework) { framework.has_declared_jobs = false; });
+  std::ranges::for_each(part.tasks, [](AllocatorState::Task& task) { task.started = {}; });
+  for (AllocatorState::Job& job : part.jobs) {
+    job = {.declared = job.declared, .waiting = job.waiting};
+    job.declared.tasks = 1;
+  }
+  return storage::encode(part);
+}
+
+TEST(RandomHistories, ANewLedgerStartsFromTheLastState) {
+  for (std::uint64_t seed = 0; seed < seeds() && !HasFailure(); ++seed) {
+    const ScratchFolder folder;
+    Journal old = Journal::create(folder / "old", {});
+    play(seed, [&](const Record& record, const Allocator& /*allocator*/) { old.append(record); });
+    old.commit();
+    carry_over(old, folder / "new");
+    const Journal next = Journal::read(folder / "new");
+    EXPECT_TRUE(lasting_part(allocator_at(next, next.head().size).state()) ==
+                lasting_part(allocator_at(old, old.head().size).state()))
+        << "seed " << seed;
+    EXPECT_EQ(audit::broken_rules(next), std::vector<std::string>()) << "seed " << seed;
+    EXPECT_TRUE(report_usage(next, {}).total.used.empty()) << "seed " << seed;
+  }
+}
+
 TEST(RandomHistories, ASnapshotFromAnyPointContinuesIdentically) {
   for (std::uint64_t seed = 0; seed < seeds() && !HasFailure(); ++seed) {
     std::string snapshot = storage::encode(AllocatorState());
@@ -103,6 +138,30 @@ TEST(RandomHistories, ASnapshotFromAnyPointContinuesIdentically) {
       EXPECT_EQ(restored.next_deadline(), allocator.next_deadline());
     });
   }
+}
+
+TEST(RandomHistories, APreviewIsTheOtherPolicysCycleAndLeavesNoTrace) {
+  std::size_t offers = 0;
+  for (std::uint64_t seed = 0; seed < 2 * seeds() && !HasFailure(); ++seed) {
+    Dice dice(seed);
+    Allocator previewing;
+    play(seed, [&](const Record& record, const Allocator& allocator) {
+      if (std::holds_alternative<Cycle>(record.body)) {
+        Policy other;
+        do {
+          other = Policy::from(random_policy(static_cast<std::uint64_t>(dice.roll(0, 1000)), dice));
+        } while (other.levels != previewing.policy().levels);
+        AllocatorState state = previewing.state();
+        state.policy = other.document;
+        const std::vector<Offer> previewed = previewing.preview(record.time, other);
+        EXPECT_TRUE(previewed == Allocator(state).cycle(record.time).offers);
+        offers += previewed.size();
+      }
+      EXPECT_EQ(reexecute(previewing, record), std::nullopt);
+      EXPECT_TRUE(storage::encode(previewing.state()) == storage::encode(allocator.state()));
+    });
+  }
+  EXPECT_GT(offers, 10 * seeds());
 }
 
 TEST(RandomHistories, OutsideTaskModeDeclaredSizesChangeNoOffer) {

@@ -1,17 +1,18 @@
 """Measures speed and memory, and prints the tables of docs/performance.md.
 
-usage: measure.py BUILD_FOLDER [cycles] [logs] [growth] [import]
+usage: measure.py BUILD_FOLDER [cycles] [logs] [growth] [import] [daemon]
 
 `logs` needs two logs of the Parallel Workloads Archive, in the folder that SWF_LOGS names.
 """
 import json
 import os
-import random
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from daemon_load import daemon
+from gauges import bytes_in, calibration, command_row, measured, row, table, write_jobs
+from growth import growth
 
 # Others' figures, each with the CPU-seconds that calibration() took on the machine that gave them.
 MESOS_LOOP_S, ACCASIM_LOOP_S, ACCASIM_S = 1.89, 2.88, 12.4
@@ -30,37 +31,6 @@ CYCLES = [  # benchmark, what it is, Mesos's seconds and MB
     ("idle/one_agent_1000", "the same among 1,000", None, None),
     ("idle/one_agent_10000", "the same among 10,000", None, None),
 ]
-
-
-def calibration():
-    start = time.process_time()
-    exec("s = 0\nfor i in range(20000000): s += i * i", {})
-    return time.process_time() - start
-
-
-def measured(*command, stdin=None):
-    """Elapsed seconds, peak MB, and the output."""
-    with tempfile.NamedTemporaryFile("r") as usage:
-        start = time.monotonic()
-        done = subprocess.run(["/usr/bin/time", "-o", usage.name, "-f", "%M", *map(str, command)], input=stdin,
-                              capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(done.stderr)
-        return time.monotonic() - start, int(usage.read()) / 1024, done.stdout
-
-
-def table(*headings):
-    print("\n| " + " | ".join(headings) + " |\n|" + "---|" * len(headings), flush=True)
-
-
-def row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def command_row(label, *command):
-    seconds, megabytes, _ = measured(*command)
-    row(label, f"{seconds:.2f} s", f"{megabytes:.0f} MB")
-    return seconds
 
 
 def cycles(build, _folder, loop_s):
@@ -95,30 +65,6 @@ def logs(build, folder, loop_s):
     print(f"\nEach policy takes {each_s:.2f} s: {ACCASIM_S * loop_s / ACCASIM_LOOP_S / each_s:.0f} times AccaSim's rate.")
 
 
-def write_jobs(path, count, gap_s):
-    """Invented jobs of 1,000 users in 50 roles, `gap_s` apart on average."""
-    dice = random.Random(1)
-    with open(path, "w") as file:
-        file.write("job,user,role,submit,start,end,cpus,mem,gpus\n")
-        for job in range(count):
-            user, cpus = dice.randrange(1000), 1 << dice.randrange(6)
-            submit = 1767225600 + int(job * gap_s)
-            start = submit + dice.randrange(3600)
-            file.write(f"{job},user{user},team{user % 50},{submit},{start},{start + dice.randrange(1, 20000)},"
-                       f"{cpus},{cpus * 2048},{int(user % 10 == 0)}\n")
-
-
-def growth(build, folder, _loop_s):
-    table("Command", "Time", "Memory")
-    for count in (20_000, 200_000):
-        ledger = folder / f"growth{count}"
-        write_jobs(folder / "jobs.csv", count, 120)
-        measured(build / "fairledger", "import", folder / "jobs.csv", "--ledger", ledger, "--agent-count", 32,
-                 "--agent-resources", "cpus:32;mem:64GB;gpus:1")
-        for command in ("replay", "audit"):
-            command_row(f"{count:,} invented jobs: `{command}`", build / "fairledger", command, "--ledger", ledger)
-
-
 def import_(build, folder, _loop_s):
     count = int(os.environ.get("JOBS", 10_000_000))
     jobs, ledger, database = folder / "jobs.csv", folder / "big", folder / "jobs.db"
@@ -136,19 +82,19 @@ def import_(build, folder, _loop_s):
         sys.exit("the two totals differ")
     table(f"{count:,} jobs", "fairledger", "sqlite3")
     row("import", *(f"{seconds:.1f} s, {megabytes:.0f} MB" for seconds, megabytes, _ in (ours, theirs)))
-    row("disk", f"{sum(file.stat().st_size for file in ledger.rglob('*')) >> 20} MB", f"{database.stat().st_size >> 20} MB")
+    row("disk", f"{bytes_in(ledger) >> 20} MB", f"{database.stat().st_size >> 20} MB")
     row("a year by user and month", f"{our_report[0]:.2f} s", f"{their_report[0]:.2f} s")
 
 
 def main(build, *names):
-    parts = {"cycles": cycles, "logs": logs, "growth": growth, "import": import_}
+    parts = {"cycles": cycles, "logs": logs, "growth": growth, "import": import_, "daemon": daemon}
     if not set(names) <= parts.keys():
         return __doc__
     loop_s = calibration()
     print(f"The calibration loop takes {loop_s:.2f} CPU-seconds.")
     for name in names or parts:
         with tempfile.TemporaryDirectory() as folder:
-            parts[name](Path(build), Path(folder), loop_s)
+            parts[name](Path(build).resolve(), Path(folder), loop_s)
     return 0
 
 

@@ -134,7 +134,7 @@ class Allocation(ProgramTest):
         daemon.send(agent("a1"), framework("spark", 'odd"\\role'))
         daemon.send(answer(daemon.offers("spark")[0], {"task": "t", "resources": "cpus:2"}, refuse_seconds=3600))
         text = daemon.get("/metrics", "viewer").text
-        checked = subprocess.run([BUILD / "promtool", "check", "metrics"], input=text, capture_output=True, text=True)
+        checked = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
         self.assertEqual((checked.returncode, checked.stderr), (0, ""))
         for line in ("fairledger_offers_total 1", "fairledger_events_total 3", r'fairledger_role_share_ratio{role="odd\"\\role"} 0.25'):
             self.assertIn(line, text.splitlines())

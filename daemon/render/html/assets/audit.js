@@ -37,18 +37,20 @@ function drawTrack(parent, times, track, level) {
     label, shown, stepped: true, pointRadius: 0, pointHoverRadius: 0, borderWidth: 0, ...look,
     data: edges.map((x, step) => ({x, y: values[Math.min(step, values.length - 1)] / unit.size})),
   });
-  const [used, entitled, demand, shortfall] = ['used', 'entitled', 'demand', 'shortfall'].map((figure) => track[figure][level]);
-  // Peaks of use and of shortfall fall at different instants, so only their means can be stacked.
-  const short = level === 'mean' ? used.map((amount, step) => amount + shortfall[step]) : shortfall;
+  const [used, entitled, demand, shortfall, offered] =
+    ['used', 'entitled', 'demand', 'shortfall', 'offered'].map((figure) => track[figure][level]);
+  // Peaks fall at different instants, so only means can be stacked.
+  const onUse = (amounts) => level === 'mean' ? amounts.map((amount, step) => amount + used[step]) : amounts;
   const usedLayer = layer('used', used, {fill: 'origin', backgroundColor: colours.blue});
-  const shortLayer = layer('short', short, {fill: 'origin', backgroundColor: colours.orange}, shortfall);
+  const shortLayer = layer('short', onUse(shortfall), {fill: 'origin', backgroundColor: colours.orange}, shortfall);
   const datasets = [
     layer('entitled', entitled, {borderWidth: 1, borderColor: colours.ink}),
     layer('demand', demand, {borderWidth: 1, borderColor: colours.grey, borderDash: [2, 2]}),
     ...(level === 'mean' ? [usedLayer, shortLayer] : [shortLayer, usedLayer]),
+    layer('on offer', onUse(offered), {fill: 'origin', backgroundColor: colours.purple}, offered),
     layer('peak of use', track.used.peak, {fill: 'origin', backgroundColor: '#c6e2f3'}),
   ];
-  const highest = Math.max(...track.used.peak, ...track.entitled.peak, ...short) / unit.size;
+  const highest = Math.max(...track.used.peak, ...track.entitled.peak, ...onUse(shortfall), ...onUse(offered)) / unit.size;
   const stepOf = (item) => Math.min(item.dataIndex, used.length - 1);
   const callbacks = {
     title: ([item]) => `${localText(times[stepOf(item)])}, for ${durationText(edges[stepOf(item) + 1] - edges[stepOf(item)])}`,
@@ -89,5 +91,9 @@ function zoom(details, {series}) {
 document.querySelectorAll('#findings details').forEach((details, index) => {
   details.ontoggle = () => zoom(details, result.findings[index]);
 });
+if (result.findings.length > 6) {
+  const list = document.querySelector('#findings ol');
+  fold(list, list, `Show the worst ${result.findings.length}`);
+}
 resourceChoice.onchange = levelChoice.onchange = drawPeriod;
 drawPeriod();

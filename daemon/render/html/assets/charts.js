@@ -3,7 +3,7 @@
 
 const result = JSON.parse(document.getElementById('result').textContent);
 const colours = {
-  ink: '#1c2430', grey: '#7d8896', blue: '#0072b2', orange: '#e69f00', green: '#009e73', red: '#a84300',
+  ink: '#1c2430', grey: '#7d8896', blue: '#0072b2', orange: '#e69f00', green: '#009e73', red: '#a84300', purple: '#cc79a7',
   series: ['#0072b2', '#e69f00', '#009e73', '#cc79a7', '#56b4e9', '#d55e00', '#f0e442'],
 };
 const [second, minute, hour, day] = [1, 60, 3600, 86400];

@@ -11,21 +11,29 @@ const baseline = pointOf(result.baseline, '', 'baseline');
 
 // Settings that fall on one spot share a label, and a label that would cover another is left to the tooltip.
 function drawNumbers({ctx, scales: {x, y}}) {
-  const labels = [];
+  const spots = [];
   for (const point of [...points].sort((a, b) => b.unbeaten - a.unbeaten)) {
     const [left, top] = [x.getPixelForValue(point.x), y.getPixelForValue(point.y)];
-    const near = labels.find((label) => Math.abs(label.left - left) < 40 && Math.abs(label.top - top) < 13);
-    near ? near.numbers.push(point.number) : labels.push({left, top, numbers: [point.number]});
+    const same = spots.find((spot) => Math.hypot(spot.left - left, spot.top - top) < 8);
+    same ? same.numbers.push(point.number) : spots.push({left, top, numbers: [point.number]});
   }
-  Object.assign(ctx, {fillStyle: colours.ink, font: `12px ${Chart.defaults.font.family}`, textAlign: 'left'});
-  for (const {left, top, numbers} of labels) {
-    ctx.fillText(numbers.slice(0, 3).join(', ') + (numbers.length > 3 ? '…' : ''), left + 9, top - 7);
+  Object.assign(ctx, {fillStyle: colours.ink, font: `12px ${Chart.defaults.font.family}`, textAlign: 'center', textBaseline: 'middle'});
+  const taken = spots.map(({left, top}) => ({left, top, width: 8}));
+  for (const {left, top, numbers} of spots) {
+    const text = numbers.slice(0, 3).join(', ') + (numbers.length > 3 ? '…' : '');
+    const {width} = ctx.measureText(text);
+    const isClear = (at) => taken.every((other) => Math.abs(other.top - at) > 11 || Math.abs(other.left - left) > (other.width + width) / 2 + 3);
+    const at = [top - 16, top + 17].find(isClear);
+    if (at !== undefined) {
+      taken.push({left, top: at, width});
+      ctx.fillText(text, left, at);
+    }
   }
 }
 
 const waits = [baseline, ...points].map(({x}) => x);
 const spread = Math.max(...waits) - Math.min(...waits) || Math.max(...waits, minute);
-const stepSize = roundSteps.find((size) => spread / size <= plot.clientWidth / 130) ?? Math.ceil(spread / 5 / day) * day;
+const stepSize = roundSteps.find((size) => spread / size <= Math.max(4, plot.clientWidth / 130)) ?? Math.ceil(spread / 5 / day) * day;
 
 draw(plot, 'Mean wait against shortfall, for each setting', {
   type: 'scatter', plugins: [{id: 'numbers', afterDatasetsDraw: drawNumbers}],
@@ -37,7 +45,7 @@ draw(plot, 'Mean wait against shortfall, for each setting', {
     ],
   },
   options: {
-    layout: {padding: {right: 36}},
+    layout: {padding: {right: 12}},
     plugins: {
       legend: {labels: {usePointStyle: true}},
       tooltip: {callbacks: {label: ({raw}) => `${raw.name}: ${durationText(raw.x)}, ${numberText(raw.y)} ${unit.hours} short`}},

@@ -27,14 +27,18 @@ for (const heading of document.querySelectorAll('.sortable th:not(:empty)')) {
   heading.replaceChildren(element('button', {onclick: () => sortBy(heading.closest('table'), heading)}, heading.textContent));
 }
 
+function fold(list, before, label) {
+  list.classList.add('folded');
+  const unfold = (event) => {
+    list.classList.remove('folded');
+    event.target.remove();
+  };
+  before.after(element('button', {className: 'more', onclick: unfold}, label));
+}
+
 for (const table of document.querySelectorAll('main > section > .table table')) {
   const rows = table.tBodies[0].rows.length;
   if (rows > 24) {
-    table.classList.add('folded');
-    const unfold = (event) => {
-      table.classList.remove('folded');
-      event.target.remove();
-    };
-    table.parentElement.after(element('button', {className: 'more', onclick: unfold}, `Show all ${rows.toLocaleString('en')} rows`));
+    fold(table, table.parentElement, `Show all ${rows.toLocaleString('en')} rows`);
   }
 }

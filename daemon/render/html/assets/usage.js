@@ -20,16 +20,19 @@ function periodStarts() {
   return {starts, indexOf: (time) => slotOf(time) - slotOf(first)};
 }
 
+// Largest first in the first resource, so that each keeps its colour when another is chosen.
+const sizeOf = (name) => name === null ? -1 : result.series.filter((row) => row[by] === name)
+  .reduce((sum, row) => sum + unitOf(resourceChoice.value).hoursIn(row.used), 0);
+const tenants = [...new Set(result.series.map((row) => row[by]))].sort((a, b) => sizeOf(b) - sizeOf(a));
+
 function drawUse() {
   const unit = unitOf(resourceChoice.value);
   const {starts, indexOf} = periodStarts();
-  const stacks = new Map();
+  const stacks = new Map(tenants.map((name) => [name, starts.map(() => 0)]));
   for (const row of result.series) {
-    stacks.set(row[by], stacks.get(row[by]) ?? starts.map(() => 0));
     stacks.get(row[by])[indexOf(row.from)] += unit.hoursIn(row.used);
   }
-  const sizeOf = ([name, data]) => name === null ? -1 : data.reduce((sum, hours) => sum + hours);
-  const datasets = [...stacks].sort((a, b) => sizeOf(b) - sizeOf(a)).map(([name, data], index) => ({
+  const datasets = [...stacks].map(([name, data], index) => ({
     data, label: name === null ? `all other ${by}s` : nameText(name), backgroundColor: name === null ? '#b9c0ca' : colours.series[index],
     borderColor: 'white', borderWidth: {top: 0.5}, categoryPercentage: 0.95,
   }));

@@ -1,6 +1,6 @@
 #pragma once
 
-// For clang-tidy alone: clang 19 needs these declared before it will parse Cap'n Proto 0.9's blob.h.
+// Clang 19 needs these declared before it will parse Cap'n Proto 0.9's blob.h.
 namespace kj {
 class StringPtr;
 }

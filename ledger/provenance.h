@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ledger/journal.h"
+
+// What every report says of the ledger that it was read from.
+namespace fairledger {
+
+constexpr std::string_view simulated_note =
+    "This ledger is simulated: its frameworks were models, and its starts did not really happen.";
+
+// What every report on a decided ledger says: that it is simulated, if so, and what it was made with.
+std::vector<std::string> opening_notes(const Journal& journal);
+
+// "decided", "observed" or "simulated".
+std::string_view history_word(const Opening& opening);
+
+// From the first event of a decided ledger to its last.
+Period decided_span(const Journal& journal);
+
+}  // namespace fairledger

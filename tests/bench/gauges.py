@@ -1,0 +1,54 @@
+"""What all benchmarks measure and print with."""
+import random
+import subprocess
+import sys
+import tempfile
+import time
+
+
+def calibration():
+    start = time.process_time()
+    exec("s = 0\nfor i in range(20000000): s += i * i", {})
+    return time.process_time() - start
+
+
+def measured(*command, stdin=None):
+    """Elapsed seconds, peak MB, and the output."""
+    with tempfile.NamedTemporaryFile("r") as usage:
+        start = time.monotonic()
+        done = subprocess.run(["/usr/bin/time", "-o", usage.name, "-f", "%M", *map(str, command)], input=stdin,
+                              capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(done.stderr)
+        return time.monotonic() - start, int(usage.read()) / 1024, done.stdout
+
+
+def table(*headings):
+    print("\n| " + " | ".join(headings) + " |\n|" + "---|" * len(headings), flush=True)
+
+
+def row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def command_row(label, *command):
+    seconds, megabytes, _ = measured(*command)
+    row(label, f"{seconds:.2f} s", f"{megabytes:.0f} MB")
+    return seconds
+
+
+def bytes_in(folder):
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+def write_jobs(path, count, gap_s, users=1000, roles=50):
+    """Invented jobs, `gap_s` apart on average."""
+    dice = random.Random(1)
+    with open(path, "w") as file:
+        file.write("job,user,role,submit,start,end,cpus,mem,gpus\n")
+        for job in range(count):
+            user, cpus = dice.randrange(users), 1 << dice.randrange(6)
+            submit = 1767225600 + int(job * gap_s)
+            start = submit + dice.randrange(3600)
+            file.write(f"{job},user{user},team{user % roles},{submit},{start},{start + dice.randrange(1, 20000)},"
+                       f"{cpus},{cpus * 2048},{int(user % 10 == 0)}\n")

@@ -1,0 +1,54 @@
+"""Outside the checkout: the .deb, and the libraries through find_package and FetchContent."""
+import os
+import shutil
+import subprocess
+
+from support import BUILD, SOURCE, ProgramTest
+
+PROGRAM = """
+#include <iostream>
+#include "allocator/resource_text.h"
+#include "ledger/journaling_allocator.h"
+int main() {
+  using namespace fairledger;
+  JournalingAllocator cluster = value_or_throw(JournalingAllocator::open("ledger"));
+  value_or_throw(cluster.apply(Instant(), AgentAdded{AgentId("n1"), parse_resources("cpus:4")}));
+  value_or_throw(cluster.apply(Instant(), FrameworkAdded{FrameworkId("spark"), {RoleId("eng")}}));
+  std::cout << to_text(value_or_throw(cluster.cycle(Instant())).offers.at(0).resources);
+}
+"""
+
+
+class Package(ProgramTest):
+    def shell(self, line):
+        done = subprocess.run(["bash", "-euc", line], cwd=self.folder, capture_output=True, text=True)
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        return done.stdout
+
+    def assert_embeds(self, lines, flags=""):
+        self.write("main.cc", PROGRAM)
+        self.write("CMakeLists.txt", f"cmake_minimum_required(VERSION 3.25)\nproject(user CXX)\n{lines}\n"
+                                     "add_executable(user main.cc)\ntarget_link_libraries(user fairledger::ledger)\n")
+        self.shell(f"cmake -S . -B out -G Ninja {flags}; cmake --build out --parallel {len(os.sched_getaffinity(0))}")
+        self.assertEqual(self.shell("out/user"), "cpus:4")
+        self.output("verify")
+
+    def test_the_deb(self):
+        self.shell(f"cpack --config '{BUILD}/CPackConfig.cmake' -B deb; dpkg-deb -x deb/*.deb root")
+        self.assertIn("librocksdb", self.shell("dpkg-deb -f deb/*.deb Depends"))
+        path = "PATH=$PWD/root/usr/bin:$PATH; "
+        self.assertIn("gains", self.shell(path + "fairledger run root/usr/share/doc/fairledger/examples/week.jsonl --ledger week;"
+                                          "fairledger verify --ledger week; fairledger replay --ledger week --set offers.chunk=cpus:4"))
+        self.assertIn(r"\-\-follow\-mesos", self.shell("zcat root/usr/share/man/man1/fairledger.1.gz"))
+        self.assertIn("ExecStart=fairledger serve", self.shell("cat root/usr/lib/systemd/system/fairledger.service"))
+        complete = path + 'source root/usr/share/bash-completion/completions/fairledger; COMP_WORDS=(fairledger %s); COMP_CWORD=$((${#COMP_WORDS[@]} - 1));' \
+                          '_fairledger fairledger "${COMP_WORDS[@]: -1}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}"'
+        for typed, offered in (("s", "serve status sweep"), ("usage --ev", "--every"), ("usage --every q", "quarter")):
+            self.assertEqual(self.shell(complete % typed), offered + "\n")
+        self.assert_embeds("find_package(fairledger 0.1 REQUIRED)", "-DCMAKE_PREFIX_PATH=$PWD/root/usr")
+
+    def test_fetch_content(self):
+        shutil.copytree(SOURCE, self.folder / "origin", ignore=shutil.ignore_patterns("build", "build-*", ".*"))
+        self.shell("cd origin; git init -qb main; git add .; git -c user.name=test -c user.email= commit -qm copy")
+        self.assert_embeds(f"include(FetchContent)\nFetchContent_Declare(fairledger GIT_REPOSITORY {self.folder.as_uri()}/origin GIT_TAG main)\n"
+                           "FetchContent_MakeAvailable(fairledger)")

@@ -1,0 +1,194 @@
+"""The pages and the console, in a real browser."""
+import csv
+import io
+import json
+import re
+
+from browser import BrowserTest
+from support import SECRETS, SOURCE, agent, answer, event, framework, lines_of, wait_until
+
+ODD_NAMES = ["</script><img src=x>", "=1+1", "数据科学", "فريق البيانات", "<!--<script>", "{{title}}", "__proto__", 'a"b&amp;']
+
+
+class Pages(BrowserTest):
+    def run_week(self):
+        change = event("policy_changed", t="2026-03-04T12:00:00Z", patch={"roles": {"eng": {"weight": 2}}})
+        self.output("run", "-", input=(SOURCE / "examples/week.jsonl").read_text() + lines_of([change]))
+
+    def import_jobs(self, rows, *flags):
+        text = io.StringIO()
+        csv.writer(text).writerows([["job", "user", "role", "submit", "start", "end", "cpus"], *rows])
+        self.output("import", "-", "--tz", "UTC", *flags, input=text.getvalue())
+
+    def download(self):
+        self.browser.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(self.folder)})
+        self.find("#download").click()
+        return wait_until(lambda: next((file.read_text("utf-8-sig") for file in self.folder.glob("usage-*.csv")), None))
+
+    def assert_fits_a_phone(self):
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {"width": 375, "height": 800, "deviceScaleFactor": 1, "mobile": False})
+        self.addCleanup(self.browser.execute_cdp_cmd, "Emulation.clearDeviceMetricsOverride", {})
+        self.browser.refresh()
+        self.assertLessEqual(self.browser.execute_script("return document.documentElement.scrollWidth"), 375)
+
+    def test_audit(self):
+        self.run_week()
+        result = self.open_page("audit", "--top", 20, "--tz", "Asia/Kolkata")
+        self.assertEqual(self.texts(".summary"), [finding["summary"] for finding in result["findings"]])
+        self.assertEqual(self.texts("#root, #size"), [str(result["ledger"]["size"]), result["ledger"]["root"]])
+        self.assertCountEqual(self.rows("#rows .table:first-of-type tbody"), [
+            [row["role"], *(row[figure].get("cpus", 0) for figure in ("used", "entitled", "shortfall", "excess"))] for row in result["rows"]])
+        self.assertEqual(self.rows("#marks tbody"), [["2026-03-04 17:30:00", "roles.eng.weight=2"]])
+
+        for resource, size in (("mem", 1024), ("cpus", 1)):
+            self.choose("#resource", resource)
+            for name, chart in zip(self.texts("#tracks figcaption"), self.charts("#tracks"), strict=True):
+                area = sum(left["y"] * (right["x"] - left["x"]) for left, right in zip(chart["used"], chart["used"][1:])) * size
+                self.assertAlmostEqual(area / next(row for row in result["rows"] if row["role"] == name)["used"][resource], 1, places=3)
+        self.choose("#level", "peak")
+        self.assertEqual(max(point["y"] for chart in self.charts("#tracks") for point in chart["used"]), 192)
+
+        self.find("#findings .more").click()
+        index, finding = [each for each in enumerate(result["findings"]) if each[1]["kind"] == "starvation"][-1]
+        item = f"#findings ol > li:nth-child({index + 1})"
+        self.find(item + " summary").click()
+        zoomed = wait_until(lambda: self.charts(item))[0]["short"]
+        self.assertLess(zoomed[-1]["x"] - zoomed[0]["x"], 6 * 3600)
+        self.assertGreater(max(point["y"] for point in zoomed), 0)
+        self.assertEqual([row[1] for row in self.rows(item + " .causes tbody")], [cause["cpus"] for cause in finding["causes"].values()])
+        self.assertEqual([row[:2] for row in self.rows(item + " .holders tbody")], [[each["role"], each["excess"]["cpus"]] for each in finding["held_by"]])
+        self.assert_fits_a_phone()
+
+    def test_replay_and_its_shadow(self):
+        self.run_week()
+        result = self.open_page("replay", "--set", "offers.chunk=cpus:4", "--noise", 2)
+        sides = ("recorded", "baseline", "candidate")
+        self.assertEqual(self.texts("#changes code"), result["changes"])
+        self.assertIn(["mean wait", *(result[side]["wait_mean_s"] for side in sides)], self.rows("#sides"))
+        for key in ("role", "user"):
+            self.assertCountEqual([[row[0], *row[3:5]] for row in self.rows(f"#{key}s tbody")],
+                                  [[row[key], row["baseline"]["wait_mean_s"], row["candidate"]["wait_mean_s"]] for row in result[key + "s"]])
+        self.assertEqual([row[0] for row in self.rows("#moved tbody")], [job["job"] for job in result["moved_most"]])
+        curves = self.charts("#waits")[0]
+        self.assertEqual([curves[side][-6]["x"] for side in sides], [result[side]["wait_p95_s"] for side in sides])
+        self.assertEqual(self.texts("#notes li"), result["notes"])
+        self.assert_fits_a_phone()
+        result = self.open_page("replay", "--shadow", "--set", "offers.chunk=cpus:4")
+        self.assertIn(f"{result['cycles_changed']} of {result['cycles']} cycles", self.find("#divergence").text)
+
+    def test_sweep(self):
+        self.run_week()
+        result = self.open_page("sweep", "--vary", "offers.chunk=agent,25%,task")
+        points = self.charts("#plot")[0]
+        for label, is_unbeaten in (("unbeaten", True), ("beaten", False)):
+            self.assertEqual([(point["x"], point["y"]) for point in points[label]], [
+                (row["outcome"]["wait_mean_s"], row["outcome"]["shortfall"]["cpus"] / 3600) for row in result["rows"] if row["unbeaten"] == is_unbeaten])
+        self.assertEqual([row[3] for row in self.rows("#rows tbody")][1:], [row["outcome"]["wait_mean_s"] for row in result["rows"]])
+        self.assert_fits_a_phone()
+
+    def test_usage(self):
+        self.run_week()
+        self.write("rates.toml", 'currency = "EUR"\n[rates]\ncpus = 0.04\n')
+        command = ["usage", "--by", "role,user", "--rates", "rates.toml", "--tz", "America/New_York", "--from", "2026-03-03"]
+        result = self.open_page(*command)
+        expected = [[row["role"], row["user"], row["jobs"], row["used"]["cpus"], row["cost"]] for row in result["rows"]]
+        self.assertCountEqual([[*row[:4], row[-1]] for row in self.rows("#rows tbody")], expected)
+        self.assertEqual(self.rows("#rows tfoot")[0][-1], result["total"]["cost"])
+        self.assertEqual(self.texts("#totals dd")[0], f"{result['total']['used']['cpus'] / 3600:,.0f}")
+        self.choose("#resource", "mem")
+        self.assertAlmostEqual(sum(map(sum, self.charts("#over-time")[0].values())), result["total"]["used"]["mem"] / 1024 / 3600)
+        for descending in (True, False):
+            self.find("#rows th:nth-child(4) button").click()
+            self.assertEqual([row[3] for row in self.rows("#rows tbody")], sorted((row[3] for row in expected), reverse=descending))
+        self.assertEqual(self.download(), self.output(*command, "--format", "csv"))
+        self.assertEqual(self.json(*self.find("#again").text.replace("RATES", "rates").split()[1:]), self.json(*command))
+        self.assertEqual(self.json(*self.find("#check").text.split()[1:])["ledger"], result["ledger"])
+        self.assert_fits_a_phone()
+
+    def test_many_tenants_are_grouped_and_a_brief_peak_is_kept(self):
+        year = 365 * 86400
+        self.import_jobs([(n, f"u{n}", f"all/r{n}", 0, 0, year if n < 20 else 86400, 1) for n in range(2000)] + [("peak", "u0", "all/r0", 10**7, 10**7, 10**7 + 1, 500)])
+        total = self.open_page("usage", "--by", "role")["total"]["used"]["cpus"]
+        self.assertEqual(sum(row[2] for row in self.rows("#rows tbody") + self.rows("#rows tfoot")[:1]), total)
+        self.assertEqual(len(self.charts("#over-time")[0]), 8)
+        self.assertAlmostEqual(sum(map(sum, self.charts("#over-time")[0].values())), total / 3600)
+        self.assertEqual([(row[0], row[3]) for row in self.rows("#tree tbody")[:2]], [("all", total), ("   all/r0", year + 500)])
+        self.assertFalse(self.find("#rows tbody tr:last-child").is_displayed())
+        self.find("#rows .more").click()
+        self.assertTrue(self.find("#rows tbody tr:last-child").is_displayed())
+        self.open_page("audit")
+        self.assertEqual(self.texts("#tracks figcaption")[::11], ["all/r0", "all other roles together"])
+        self.assertEqual([max(point["y"] for point in chart["peak of use"]) for chart in self.charts("#tracks")[::11]], [501, 1989])
+
+    def test_odd_names_are_text_everywhere(self):
+        self.import_jobs([(name, name, name, 0, 3600 * n, 3600 * (n + 1), 8) for n, name in enumerate(ODD_NAMES)], "--agent-count", 1, "--agent-resources", "cpus:8")
+        weight = f"roles.{json.dumps(ODD_NAMES[0])}.weight"
+        for command, table in ((["audit"], "#rows"), (["audit", "--by", "user"], "#rows"), (["replay", "--set", "offers.chunk=50%"], "#users"), (["usage"], "#rows")):
+            self.open_page(*command)
+            self.assertCountEqual([row[0] for row in self.rows(table + " tbody")], ODD_NAMES)
+            self.each("summary", "it.click()")
+            self.assertEqual(self.texts("img"), [])
+        self.assertCountEqual([row["user"] for row in csv.DictReader(io.StringIO(self.download()))], [re.sub("^=", "'=", name) for name in ODD_NAMES])
+        self.open_page("sweep", "--vary", weight + "=1,2")
+        self.assertIn(weight, self.texts("th"))
+
+    def test_an_empty_ledger_or_period_says_so(self):
+        self.serve(ledger="empty").stop()
+        self.run_week()
+        for where in (["--ledger", "empty"], ["--from", "2030-01-01"]):
+            for command in (["audit"], ["usage"], ["replay"], ["replay", "--shadow"], ["sweep", "--vary", "offers.chunk=25%"]):
+                self.output(*command, *where, "--format", "html", "-o", "page.html")
+                self.browser.get((self.folder / "page.html").as_uri())
+                self.assertIn("nothing to show", self.find("#nothing").text)
+
+
+class Console(BrowserTest):
+    def sign_in(self, secret):
+        self.find("[name=token]").send_keys(secret)
+        self.follow("#sign-in")
+
+    def follow(self, button):
+        self.browser.execute_script("window.isOld = true")
+        self.find(button).click()
+        wait_until(lambda: self.browser.execute_script("return !window.isOld && document.readyState === 'complete'"))
+
+    def test_a_reader_signs_in_watches_and_opens_reports(self):
+        daemon = self.serve_fast("--set", "offers.chunk=50%")
+        self.home = daemon.url
+        self.browser.get(daemon.url)
+        for secret, message in (("wrong", "not a token"), (SECRETS["spark"], "cannot read")):
+            self.sign_in(secret)
+            self.assertIn(message, self.find("[role=alert]").text)
+        self.sign_in(SECRETS["viewer"])
+        self.assertIn("No offer is open", self.texts("#offers")[0])
+
+        role = ODD_NAMES[0]
+        daemon.send(agent("a1"), agent("a2"), framework("spark", role), event("job_submitted", job="j", framework="spark", role=role, resources="cpus:4", tasks=3))
+        daemon.send(answer(daemon.offers("spark")[0], {"task": "t", "job": "j", "resources": "cpus:4"}, refuse_seconds=3600))
+        daemon.call("PATCH", "/v1/policy?reason=%3Cb%3E", '{"offers": {"timeout_s": 3600}}')
+        wait_until(lambda: self.texts("#size") == [str(daemon.get("/v1/status").json["ledger"]["size"])])
+        status = daemon.get("/v1/status").json
+        self.assertEqual([row[:3] for row in self.rows("#roles tbody")], [[role, 0.25, 0.75]])
+        self.assertEqual([row[0] for row in self.rows("#offers tbody")], [offer["offer"] for offer in status["offers"]])
+        self.assertEqual([row[0] for row in self.rows("#cycles tbody")], [cycle["cycle"] for cycle in status["cycles"]])
+        self.assertIn(["offers.chunk=50%"], self.rows("#policy"))
+        self.assertEqual(self.rows("#changes tbody")[0][1:], ["ops", "offers.timeout_s=3600", "<b>"])
+
+        for button, title in (("#audit", "Fairness audit"), ("#usage", "Usage statement"), ("#replay", "Replay")):
+            for start, is_empty in (("2000-01-01T00:00", False), ("2100-01-01T00:00", True)):
+                self.browser.get(daemon.url)
+                self.each("#period [name=from]", f"it.value = '{start}'")
+                self.choose("[name=by]", "user")
+                self.find("[name=set]").send_keys("offers.chunk=25%")
+                self.follow(button)
+                self.assertEqual((self.find("h1").text, bool(self.texts("#nothing"))), (title, is_empty))
+
+        self.assertIn("default-src 'none'", daemon.get("/").headers["Content-Security-Policy"])
+        cookie = {"Cookie": "; ".join(f"{each['name']}={each['value']}" for each in self.browser.get_cookies())}
+        self.assertEqual(daemon.call("PATCH", "/v1/policy", "{}", None, cookie).status, 403)
+        requests = self.requests()
+        self.assertEqual([url for url in requests if "secret" in url or not url.startswith((daemon.url, "data:"))], [])
+        self.browser.get(daemon.url)
+        self.follow("#sign-out")
+        self.assertEqual(self.find("h1").text, "Sign in")
+        self.assertEqual(daemon.call("GET", "/v1/usage", None, None, cookie).status, 401)
