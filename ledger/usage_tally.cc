@@ -29,12 +29,24 @@ std::optional<UsageTally::Slot> UsageTally::slot_of(const Tenant& tenant) {
   return place->second;
 }
 
+UsageFigures& UsageTally::figures_of(Slot slot, std::uint32_t period) {
+  UsageFigures*& figures = by_row_[{slot, period}];
+  if (figures == nullptr) {
+    if (figures_.size() == UsageQuery::max_rows) {
+      refuse("the report has more than {} rows; ask for longer periods, fewer keys or a part of the time",
+             UsageQuery::max_rows);
+    }
+    figures = &figures_.emplace_back();
+  }
+  return *figures;
+}
+
 std::vector<UsageReport::Row> UsageTally::rows() const {
   std::vector<UsageReport::Row> rows;
   rows.reserve(figures_.size());
-  for (const auto& [key, figures] : figures_) {
+  for (const auto& [key, figures] : by_row_) {
     rows.push_back(
-        {tenants_[static_cast<std::size_t>(key.first)], {starts_[key.second], starts_[key.second + 1]}, figures});
+        {tenants_[static_cast<std::size_t>(key.first)], {starts_[key.second], starts_[key.second + 1]}, *figures});
   }
   std::ranges::sort(rows, [&](const UsageReport::Row& a, const UsageReport::Row& b) {
     if (a.period.from != b.period.from) {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <vector>
 
+#include <deque>
+
 #include "ledger/usage.h"
 
 namespace fairledger {
@@ -32,11 +34,7 @@ class UsageTally {
       latest_ = static_cast<std::uint32_t>(std::ranges::upper_bound(starts_, part.from) - starts_.begin() - 1);
     }
     for (std::uint32_t index = latest_; starts_[index] < part.to; ++index) {
-      visit(figures_[{slot, index}], part.clipped_to({starts_[index], starts_[index + 1]}), index);
-    }
-    if (figures_.size() > UsageQuery::max_rows) {
-      refuse("the report has more than {} rows; ask for longer periods, fewer keys or a part of the time",
-             UsageQuery::max_rows);
+      visit(figures_of(slot, index), part.clipped_to({starts_[index], starts_[index + 1]}), index);
     }
   }
 
@@ -44,12 +42,15 @@ class UsageTally {
   std::vector<UsageReport::Row> rows() const;
 
  private:
+  UsageFigures& figures_of(Slot slot, std::uint32_t period);
+
   const UsageQuery& query_;
   std::vector<Instant> starts_;  // of the periods, and the end of the last
   std::uint32_t latest_ = 0;     // holdings come roughly in time order
   std::vector<Tenant> tenants_;
   absl::flat_hash_map<Tenant, Slot> slots_;
-  absl::flat_hash_map<std::pair<Slot, std::uint32_t>, UsageFigures> figures_;
+  absl::flat_hash_map<std::pair<Slot, std::uint32_t>, UsageFigures*> by_row_;
+  std::deque<UsageFigures> figures_;  // apart from the table, which needs three times its size to grow
 };
 
 }  // namespace fairledger

@@ -149,7 +149,7 @@ void add_notes(const Demand& demand, const Runs& runs, ReplayReport& report) {
 
 Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progress& progress) {
   Demand demand = demand_of(journal, query.period, query.zone, progress);
-  if (demand.jobs.empty()) {
+  if (demand.jobs.empty() || query.period.from > demand.span.to) {
     throw NothingRecorded(
         fmt::format("there is no job to replay{}",
                     demand.span.is_nothing() || query.period == Period()

@@ -138,11 +138,12 @@ void show_text(const View& view, const Explanation& explanation) {
   view.write(summary.empty() ? "" : paragraph(view, summary));
   for (const Explanation::TracedCycle& cycle : explanation.cycles) {
     const std::size_t shown = steps_shown(view, explanation, cycle).size();
-    view.write(fmt::format(
-        "{}Cycle {} at {}{}\n", summary.empty() ? "" : "\n", number(cycle.number), view.zone.local(cycle.time),
-        shown == 0                   ? " had nothing to decide: nothing was free, or nobody wanted offers."
-        : shown < cycle.steps.size() ? fmt::format(", {} of its {} steps:", shown, cycle.steps.size())
-                                     : ", lowest share first:"));
+    const std::string heading =
+        fmt::format("Cycle {} at {}{}", number(cycle.number), view.zone.local(cycle.time),
+                    shown == 0                   ? " had nothing to decide: nothing was free, or nobody wanted offers."
+                    : shown < cycle.steps.size() ? fmt::format(", {} of its {} steps:", shown, cycle.steps.size())
+                                                 : ", lowest share first:");
+    view.write((summary.empty() ? "" : "\n") + paragraph(view, heading));
     if (shown > 0) {
       write_steps(view, explanation, {&cycle, 1});
     }

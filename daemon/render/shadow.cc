@@ -54,7 +54,7 @@ void write_divergence(const View& view, const ShadowReport& report) {
     for (const auto& [side, offers] : {std::pair("recorded: ", &first->recorded), {"candidate:", &first->candidate}}) {
       for (const std::string& line :
            offers->empty() ? std::vector<std::string>{"no other offer"} : described(*offers)) {
-        view.write(fmt::format("  {} {}\n", side, line));
+        view.write(paragraph(view, line, fmt::format("  {} ", side)));
       }
     }
   }

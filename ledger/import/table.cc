@@ -147,7 +147,8 @@ Table::Fields* Table::next_row() {
       const std::string place = input_.place();
       unquoted_ = split_quoted(*line, separator_, [&] { return input_.next_line(); });
       if (unquoted_.empty()) {
-        refuse("{}: a quote is opened and never closed", place);
+        refuse("{}: a quote is opened and never closed, or its row is longer than {} bytes", place,
+               Input::max_line_bytes);
       }
       fields_.clear();
       std::ranges::transform(unquoted_, std::back_inserter(fields_), trim);

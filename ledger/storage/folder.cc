@@ -106,7 +106,7 @@ void Folder::read_marker() {
 }
 
 void Folder::clear_for_creation() {
-  path_ = fs::weakly_canonical(fs::absolute(path_) / ".").parent_path();
+  path_ = (fs::weakly_canonical(fs::absolute(path_)) / "").parent_path();  // with no slash at its end
   for (fs::path outer = path_; !fs::exists(outer); outer = outer.parent_path()) {
     made_ = outer;
   }

@@ -149,7 +149,8 @@ TEST(RandomHistories, APreviewIsTheOtherPolicysCycleAndLeavesNoTrace) {
       if (std::holds_alternative<Cycle>(record.body)) {
         Policy other;
         do {
-          other = Policy::from(random_policy(static_cast<std::uint64_t>(dice.roll(0, 1000)), dice));
+          other = Policy::from(
+              PolicyDocument().patched(random_policy(static_cast<std::uint64_t>(dice.roll(0, 1000)), dice)));
         } while (other.levels != previewing.policy().levels);
         AllocatorState state = previewing.state();
         state.policy = other.document;

@@ -100,10 +100,18 @@ TEST_F(MainJob, TheSameInputGivesTheSameRootAndItsLogGivesTheSameOffers) {
   EXPECT_EQ(json("verify --ledger scripted")["ok"], true);
 }
 
+TEST_F(MainJob, ALedgerIsMadeInTheFolderThatIsNamedHoweverThatIsSpelt) {
+  shell("mkdir empty slash dot target; ln -s target link");
+  for (const std::string folder : {"empty", "slash/", "dot/.", "link", "new/", "deep/er/../est"}) {
+    output("run $SOURCE/examples/week.jsonl --ledger " + folder);
+    EXPECT_TRUE(std::filesystem::exists(path(folder).lexically_normal() / "fairledger.head")) << folder;
+  }
+}
+
 TEST_F(MainJob, EveryReportOnASimulatedLedgerSaysSo) {
   output("run $SOURCE/examples/week.jsonl");
-  for (const char* command : {"info", "offers --cycle 2", "usage", "verify", "replay", "replay --shadow", "audit",
-                              "explain --cycle 2", "sweep --vary offers.chunk=task"}) {
+  for (const char* command : {"info", "offers --cycle 1", "usage", "verify", "replay", "replay --shadow", "audit",
+                              "explain --cycle 1", "sweep --vary offers.chunk=task"}) {
     for (const char* format : {"table", "csv", "json"}) {
       EXPECT_THAT(output(fmt::format("{} --format {}", command, format)), HasSubstr("simulated"))
           << command << " " << format;

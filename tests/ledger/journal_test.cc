@@ -60,12 +60,12 @@ TEST_F(Ledger, ItsRootIsTheTreeHashOfRfc9162AtEverySize) {
 TEST_F(Ledger, VerifyNamesACycleWhoseOfferWasAlteredThoughTheHashesFit) {
   output("run $SOURCE/examples/week.jsonl");
   forge("forged", [](Record& record) {
-    if (auto* const cycle = std::get_if<Cycle>(&record.body); cycle != nullptr && cycle->number == CycleNumber(2)) {
+    if (auto* const cycle = std::get_if<Cycle>(&record.body); cycle != nullptr && cycle->number == CycleNumber(1)) {
       cycle->offers.at(1).resources.set(Kind::cpus(), Amount::units(63));
     }
   });
   expect_damaged("verify --ledger forged",
-                 R"(cycle 2 at 2026-03-02T09:00:00Z: the record has offer 2 of cpus:63;mem:262144 on agent "big2")");
+                 R"(cycle 1 at 2026-03-02T00:00:00Z: the record has offer 2 of cpus:63;mem:262144 on agent "big2")");
   expect_damaged("verify --ledger forged", "but its inputs give offer 2 of cpus:64");
 }
 

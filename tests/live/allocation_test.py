@@ -12,7 +12,8 @@ class Allocation(ProgramTest):
     def run_tasks(self, daemon, name, role, count):
         daemon.send(framework(name, role), who=name)
         for number in range(count):
-            offer = daemon.offers(name, who=name)[0]
+            while "cpus" not in (offer := daemon.offers(name, who=name)[0])["resources"]:
+                daemon.send(answer(offer, refuse_seconds=0), who=name)
             daemon.send(answer(offer, {"task": f"{name}{number}", "resources": "cpus:1"}, refuse_seconds=0), who=name)
             daemon.send(event("task_ended", task=f"{name}{number}"), who=name)
         daemon.send(event("framework_removed", framework=name), who=name)

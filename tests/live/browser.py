@@ -31,7 +31,7 @@ class BrowserTest(ProgramTest):
 
     def tearDown(self):
         self.browser.get("about:blank")
-        self.assertEqual([entry for entry in self.browser.get_log("browser") if "status of 40" not in entry["message"]], [])
+        self.assertEqual([entry for entry in self.browser.get_log("browser") if entry["level"] != "DEBUG" and "status of 40" not in entry["message"]], [])
         self.assertEqual([url for url in self.requests() if not url.startswith((self.home, "data:", "blob:", "chrome:"))], [])
 
     def requests(self):

@@ -12,8 +12,9 @@ ODD_NAMES = ["</script><img src=x>", "=1+1", "数据科学", "فريق البي�
 
 class Pages(BrowserTest):
     def run_week(self):
-        change = event("policy_changed", t="2026-03-04T12:00:00Z", patch={"roles": {"eng": {"weight": 2}}})
-        self.output("run", "-", input=(SOURCE / "examples/week.jsonl").read_text() + lines_of([change]))
+        week = list(map(json.loads, (SOURCE / "examples/week.jsonl").read_text().splitlines()))
+        week.append(event("policy_changed", t=1772625600, patch={"roles": {"eng": {"weight": 2}}}))
+        self.output("run", "-", input=lines_of(sorted(week, key=lambda each: each["t"])))
 
     def import_jobs(self, rows, *flags):
         text = io.StringIO()

@@ -10,8 +10,9 @@ import termios
 
 from support import PROGRAM, SOURCE, ProgramTest, wait_until
 
-QUERIES = [["audit"], ["replay", "--set", "offers.chunk=cpus:4"], ["usage", "--by", "role,user"], ["offers", "--cycle", "3"], ["status"], ["info"],
-           ["sweep", "--vary", "offers.chunk=25%,task"], ["explain", "--cycle", "3"], ["verify"]]
+QUERIES = [["audit"], ["replay", "--set", "offers.chunk=cpus:4"], ["usage", "--by", "role,user"], ["offers", "--cycle", "9"], ["status"], ["info"],
+           ["sweep", "--vary", "offers.chunk=25%,task"], ["explain", "--cycle", "3"], ["explain", "--job", "render-7"],
+           ["replay", "--shadow", "--set", "offers.chunk=25%"], ["verify"]]
 
 
 class Terminal(ProgramTest):
