@@ -7,6 +7,7 @@
 
 #include "allocator/resource_text.h"
 #include "allocator/role_path.h"
+#include "ledger/amount_text.h"
 #include "replay/audit/shortfall.h"
 #include "replay/nothing_recorded.h"
 #include "replay/parallel.h"
@@ -131,10 +132,27 @@ void note_strangers(const Demand& demand, const Simulation& candidate, const Sim
   }
 }
 
+// This is the usual reason why the baseline uses more than the record.
+void note_unrecorded_work(const Demand& demand, const Simulation& baseline, ReplayReport& report) {
+  std::uint64_t jobs = 0;
+  ResourceTime used;
+  for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
+    if (!demand.jobs[index].recorded.started() && !baseline.fates[index].used.empty()) {
+      ++jobs;
+      used += baseline.fates[index].used;
+    }
+  }
+  if (jobs > 0) {
+    report.notes.push_back(fmt::format(
+        "Jobs that never ran in the record, and run in the baseline: {}. They use {} there.", jobs, describe(used)));
+  }
+}
+
 void add_notes(const Demand& demand, const Runs& runs, ReplayReport& report) {
   report.notes = demand.caveats;
   report.caveats = demand.caveats.size();
   report.notes.insert(report.notes.end(), demand.notes.begin(), demand.notes.end());
+  note_unrecorded_work(demand, runs.plain[0], report);
   note_strangers(demand, runs.plain[1], runs.plain[0], report);
   for (const std::vector<std::string>& notes :
        {unfinished_notes(demand, runs.plain[0], "Jobs in the baseline"),

@@ -95,8 +95,9 @@ std::vector<Variation> parse_variations(const std::vector<std::string>& flags) {
   }
   count_combinations(variations);
   for (const auto& [key, values] : variations) {
-    std::ranges::for_each(
-        values, [&key = key](const std::string& value) { Policy::check_keys(parse_setting(key + "=" + value)); });
+    std::ranges::for_each(values, [&key = key](const std::string& value) {
+      Policy::check_keys(parse_setting(fmt::format("{}={}", key, value)));
+    });
   }
   return variations;
 }

@@ -39,8 +39,15 @@ std::vector<Party> parties_of(const std::map<Key, Comparison>& comparisons) {
   return parties;
 }
 
-std::string verdict(const Party& party) {
+// How a shorter, a longer and an unchanged wait are put.
+using Wording = std::array<std::string_view, 4>;
+constexpr Wording of_a_party{"gains", "loses", "no change", "no detectable change"};
+constexpr Wording of_the_whole{"the mean wait falls by", "the mean wait rises by", "the mean wait stays the same",
+                               "the mean wait shows no detectable change"};
+
+std::string verdict(const Party& party, const Wording& wording = of_a_party) {
   const auto& [baseline, candidate, noise] = *party.comparison;
+  const auto& [shorter, longer, same, within_noise] = wording;
   const std::string band = noise ? fmt::format(" (noise {})", format_duration(noise->band)) : "";
   const std::string starts = baseline.started == candidate.started
                                  ? ""
@@ -49,9 +56,9 @@ std::string verdict(const Party& party) {
     return starts.empty() ? "no job starts" : starts.substr(2);
   }
   if (!party.has_moved()) {
-    return (noise ? "no detectable change" : "no change") + band + starts;
+    return std::string(noise ? within_noise : same) + band + starts;
   }
-  return fmt::format("{} {}{}{}", party.change() < Duration::zero() ? "gains" : "loses",
+  return fmt::format("{} {}{}{}", party.change() < Duration::zero() ? shorter : longer,
                      format_duration(std::chrono::abs(party.change())), band, starts);
 }
 
@@ -115,10 +122,10 @@ void write_parties(const View& view, std::string_view what, std::vector<Party> p
 }
 
 std::string headline_of(const ReplayReport& report) {
-  return fmt::format("Replayed {} jobs with {}: {} start or end at another time. Overall, the mean wait: {}.",
+  return fmt::format("Replayed {} jobs with {}: {} start or end at another time. Overall, {}.",
                      format_number(report.all.baseline.jobs),
                      report.changes.empty() ? "no change" : fmt::to_string(fmt::join(report.changes, ", ")),
-                     format_number(report.jobs_changed), verdict({"", &report.all}));
+                     format_number(report.jobs_changed), verdict({"", &report.all}, of_the_whole));
 }
 
 void write_sides(const View& view, const ReplayReport& report) {

@@ -121,6 +121,7 @@ void show_page(const View& view, const UsageReport& report) {
                       {"unit", hours_unit(name)}});
   }
   const Rates rates = report.query.rates.value_or(Rates());
+  prices.reserve(rates.prices.size());
   for (const auto& [name, price] : rates.prices) {
     prices.push_back({{"unit", hours_unit(name)}, {"price", exact_text(price)}});
   }

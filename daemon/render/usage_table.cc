@@ -123,7 +123,7 @@ void write_role_tree(const View& view, const UsageReport& report, std::size_t mo
   Table table(view, {});
   table.text_column("role, with all below it").number_column("part of " + hours_unit(main));
   FigureColumns columns(table, report, /*is_csv=*/false);
-  const auto add_row = [&](std::string label, const UsageFigures& figures, bool has_jobs) {
+  const auto add_row = [&](const std::string& label, const UsageFigures& figures, bool has_jobs) {
     const double part =
         figures.used[main].count == 0 ? 0 : figures.used[main].hours() / report.total.used[main].hours();
     table << label << Cell{format_percent(part), fmt::to_string(part), Tone::plain, {{"good", 0, part}}};

@@ -118,8 +118,8 @@ class CsvReader {
   // A spreadsheet that loses its format writes a date as its number of days, which reads as a time on 1 January 1970.
   void check_for_day_numbers() const {
     constexpr Period years_2000_to_2050{Instant(std::chrono::seconds(36526)), Instant(std::chrono::seconds(54789))};
-    if (!times_seen_.is_nothing() && years_2000_to_2050.contains(times_seen_.from) &&
-        years_2000_to_2050.contains(times_seen_.to)) {
+    if (!small_numbers_.is_nothing() && years_2000_to_2050.contains(small_numbers_.from) &&
+        years_2000_to_2050.contains(small_numbers_.to)) {
       refuse(
           "{}: its times are ambiguous: they could be Unix seconds, or a spreadsheet's numbers of days; write them as "
           "dates",
@@ -153,7 +153,9 @@ class CsvReader {
     }
     const Instant parsed = within(
         field_names[field], [&] { return scales_[field] ? times_.parse(scaled(field)) : times_.parse(cell(field)); });
-    times_seen_.extend_to(cell(field).find(':') == std::string_view::npos ? parsed : Instant());
+    if (parsed < Instant(std::chrono::years(1)) && cell(field).find(':') == std::string_view::npos) {
+      small_numbers_.extend_to(parsed);
+    }
     return parsed;
   }
 
@@ -206,7 +208,7 @@ class CsvReader {
   Reading& reading_;
   Table table_;
   TimeParser times_;
-  Period times_seen_ = Period::nothing();
+  Period small_numbers_ = Period::nothing();
   std::array<std::optional<std::size_t>, field_count> columns_;
   std::array<std::optional<Int128>, field_count> scales_;
   const Table::Fields* row_ = nullptr;

@@ -25,7 +25,7 @@ bool looks_like_mesos(std::string_view start) {
   if (start.starts_with('[')) {
     return mentions("\"weight\"") || start == "[]";
   }
-  return start == "{}" || (start.starts_with('{') && first_line.find("\"t\"") == std::string_view::npos &&
+  return start == "{}" || (start.starts_with('{') && first_line.find(R"("t":)") == std::string_view::npos &&
                            std::ranges::any_of(marks, mentions));
 }
 

@@ -105,6 +105,10 @@ AuditReport report_audit(const Journal& journal, const AuditQuery& query, const 
   report.notes.push_back(weights_note(scene, query));
   report.caveats = feed->caveats.empty() ? 0 : report.notes.size();
   report.notes.insert(report.notes.end(), feed->notes.begin(), feed->notes.end());
+  if (!report.period.empty() && report.period.length() < query.lasting) {
+    report.notes.push_back(fmt::format("The period is shorter than the {} that a finding must last; --for sets that.",
+                                       format_duration(query.lasting)));
+  }
   if (episodes.size() > query.most_findings) {
     report.notes.push_back(
         fmt::format("These are the worst {} of {} findings; --top gives more.", query.most_findings, episodes.size()));

@@ -36,7 +36,9 @@ class Recorder {
   };
 
   Recorder(const Period& period, int most_steps, std::vector<Subject> subjects, std::optional<Kind> only_resource)
-      : times_(times_through(period, most_steps)), subjects_(std::move(subjects)), only_resource_(only_resource) {}
+      : times_(times_through(period, most_steps)),
+        subjects_(std::move(subjects)),
+        only_resource_(std::move(only_resource)) {}
 
   void see(const Scene& scene, const Period& stretch) {
     if (stretch.to <= times_.front() || stretch.from >= times_.back()) {

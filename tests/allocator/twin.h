@@ -50,6 +50,7 @@ class Twin {
   };
 
   // twin_books.cc: events, and what follows from the lists.
+  void change_roles(const FrameworkId& id, const std::vector<RoleId>& roles);
   void answer(const Answer& answer, const std::vector<TaskGroup>& tasks, bool is_accept);
   void rescind_where(const std::function<bool(const Offer&, const FrameworkId&)>& matches);
   void tidy_up();

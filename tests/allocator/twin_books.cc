@@ -9,15 +9,16 @@ bool has(const auto& items, const auto& item) { return std::ranges::find(items, 
 
 }  // namespace
 
+void Twin::change_roles(const FrameworkId& id, const std::vector<RoleId>& roles) {
+  frameworks_.at(id).declared.roles = roles;
+  std::erase_if(frameworks_.at(id).suppressed, [&](const RoleId& role) { return !has(roles, role); });
+  std::erase_if(outbid_,
+                [&](const auto& entry) { return entry.first.framework == id && !has(roles, entry.first.role); });
+  rescind_where([&](const Offer& offer, const FrameworkId& to) { return to == id && !has(roles, offer.role); });
+}
+
 void Twin::apply(Instant time, const Event& event) {
   now_ = time;
-  const auto change_roles = [&](const FrameworkId& id, const std::vector<RoleId>& roles) {
-    frameworks_.at(id).declared.roles = roles;
-    std::erase_if(frameworks_.at(id).suppressed, [&](const RoleId& role) { return !has(roles, role); });
-    std::erase_if(outbid_,
-                  [&](const auto& entry) { return entry.first.framework == id && !has(roles, entry.first.role); });
-    rescind_where([&](const Offer& offer, const FrameworkId& to) { return to == id && !has(roles, offer.role); });
-  };
   const Overloaded on_event{
       [&](const PolicyChanged& e) {
         const std::vector<Level> levels =

@@ -159,6 +159,7 @@ TEST_F(Import, FilesAsPeopleSaveThemGiveTheSameResult) {
               HasSubstr("dump:2: start: \"03/04/2026\" is ambiguous"));
   EXPECT_THAT(refusal_of("job;start;end;mem\n1;0;1;1.024\n"), HasSubstr("\"1.024\" is ambiguous"));
   EXPECT_THAT(refusal_of("job,start,end,cpus\n1,46095.375,46095.5,1\n"), HasSubstr("numbers of days"));
+  EXPECT_THAT(refusal_of("job,submit,start,end,cpus\n1,46095.375,2026-03-14 10:00,,1\n"), HasSubstr("numbers of days"));
   EXPECT_THAT(refusal_of("job;start;end;mem\n1;0;1;1,024\n"), HasSubstr("\"1,024\" is ambiguous"));
   EXPECT_THAT(refusal_of("job,user,start,end,cpus\n1,m\xFCller,0,1,1\n"), HasSubstr("not UTF-8"));
 }
@@ -185,7 +186,7 @@ TEST_F(Import, AMesosStateGivesTasksAgentsAndWhoPays) {
   const std::string weights = R"([{"role": "web", "weight": 2.5}])";
   const std::string quota =
       R"({"configs": [{"role": "web", "guarantees": {"cpus": {"value": 1}}, "limits": {"gpus": {"value": 0}}}]})";
-  EXPECT_EQ(row_of(usage_of({state, weights, quota})["rows"], "user", "root")["used"]["cpus"], 250);
+  EXPECT_EQ(row_of(usage_of({Json::parse(state).dump(), weights, quota})["rows"], "user", "root")["used"]["cpus"], 250);
   EXPECT_EQ(json("info")["cluster"]["cpus"], 8);
   EXPECT_EQ(json("info")["policy"]["roles"]["web"],
             Json::parse(R"({"weight": 2.5, "guarantee": "cpus:1;", "limit": "gpus:0;"})"));

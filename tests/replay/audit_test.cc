@@ -149,6 +149,13 @@ TEST_F(Audit, WhereDemandIsUnknownItSaysSoFirstAndNotThatAllIsWell) {
   EXPECT_EQ(json("replay --assume fb=backlogged")["baseline"]["wait_max_s"], 3600);
 }
 
+TEST_F(Audit, APeriodTooShortForAFindingSaysSo) {
+  write("jobs.csv", "job,role,submit,start,end,cpus\n1,a,0,0,200,1\n2,b,0,200,300,1\n");
+  output("import jobs.csv");
+  EXPECT_THAT(notes_of(json("audit")), HasSubstr("shorter than the 10m"));
+  EXPECT_EQ(json("audit --for 1m")["findings"].size(), 1);
+}
+
 TEST_F(Audit, ADayFromASnapshotIsThatDayOfTheWhole) {
   output("run $SOURCE/examples/week.jsonl --set offers.timeout_s=5");
   const auto findings_of_friday = [&](const std::string& flags) {

@@ -23,6 +23,13 @@ TEST_F(WhatIf, AShadowChangesNoCycleUnderTheSamePolicyAndNamesTheFirstUnderAnoth
   EXPECT_THAT(refusal("replay --shadow --ledger imported"), HasSubstr("use `replay` without --shadow"));
 }
 
+TEST_F(WhatIf, WorkThatNeverRanIsAccountedForAndAPeriodAfterTheRecordIsEmpty) {
+  write("jobs.csv", "job,submit,start,end,cpus\n1,0,0,7200,1\n2,0,,3600,2\n3,7200,,,1\n");
+  output("import jobs.csv --agent-count 1 --agent-resources cpus:4 --ledger imported");
+  EXPECT_THAT(notes_of(json("replay --ledger imported")), HasSubstr("run in the baseline: 1. They use 2 CPU-hours"));
+  EXPECT_THAT(refusal("replay --from 2030-01-01 --ledger imported"), HasSubstr("no job to replay in this period"));
+}
+
 TEST_F(WhatIf, NoiseTellsALargeEffectFromNone) {
   EXPECT_EQ(json("replay --noise 5 --agent-count 1 --agent-resources 'cpus:64;mem:256GB'")["noise"]["detectable"],
             true);

@@ -47,6 +47,7 @@ std::string hash_of(std::string_view source) {
 Fields fields_of(const Cell& cell, const Grid::Column& column) {
   constexpr std::array tones{"", " strong", " good", " bad", " faint"};
   std::vector<Fields> bars;
+  bars.reserve(cell.bars.size());
   for (const auto& [look, from, to] : cell.bars) {
     bars.push_back({{"look", std::string(look)},
                     {"x", fmt::format("{:.2f}", 100 * std::min(from, to))},
@@ -89,6 +90,7 @@ std::string table_markup(const Grid& grid) {
   std::array<std::vector<Fields>, 3> parts;
   for (std::size_t row = 0; row < count; ++row) {
     std::vector<Fields> cells;
+    cells.reserve(columns);
     for (std::size_t column = 0; column < columns; ++column) {
       cells.push_back(fields_of(grid.cells[row * columns + column], grid.columns[column]));
     }

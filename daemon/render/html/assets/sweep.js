@@ -39,9 +39,9 @@ draw(plot, 'Mean wait against shortfall, for each setting', {
   type: 'scatter', plugins: [{id: 'numbers', afterDatasetsDraw: drawNumbers}],
   data: {
     datasets: [
-      {label: 'baseline', data: [baseline], pointStyle: 'crossRot', pointRadius: 9, borderWidth: 2, borderColor: colours.red},
-      {label: 'unbeaten', data: points.filter(({unbeaten}) => unbeaten), pointStyle: 'rectRot', pointRadius: 8, backgroundColor: colours.blue},
-      {label: 'beaten', data: points.filter(({unbeaten}) => !unbeaten), pointRadius: 5, borderWidth: 1.5, borderColor: colours.grey, backgroundColor: 'white'},
+      {label: 'baseline', clip: false, data: [baseline], pointStyle: 'crossRot', pointRadius: 9, borderWidth: 2, borderColor: colours.red},
+      {label: 'unbeaten', clip: false, data: points.filter(({unbeaten}) => unbeaten), pointStyle: 'rectRot', pointRadius: 8, backgroundColor: colours.blue},
+      {label: 'beaten', clip: false, data: points.filter(({unbeaten}) => !unbeaten), pointRadius: 5, borderWidth: 1.5, borderColor: colours.grey, backgroundColor: 'white'},
     ],
   },
   options: {
