@@ -38,8 +38,9 @@ void Parameters::add(std::string name, std::string value) {
 }
 
 void Parameters::add_query(std::string_view query) {
-  const auto parsed = boost::urls::parse_query(query);
-  if (!parsed) {
+  const std::string ended(query);  // Boost 1.81 reads up to a NUL, wherever the view ends
+  const auto parsed = boost::urls::parse_query(ended);
+  if (!parsed || ended.find('\0') != std::string::npos) {
     refuse("the parameters are not percent-encoded; write %25 for a percent sign");
   }
   const boost::urls::encoding_opts as_in_forms(/*space_as_plus_=*/true);
