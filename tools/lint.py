@@ -6,8 +6,11 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
+import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,6 +18,8 @@ ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "fairledger-lint"
 TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-error", "--extra-arg=-Wno-unknown-warning-option",
         f"--extra-arg=-include{ROOT}/tools/clang_prelude.h"]
+# Nearly all of a run goes into the libraries' headers, so files are checked several at a time.
+BATCH_SIZE = 16
 
 
 def with_includes(path, seen):
@@ -36,16 +41,54 @@ def stamp_of(entry, version):
     return CACHE / digest.hexdigest()
 
 
-def lint(entry, build, version):
-    stamp = stamp_of(entry, version)
-    if stamp.exists():
-        return True
-    done = subprocess.run([*TIDY, "-p", build, entry["file"]], capture_output=True, text=True)
-    if done.returncode == 0:
-        stamp.touch()
-    else:
+def flags_of(entry):
+    """The compiler's arguments, without the compiler itself and the names of source and object."""
+    return tuple(shlex.split(entry["command"].split(" -o ")[0])[1:])
+
+
+def tidy(path, flags):
+    return subprocess.run([*TIDY, f"--config-file={ROOT}/.clang-tidy", path, "--", *flags], capture_output=True, text=True)
+
+
+def suspects_among(paths, flags):
+    """Checks the files as one, and returns those that an error points to; all of them if it lies in a header."""
+    lines, owners, included = [], [], set()
+    for path in paths:
+        own = Path(path).read_text().splitlines()
+        lines += ["" if line in included else line for line in own]
+        owners += [path] * len(own)
+        included.update(line for line in own if line.startswith("#include"))
+    with tempfile.NamedTemporaryFile("w", suffix=".cc") as batch:
+        print(*lines, sep="\n", file=batch, flush=True)
+        done = tidy(batch.name, flags)
+    places = re.findall(rf"^{re.escape(batch.name)}:(\d+):\d+: error", done.stdout, re.MULTILINE)
+    return ({owners[int(line) - 1] for line in places} or set(paths)) if done.returncode else set()
+
+
+def is_clean(path, flags):
+    done = tidy(path, flags)
+    if done.returncode:
         print(done.stdout or done.stderr, flush=True)
     return done.returncode == 0
+
+
+def lint(paths, flags):
+    """Returns the files that are clean. A suspect is checked again by itself, since private names may clash in a batch."""
+    if len(paths) < 2:
+        return [path for path in paths if is_clean(path, flags)]
+    suspects = suspects_among(paths, flags)
+    if not suspects:
+        return paths
+    others = [path for path in paths if path not in suspects]
+    return [path for path in sorted(suspects) if is_clean(path, flags)] + lint(others, flags)
+
+
+def batches_of(entries):
+    by_flags = defaultdict(list)
+    for entry in entries:
+        by_flags[flags_of(entry)].append(entry["file"])
+    return [(paths[first:first + BATCH_SIZE], flags)
+            for flags, paths in by_flags.items() for first in range(0, len(paths), BATCH_SIZE)]
 
 
 def main(build):
@@ -53,11 +96,16 @@ def main(build):
     CACHE.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output([TIDY[0], "--version"], text=True)
     entries = json.loads((build / "compile_commands.json").read_text())
-    ours = {entry["file"]: entry for entry in entries if build not in Path(entry["file"]).parents}.values()
+    ours = {entry["file"]: entry for entry in entries if build not in Path(entry["file"]).parents}
+    stamps = {path: stamp_of(entry, version) for path, entry in ours.items()}
+    batches = batches_of(ours[path] for path in sorted(ours) if not stamps[path].exists())
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda entry: lint(entry, build, version), ours))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
-    return 0 if all(results) else 1
+        for clean in pool.map(lambda batch: lint(*batch), batches):
+            for path in clean:
+                stamps[path].touch()
+    passed = sum(stamp.exists() for stamp in stamps.values())
+    print(f"clang-tidy: {passed} of {len(ours)} files are clean")
+    return 0 if passed == len(ours) else 1
 
 
 if __name__ == "__main__":

@@ -239,7 +239,7 @@ void show_csv(const View& view, const Explanation& explanation) {
 }  // namespace
 
 void show(const View& view, const Explanation& explanation) {
-  std::array{show_text, show_csv, show_json}.at(static_cast<std::size_t>(view.format))(view, explanation);
+  show_in_format(view, explanation, {show_text, show_csv, show_json});
 }
 
 }  // namespace fairledger::render

@@ -99,7 +99,7 @@ void show_page(const View& view, const ShadowReport& report) {
 }  // namespace
 
 void show(const View& view, const ShadowReport& report) {
-  std::array{show_rows, show_rows, show_json, show_page}.at(static_cast<std::size_t>(view.format))(view, report);
+  show_in_format(view, report, {show_rows, show_rows, show_json, show_page});
 }
 
 }  // namespace fairledger::render

@@ -102,7 +102,7 @@ void show_page(const View& view, const SweepReport& report) {
 }  // namespace
 
 void show(const View& view, const SweepReport& report) {
-  std::array{show_text, show_csv, show_json, show_page}.at(static_cast<std::size_t>(view.format))(view, report);
+  show_in_format(view, report, {show_text, show_csv, show_json, show_page});
 }
 
 }  // namespace fairledger::render

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "ledger/journal.h"
@@ -29,6 +30,13 @@ struct View {
   std::size_t width = 0;                        // of the terminal, if it is one
   bool has_colour = false;
 };
+
+// Calls the renderer of the view's format. They are given in the order of Format.
+template <typename Result>
+void show_in_format(const View& view, const Result& result,
+                    const std::type_identity_t<std::vector<void (*)(const View&, const Result&)>>& renderers) {
+  renderers.at(static_cast<std::size_t>(view.format))(view, result);
+}
 
 // What `show` writes to a view that is like this one but for its format.
 std::string captured(const View& view, Format format, const std::function<void(const View&)>& show);

@@ -14,11 +14,11 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr std::string_view advice =
+constexpr std::string_view accounts_advice =
     "make it with: sacctmgr -P show assoc format=Cluster,Account,User,ParentName,Share,GrpTRES";
 constexpr std::string_view root = "root";
 
-bool is_header(const std::vector<std::string>& names) {
+bool is_accounts_header(const std::vector<std::string>& names) {
   return std::ranges::count(names, "account") != 0 && std::ranges::count(names, "user") != 0;
 }
 
@@ -109,14 +109,14 @@ class AccountTree {
 
 Accounts read_accounts(const std::string& path) {
   Input input(path);
-  if (!Table::has_header(input.peek(), is_header)) {
-    refuse("{}: there is no header with Account and User; {}", input.path(), advice);
+  if (!Table::has_header(input.peek(), is_accounts_header)) {
+    refuse("{}: there is no header with Account and User; {}", input.path(), accounts_advice);
   }
-  Table table(input, is_header);
+  Table table(input, is_accounts_header);
   const std::array columns{table.find({"account"}), table.find({"user"}), table.find({"parentname", "parname"}),
                            table.find({"share", "fairshare", "shares"}), table.find({"grptres"})};
   if (!columns[2]) {
-    refuse("{}: there is no ParentName column, so the accounts cannot be nested; {}", input.place(), advice);
+    refuse("{}: there is no ParentName column, so the accounts cannot be nested; {}", input.place(), accounts_advice);
   }
   AccountTree tree;
   while (const Table::Fields* const row = table.next_row()) {

@@ -10,6 +10,7 @@
 #include "ledger/import/table.h"
 
 namespace fairledger {
+namespace csv {
 namespace {
 
 enum Field : std::uint8_t {
@@ -57,9 +58,9 @@ Table::IsHeader header_test(const ReadOptions& options) {
   };
 }
 
-class CsvReader {
+class Reader {
  public:
-  explicit CsvReader(Reading& reading)
+  explicit Reader(Reading& reading)
       : reading_(reading),
         table_(reading.options.header.empty() ? Table(reading.input, header_test(reading.options))
                                               : Table(reading.input, reading.options.header)),
@@ -215,11 +216,12 @@ class CsvReader {
 };
 
 }  // namespace
+}  // namespace csv
 
 bool looks_like_csv(std::string_view start, const ReadOptions& options) {
-  return !options.header.empty() || Table::has_header(start, header_test(options));
+  return !options.header.empty() || Table::has_header(start, csv::header_test(options));
 }
 
-void read_csv(Reading& reading) { CsvReader(reading).read(); }
+void read_csv(Reading& reading) { csv::Reader(reading).read(); }
 
 }  // namespace fairledger

@@ -9,9 +9,10 @@
 namespace fairledger {
 namespace {
 
-constexpr std::string_view advice = "give a CSV of agent,cpus,mem,gpus, or the output of: sinfo -N -o '%N|%c|%m|%G'";
+constexpr std::string_view nodes_advice =
+    "give a CSV of agent,cpus,mem,gpus, or the output of: sinfo -N -o '%N|%c|%m|%G'";
 
-bool is_header(const std::vector<std::string>& names) {
+bool is_nodes_header(const std::vector<std::string>& names) {
   return names.size() > 1 && std::ranges::any_of(names, [](const std::string& name) {
            return name == "agent" || name == "node" || name == "nodelist" || name == "hostnames";
          });
@@ -45,7 +46,7 @@ struct NodeColumns {
 
   AgentAdded agent_in(const Table::Fields& row, char separator) const {
     if (row[name].find('[') != std::string_view::npos) {
-      refuse("{} is a range of nodes; {}", quote(row[name]), advice);
+      refuse("{} is a range of nodes; {}", quote(row[name]), nodes_advice);
     }
     AgentAdded agent{imported<AgentId>("agent", row[name])};
     for (const auto& [kind, column] :
@@ -74,12 +75,12 @@ std::vector<AgentAdded> uniform_agents(std::int64_t count, const Resources& reso
 
 std::vector<AgentAdded> read_nodes(const std::string& path) {
   Input input(path);
-  Table table = Table::has_header(input.peek(), is_header, /*by_spaces=*/true)
-                    ? Table(input, is_header, /*by_spaces=*/true)
+  Table table = Table::has_header(input.peek(), is_nodes_header, /*by_spaces=*/true)
+                    ? Table(input, is_nodes_header, /*by_spaces=*/true)
                     : Table(input, {"agent", "cpus", "mem", "gpus"});
   const std::optional<std::size_t> cpus = table.find({"cpus", "cpu"});
   if (!cpus) {
-    refuse("{}: there is no column for CPUs; {}", input.place(), advice);
+    refuse("{}: there is no column for CPUs; {}", input.place(), nodes_advice);
   }
   const NodeColumns columns{table.find({"agent", "node", "nodelist", "hostnames"}).value_or(0), *cpus,
                             table.find({"mem", "memory"}), table.find({"disk"}), table.find({"gpus", "gpu", "gres"})};
@@ -104,7 +105,7 @@ std::vector<AgentAdded> read_nodes(const std::string& path) {
     });
   }
   if (nodes.empty()) {
-    refuse("{}: there are no nodes; {}", input.path(), advice);
+    refuse("{}: there are no nodes; {}", input.path(), nodes_advice);
   }
   std::vector<AgentAdded> agents;
   agents.reserve(nodes.size());

@@ -7,10 +7,8 @@
 #include "ledger/import/sacct_fields.h"
 
 namespace fairledger {
+namespace sacct {
 namespace {
-
-using sacct::advice;
-using sacct::is_blank;
 
 enum Field : std::uint8_t {
   job_id,
@@ -59,9 +57,9 @@ Table table_of(Reading& reading) {
   return {reading.input, is_header};
 }
 
-class SacctReader {
+class Reader {
  public:
-  explicit SacctReader(Reading& reading)
+  explicit Reader(Reading& reading)
       : reading_(reading),
         table_(table_of(reading)),
         times_(reading.options.zone.value_or(Zone()), std::string(advice)),
@@ -152,7 +150,7 @@ class SacctReader {
         throw BadFile(fmt::format("the separator {} also occurs within values, so the columns cannot be told apart; {}",
                                   quote(std::string(1, table_.separator())), advice));
       }
-      sacct::mend_row(*row_, table_.names(), used_);
+      mend_row(*row_, table_.names(), used_);
     }
     table_.check_width(*row_);
   }
@@ -189,34 +187,32 @@ class SacctReader {
 
   std::optional<Duration> length(Field spelled, Field raw, Duration raw_unit) const {
     if (!is_blank(cell(spelled))) {
-      return sacct::parse_elapsed(cell(spelled));
+      return parse_elapsed(cell(spelled));
     }
     if (has(spelled) || is_blank(cell(raw))) {
       return std::nullopt;
     }
-    return raw_unit * std::min(sacct::parse_count("a length of time", cell(raw)), longest_duration / raw_unit);
+    return raw_unit * std::min(parse_count("a length of time", cell(raw)), longest_duration / raw_unit);
   }
 
   Resources resources(bool ran) {
     const bool allocated = ran && !cell(allocated_tres).empty();
     Resources amounts;
-    for (const auto& [name, amount] :
-         sacct::parse_tres(cell(allocated ? allocated_tres : requested_tres), /*exact=*/ran)) {
+    for (const auto& [name, amount] : parse_tres(cell(allocated ? allocated_tres : requested_tres), /*exact=*/ran)) {
       amounts.add(name, amount);
     }
     if (allocated) {
       return amounts;
     }
     if (!cell(cpus).empty() && (ran || amounts.empty())) {
-      amounts.set(Kind::cpus(), Amount::units(sacct::parse_count("NCPUS", cell(cpus))));
+      amounts.set(Kind::cpus(), Amount::units(parse_count("NCPUS", cell(cpus))));
     }
     if (amounts[Kind::mem()].is_zero() && !cell(requested_memory).empty()) {
-      const auto node_count =
-          cell(nodes).empty()
-              ? std::nullopt
-              : std::optional(sacct::parse_count("NNodes", cell(nodes).substr(0, cell(nodes).find('-'))));
-      amounts.add(Kind::mem(), sacct::parse_requested_memory(cell(requested_memory),
-                                                             amounts[Kind::cpus()] / Amount::units(1), node_count));
+      const auto node_count = cell(nodes).empty()
+                                  ? std::nullopt
+                                  : std::optional(parse_count("NNodes", cell(nodes).substr(0, cell(nodes).find('-'))));
+      amounts.add(Kind::mem(),
+                  parse_requested_memory(cell(requested_memory), amounts[Kind::cpus()] / Amount::units(1), node_count));
     }
     if (ran && !std::exchange(noted_requests_, true)) {
       note_loss(
@@ -231,7 +227,7 @@ class SacctReader {
   // Fills in the end and the suspension of a job that has started.
   void finish_run(ObservedJob& job, Instant started, bool is_live) {
     const std::optional<Duration> ran = length(elapsed, elapsed_raw, std::chrono::seconds(1));
-    job.suspended = is_blank(cell(suspended)) ? Duration() : sacct::parse_elapsed(cell(suspended));
+    job.suspended = is_blank(cell(suspended)) ? Duration() : parse_elapsed(cell(suspended));
     if (is_live) {
       job.end.reset();
       reading_.findings.span.extend_to(started + ran.value_or(Duration()) + job.suspended);
@@ -301,16 +297,17 @@ class SacctReader {
 };
 
 }  // namespace
+}  // namespace sacct
 
 bool looks_like_sacct(std::string_view start, const ReadOptions& options) {
   if (!options.header.empty()) {
     std::vector<std::string> names;
     std::ranges::transform(options.header, std::back_inserter(names), Table::column_key);
-    return is_header(names);
+    return sacct::is_header(names);
   }
-  return options.columns.empty() && Table::has_header(start, is_header, /*by_spaces=*/true);
+  return options.columns.empty() && Table::has_header(start, sacct::is_header, /*by_spaces=*/true);
 }
 
-void read_sacct(Reading& reading) { SacctReader(reading).read(); }
+void read_sacct(Reading& reading) { sacct::Reader(reading).read(); }
 
 }  // namespace fairledger

@@ -8,6 +8,7 @@
 #include "ledger/import/readers.h"
 
 namespace fairledger {
+namespace swf {
 namespace {
 
 enum Field : std::uint8_t {
@@ -25,9 +26,9 @@ enum Field : std::uint8_t {
 constexpr std::size_t field_count = 18;
 constexpr std::string_view separators = " \t";
 
-class SwfReader {
+class Reader {
  public:
-  explicit SwfReader(Reading& reading) : reading_(reading) {}
+  explicit Reader(Reading& reading) : reading_(reading) {}
 
   void read() {
     while (const std::optional<std::string_view> line = reading_.input.next_line()) {
@@ -159,6 +160,7 @@ class SwfReader {
 };
 
 }  // namespace
+}  // namespace swf
 
 bool looks_like_swf(std::string_view start) {
   const std::vector<std::string_view> lines = split(start, "\r\n");
@@ -166,11 +168,11 @@ bool looks_like_swf(std::string_view start) {
   if (first_job != lines.begin() || first_job == lines.end()) {
     return true;
   }
-  const std::vector<std::string_view> fields = split(*first_job, separators);
-  return fields.size() >= field_count &&
+  const std::vector<std::string_view> fields = split(*first_job, swf::separators);
+  return fields.size() >= swf::field_count &&
          std::ranges::all_of(fields, [](std::string_view field) { return parse_decimal(field, 0).has_value(); });
 }
 
-void read_swf(Reading& reading) { SwfReader(reading).read(); }
+void read_swf(Reading& reading) { swf::Reader(reading).read(); }
 
 }  // namespace fairledger

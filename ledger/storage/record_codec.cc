@@ -4,6 +4,10 @@
 namespace fairledger::storage {
 namespace {
 
+// Overloads in this namespace would hide those of codec.h.
+using storage::read;
+using storage::write;
+
 using RecordOut = schema::Record::Builder;
 
 template <class Fill>

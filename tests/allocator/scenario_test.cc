@@ -58,9 +58,9 @@ std::string retold(const std::string& stories) {
   return text;
 }
 
-class Scenario : public ::testing::TestWithParam<std::string> {};
+class ScenarioFile : public ::testing::TestWithParam<std::string> {};
 
-TEST_P(Scenario, GoesAsWritten) {
+TEST_P(ScenarioFile, GoesAsWritten) {
   const std::string path = SOURCE_FOLDER "/tests/allocator/scenarios/" + GetParam() + ".txt";
   const std::string stories = (std::ostringstream() << std::ifstream(path).rdbuf()).str();
   if (std::getenv("REWRITE") != nullptr) {
@@ -70,7 +70,8 @@ TEST_P(Scenario, GoesAsWritten) {
   EXPECT_EQ(retold(stories), stories);
 }
 
-INSTANTIATE_TEST_SUITE_P(Allocator, Scenario, ::testing::Values("chunks", "quota", "sharing", "task_mode", "refusals"),
+INSTANTIATE_TEST_SUITE_P(Allocator, ScenarioFile,
+                         ::testing::Values("chunks", "quota", "sharing", "task_mode", "refusals"),
                          [](const auto& scenario) { return scenario.param; });
 
 }  // namespace

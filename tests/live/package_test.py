@@ -51,4 +51,4 @@ class Package(ProgramTest):
         shutil.copytree(SOURCE, self.folder / "origin", ignore=shutil.ignore_patterns("build", "build-*", ".*"))
         self.shell("cd origin; git init -qb main; git add .; git -c user.name=test -c user.email= commit -qm copy")
         self.assert_embeds(f"include(FetchContent)\nFetchContent_Declare(fairledger GIT_REPOSITORY {self.folder.as_uri()}/origin GIT_TAG main)\n"
-                           "FetchContent_MakeAvailable(fairledger)")
+                           "FetchContent_MakeAvailable(fairledger)", "-DCMAKE_UNITY_BUILD=ON")
