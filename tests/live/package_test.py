@@ -39,7 +39,7 @@ class Package(ProgramTest):
         path = "PATH=$PWD/root/usr/bin:$PATH; "
         self.assertIn("gains", self.shell(path + "fairledger run root/usr/share/doc/fairledger/examples/week.jsonl --ledger week;"
                                           "fairledger verify --ledger week; fairledger replay --ledger week --set offers.chunk=cpus:4"))
-        self.assertIn(r"\-\-follow\-mesos", self.shell("zcat root/usr/share/man/man1/fairledger.1.gz"))
+        self.assertIn(".TP\n" + r".B \-\-follow\-mesos URL", self.shell("zcat root/usr/share/man/man1/fairledger.1.gz"))
         self.assertIn("ExecStart=fairledger serve", self.shell("cat root/usr/lib/systemd/system/fairledger.service"))
         complete = path + 'source root/usr/share/bash-completion/completions/fairledger; COMP_WORDS=(fairledger %s); COMP_CWORD=$((${#COMP_WORDS[@]} - 1));' \
                           '_fairledger fairledger "${COMP_WORDS[@]: -1}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}"'
