@@ -7,7 +7,7 @@ program=$1
 as_roff() {
   sed -E -e 's/\\/\\e/g; s/-/\\-/g; /^$/d; /^(Options|Positionals):$/d; /^  \\-h,/d' \
     -e 's/^Usage: (.*)/.PP\n.B \1/; s/^Example:/.PP\nExample:/; s/^  (fairledger .*)/.B \1/' \
-    -e 's/^  ([^ ]([^ ]| [^ ])*) *(.*)/.TP\n.B \1\n\3/; s/^ +//' | sed '/^$/d'
+    -e 's/^  ([^ ]([^ ]| [^ ])*) *(.*)/.TP\n.B \1\n\3/; s/^ +//; s/(^|\n)\.\./\1\\\&../' | sed '/^$/d'
 }
 
 {

@@ -10,6 +10,10 @@ from support import SECRETS, SOURCE, TOKENS, ProgramTest, agent, answer, event, 
 
 
 class Access(ProgramTest):
+    def sent_events(self):
+        """Without the cycles, which come on the daemon's own clock."""
+        return [line for line in self.output("log").splitlines() if '"type": "cycle"' not in line]
+
     def test_a_framework_keeps_to_what_its_token_names(self):
         daemon = self.serve_fast("--set", "offers.chunk=50%")
         daemon.send(agent("a1"), framework("spark", "eng/analytics"), framework("flink", "ops"))
@@ -17,7 +21,7 @@ class Access(ProgramTest):
         daemon.send(event("job_submitted", job="theirs", framework="flink", role="ops", resources="cpus:1"),
                     answer(theirs, {"task": "theirs", "resources": "cpus:1"}, keep="cpus:1"), who="flink")
         task = {"task": "t", "resources": "cpus:1"}
-        size = self.json("info")["ledger"]["size"]
+        before = self.sent_events()
         for forbidden in (
                 event("policy_changed", patch={"offers": {"chunk": "agent"}}), agent("a2"), event("agent_removed", agent="a1"),
                 answer(theirs), answer(theirs, task), event("framework_removed", framework="flink"), event("suppress", framework="flink"),
@@ -31,7 +35,7 @@ class Access(ProgramTest):
         self.assertIn("forbidden", daemon.rpc("listen", "flink", who="spark").stderr)
         self.assertIn("forbidden", daemon.rpc("send", events=[agent("a2")], who="viewer").stderr)
         self.assertIn("forbidden", daemon.rpc("policy", who="unknown").stderr)
-        self.assertEqual(self.output("log", "--as-of", size), self.output("log"))
+        self.assertEqual(self.sent_events(), before)
         daemon.send(answer(ours, task | {"user": "u1"}), who="spark")
 
     def test_every_route_is_as_the_openapi_file_says(self):
