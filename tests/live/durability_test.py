@@ -45,14 +45,18 @@ class Durability(ProgramTest):
                 held.append(offer)
                 self.insisting(lambda daemon: daemon.send(answer(offer, refuse_seconds=0), key=f"offer-{offer['offer']}"))
 
-    def listen_until_over(self, pushed):
+    def listen_until_over(self, pushed, pool):
+        def collect(lines):
+            for update in (json.loads(line) for line in lines if line.endswith("\n")):
+                pushed.extend((int(each["offer"]["id"]), each["offer"]["agent"]) for each in update.get("offers", []))
+
         while not self.is_over.is_set():
             daemon = self.daemon
             with subprocess.Popen(**daemon.rpc_command("listen", "spark"), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as listener:
-                wait_until(lambda: self.daemon is not daemon or self.is_over.is_set())
+                collecting = pool.submit(collect, listener.stdout)
+                wait_until(lambda: self.daemon is not daemon or self.is_over.is_set(), patience_s=120)
                 listener.kill()
-                updates = [json.loads(line) for line in listener.stdout if line.endswith("\n")]
-                pushed += [(int(each["offer"]["id"]), each["offer"]["agent"]) for update in updates for each in update.get("offers", [])]
+                collecting.result()
 
     def test_nothing_is_lost_or_doubled_over_fifty_kills(self):
         dice = random.Random(1)
@@ -61,11 +65,11 @@ class Durability(ProgramTest):
         acknowledged, held, pushed = [], [], []
         with ThreadPoolExecutor(8) as pool:
             clients = [pool.submit(self.submit_until_over, name, acknowledged) for name in "abc"]
-            clients += [pool.submit(self.decline_until_over, held), pool.submit(self.listen_until_over, pushed)]
+            clients += [pool.submit(self.decline_until_over, held), pool.submit(self.listen_until_over, pushed, pool)]
             try:
                 for _ in range(50):
-                    before = len(acknowledged)
-                    wait_until(lambda: len(acknowledged) > before)
+                    before = [len(seen) for seen in (acknowledged, held, pushed)]
+                    wait_until(lambda: all(len(seen) > size for seen, size in zip((acknowledged, held, pushed), before)))
                     time.sleep(dice.uniform(0, 0.1))
                     self.daemon.stop(signal.SIGKILL)
                     self.daemon = self.serve_fast()
@@ -75,7 +79,6 @@ class Durability(ProgramTest):
                 client.result()
         self.assertEqual(Counter(each["job"] for each in self.logged("job_submitted")), Counter(acknowledged))
         journaled = {offer["offer"]: offer for offer in self.json("offers")["offers"]}
-        self.assertTrue(held and pushed)
         self.assertEqual([journaled.get(offer["offer"]) for offer in held], held)
         self.assertEqual([(offer, journaled[offer]["agent"]) for offer, _ in pushed], pushed)
         self.output("verify")
