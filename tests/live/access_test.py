@@ -12,7 +12,7 @@ from support import SECRETS, SOURCE, TOKENS, ProgramTest, agent, answer, event, 
 class Access(ProgramTest):
     def sent_events(self):
         """Without the cycles, which come on the daemon's own clock."""
-        return [line for line in self.output("log").splitlines() if '"type": "cycle"' not in line]
+        return [each for each in self.whole_log() if each["type"] != "cycle"]
 
     def test_a_framework_keeps_to_what_its_token_names(self):
         daemon = self.serve_fast("--set", "offers.chunk=50%")

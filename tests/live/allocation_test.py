@@ -114,7 +114,7 @@ class Allocation(ProgramTest):
         daemon.send(framework("spark", "eng/analytics"))
         daemon.send(answer(daemon.offers("spark")[0], refuse_seconds=0.1))
         self.assertTrue(daemon.offers("spark"))
-        times = [json.loads(line)["t"] for line in self.output("log").splitlines()]
+        times = [each["t"] for each in self.whole_log()]
         self.assertEqual(times, sorted(times))
         self.output("verify")
 

@@ -161,8 +161,11 @@ class ProgramTest(unittest.TestCase):
     def json(self, *words):
         return json.loads(self.output(*words, "--format", "json"))
 
+    def whole_log(self):
+        return [json.loads(line) for line in self.output("log").splitlines()]
+
     def logged(self, kind):
-        return [each for each in map(json.loads, self.output("log").splitlines()) if each["type"] == kind]
+        return [each for each in self.whole_log() if each["type"] == kind]
 
     def start(self, **command):
         """A process that ends with the test."""
