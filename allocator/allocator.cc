@@ -1,11 +1,11 @@
 #include "allocator/allocator.h"
 
-#include "allocator/internal/dealer.h"
-#include "allocator/internal/handlers.h"
-#include "allocator/internal/snapshot.h"
-#include "allocator/internal/task_fit.h"
-#include "allocator/internal/task_placer.h"
-#include "allocator/internal/timeouts.h"
+#include "allocator/books/handlers.h"
+#include "allocator/books/snapshot.h"
+#include "allocator/offers/agent_offers.h"
+#include "allocator/offers/timeouts.h"
+#include "allocator/queue/task_fit.h"
+#include "allocator/queue/task_scheduler.h"
 #include "allocator/resource_text.h"
 
 namespace fairledger {
@@ -61,9 +61,9 @@ void make_offers(Books& books, internal::Drafts& drafts) {
   }
   books.cluster.begin_cycle(shuffle_seed(books));
   if (books.policy.offers.chunk.mode == Chunk::Mode::task) {
-    internal::place_tasks(books, drafts);
+    internal::schedule_tasks(books, drafts);
   } else {
-    internal::deal_agents(books, drafts);
+    internal::offer_agents(books, drafts);
   }
 }
 

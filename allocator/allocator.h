@@ -16,6 +16,9 @@ namespace internal {
 class Books;
 }
 
+// Grows when the same events would give other decisions. A ledger says which rules made its cycles.
+constexpr std::uint32_t rules_version = 1;
+
 // The rules: events in, offers out. It has no clock, I/O or threads, and the same calls give the same results on any
 // build. docs/allocation.md states the rules. One thread at a time may call it.
 //
@@ -41,7 +44,7 @@ class Allocator {
   // nothing else changes. It costs about what the cycle would, unless that would take offers back.
   std::vector<Offer> preview(Instant time, const Policy& other);
 
-  // If not, a cycle has nothing to deal out under any policy, unless it takes offers back.
+  // If not, a cycle has nothing to offer_out out under any policy, unless it takes offers back.
   bool may_offer() const;
 
   // When a cycle could next decide otherwise though no event came: a filter ends, an offer times out, or a job has

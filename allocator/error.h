@@ -61,6 +61,16 @@ decltype(auto) within(std::string_view place, Work&& work) {
   }
 }
 
+// Runs `work` on bytes that a ledger held. What would be a caller's mistake is then damage. Other kinds stay.
+template <class Work>
+decltype(auto) on_stored_data(Work&& work) {
+  try {
+    return std::forward<Work>(work)();
+  } catch (const Error& error) {
+    throw error.kind() == Error::Kind::bad_input ? Error(Error::Kind::damaged, error.what()) : error;
+  }
+}
+
 // Users' text for a message: in quotes, cut if it is long, and with nothing that a terminal would obey.
 std::string quote(std::string_view text);
 

@@ -138,10 +138,12 @@ using Event = std::variant<PolicyChanged, AgentAdded, AgentUpdated, AgentRemoved
                            FrameworkRemoved, JobSubmitted, JobCancelled, Accept, Decline, TaskEnded, Suppress, Revive>;
 
 // Whether it is about the agents or the policy, which an imported history has too.
-inline bool is_setting(const Event& event) {
+inline bool is_config_change(const Event& event) {
   return std::holds_alternative<PolicyChanged>(event) || std::holds_alternative<AgentAdded>(event) ||
          std::holds_alternative<AgentUpdated>(event) || std::holds_alternative<AgentRemoved>(event);
 }
+// Release 1's name for it.
+inline bool is_setting(const Event& event) { return is_config_change(event); }
 
 struct TimedEvent {
   Instant time;

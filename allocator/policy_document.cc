@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "allocator/internal/policy_checks.h"
+#include "allocator/offers/policy_checks.h"
 #include "allocator/policy.h"
 #include "allocator/resource_text.h"
 #include "allocator/role_path.h"

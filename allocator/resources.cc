@@ -71,8 +71,9 @@ void Resources::add(const Kind& kind, Amount amount) {
 Resources& Resources::operator+=(const Resources& other) {
   Resource* next = entries_.data();
   const Resource* more = other.begin();
-  for (; more != other.end() && next != end() && next->kind == more->kind; ++more) {  // mostly both have the same kinds
-    (next++)->amount += more->amount;
+  // Mostly both have the same kinds, and no search is needed.
+  for (; more != other.end() && next != end() && next->kind == more->kind; ++more, ++next) {
+    next->amount += more->amount;
   }
   for (; more != other.end(); ++more) {
     add(more->kind, more->amount);

@@ -38,6 +38,8 @@ struct AllocatorState {
     RoleId role;
     AgentId agent;
     Instant started;
+
+    Resources total() const { return group.resources * group.count; }
   };
   struct OpenOffer {
     Offer offer;

@@ -6,7 +6,22 @@ function(fairledger_defaults target)
                                            $<$<BOOL:${FAIRLEDGER_WERROR}>:-Werror>)
   # GCC 12's optimizer warns falsely of every moved std::variant, and of joined strings (its bugs 80635 and 105329).
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-restrict>)
-  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<BUILD_INTERFACE:${FORWARDERS}>)
+endfunction()
+
+# Compiles the target's sources as one unit for each folder, since most of a file's time goes into the libraries'
+# headers and templates. So a private name must be unique within its folder.
+function(fairledger_join_sources target)
+  if(NOT FAIRLEDGER_UNITY)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${group}")
+  endforeach()
 endfunction()
 
 # The library fairledger::NAME, from the .cc files in and below the current folder. The other arguments are what it
@@ -18,5 +33,6 @@ function(fairledger_library name)
   add_library(fairledger::${name} ALIAS fairledger_${name})
   set_target_properties(fairledger_${name} PROPERTIES EXPORT_NAME ${name})
   fairledger_defaults(fairledger_${name})
+  fairledger_join_sources(fairledger_${name})
   target_link_libraries(fairledger_${name} ${ARGN})
 endfunction()

@@ -6,9 +6,13 @@ find_package(ZLIB REQUIRED)
 
 fairledger_library(daemon
   PUBLIC fairledger::replay
-  PRIVATE fairledger::rpc absl::strings Boost::url CLI11::CLI11 CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::SSL
+  PRIVATE fairledger::rpc absl::strings csv Boost::url CLI11::CLI11 CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::SSL
           prometheus-cpp::core spdlog::spdlog tomlplusplus::tomlplusplus ZLIB::ZLIB)
-set_source_files_properties(cli/command_line.cc PROPERTIES COMPILE_DEFINITIONS FAIRLEDGER_VERSION="${PROJECT_VERSION}")
+# Flags are read once, so optimizing CLI11 would only lengthen the build.
+set_source_files_properties(cli/command_line.cc PROPERTIES COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS FAIRLEDGER_VERSION="${PROJECT_VERSION}")
+
+# GCC takes the private types in an included file's coroutines for a mistake.
+set_source_files_properties(http/server.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
 file(GLOB assets CONFIGURE_DEPENDS render/html/assets/*)

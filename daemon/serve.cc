@@ -72,7 +72,11 @@ class Daemon {
       read_tokens();
       spdlog::info("the operator's token is in {}", quote(operator_token().native()));
     }
-    kind == HistoryKind::decided ? start_allocator() : start_observing();
+    if (kind == HistoryKind::decided) {
+      start_allocator();
+    } else {
+      start_observing();
+    }
   }
 
   void run() {
@@ -83,12 +87,10 @@ class Daemon {
     http::Routes routes(services, options_.max_queries);
     presence_->announce(server_.url(), std::filesystem::absolute(socket));
     spdlog::info("listening on {} and {}", server_.url(), quote(socket.native()));
-    server_.run(routes, {.each_second = [&] { logging_errors([&] { presence_->beat(); }); },
+    server_.run(routes, {.each_second = [&] { logging_errors([&] { presence_->record_alive(); }); },
                          .on_reload = [&] { logging_errors([&] { reload(); }); },
                          .on_stop = [&] { stop(routes); }});
-    if (!failure_.empty()) {
-      throw Error(Error::Kind::environment, "the ledger could not be written: " + failure_);
-    }
+    within("the ledger could not be written", [&] { throw_unless_ok(failure_); });
     spdlog::info("stopped");
   }
 
@@ -96,7 +98,11 @@ class Daemon {
   std::filesystem::path operator_token() const { return options_.ledger / "operator.token"; }
 
   void read_tokens() {
-    options_.tokens.empty() ? tokens_.read_operator(operator_token()) : tokens_.read(options_.tokens);
+    if (options_.tokens.empty()) {
+      tokens_.read_operator(operator_token());
+    } else {
+      tokens_.read(options_.tokens);
+    }
   }
 
   void reload() {
@@ -112,8 +118,8 @@ class Daemon {
     }
   }
 
-  // From the one thread that writes, which has ended by the time that this is read.
-  void fail(std::string_view why) {
+  // Called on the writing thread. `failure_` needs no lock, since it is read only after that thread has ended.
+  void fail(const absl::Status& why) {
     failure_ = why;
     server_.stop();
   }
@@ -122,8 +128,7 @@ class Daemon {
     JournalingAllocator journal = value_or_throw(JournalingAllocator::open(options_.ledger));
     service::Clock clock(journal.last_time());
     resume(journal, clock.now(), presence_->last_alive(), options_);
-    live_.emplace(std::move(journal), clock, metrics_,
-                  [this](const absl::Status& status) { fail(std::string(status.message())); });
+    live_.emplace(std::move(journal), clock, metrics_, [this](const absl::Status& status) { fail(status); });
   }
 
   void start_observing() {
@@ -131,8 +136,8 @@ class Daemon {
       Importer(options_.ledger, {.policy = options_.policy, .cluster = options_.agents}).commit();
     }
     if (options_.follow) {
-      follower_ =
-          mesos::follow(*options_.follow, options_.ledger, metrics_, [this](const std::string& why) { fail(why); });
+      follower_ = follow::record(mesos::live_source(*options_.follow, metrics_), options_.ledger,
+                                 [this](const absl::Status& why) { fail(why); });
     }
   }
 
@@ -142,14 +147,14 @@ class Daemon {
     if (live_) {
       live_->stop();
     }
-    logging_errors([&] { presence_->beat(); });
+    logging_errors([&] { presence_->record_alive(); });
   }
 
   const ServeOptions& options_;
   http::Server server_;  // first, so that an address in use leaves no ledger behind
   service::Tokens tokens_;
   service::Metrics metrics_;
-  std::string failure_;
+  absl::Status failure_;
   std::optional<service::Presence> presence_;
   std::optional<service::LiveAllocator> live_;
   std::jthread follower_;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "daemon/follow/mesos/follower.h"
 #include "daemon/http/server.h"
-#include "daemon/mesos/follower.h"
 
 namespace fairledger {
 

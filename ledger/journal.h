@@ -9,9 +9,9 @@
 
 #include "allocator/state.h"
 #include "ledger/ledger_path.h"
-#include "ledger/merkle.h"
-#include "ledger/receipts.h"
+#include "ledger/proof/merkle.h"
 #include "ledger/record.h"
+#include "ledger/storage/receipts.h"
 
 namespace fairledger {
 
@@ -28,6 +28,9 @@ using Progress = std::function<void(double)>;
 
 constexpr std::string_view rebuild_advice =
     "that is derived data, and `fairledger backup NEW --rebuild --ledger DIR` makes a copy with it worked out afresh";
+
+// Refuses cycles that were decided by rules which this program does not have.
+void check_rules_known(Versions versions);
 
 // The append-only record in a ledger's folder. A ledger that does not hold what was written throws a `damaged` Error.
 // Several threads may read it at once, while none writes.
@@ -50,6 +53,7 @@ class Journal {
   // The same where the head marker may be missing. Without it, nothing shows whether the ledger's end was lost.
   static Journal read_unmarked(const std::filesystem::path& folder);
   // There is one writer at a time. This waits for another for up to `patience`.
+  // An older ledger gets an upgrade record before the first that is appended.
   static Journal write(const LedgerPath& folder, Duration patience = std::chrono::seconds(2));
   // In a folder that is missing or empty. Without a commit, nothing is left of it.
   static Journal create(const LedgerPath& folder, const Opening& opening);
@@ -60,7 +64,8 @@ class Journal {
 
   const Opening& opening() const;
   bool is_marked() const;
-  // These three are as of the last commit.
+  // These four are as of the last commit.
+  Versions versions() const;
   const LedgerHead& head() const;
   Instant last_time() const;
   CycleNumber cycles() const;
@@ -88,7 +93,9 @@ class Journal {
   void append(const Record& record);
   void append(Instant time, const Event& event, const Effects& effects);
   void append(Instant time, const Cycle& cycle);
+  // The position that the next record will get.
   LedgerSize appended_size() const;
+  bool has_uncommitted() const;
   // A record that is appended but not yet committed.
   Record appended_at(LedgerSize position);
   // Whether enough was appended since the last snapshot for another to pay.

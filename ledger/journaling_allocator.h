@@ -9,6 +9,7 @@
 
 #include "allocator/allocator.h"
 #include "ledger/journal.h"
+#include "ledger/status.h"
 
 namespace fairledger {
 
@@ -84,14 +85,5 @@ class JournalingAllocator {
   std::optional<std::pair<LedgerSize, AllocatorState>> last_undo_;  // a nearer start than the last snapshot
   absl::Status failure_;
 };
-
-// The Error that a status of the class above stands for, for callers that prefer exceptions.
-void throw_unless_ok(const absl::Status& status);
-
-template <class Value>
-Value value_or_throw(absl::StatusOr<Value> result) {
-  throw_unless_ok(result.status());
-  return *std::move(result);
-}
 
 }  // namespace fairledger

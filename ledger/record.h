@@ -5,14 +5,22 @@
 #include <variant>
 #include <vector>
 
-#include "allocator/decision.h"
-#include "ledger/job_block.h"
+#include "allocator/allocator.h"
+#include "ledger/history/job_block.h"
 #include "ledger/period.h"
 
 // The records of the journal, as values. schemas/journal.capnp gives their bytes.
 namespace fairledger {
 
-constexpr std::uint32_t ledger_format_version = 1;
+// Grows when a record's bytes, or their meaning, change. Every earlier format can still be read.
+constexpr std::uint32_t ledger_format_version = 2;
+
+// Under which a ledger's records were written. The defaults are this program's.
+struct Versions {
+  std::uint32_t format = ledger_format_version;
+  std::uint32_t rules = rules_version;
+  friend bool operator==(Versions, Versions) = default;
+};
 
 // A count of records, and so also the position of the next one.
 using LedgerSize = std::uint64_t;
@@ -27,6 +35,12 @@ struct Opening {
   HistoryKind kind = HistoryKind::decided;
   bool simulated = false;  // its frameworks were models
   std::vector<std::string> notes;
+  Versions versions;
+};
+
+// The first record that a newer program writes to an older ledger. It has the time of the record before it.
+struct Upgrade {
+  Versions versions;
 };
 
 struct AppliedEvent {
@@ -96,7 +110,7 @@ struct BatchEnd {
 
 struct Record {
   Instant time;
-  std::variant<Opening, AppliedEvent, Cycle, Gap, JobBlock, BatchEnd> body;
+  std::variant<Opening, AppliedEvent, Cycle, Gap, JobBlock, BatchEnd, Upgrade> body;
 };
 
 }  // namespace fairledger

@@ -18,7 +18,11 @@ install(DIRECTORY ../docs ../examples DESTINATION ${CMAKE_INSTALL_DOCDIR} USE_SO
 set(headers ${CMAKE_INSTALL_INCLUDEDIR}/fairledger)
 set(config ${CMAKE_INSTALL_LIBDIR}/cmake/fairledger)
 install(TARGETS fairledger_allocator fairledger_ledger fairledger_schemas EXPORT fairledger INCLUDES DESTINATION ${headers})
-install(DIRECTORY ../allocator ../ledger DESTINATION ${headers} FILES_MATCHING PATTERN *.h PATTERN internal EXCLUDE PATTERN storage EXCLUDE)
+foreach(header IN LISTS PUBLIC_HEADERS)
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES ../${header} DESTINATION ${headers}/${folder})
+endforeach()
+install(DIRECTORY ${FORWARDERS}/ DESTINATION ${headers})
 install(EXPORT fairledger FILE targets.cmake NAMESPACE fairledger:: DESTINATION ${config})
 write_basic_package_version_file(fairledger-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES fairledger-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/fairledger-config-version.cmake ../cmake/dependencies.cmake

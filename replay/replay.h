@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <optional>
 
-#include "replay/assumptions.h"
-#include "replay/outcome.h"
-#include "replay/simulation.h"
+#include "replay/demand/assumptions.h"
+#include "replay/simulation/outcome.h"
+#include "replay/simulation/simulation.h"
 
 // Outcome replay: the recorded demand under the recorded policy (the baseline), and under a changed one (the
 // candidate).

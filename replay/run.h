@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "ledger/import/importer.h"
-#include "replay/outcome.h"
-#include "replay/simulation.h"
+#include "replay/simulation/outcome.h"
+#include "replay/simulation/simulation.h"
 
 // Makes a decided ledger out of a file. It appears whole, or not at all.
 namespace fairledger {

@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "ledger/journal.h"
-#include "ledger/time_text.h"
+#include "ledger/text/time_text.h"
+#include "ledger/usage/resource_time.h"
 
 // How things stand at a ledger's end. It is what the daemon's console shows.
 namespace fairledger {
@@ -17,10 +18,14 @@ struct StatusReport {
 
   struct Role {
     RoleId role;  // without its subroles
-    Resources used;
-    Resources offered;
-    Resources waiting;
-    Resources entitled;
+    ResourceSums used;
+    ResourceSums offered;
+    ResourceSums waiting;
+    ResourceSums entitled;
+    // The dominant shares of three of those.
+    Fraction used_share;
+    Fraction offered_share;
+    Fraction entitled_share;
   };
   struct RecentCycle {
     CycleNumber number{};

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "ledger/checkpoint.h"
 #include "ledger/journal.h"
+#include "ledger/proof/checkpoint.h"
 
 namespace fairledger {
 

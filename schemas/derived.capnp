@@ -13,9 +13,11 @@ struct Waypoint {
   cycles @2 :UInt64;
   frontier @3 :Data;  # the roots of the Merkle tree's full subtrees, largest first
   policyChanges @4 :UInt64;
+  formatVersion @5 :UInt32 = 1;
+  rulesVersion @6 :UInt32 = 1;
 }
 
-# ledger/receipts.h
+# ledger/storage/receipts.h
 struct Receipt {
   key @0 :Data;
   request @1 :Data;
@@ -40,6 +42,7 @@ struct Snapshot {
   filters @10 :List(Filter);
   outbid @11 :List(RecipientOnAgent);
   grantCounts @12 :List(GrantCount);
+  version @13 :UInt32 = 1;
 
   struct Framework {
     declared @0 :Journal.Framework;

@@ -14,6 +14,7 @@ struct Record {
     gap @4 :Gap;
     jobs @5 :JobBlock;
     batchEnd @6 :BatchEnd;
+    upgrade @8 :Upgrade;
   }
   effects @7 :Effects;  # of an event, or of a cycle's timeouts; null if there are none
 }
@@ -23,6 +24,13 @@ struct Opening {
   observed @1 :Bool;
   simulated @2 :Bool;
   notes @3 :List(Text);
+  rulesVersion @4 :UInt32 = 1;
+}
+
+# The records after this one are of these versions.
+struct Upgrade {
+  formatVersion @0 :UInt32;
+  rulesVersion @1 :UInt32;
 }
 
 struct Resource {
@@ -174,7 +182,7 @@ struct Column {
   }
 }
 
-# Jobs that another scheduler ran, by column. ledger/job_block.h gives the columns in their order.
+# Jobs that another scheduler ran, by column. ledger/history/job_block.h gives the columns in their order.
 struct JobBlock {
   rows @0 :UInt32;
   ids @1 :Data;  # each row's id and alias, end to end

@@ -2,16 +2,34 @@ find_package(benchmark REQUIRED)
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS allocator/*.cc daemon/*.cc ledger/*.cc replay/*.cc support/*.cc)
-add_executable(fairledger_tests ${sources} fuzz/inputs_test.cc fuzz/targets.cc)
-fairledger_defaults(fairledger_tests)
 # Tests take far longer to optimize than to run.
-target_compile_options(fairledger_tests PRIVATE -O0)
-target_compile_definitions(fairledger_tests PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" BUILD_FOLDER="${PROJECT_BINARY_DIR}")
-target_link_libraries(fairledger_tests PRIVATE fairledger::daemon GTest::gmock_main nlohmann_json::nlohmann_json spdlog::spdlog
-                                               RocksDB::rocksdb-shared gmpxx gmp)
-add_dependencies(fairledger_tests fairledger embed)
-gtest_discover_tests(fairledger_tests DISCOVERY_MODE PRE_TEST )
+function(fairledger_test_defaults target)
+  fairledger_defaults(${target})
+  fairledger_join_sources(${target})
+  target_compile_options(${target} PRIVATE -O0 $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  target_compile_definitions(${target} PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" BUILD_FOLDER="${PROJECT_BINARY_DIR}")
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS support/*.cc)
+add_library(test_support STATIC ${sources})
+fairledger_test_defaults(test_support)
+target_link_libraries(test_support PUBLIC fairledger::replay GTest::gmock_main nlohmann_json::nlohmann_json)
+
+# The program NAME_tests, from the files that match `pattern`. The other arguments are what else it links.
+function(fairledger_tests name pattern)
+  file(GLOB sources CONFIGURE_DEPENDS ${pattern})
+  add_executable(${name}_tests ${sources})
+  fairledger_test_defaults(${name}_tests)
+  target_link_libraries(${name}_tests PRIVATE test_support ${ARGN})
+  add_dependencies(${name}_tests fairledger embed)
+  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST)
+endfunction()
+
+fairledger_tests(allocator allocator/*.cc)
+fairledger_tests(ledger ledger/*.cc RocksDB::rocksdb-shared)
+fairledger_tests(replay replay/*.cc gmpxx gmp)
+fairledger_tests(daemon daemon/*.cc)
+fairledger_tests(fuzz_input "fuzz/inputs_test.cc;fuzz/targets.cc" fairledger::daemon spdlog::spdlog)
 
 # `./dev fuzz` builds it, with clang.
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cc fuzz/targets.cc)

@@ -83,6 +83,12 @@ def lint(paths, flags):
     return [path for path in sorted(suspects) if is_clean(path, flags)] + lint(others, flags)
 
 
+def sources_of(entry):
+    """The build joins the files of a folder in a unit that includes them."""
+    path = Path(entry["file"])
+    return re.findall(r'^#include "(.+)"', path.read_text(), re.MULTILINE) if path.parent.name == "Unity" else [str(path)]
+
+
 def batches_of(entries):
     by_flags = defaultdict(list)
     for entry in entries:
@@ -96,7 +102,8 @@ def main(build):
     CACHE.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output([TIDY[0], "--version"], text=True)
     entries = json.loads((build / "compile_commands.json").read_text())
-    ours = {entry["file"]: entry for entry in entries if build not in Path(entry["file"]).parents}
+    ours = {path: entry | {"file": path} for entry in entries for path in sources_of(entry)
+            if build not in Path(path).parents}
     stamps = {path: stamp_of(entry, version) for path, entry in ours.items()}
     batches = batches_of(ours[path] for path in sorted(ours) if not stamps[path].exists())
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include "daemon/cli/commands.h"
+#include "ledger/import/sources.h"
 
 namespace fairledger::cli {
 namespace {
@@ -30,7 +31,10 @@ class Command {
   // A flag that may be repeated. With `greedy` it takes several values at once.
   Command& values(const char* name, Arguments::Texts Arguments::*field, const char* type, const char* help,
                   bool greedy = false) {
-    const auto store = [&target = arguments_.*field](const CLI::results_t& texts) { return target = texts, true; };
+    const auto store = [&target = arguments_.*field](const CLI::results_t& texts) {
+      target = texts;
+      return true;
+    };
     app_.add_option(name, store, help)
         ->type_name(type)
         ->expected(1, greedy ? -1 : 1)
@@ -79,7 +83,7 @@ class Command {
   }
   Command& with_input() {
     value("--input-format", &Arguments::input_format, "KIND",
-          "native, swf, sacct, csv or mesos, if the content does not tell");
+          (source_names() + ", if the content does not tell").c_str());
     value("--accounts", &Arguments::accounts, "FILE", "Slurm's account tree, from sacctmgr -P show assoc");
     value("--partition", &Arguments::partition, "NAME", "sacct: keep only this partition's jobs");
     value("--header", &Arguments::header, "A,B,C", "The columns of a file that has no header");

@@ -6,8 +6,8 @@
 
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
+#include "ledger/history/tenant.h"
 #include "ledger/import/settings.h"
-#include "ledger/tenant.h"
 
 namespace fairledger::cli {
 namespace {

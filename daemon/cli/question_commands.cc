@@ -124,7 +124,9 @@ ExitStatus replay_command(const Arguments& arguments) {
           shadow(journal, query.period, query.candidate.overrides, ProgressLine("shadowing").callback());
       render::show(view, report);
     } else {
-      query.save ? unwind_on_interrupt() : void();
+      if (query.save) {
+        unwind_on_interrupt();
+      }
       const ReplayReport report = replay(journal, query, ProgressLine("replaying").callback());
       warn(report.warnings);
       render::show(view, report);
@@ -149,7 +151,11 @@ ExitStatus sweep_command(const Arguments& arguments) {
     const render::View& view = output.view(journal.opening());
     show_or_say_empty(view, journal, "Sweep", [&] {
       const SweepReport report = sweep(journal, query, ProgressLine("sweeping").callback());
-      arguments.shard ? output.write(shard_file(report)) : render::show(view, report);
+      if (arguments.shard) {
+        output.write(shard_file(report));
+      } else {
+        render::show(view, report);
+      }
     });
   }
   output.finish();

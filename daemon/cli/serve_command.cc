@@ -1,7 +1,7 @@
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
 #include "daemon/serve.h"
-#include "ledger/import/mesos_reader.h"
+#include "ledger/import/mesos/reader.h"
 #include "ledger/import/settings.h"
 
 namespace fairledger::cli {

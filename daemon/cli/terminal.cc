@@ -11,7 +11,7 @@
 
 #include "allocator/text.h"
 #include "daemon/cli/options.h"
-#include "ledger/provenance.h"
+#include "ledger/history/provenance.h"
 
 namespace fairledger::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "daemon/cli/arguments.h"
-#include "daemon/render/view.h"
+#include "daemon/render/formats/view.h"
 
 // The program's streams: results on standard output or in a file, and all else on standard error.
 namespace fairledger::cli {

@@ -2,8 +2,8 @@
 #include "daemon/cli/options.h"
 #include "daemon/cli/terminal.h"
 #include "daemon/render/reports.h"
-#include "ledger/carry_over.h"
-#include "ledger/reexecution.h"
+#include "ledger/proof/reexecution.h"
+#include "ledger/storage/carry_over.h"
 
 namespace fairledger::cli {
 namespace {
@@ -16,8 +16,8 @@ ImportResult import_files(const Arguments& arguments) {
                         .accounts = accounts_of(arguments),
                         .since = time_in("--since", arguments.since, zone_of(arguments)).value_or(Instant()),
                         .period = period_of(arguments)};
-  const bool gives_setting = !options.policy.empty() || !options.cluster.empty() || options.accounts;
-  if (arguments.files.empty() && !gives_setting) {
+  const bool gives_config = !options.policy.empty() || !options.cluster.empty() || options.accounts;
+  if (arguments.files.empty() && !gives_config) {
     refuse("name a file to import, or give --nodes, --accounts, --policy or --void");
   }
   if (options.since < Instant()) {
@@ -29,7 +29,7 @@ ImportResult import_files(const Arguments& arguments) {
     Input input(path, progress.callback());
     importer.read(input, reading);
   }
-  if (arguments.since && !gives_setting && importer.findings().setting.empty()) {
+  if (arguments.since && !gives_config && importer.findings().setting.empty()) {
     refuse(
         "--since says when a policy, accounts or a cluster begin to hold, and none is given; it does not filter jobs");
   }

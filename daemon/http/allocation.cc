@@ -1,6 +1,6 @@
 // Events, offers, the policy and the metrics.
 #include "daemon/http/call.h"
-#include "daemon/render/offer.h"
+#include "daemon/render/reports/offer.h"
 #include "ledger/import/importer.h"
 #include "ledger/import/native.h"
 #include "replay/status.h"

@@ -1,6 +1,6 @@
 #include "daemon/http/message.h"
 
-#include "ledger/json_writer.h"
+#include "ledger/text/json_writer.h"
 
 namespace fairledger::http {
 

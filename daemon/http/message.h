@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "allocator/time.h"
-#include "ledger/descriptor.h"
+#include "ledger/os/descriptor.h"
 
 // HTTP as plain values, between the server that carries it and the routes that answer it.
 namespace fairledger::http {

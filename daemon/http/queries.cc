@@ -4,7 +4,7 @@
 #include "allocator/text.h"
 #include "daemon/http/call.h"
 #include "daemon/service/command.h"
-#include "ledger/time_text.h"
+#include "ledger/text/time_text.h"
 
 namespace fairledger::http {
 namespace {

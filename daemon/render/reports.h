@@ -2,11 +2,11 @@
 
 #include <optional>
 
-#include "daemon/render/view.h"
+#include "daemon/render/formats/view.h"
+#include "ledger/history/summary.h"
 #include "ledger/import/importer.h"
-#include "ledger/summary.h"
-#include "ledger/usage.h"
-#include "replay/audit/explain.h"
+#include "ledger/usage/usage.h"
+#include "replay/explain.h"
 #include "replay/replay.h"
 #include "replay/run.h"
 #include "replay/shadow.h"

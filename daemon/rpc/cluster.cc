@@ -1,8 +1,8 @@
 #include "daemon/rpc/cluster.h"
 
-#include "ledger/event_json.h"
-#include "ledger/import/native.h"
+#include "ledger/import/event_checks.h"
 #include "ledger/storage/message.h"
+#include "ledger/text/event_json.h"
 
 namespace fairledger::rpc {
 namespace {
@@ -10,6 +10,8 @@ namespace {
 using service::CallerPointer;
 
 constexpr std::size_t max_subscriptions = 10'000;
+// Cap'n Proto pads its fields, so this leaves room for a batch that is as large as HTTP takes.
+constexpr std::size_t max_message_bytes = 2 * service::max_batch_bytes;
 
 [[noreturn]] void fail(const absl::Status& status) {
   const bool is_limit = absl::IsResourceExhausted(status);
@@ -21,23 +23,26 @@ constexpr std::size_t max_subscriptions = 10'000;
                            kj::str(kind, ": ", std::string(status.message()))});
 }
 
-// Each event goes through its JSON form, so that it meets the same checks as one sent over HTTP, and so that
-// whatever is journaled can be logged and read back.
-JournalingAllocator::Batch batch_of(schema::Cluster::SendParams::Reader params, const service::Caller& caller) {
-  NativeParser parser{Zone()};
-  JournalingAllocator::Batch batch;
+// Ledgers keep the digest of this form, by which a retry is known also after an upgrade.
+std::string request_text(const std::vector<Event>& events) {
   std::string lines;
-  for (const schema::Event::Reader event : params.getEvents()) {
-    within(batch.place_of(batch.events.size()), [&] {
-      const std::size_t start = lines.size();
-      append_json_lines(lines, {Instant(), AppliedEvent{storage::read(event)}});
-      batch.events.push_back(parser.parse_event(std::string_view(lines).substr(start)).value());
-    });
-    if (lines.size() > service::max_batch_bytes) {
-      fail(absl::ResourceExhaustedError(fmt::format("a batch has at most {} bytes as JSON", service::max_batch_bytes)));
-    }
+  for (const Event& event : events) {
+    append_json_lines(lines, {Instant(), AppliedEvent{event}});
   }
-  batch.retry = service::retry_key(caller, storage::text_of(params.getIdempotencyKey()), lines);
+  return lines;
+}
+
+JournalingAllocator::Batch batch_of(schema::Cluster::SendParams::Reader params, const service::Caller& caller) {
+  if (params.totalSize().wordCount * sizeof(capnp::word) > max_message_bytes) {
+    fail(absl::ResourceExhaustedError(fmt::format("a batch has at most {} bytes", max_message_bytes)));
+  }
+  JournalingAllocator::Batch batch;
+  for (const schema::Event::Reader event : params.getEvents()) {
+    within(batch.place_of(batch.events.size()), [&] { batch.events.push_back(checked_event(storage::read(event))); });
+  }
+  if (const std::string_view key = storage::text_of(params.getIdempotencyKey()); !key.empty()) {
+    batch.retry = service::retry_key(caller, key, request_text(batch.events));
+  }
   return batch;
 }
 
@@ -53,7 +58,8 @@ class Cluster final : public schema::Cluster::Server {
     try {
       batch = batch_of(call.getParams(), *sender);
     } catch (const Error& error) {
-      fail(absl::InvalidArgumentError(error.what()));
+      // Bytes that cannot be decoded are the sender's fault here, and no damage to a ledger.
+      fail(error.kind() == Error::Kind::damaged ? absl::InvalidArgumentError(error.what()) : to_status(error));
     }
     auto [answered, reply] = awaited<absl::StatusOr<Receipt>>();
     allocator().submit(sender, std::move(batch), std::move(reply));

@@ -4,8 +4,8 @@
 
 namespace fairledger::rpc {
 
-Inbox::Inbox() : bell_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (!bell_.is_open()) {
+Inbox::Inbox() : wakeup_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (!wakeup_.is_open()) {
     fail_to("make an eventfd");
   }
 }
@@ -14,7 +14,7 @@ void Inbox::post(Work work) {
   const std::lock_guard lock(mutex_);
   waiting_.push_back(std::move(work));
   if (waiting_.size() == 1) {
-    ::eventfd_write(bell_.get(), 1);
+    ::eventfd_write(wakeup_.get(), 1);
   }
 }
 

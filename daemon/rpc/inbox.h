@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "ledger/descriptor.h"
+#include "ledger/os/descriptor.h"
 
 namespace fairledger::rpc {
 
@@ -19,11 +19,11 @@ class Inbox {
   void post(Work work);
 
   // Becomes readable when there is work. Read it, and then take().
-  int bell() const { return bell_.get(); }
+  int wakeup() const { return wakeup_.get(); }
   std::vector<Work> take();
 
  private:
-  Descriptor bell_;
+  Descriptor wakeup_;
   std::mutex mutex_;
   std::vector<Work> waiting_;
 };

@@ -59,12 +59,12 @@ class Loop final : kj::TaskSet::ErrorHandler {
 
   void run(const Descriptor& socket) {
     kj::Own<kj::ConnectionReceiver> receiver = io_.lowLevelProvider->wrapListenSocketFd(socket.get());
-    kj::Own<kj::AsyncInputStream> bell = io_.lowLevelProvider->wrapInputFd(inbox_->bell());
+    kj::Own<kj::AsyncInputStream> wakeup = io_.lowLevelProvider->wrapInputFd(inbox_->wakeup());
     kj::TaskSet tasks(*this);
     tasks.add(accept_forever(*receiver, tasks));
     for (bool goes_on = true; goes_on;) {
       std::uint64_t rings = 0;
-      bell->read(&rings, sizeof rings).wait(io_.waitScope);
+      wakeup->read(&rings, sizeof rings).wait(io_.waitScope);
       for (const Inbox::Work& work : inbox_->take()) {
         work ? work() : void(goes_on = false);
       }

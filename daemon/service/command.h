@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "allocator/time.h"
-#include "ledger/descriptor.h"
+#include "ledger/os/descriptor.h"
 
 // The daemon answers a query by running this same program, so the answer is the command's, and a query that takes
 // all memory or never ends can be stopped without harm to the allocator.

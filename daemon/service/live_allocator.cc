@@ -93,7 +93,7 @@ void LiveAllocator::run() {
       }
     }
   } catch (const std::exception& error) {
-    fail(absl::UnavailableError(error.what()), submissions);
+    fail(to_status(error), submissions);
   }
 }
 
@@ -155,7 +155,8 @@ void LiveAllocator::cycle_if_due() {
     return;
   }
   const Steady::time_point start = Steady::now();
-  Cycle cycle = value_or_throw(journal_.cycle(last_cycle_ = now));
+  last_cycle_ = now;
+  Cycle cycle = value_or_throw(journal_.cycle(now));
   metrics_.count_cycle(Steady::now() - start, cycle.offers.size());
   changed_at_ = cycle.offers.empty() ? never : now;  // `max_per_cycle` may have left some for the next
   add_news(cycle.timeouts.rescinded);

@@ -40,6 +40,6 @@ void Presence::announce(const std::string& url, const std::filesystem::path& soc
   }
 }
 
-void Presence::beat() const { file_.write(alive_line()); }
+void Presence::record_alive() const { file_.write(alive_line()); }
 
 }  // namespace fairledger::service

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "allocator/time.h"
-#include "ledger/descriptor.h"
+#include "ledger/os/descriptor.h"
 
 namespace fairledger::service {
 
@@ -19,7 +19,7 @@ class Presence {
   // Of the daemon before this one.
   std::optional<Instant> last_alive() const { return last_alive_; }
   void announce(const std::string& url, const std::filesystem::path& socket);
-  void beat() const;
+  void record_alive() const;
 
  private:
   Descriptor file_;

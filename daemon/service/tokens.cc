@@ -12,8 +12,8 @@
 #include "allocator/role_path.h"
 #include "allocator/text.h"
 #include "daemon/service/secrets.h"
-#include "ledger/descriptor.h"
 #include "ledger/import/nesting.h"
+#include "ledger/os/descriptor.h"
 
 namespace fairledger::service {
 namespace {

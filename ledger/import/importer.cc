@@ -1,5 +1,8 @@
 #include "ledger/import/importer.h"
 
+#include "ledger/history/cluster_config.h"
+#include "ledger/import/sources.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -53,10 +56,10 @@ std::string differences(const ObservedJob& older, const ObservedJob& newer) {
   return fmt::to_string(fmt::join(parts, "; "));
 }
 
-// An allocator that has been through the setting up to a time, which checks it.
-Allocator after_setting(const std::vector<TimedEvent>& setting, Instant until = never) {
+// An allocator that has had the changes up to a time. It refuses those that make no sense.
+Allocator allocator_after(const std::vector<TimedEvent>& config_changes, Instant until = never) {
   Allocator allocator;
-  for (const auto& [time, event] : setting) {
+  for (const auto& [time, event] : config_changes) {
     if (time <= until) {
       allocator.apply(time, event);
     }
@@ -72,7 +75,7 @@ void replace_cluster(std::vector<TimedEvent>& events, const std::vector<TimedEve
     staying.insert(agent.agent);
     events.push_back({since, agent});
   }
-  for (const AllocatorState::Agent& agent : after_setting(earlier, since).state().agents) {
+  for (const AllocatorState::Agent& agent : allocator_after(earlier, since).state().agents) {
     if (!staying.contains(agent.id)) {
       events.push_back({since, AgentRemoved{agent.id}});
     }
@@ -86,16 +89,35 @@ std::vector<TimedEvent> joined(std::vector<TimedEvent> earlier, const std::vecto
 
 }  // namespace
 
-Importer::Importer(const LedgerPath& folder, ImportOptions options)
-    : options_(std::move(options)),
-      journal_(observed_journal(folder, /*may_create=*/true)),
-      history_(journal_),
-      unindexed_(history_.blocks()),
-      standing_(history_.standing()),
-      batch_{.size_before = journal_.appended_size(), .import = ImportId(history_.imports().size() + 1)} {
+Importer::Importer(const LedgerPath& folder, ImportOptions options) : path_(folder) { begin_next(std::move(options)); }
+
+void Importer::begin_next(ImportOptions options) {
+  // Starting afresh now and then keeps the index of a recorder from growing without end.
+  constexpr std::size_t most_jobs_kept = 1'000'000;
+  journal_.emplace(observed_journal(path_, /*may_create=*/true));
+  if (!history_ || journal_->head() != known_head_ || index_.jobs() > most_jobs_kept) {
+    read_ledger();
+  }
+  options_ = std::move(options);
+  findings_ = {};
+  formats_.clear();
+  first_end_ = never;
+  last_submit_ = Instant::min();
+  // A new ledger's opening is not committed yet, and an upgrade record is part of the import.
+  batch_ = {.size_before = std::max<LedgerSize>(journal_->head().size, 1),
+            .import = ImportId(history_->imports().size() + 1)};
+  if (const std::vector<TimedEvent> given = new_config_changes(config_changes_); !given.empty()) {
+    allocator_after(joined(config_changes_, given));  // a bad policy is refused before a long read
+  }
+}
+
+void Importer::read_ledger() {
+  history_.emplace(*journal_);
+  config_changes_ = history_->config_changes();
+  standing_ = history_->standing();
+  index_ = {};
+  unindexed_ = history_->blocks();
   std::ranges::sort(unindexed_, {}, [](const ObservedHistory::Block& block) { return block.entry.span.to; });
-  const std::vector<TimedEvent> earlier = history_.setting();
-  after_setting(joined(earlier, new_setting(earlier)));  // a bad policy is refused before a long read
 }
 
 void Importer::read(Input& input, const ReadOptions& options) {
@@ -106,7 +128,7 @@ void Importer::read(Input& input, const ReadOptions& options) {
 }
 
 void Importer::name_source(std::string name, InputFormat format) {
-  has_mesos_ |= format == InputFormat::mesos;
+  formats_.insert(format);
   batch_.sources.push_back(std::move(name));
   batch_.format = batch_.format.empty() || batch_.format == to_text(format) ? to_text(format) : "mixed";
 }
@@ -115,7 +137,7 @@ void Importer::name_source(std::string name, InputFormat format) {
 void Importer::index_blocks_reaching(Instant time) {
   for (; !unindexed_.empty() && unindexed_.back().entry.span.to >= time; unindexed_.pop_back()) {
     RowNumber row = unindexed_.back().first_row;
-    for (const ObservedJob& job : history_.load(unindexed_.back()).jobs()) {
+    for (const ObservedJob& job : history_->load(unindexed_.back()).jobs()) {
       index_.restore(job, row, standing_[row]);
       ++row;
     }
@@ -148,35 +170,41 @@ void Importer::add(const ObservedJob& job) {
 void Importer::finish_block() {
   if (const auto rows = static_cast<std::uint32_t>(builder_.block().size()); rows > 0) {
     const Period span = builder_.block().span();
-    batch_.blocks.push_back({journal_.appended_size(), rows, span});
-    journal_.append({span.from, builder_.take()});
+    batch_.blocks.push_back({journal_->appended_size(), rows, span});
+    journal_->append({span.from, builder_.take()});
   }
 }
 
 ObservedJob Importer::job_in(RowNumber row) {
-  const RowNumber earlier_rows = history_.standing().size();
+  const RowNumber earlier_rows = history_->standing().size();
   if (row < earlier_rows) {
     const auto block =
-        std::prev(std::ranges::upper_bound(history_.blocks(), row, {}, &ObservedHistory::Block::first_row));
-    return history_.load(*block).jobs().at(row - block->first_row);
+        std::prev(std::ranges::upper_bound(history_->blocks(), row, {}, &ObservedHistory::Block::first_row));
+    return history_->load(*block).jobs().at(row - block->first_row);
   }
   const std::size_t block = (row - earlier_rows) / JobBlockBuilder::full_size;
   const JobBlock jobs = block == batch_.blocks.size()
                             ? builder_.block()
-                            : std::get<JobBlock>(journal_.appended_at(batch_.blocks[block].position).body);
+                            : std::get<JobBlock>(journal_->appended_at(batch_.blocks[block].position).body);
   return jobs.jobs().at((row - earlier_rows) % JobBlockBuilder::full_size);
 }
 
-std::vector<TimedEvent> Importer::new_setting(const std::vector<TimedEvent>& earlier) {
-  std::vector<TimedEvent> events;
-  const auto is_mesos = [](const ObservedHistory::Import& import) {
-    return !import.voided_at && import.batch.format == "mesos";
-  };
-  if (has_mesos_ && std::ranges::none_of(history_.imports(), is_mesos)) {
-    events.push_back(
-        {Instant(), PolicyChanged{PolicyDocument::parse(R"({"offers": {"chunk": null}, "fairness": {"levels": null}})"),
-                                  "", "Mesos's defaults"}});
+void Importer::add_default_policies(std::vector<TimedEvent>& events) const {
+  for (const InputFormat format : formats_) {
+    const Source& source = source_of(format);
+    const auto is_of_source = [&](const ObservedHistory::Import& import) {
+      return !import.voided_at && import.batch.format == source.name;
+    };
+    const PolicyDocument patch = PolicyDocument::parse(source.default_policy);
+    if (!patch.empty() && std::ranges::none_of(history_->imports(), is_of_source)) {
+      events.push_back({Instant(), PolicyChanged{patch, "", std::string(source.default_policy_reason)}});
+    }
   }
+}
+
+std::vector<TimedEvent> Importer::new_config_changes(const std::vector<TimedEvent>& earlier) {
+  std::vector<TimedEvent> events;
+  add_default_policies(events);
   for (const auto& [time, event] : findings_.setting) {
     const bool is_policy = std::holds_alternative<PolicyChanged>(event);
     if (is_policy || options_.cluster.empty()) {
@@ -184,7 +212,7 @@ std::vector<TimedEvent> Importer::new_setting(const std::vector<TimedEvent>& ear
     }
   }
   // One patch, since the keys may make sense only together.
-  const PolicyDocument before = after_setting(joined(earlier, events), options_.since).policy().document;
+  const PolicyDocument before = ClusterConfig::before(joined(earlier, events), options_.since + Duration(1)).policy();
   const PolicyDocument of_accounts = options_.accounts ? options_.accounts->policy : PolicyDocument();
   const PolicyDocument given = of_accounts.patched_in_turn(options_.policy);
   const PolicyDocument after = before.patched(of_accounts).patched_in_turn(options_.policy);
@@ -197,8 +225,8 @@ std::vector<TimedEvent> Importer::new_setting(const std::vector<TimedEvent>& ear
   };
   if (!options_.cluster.empty()) {
     replace_cluster(events, earlier, options_.cluster, options_.since);
-  } else if (!findings_.stated_cluster.empty() && std::ranges::none_of(history_.imports(), gives_cluster)) {
-    const bool is_first = after_setting(earlier).state().agents.empty() || findings_.span.is_nothing();
+  } else if (!findings_.stated_cluster.empty() && std::ranges::none_of(history_->imports(), gives_cluster)) {
+    const bool is_first = allocator_after(earlier).state().agents.empty() || findings_.span.is_nothing();
     replace_cluster(events, earlier, findings_.stated_cluster, is_first ? Instant() : findings_.span.from);
   }
   return events;
@@ -235,26 +263,29 @@ void Importer::describe_batch() {
   batch_.counts.left_out = findings_.left_out;
   batch_.counts.bad_rows = findings_.bad_rows;
   batch_.gives_cluster = !options_.cluster.empty();
-  batch_.retired = turned(history_.standing(), standing_, false);
+  batch_.retired = turned(history_->standing(), standing_, false);
 }
 
 ImportResult Importer::commit() {
   finish_block();
-  const std::vector<TimedEvent> earlier = history_.setting();
-  const std::vector<TimedEvent> setting = new_setting(earlier);
-  std::vector<std::string> warnings = after_setting(joined(earlier, setting)).warnings();
-  for (const auto& [time, event] : setting) {
-    journal_.append(time, event, {});
+  const std::vector<TimedEvent> config_changes = new_config_changes(config_changes_);
+  config_changes_ = joined(std::move(config_changes_), config_changes);
+  std::vector<std::string> warnings = allocator_after(config_changes_).warnings();
+  for (const auto& [time, event] : config_changes) {
+    journal_->append(time, event, {});
   }
   for (const Record& gap : findings_.gaps) {
-    journal_.append(gap);
+    journal_->append(gap);
   }
   describe_batch();
-  journal_.append({batch_.span.is_nothing() ? Instant() : batch_.span.to, batch_});
-  journal_.commit();
-  journal_.settle();
+  journal_->append({batch_.span.is_nothing() ? Instant() : batch_.span.to, batch_});
+  journal_->commit();
+  journal_->settle();
+  known_head_ = journal_->head();
+  history_->extend(batch_, known_head_.size);
+  journal_.reset();
   warnings.insert(warnings.end(), findings_.skipped.begin(), findings_.skipped.end());
-  return {journal_.head(), batch_, std::move(warnings)};
+  return {known_head_, batch_, std::move(warnings)};
 }
 
 std::vector<bool> standing_from_rows(const ObservedHistory& history, std::optional<ImportId> without,

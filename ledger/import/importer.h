@@ -1,13 +1,15 @@
 #pragma once
 
+#include <set>
+
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "ledger/history/observed_history.h"
 #include "ledger/import/cluster_files.h"
 #include "ledger/import/job_index.h"
 #include "ledger/import/reading.h"
-#include "ledger/observed_history.h"
 
 namespace fairledger {
 
@@ -27,7 +29,8 @@ struct ImportResult {
   std::vector<std::string> warnings;
 };
 
-// One import into an observed ledger, which it makes if need be. Without commit(), the ledger stays as it was.
+// Imports into an observed ledger, which it makes if need be. It holds the ledger's lock from the start of an import
+// to its commit(), without which the ledger stays as it was. After it has thrown, make another.
 class Importer {
  public:
   Importer(const LedgerPath& folder, ImportOptions options);
@@ -39,26 +42,35 @@ class Importer {
   void add(const ObservedJob& job);
 
   ImportResult commit();
+  // After a commit, starts a further import. What is known of the ledger is kept, unless another has written to it.
+  void begin_next(ImportOptions options);
 
  private:
+  void read_ledger();
+  void add_default_policies(std::vector<TimedEvent>& events) const;
   void index_blocks_reaching(Instant time);
   void finish_block();
   ObservedJob job_in(RowNumber row);
-  std::vector<TimedEvent> new_setting(const std::vector<TimedEvent>& earlier);
+  std::vector<TimedEvent> new_config_changes(const std::vector<TimedEvent>& earlier);
   void describe_batch();
 
+  LedgerPath path_;
   ImportOptions options_;
-  Journal journal_;
-  ObservedHistory history_;
+  std::optional<Journal> journal_;  // only during an import
+  // The ledger, as of `known_head_`.
+  LedgerHead known_head_;
+  std::optional<ObservedHistory> history_;
+  std::vector<TimedEvent> config_changes_;
   std::vector<ObservedHistory::Block> unindexed_;  // the one that reaches furthest is last
   JobIndex index_;
   std::vector<bool> standing_;
+  // The import in hand.
   JobBlockBuilder builder_;
   Findings findings_;
   BatchEnd batch_;
   Instant first_end_ = never;
   Instant last_submit_ = Instant::min();
-  bool has_mesos_ = false;
+  std::set<InputFormat> formats_;
 };
 
 // Undoes an import by a record that says so. Rows that it had hidden count again.

@@ -30,6 +30,7 @@ class JobIndex {
   Outcome add(const ObservedJob& job, RowNumber row);
   // For rows whose standing is settled, in any order.
   void restore(const ObservedJob& job, RowNumber row, bool counts);
+  std::size_t jobs() const { return best_.size(); }
 
  private:
   using Key = std::array<std::uint32_t, 3>;

@@ -320,7 +320,7 @@ std::optional<ObservedJob> take_observed(NativeLine line, Findings& findings) {
     return std::nullopt;
   }
   auto* const event = std::get_if<Event>(&line.body);
-  if (event == nullptr || !is_setting(*event)) {
+  if (event == nullptr || !is_config_change(*event)) {
     throw BadFile("this is an allocator's history, and not the log of an imported one; `run` reads it");
   }
   findings.setting.push_back({line.time, std::move(*event)});

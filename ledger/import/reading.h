@@ -8,7 +8,7 @@
 
 #include "ledger/import/input.h"
 #include "ledger/record.h"
-#include "ledger/time_text.h"
+#include "ledger/text/time_text.h"
 
 // What the readers of other schedulers' histories have in common.
 namespace fairledger {
@@ -32,7 +32,7 @@ struct ReadOptions {
 // All that reading found besides the jobs. One serves all files of an import.
 struct Findings {
   Period span = Period::nothing();
-  std::vector<TimedEvent> setting;  // changes of policy and agents
+  std::vector<TimedEvent> setting;  // changes of policy and agents; release 1 fixed this name
   std::vector<Record> gaps;
   std::vector<AgentAdded> stated_cluster;  // by a file's header
   std::vector<std::string> notes;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "allocator/policy.h"
-#include "ledger/rates.h"
+#include "ledger/usage/rates.h"
 
 // Settings that users write in TOML or on the command line.
 namespace fairledger {

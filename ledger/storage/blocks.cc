@@ -67,12 +67,13 @@ Waypoint waypoint_before(const Store& store, LedgerSize size) {
   return waypoint;
 }
 
-void Tip::add(std::string_view bytes) {
-  const Gist gist = peek_record(bytes);
+void HeadTracker::add(std::string_view bytes) {
+  const RecordHeader header = peek_record(bytes);
   tree_.append(bytes);
-  time_ = std::max(time_, gist.time);
-  cycles_ = CycleNumber(number(cycles_) + (gist.is_cycle ? 1 : 0));
-  policy_changes_ += gist.is_policy_change ? 1 : 0;
+  time_ = std::max(time_, header.time);
+  cycles_ = CycleNumber(number(cycles_) + (header.is_cycle ? 1 : 0));
+  policy_changes_ += header.is_policy_change ? 1 : 0;
+  versions_ = header.versions.value_or(versions_);
 }
 
 void BlockWriter::add(Store& store, std::string_view bytes) {
@@ -81,21 +82,21 @@ void BlockWriter::add(Store& store, std::string_view bytes) {
     finish_block(store);
   }
   block_.append(reinterpret_cast<const char*>(&size), sizeof size).append(bytes);
-  tip_.add(bytes);
+  tracker_.add(bytes);
   bytes_since_waypoint_ += size;
-  const bool waypoint_due = tip_.size() % waypoint_records == 0 || bytes_since_waypoint_ >= waypoint_bytes;
+  const bool waypoint_due = tracker_.size() % waypoint_records == 0 || bytes_since_waypoint_ >= waypoint_bytes;
   if (waypoint_due || block_.size() >= block_bytes || size >= block_bytes / 4) {
     finish_block(store);
   }
   if (waypoint_due) {
-    store.put(Store::Table::waypoints, tip_.size(), encode(tip_.waypoint()));
+    store.put(Store::Table::waypoints, tracker_.size(), encode(tracker_.waypoint()));
     bytes_since_waypoint_ = 0;
   }
 }
 
 void BlockWriter::finish_block(Store& store) {
   if (!block_.empty()) {
-    store.put(Store::Table::records, std::exchange(first_, tip_.size()), block_);
+    store.put(Store::Table::records, std::exchange(first_, tracker_.size()), block_);
     block_.clear();
   }
 }

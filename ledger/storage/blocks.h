@@ -18,9 +18,9 @@ void scan_blocks(const Store& store, LedgerSize from, LedgerSize to, const Journ
 template <class Work>
 decltype(auto) on_derived_data(Work&& work) {
   try {
-    return std::forward<Work>(work)();
+    return on_stored_data(std::forward<Work>(work));
   } catch (const Error& error) {
-    if (error.kind() == Error::Kind::environment) {
+    if (error.kind() != Error::Kind::damaged) {
       throw;
     }
     report_damage("{}; {}", error.what(), rebuild_advice);
@@ -31,38 +31,40 @@ decltype(auto) on_derived_data(Work&& work) {
 Waypoint waypoint_before(const Store& store, LedgerSize size);
 
 // Follows a journal record by record, to say what it is at each size.
-class Tip {
+class HeadTracker {
  public:
-  explicit Tip(const Waypoint& start = {})
+  explicit HeadTracker(const Waypoint& start = {})
       : tree_(start.size, start.frontier),
         time_(start.time),
         cycles_(start.cycles),
-        policy_changes_(start.policy_changes) {}
+        policy_changes_(start.policy_changes),
+        versions_(start.versions) {}
 
   void add(std::string_view bytes);
 
   LedgerSize size() const { return tree_.size(); }
   Digest root() const { return tree_.root(); }
-  Waypoint waypoint() const { return {tree_.size(), time_, cycles_, tree_.frontier(), policy_changes_}; }
+  Waypoint waypoint() const { return {tree_.size(), time_, cycles_, tree_.frontier(), policy_changes_, versions_}; }
 
  private:
   MerkleTree tree_;
   Instant time_;
   CycleNumber cycles_;
   std::uint64_t policy_changes_;
+  Versions versions_;
 };
 
 // Packs records into blocks, and leaves a waypoint every few thousand of them.
 class BlockWriter {
  public:
-  explicit BlockWriter(const Waypoint& start = {}) : tip_(start), first_(start.size) {}
+  explicit BlockWriter(const Waypoint& start = {}) : tracker_(start), first_(start.size) {}
 
   void add(Store& store, std::string_view bytes);
   void finish_block(Store& store);
-  const Tip& tip() const { return tip_; }
+  const HeadTracker& tracker() const { return tracker_; }
 
  private:
-  Tip tip_;
+  HeadTracker tracker_;
   LedgerSize first_;
   std::string block_;
   std::size_t bytes_since_waypoint_ = 0;

@@ -101,6 +101,8 @@ std::string encode(const Waypoint& waypoint) {
     out.setTime(to_wire(waypoint.time));
     out.setCycles(number(waypoint.cycles));
     out.setPolicyChanges(waypoint.policy_changes);
+    out.setFormatVersion(waypoint.versions.format);
+    out.setRulesVersion(waypoint.versions.rules);
     auto* next = out.initFrontier(static_cast<unsigned>(waypoint.frontier.size() * sizeof(Digest))).begin();
     for (const Digest& digest : waypoint.frontier) {
       next = std::ranges::copy(digest, next).out;
@@ -111,6 +113,7 @@ std::string encode(const Waypoint& waypoint) {
 Waypoint decode_waypoint(std::string_view bytes) {
   return read_message<schema::Waypoint>(bytes, [](schema::Waypoint::Reader in) {
     Waypoint waypoint{in.getSize(), instant_of(in.getTime()), CycleNumber(in.getCycles()), {}, in.getPolicyChanges()};
+    waypoint.versions = {in.getFormatVersion(), in.getRulesVersion()};
     const capnp::Data::Reader frontier = in.getFrontier();
     for (std::size_t start = 0; start + sizeof(Digest) <= frontier.size(); start += sizeof(Digest)) {
       std::copy_n(frontier.begin() + start, sizeof(Digest), waypoint.frontier.emplace_back().begin());
@@ -148,6 +151,7 @@ Receipts::Entry decode_receipt(std::string_view bytes) {
 std::string encode(const AllocatorState& state) {
   return canonical_bytes<Snapshot>([&](Snapshot::Builder out) {
     using Out = Snapshot::Builder;
+    out.setVersion(snapshot_version);
     out.setNow(to_wire(state.now));
     out.setLastCycleTime(to_wire(state.last_cycle_time));
     out.setLastCycle(number(state.last_cycle));
@@ -162,6 +166,10 @@ std::string encode(const AllocatorState& state) {
     put_each(out, &Out::initOutbid, state.outbid, Writer());
     put_each(out, &Out::initGrantCounts, state.grant_counts, Writer());
   });
+}
+
+bool is_current_snapshot(std::string_view bytes) {
+  return read_message<Snapshot>(bytes, [](Snapshot::Reader in) { return in.getVersion() == snapshot_version; });
 }
 
 AllocatorState decode_state(std::string_view bytes) {

@@ -20,7 +20,7 @@ constexpr const char* unfinished_name = "store.unfinished";
 
 // Always the same length and within one sector, so that it can be overwritten in place.
 std::string text_of(const Folder::Marker& marker) {
-  return fmt::format("fairledger {}\nsize {:020}\nroot {}\n", ledger_format_version, marker.size, marker.root);
+  return fmt::format("fairledger {}\nsize {:020}\nroot {}\n", marker.format, marker.size, marker.root);
 }
 
 }  // namespace
@@ -94,10 +94,10 @@ void Folder::read_marker() {
   }
   std::istringstream words(text);
   std::string label;
-  std::uint32_t version = 0;
-  if (words >> label >> version && label == "fairledger" && version != ledger_format_version) {
-    refuse("{} is a ledger of format {}, or its {} is damaged; this fairledger reads format {}", quote(path_.native()),
-           version, marker_name, ledger_format_version);
+  words >> label >> marker_.format;
+  if (words && label == "fairledger" && (marker_.format == 0 || marker_.format > ledger_format_version)) {
+    refuse("{} is a ledger of format {}, or its {} is damaged; this fairledger reads formats 1 to {}",
+           quote(path_.native()), marker_.format, marker_name, ledger_format_version);
   }
   words >> label >> marker_.size >> label >> marker_.root;
   if (text != text_of(marker_) || marker_.size == 0) {
@@ -136,10 +136,19 @@ void Folder::sync_folder(const fs::path& folder) const {
   check(opened->Fsync());
 }
 
-void Folder::advance(Marker marker) {
+void Folder::advance(Marker marker) { overwrite_marker(std::move(marker), /*synced=*/false); }
+
+void Folder::raise_format(std::uint32_t format) {
+  overwrite_marker({marker_.size, marker_.root, format}, /*synced=*/true);
+}
+
+void Folder::overwrite_marker(Marker marker, bool synced) {
   std::unique_ptr<rocksdb::RandomRWFile> file;
   check(env_->NewRandomRWFile(path_ / marker_name, &file, {}));
   check(file->Write(0, text_of(marker)));
+  if (synced) {
+    check(file->Sync());
+  }
   marker_ = std::move(marker);
 }
 

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <string>
 
-#include "ledger/descriptor.h"
 #include "ledger/ledger_path.h"
+#include "ledger/os/descriptor.h"
 #include "ledger/record.h"
 
 namespace fairledger::storage {
@@ -19,6 +19,7 @@ class Folder {
   struct Marker {
     LedgerSize size = 0;
     std::string root;
+    std::uint32_t format = ledger_format_version;
   };
 
   static constexpr std::string_view marker_advice =
@@ -40,6 +41,8 @@ class Folder {
 
   // After the store has synced. The marker may lag behind after a power cut, which only weakens the check.
   void advance(Marker marker);
+  // Before the first record of a newer format is committed, so that older programs refuse the ledger from then on.
+  void raise_format(std::uint32_t format);
   // Makes a new ledger appear, whole. Its store must be closed.
   void publish(Marker marker);
 
@@ -47,6 +50,7 @@ class Folder {
   void lock(Duration patience);
   void sync_folder(const std::filesystem::path& folder) const;
   void read_marker();
+  void overwrite_marker(Marker marker, bool synced);
   void clear_for_creation();
 
   std::filesystem::path path_;

@@ -23,10 +23,17 @@ std::string record_bytes(Instant time, const Effects& effects, Fill fill) {
 
 void write_body(RecordOut out, const Opening& opening) {
   auto body = out.initOpening();
-  body.setFormatVersion(ledger_format_version);
+  body.setFormatVersion(opening.versions.format);
+  body.setRulesVersion(opening.versions.rules);
   body.setObserved(opening.kind == HistoryKind::observed);
   body.setSimulated(opening.simulated);
   put_texts(body, &schema::Opening::Builder::initNotes, opening.notes);
+}
+
+void write_body(RecordOut out, const Upgrade& upgrade) {
+  auto body = out.initUpgrade();
+  body.setFormatVersion(upgrade.versions.format);
+  body.setRulesVersion(upgrade.versions.rules);
 }
 
 void write_body(RecordOut out, const Gap& gap) {
@@ -38,19 +45,26 @@ void write_body(RecordOut out, const Gap& gap) {
 void write_body(RecordOut out, const JobBlock& block) { write(out.initJobs(), block); }
 void write_body(RecordOut out, const BatchEnd& batch) { write(out.initBatchEnd(), batch); }
 
-Opening read_opening(schema::Opening::Reader in) {
-  if (in.getFormatVersion() != ledger_format_version) {
-    report_damage("it names format {}, but the head marker names {}", in.getFormatVersion(), ledger_format_version);
+Versions read_versions(auto in) {
+  if (in.getFormatVersion() == 0 || in.getFormatVersion() > ledger_format_version) {
+    report_damage("it names format {}, and the head marker does not", in.getFormatVersion());
   }
+  return {in.getFormatVersion(), in.getRulesVersion()};
+}
+
+Opening read_opening(schema::Opening::Reader in) {
   return {in.getObserved() ? HistoryKind::observed : HistoryKind::decided, in.getSimulated(),
-          get_texts<std::vector<std::string>>(in.getNotes())};
+          get_texts<std::vector<std::string>>(in.getNotes()), read_versions(in)};
 }
 
 std::vector<Offer> read_offers(capnp::List<schema::Offer>::Reader in) {
   OfferId previous{};
   return get_each<std::vector<Offer>>(in, [&](schema::Offer::Reader entry) {
     Offer offer = read(entry);
-    previous = offer.id = offer.id == OfferId() ? OfferId(number(previous) + 1) : offer.id;
+    if (offer.id == OfferId()) {
+      offer.id = OfferId(number(previous) + 1);
+    }
+    previous = offer.id;
     return offer;
   });
 }
@@ -64,6 +78,8 @@ Record read_record(schema::Record::Reader in, bool with_offers) {
   switch (in.which()) {
     case schema::Record::OPENING:
       return {time, read_opening(in.getOpening())};
+    case schema::Record::UPGRADE:
+      return {time, Upgrade{read_versions(in.getUpgrade())}};
     case schema::Record::EVENT:
       return {time, AppliedEvent{read(in.getEvent()), effects()}};
     case schema::Record::CYCLE: {
@@ -93,9 +109,10 @@ std::string encode(Instant time, const Cycle& cycle) {
     std::uint64_t previous = 0;
     put_each(body, &schema::Cycle::Builder::initOffers, cycle.offers, [&](auto entry, const Offer& offer) {
       write(entry, offer);
-      if (std::exchange(previous, number(offer.id)) + 1 == number(offer.id)) {  // compression cannot predict a count
+      if (previous + 1 == number(offer.id)) {  // zeros compress, and a count does not
         entry.setId(0);
       }
+      previous = number(offer.id);
     });
   });
 }
@@ -109,9 +126,15 @@ std::string encode(const Record& record) {
                     record.body);
 }
 
-Gist peek_record(std::string_view bytes) {
+RecordHeader peek_record(std::string_view bytes) {
   return read_message<schema::Record>(bytes, [](schema::Record::Reader in) {
-    return Gist{instant_of(in.getTime()), in.isCycle(), in.isEvent() && in.getEvent().isPolicyChanged()};
+    RecordHeader header{instant_of(in.getTime()), in.isCycle(), in.isEvent() && in.getEvent().isPolicyChanged()};
+    if (in.isOpening()) {
+      header.versions = read_versions(in.getOpening());
+    } else if (in.isUpgrade()) {
+      header.versions = read_versions(in.getUpgrade());
+    }
+    return header;
   });
 }
 

@@ -160,7 +160,11 @@ void Store::walk(Table table, std::uint64_t from, bool backwards, const Visit& v
   }
   while (next->Valid() && next->key().size() == Key::size &&
          visit(Key::number_in(next->key()), next->value().ToStringView())) {
-    backwards ? next->Prev() : next->Next();
+    if (backwards) {
+      next->Prev();
+    } else {
+      next->Next();
+    }
   }
   check(next->status());
 }
@@ -173,7 +177,7 @@ void Store::scan_back(Table table, std::uint64_t from, const Visit& visit) const
   walk(table, from, /*backwards=*/true, visit);
 }
 
-// A log that has gone was flushed, and one that cannot be synced lies on a medium that is not written.
+// Failures are harmless: a missing log was flushed, and a log on a read-only medium has nothing unsynced.
 void Store::sync_logs() const {
   for (const auto& entry : std::filesystem::directory_iterator(path_.folder)) {
     if (const int log = entry.path().extension() == ".log" ? ::open(entry.path().c_str(), O_RDONLY | O_CLOEXEC) : -1;

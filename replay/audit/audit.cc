@@ -1,25 +1,26 @@
-#include "replay/audit/audit.h"
+#include "replay/audit.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "replay/audit/inquiry.h"
+#include "replay/audit/findings.h"
 #include "replay/audit/timeline.h"
 
 namespace fairledger {
 namespace {
 
 using audit::Party;
-using audit::Scene;
+using audit::ShareTracker;
 
 struct RowTotals {
   audit::Totals used;
+  audit::Totals entitled;
   audit::Totals shortfall;
   audit::Totals excess;
 };
 
-std::string weights_note(const Scene& scene, const AuditQuery& query) {
+std::string weights_note(const ShareTracker& tracker, const AuditQuery& query) {
   constexpr std::size_t most_named = 12;
   std::vector<std::string> weights;
   const auto add = [&](std::string_view name, Weight weight) {
@@ -28,9 +29,10 @@ std::string weights_note(const Scene& scene, const AuditQuery& query) {
     }
   };
   if (query.by == Level::role) {
-    std::ranges::for_each(scene.policy().roles, [&](const auto& role) { add(role.first.text(), role.second.weight); });
+    std::ranges::for_each(tracker.policy().roles,
+                          [&](const auto& role) { add(role.first.text(), role.second.weight); });
   } else if (query.by == Level::user) {
-    std::ranges::for_each(scene.policy().users, [&](const auto& user) { add(user.first.text(), user.second); });
+    std::ranges::for_each(tracker.policy().users, [&](const auto& user) { add(user.first.text(), user.second); });
   }
   const std::string_view source =
       query.ideal.overrides.empty() ? "the ledger's policy" : "--policy and --set over the ledger's policy";
@@ -43,16 +45,12 @@ std::string weights_note(const Scene& scene, const AuditQuery& query) {
                      fmt::join(weights, ", "), more == 0 ? "" : fmt::format(" and {} more", more));
 }
 
-std::vector<AuditReport::Row> rows_of(const Scene& scene, const std::vector<RowTotals>& totals) {
+std::vector<AuditReport::Row> rows_of(const ShareTracker& tracker, const std::vector<RowTotals>& totals) {
   std::vector<AuditReport::Row> rows;
   for (std::size_t index = 0; index < totals.size(); ++index) {
-    const auto& [used, shortfall, excess] = totals[index];
-    audit::Totals entitled;
-    for (std::size_t r = 0; r < scene.size(); ++r) {
-      entitled.counts[r] = used.counts[r] + shortfall.counts[r] - excess.counts[r];
-    }
-    rows.push_back({scene.parties()[index].name, used.named(scene), entitled.named(scene), shortfall.named(scene),
-                    excess.named(scene)});
+    const auto& [used, entitled, shortfall, excess] = totals[index];
+    rows.push_back({tracker.parties()[index].name, used.named(tracker), entitled.named(tracker),
+                    shortfall.named(tracker), excess.named(tracker)});
   }
   std::erase_if(rows, [](const AuditReport::Row& row) { return row.used.empty() && row.entitled.empty(); });
   std::ranges::sort(rows, {}, &AuditReport::Row::tenant);
@@ -81,28 +79,35 @@ AuditReport report_audit(const Journal& journal, const AuditQuery& query, const 
   const std::unique_ptr<audit::Feed> feed = audit::feed_of(journal, query);
   audit::EpisodeFinder finder(query);
   std::vector<RowTotals> totals;
-  Scene scene(query.by, feed->period, [&](const Period& stretch) {
-    scene.settle();
-    totals.resize(scene.parties().size());
-    for (const Party* party : scene.active()) {
-      for (std::size_t r = 0; r < scene.size(); ++r) {
-        totals[party->index].used.add(r, party->use[r], stretch.length());
-        totals[party->index].shortfall.add(r, party->shortfall(r), stretch.length());
-        totals[party->index].excess.add(r, std::max(party->use[r] - party->entitled[r], 0.0), stretch.length());
+  ShareTracker tracker(query.by, feed->period, [&](const Period& stretch) {
+    tracker.settle();
+    totals.resize(tracker.parties().size());
+    for (const Party* party : tracker.active()) {
+      for (std::size_t r = 0; r < tracker.size(); ++r) {
+        RowTotals& row = totals[party->index];
+        const Int128 used = party->use.exact(r);
+        const Int128 entitled = party->exact_entitled(r);
+        row.used.add(r, used, stretch.length());
+        row.entitled.add(r, entitled, stretch.length());
+        if (entitled > used) {
+          row.shortfall.add(r, entitled - used, stretch.length());
+        } else {
+          row.excess.add(r, used - entitled, stretch.length());
+        }
       }
     }
-    finder.see(scene, stretch);
+    finder.see(tracker, stretch);
   });
-  feed->play(scene, {}, pass_of(progress, query, 0));
+  feed->play(tracker, {}, pass_of(progress, query, 0));
   std::vector<audit::Episode> episodes = finder.finish();
   AuditReport report{.ledger = journal.head(),
                      .notes = feed->caveats,
                      .demand_known = feed->demand_known,
                      .query = query,
                      .period = feed->period,
-                     .rows = rows_of(scene, totals),
+                     .rows = rows_of(tracker, totals),
                      .findings_in_all = episodes.size()};
-  report.notes.push_back(weights_note(scene, query));
+  report.notes.push_back(weights_note(tracker, query));
   report.caveats = feed->caveats.empty() ? 0 : report.notes.size();
   report.notes.insert(report.notes.end(), feed->notes.begin(), feed->notes.end());
   if (!report.period.empty() && report.period.length() < query.lasting) {
@@ -114,7 +119,7 @@ AuditReport report_audit(const Journal& journal, const AuditQuery& query, const 
         fmt::format("These are the worst {} of {} findings; --top gives more.", query.most_findings, episodes.size()));
     episodes.resize(query.most_findings);
   }
-  report.findings = audit::inquire(*feed, query.by, episodes, pass_of(progress, query, 1));
+  report.findings = audit::findings_of(*feed, query.by, episodes, pass_of(progress, query, 1));
   if (query.with_series && !report.period.empty()) {
     audit::add_timelines(*feed, report, pass_of(progress, query, 2));
   }
@@ -125,8 +130,8 @@ Finding examine(const Journal& journal, const AuditQuery& query, const Name& ten
   const std::unique_ptr<audit::Feed> feed = audit::feed_of(journal, query);
   notes.insert(notes.end(), feed->caveats.begin(), feed->caveats.end());
   notes.insert(notes.end(), feed->notes.begin(), feed->notes.end());
-  return audit::inquire(*feed, query.by,
-                        {{Finding::Kind::starvation, tenant, feed->period, 0, query.by == Level::role}}, {})
+  return audit::findings_of(*feed, query.by,
+                            {{Finding::Kind::starvation, tenant, feed->period, 0, query.by == Level::role}}, {})
       .front();
 }
 

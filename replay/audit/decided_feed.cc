@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "allocator/role_path.h"
-#include "ledger/provenance.h"
+#include "ledger/history/provenance.h"
 #include "replay/audit/feed.h"
 #include "replay/audit/recount.h"
 
@@ -24,38 +24,45 @@ class DecidedFeed : public Feed {
     find_frameworks();
   }
 
-  void play(Scene& scene, const OnRun& on_run, const Progress& progress) override {
+  void play(ShareTracker& tracker, const OnRun& on_run, const Progress& progress) override {
     const auto changed = [&](const Tenant& tenant, Recount::Holding holding, const Resources& amounts, int sign) {
       constexpr std::array figures{&Party::waiting, &Party::offered, &Party::use};
-      scene.change(scene.party(tenant), figures.at(static_cast<std::size_t>(holding)), amounts, sign);
+      tracker.change(tracker.party(tenant), figures.at(static_cast<std::size_t>(holding)), amounts, sign);
     };
-    const auto ended = [&](const Recount::Task& task, Instant end) {
-      on_run ? on_run(task.tenant, task.job, {task.started, end}, task.held) : void();
+    const auto ended = [&](const Holdings::Task& task, Instant end) {
+      if (on_run) {
+        const JobId job = task.group.job.empty() ? JobId(task.group.task.name()) : task.group.job;
+        on_run(tenant_of(task), job, {task.started, end}, task.total());
+      }
     };
     Recount& state = state_.emplace(Recount::Listener{changed, ended});
     wanting_more_.clear();
     down_until_ = Instant::min();
     state.start_from(start_state_);
-    take_setting(scene);
+    take_config(tracker);
     std::ranges::for_each(start_state_.frameworks,
-                          [&](const AllocatorState::Framework& f) { review(scene, f.declared.framework); });
+                          [&](const AllocatorState::Framework& f) { review(tracker, f.declared.framework); });
     journal_.scan({.from = start_, .progress = progress}, [&](LedgerSize /*position*/, const Record& record) {
-      advance(scene, std::min(record.time, scene.period().to));
-      if (record.time < scene.period().to) {
-        follow(scene, record);
+      advance(tracker, std::min(record.time, tracker.period().to));
+      if (record.time < tracker.period().to) {
+        follow(tracker, record);
       }
-      return record.time < scene.period().to;
+      return record.time < tracker.period().to;
     });
-    advance(scene, scene.period().to);
-    std::ranges::for_each(state.tasks, [&](const auto& entry) { ended(entry.second, scene.period().to); });
+    advance(tracker, tracker.period().to);
+    std::ranges::for_each(state.holdings().tasks(),
+                          [&](const auto& entry) { ended(entry.second, tracker.period().to); });
   }
 
-  Obstacles obstacles(Scene& scene, Instant now, const IsVictim& is_victim, const Vector& free) const override {
-    const std::vector<Want> wants = wants_of(scene, is_victim);
-    if (now < down_until_ || wants.empty()) {
-      return {.is_down = now < down_until_};
+  Obstacles obstacles(const ShareTracker& tracker, Instant now, const IsVictim& is_victim,
+                      const Vector& free) const override {
+    const std::vector<Want> wants = wants_of(tracker, is_victim);
+    Obstacles found(tracker.size());
+    found.is_down = now < down_until_;
+    if (found.is_down || wants.empty()) {
+      return found;
     }
-    Obstacles found{.refused = refused(scene, wants, now)};
+    found.refused = refused(tracker, wants, now);
     if (std::ranges::all_of(free, [](double amount) { return amount == 0; })) {
       return found;
     }
@@ -63,10 +70,10 @@ class DecidedFeed : public Feed {
       found.held_back = free;
       return found;
     }
-    sort_free(scene, wants, found);
-    const Ceiling allowance = allowance_of(wants.front().post.second);
-    for (std::size_t r = 0; r < scene.size(); ++r) {
-      if (const std::optional<Amount> allowed = allowance[scene.names()[r]]) {
+    sort_free(tracker, wants, found);
+    const Ceiling allowance = allowance_of(wants.front().framework_role.second);
+    for (std::size_t r = 0; r < tracker.size(); ++r) {
+      if (const std::optional<Amount> allowed = allowance[tracker.names()[r]]) {
         found.held_back[r] = std::max(found.held_back[r], free[r] - static_cast<double>(allowed->thousandths()));
       }
     }
@@ -76,14 +83,15 @@ class DecidedFeed : public Feed {
  private:
   // A waiting job, or with none, a framework that takes what it gets.
   struct Want {
-    Recount::Post post;
+    Recount::FrameworkRole framework_role;
     const Recount::Job* job;
 
     TaskCount slots(const Resources& piece) const {
       const Resources names = piece.by_name();
-      return job != nullptr ? names.count_of(job->shape)
-             : names[Kind::cpus()] >= least_offered_cpus || names[Kind::mem()] >= least_offered_mem ? 1
-                                                                                                    : 0;
+      if (job != nullptr) {
+        return names.count_of(job->shape);
+      }
+      return names[Kind::cpus()] >= least_offered_cpus || names[Kind::mem()] >= least_offered_mem ? 1 : 0;
     }
     TaskCount needed() const { return job == nullptr ? 1 : job->next_tasks(); }
   };
@@ -113,26 +121,26 @@ class DecidedFeed : public Feed {
     }
   }
 
-  void take_setting(Scene& scene) const {
-    scene.set_capacity(state_->cluster);
-    if (scene.policy().document != state_->policy.document || !query_.ideal.overrides.empty()) {
-      scene.set_policy(Policy::from(state_->policy.document.patched_in_turn(query_.ideal.overrides)));
+  void take_config(ShareTracker& tracker) const {
+    tracker.set_capacity(state_->cluster());
+    if (tracker.policy().document != state_->policy.document || !query_.ideal.overrides.empty()) {
+      tracker.set_policy(Policy::from(state_->policy.document.patched_in_turn(query_.ideal.overrides)));
     }
   }
 
-  void advance(Scene& scene, Instant time) const {
-    scene.advance(std::min(time, down_until_));
-    scene.advance(time);
+  void advance(ShareTracker& tracker, Instant time) const {
+    tracker.advance(std::min(time, down_until_));
+    tracker.advance(time);
   }
 
-  void follow(Scene& scene, const Record& record) {
+  void follow(ShareTracker& tracker, const Record& record) {
     if (const auto* const cycle = std::get_if<Cycle>(&record.body)) {
-      state_->follow(cycle->timeouts, record.time);
+      state_->follow_timeouts(record.time, cycle->timeouts);
       for (const Offer& offer : cycle->offers) {
         if (offer.chunks == 1) {
-          scene.note_single_grant(scene.party(state_->tenant_of(offer)), offer.resources);
+          tracker.note_single_grant(tracker.party(state_->holdings().tenant_of(offer)), offer.resources);
         }
-        state_->open(offer);
+        state_->open(record.time, offer);
       }
       return;
     }
@@ -140,53 +148,62 @@ class DecidedFeed : public Feed {
     if (const auto* const downtime = std::get_if<Gap>(&record.body)) {
       down_until_ = downtime->until;
     } else if (const auto* const applied = std::get_if<AppliedEvent>(&record.body)) {
-      is_setting(applied->event) ? take_setting(scene)
-                                 : std::visit(
-                                       [&](const auto& event) {
-                                         if constexpr (requires { event.answer; }) {
-                                           review(scene, event.answer.framework);
-                                         } else if constexpr (requires { event.framework; }) {
-                                           review(scene, event.framework);
-                                         }
-                                       },
-                                       applied->event);
+      if (is_config_change(applied->event)) {
+        take_config(tracker);
+      }
+      std::visit([&](const auto& event) { review_sender(tracker, event); }, applied->event);
+    }
+  }
+
+  void review_sender(ShareTracker& tracker, const auto& event) {
+    if constexpr (requires { event.answer; }) {
+      review(tracker, event.answer.framework);
+    } else if constexpr (requires { event.framework; }) {
+      review(tracker, event.framework);
     }
   }
 
   // Works out again in which roles a framework that declares no jobs wants more.
-  void review(Scene& scene, const FrameworkId& id) {
+  void review(ShareTracker& tracker, const FrameworkId& id) {
     if (journal_.opening().simulated || declaring_.contains(id)) {
       return;
     }
     for (auto entry = wanting_more_.lower_bound({id, {}}); entry != wanting_more_.end() && entry->first.first == id;
          entry = wanting_more_.erase(entry)) {
-      scene.change_wanting_more(*entry->second, -1);
+      tracker.change_wanting_more(*entry->second, -1);
     }
     const auto framework = state_->frameworks.find(id);
     const auto assumed = query_.assumptions.find(id);
     for (const RoleId& role : framework == state_->frameworks.end() ? std::vector<RoleId>() : framework->second.roles) {
-      const Recount::Post post{id, role};
-      if (assumed != query_.assumptions.end() ? assumed->second != Assumption::satisfied
-                                              : state_->awake.contains(post) && !state_->desks.at(post).has_declined) {
-        scene.change_wanting_more(*(wanting_more_[post] = &scene.party({framework->second.own_user(), role, id})), +1);
+      const Recount::FrameworkRole framework_role{id, role};
+      bool wants_more = false;
+      if (assumed != query_.assumptions.end()) {
+        wants_more = assumed->second != Assumption::satisfied;
+      } else if (state_->wanting_offers.contains(framework_role)) {
+        wants_more = !state_->subscriptions.at(framework_role).has_declined;
+      }
+      if (wants_more) {
+        Party& party = tracker.party({framework->second.own_user(), role, id});
+        wanting_more_[framework_role] = &party;
+        tracker.change_wanting_more(party, +1);
       }
     }
   }
 
-  std::vector<Want> wants_of(const Scene& scene, const IsVictim& is_victim) const {
-    constexpr std::size_t most_of_a_desk = 8;  // its oldest jobs
+  std::vector<Want> wants_of(const ShareTracker& tracker, const IsVictim& is_victim) const {
+    constexpr std::size_t most_of_a_subscription = 8;  // its oldest jobs
     std::vector<Want> wants;
-    for (const auto& [post, party] : wanting_more_) {
+    for (const auto& [framework_role, party] : wanting_more_) {
       if (is_victim(party->name.text())) {
-        wants.push_back({post, nullptr});
+        wants.push_back({framework_role, nullptr});
       }
     }
-    for (const auto& [post, desk] : state_->desks) {
-      const std::size_t most = wants.size() + most_of_a_desk;
-      for (auto job = desk.jobs.begin(); job != desk.jobs.end() && wants.size() < most; ++job) {
-        if (is_victim(job->second.tenant.name(scene.by()))) {
-          wants.push_back({post, &job->second});
-        } else if (scene.by() != Level::user) {
+    for (const auto& [framework_role, subscription] : state_->subscriptions) {
+      const std::size_t most = wants.size() + most_of_a_subscription;
+      for (auto job = subscription.jobs.begin(); job != subscription.jobs.end() && wants.size() < most; ++job) {
+        if (is_victim(job->second.tenant.name(tracker.by()))) {
+          wants.push_back({framework_role, &job->second});
+        } else if (tracker.by() != Level::user) {
           break;
         }
       }
@@ -195,13 +212,14 @@ class DecidedFeed : public Feed {
   }
 
   // Refusing a piece that it could not use is not a tenant's fault.
-  Vector refused(Scene& scene, const std::vector<Want>& wants, Instant now) const {
-    if (std::ranges::none_of(wants, [&](const Want& want) { return state_->awake.contains(want.post); })) {
-      return scene.capacity();
+  Vector refused(const ShareTracker& tracker, const std::vector<Want>& wants, Instant now) const {
+    if (std::ranges::none_of(wants,
+                             [&](const Want& want) { return state_->wanting_offers.contains(want.framework_role); })) {
+      return tracker.capacity();
     }
     std::map<AgentId, Resources> pieces;
     for (const Want& want : wants) {
-      for (const auto& [agent, filters] : state_->desks.at(want.post).filters) {
+      for (const auto& [agent, filters] : state_->subscriptions.at(want.framework_role).filters) {
         for (const auto& [user, amounts, expires] : filters) {
           if (expires > now && (user.empty() || want.job == nullptr || user == want.job->tenant.user) &&
               want.slots(amounts) >= want.needed()) {
@@ -210,8 +228,8 @@ class DecidedFeed : public Feed {
         }
       }
     }
-    Vector sum{};
-    std::ranges::for_each(pieces, [&](const auto& entry) { add(sum, scene.vector_of(entry.second)); });
+    Vector sum(tracker.size());
+    std::ranges::for_each(pieces, [&](const auto& entry) { add(sum, tracker.vector_of(entry.second)); });
     return sum;
   }
 
@@ -219,8 +237,8 @@ class DecidedFeed : public Feed {
   bool has_reservation(const std::vector<Want>& wants, Instant now) const {
     const OfferPolicy& rules = state_->policy.offers;
     const Recount::Job* oldest = nullptr;
-    for (const Recount::Post& post : state_->awake) {
-      const auto& jobs = state_->desks.at(post).jobs;
+    for (const Recount::FrameworkRole& framework_role : state_->wanting_offers) {
+      const auto& jobs = state_->subscriptions.at(framework_role).jobs;
       if (!jobs.empty() && (oldest == nullptr || jobs.begin()->second.submitted < oldest->submitted)) {
         oldest = &jobs.begin()->second;
       }
@@ -230,7 +248,7 @@ class DecidedFeed : public Feed {
            std::ranges::find(wants, oldest, &Want::job) == wants.end();
   }
 
-  void sort_free(Scene& scene, const std::vector<Want>& wants, Obstacles& found) const {
+  void sort_free(const ShareTracker& tracker, const std::vector<Want>& wants, Obstacles& found) const {
     std::vector<Resources> pieces;
     std::vector<TaskCount> slots(wants.size());
     for (const auto& [id, agent] : state_->agents) {
@@ -239,10 +257,10 @@ class DecidedFeed : public Feed {
       }
       Resources usable;
       for (const Want& want : agent.total.is_plain() ? std::span(wants).first(1) : std::span(wants)) {
-        usable =
-            max(usable, agent.free().usable_by(want.post.second, state_->frameworks.at(want.post.first).revocable));
+        usable = max(usable, agent.free().usable_by(want.framework_role.second,
+                                                    state_->frameworks.at(want.framework_role.first).revocable));
       }
-      add(found.held_back, scene.vector_of(agent.total - agent.held - usable));
+      add(found.held_back, tracker.vector_of(agent.total - agent.held - usable));
       for (std::size_t i = 0; i < wants.size(); ++i) {
         slots[i] += std::min(wants[i].slots(usable), wants[i].needed());
       }
@@ -253,7 +271,9 @@ class DecidedFeed : public Feed {
       for (std::size_t i = 0; i < wants.size(); ++i) {
         is_of_use |= slots[i] >= wants[i].needed() && wants[i].slots(piece) > 0;
       }
-      add(found.fragmented, is_of_use ? Vector() : scene.vector_of(piece));
+      if (!is_of_use) {
+        add(found.fragmented, tracker.vector_of(piece));
+      }
     }
   }
 
@@ -277,7 +297,7 @@ class DecidedFeed : public Feed {
   std::set<FrameworkId> declaring_;
 
   std::optional<Recount> state_;
-  std::map<Recount::Post, Party*> wanting_more_;
+  std::map<Recount::FrameworkRole, Party*> wanting_more_;
   Instant down_until_;
 };
 

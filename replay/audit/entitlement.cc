@@ -10,17 +10,29 @@ double ceiling_of(const Claimant& child, bool to_guarantees) { return to_guarant
 
 }  // namespace
 
-void Divider::divide(const std::vector<Claimant*>& tenants, const Vector& capacity, std::size_t resources) {
+void Claimant::resize(std::size_t resources) {
+  for (Vector* vector : {&guarantee, &demand, &entitled, &promised}) {
+    vector->resize(resources);
+  }
+  limit.resize(resources, unbounded);
+}
+
+void Divider::divide(const std::vector<Claimant*>& tenants, const Vector& capacity) {
   capacity_ = capacity;
-  resources_ = resources;
+  if (resources_ != capacity.size()) {
+    resources_ = capacity.size();
+    root_.resize(resources_);
+    budget_.resize(resources_);
+  }
   root_.children.clear();
   ++root_.round;
   for (Claimant* node : tenants) {
     node->children.clear();
     for (bool is_new = true; is_new && node != &root_;) {
       Claimant& parent = node->parent == nullptr ? root_ : *node->parent;
-      is_new = std::exchange(parent.round, root_.round) != root_.round;
+      is_new = parent.round != root_.round;
       if (is_new) {
+        parent.round = root_.round;
         parent.children.clear();
       }
       parent.children.push_back(node);
@@ -28,19 +40,19 @@ void Divider::divide(const std::vector<Claimant*>& tenants, const Vector& capaci
     }
   }
   const bool has_cluster = std::ranges::any_of(capacity, [](double amount) { return amount > 0; });
-  Vector budget{};
+
   for (std::size_t r = 0; r < resources_; ++r) {
-    budget[r] = capacity[r] > 0 || !has_cluster ? capacity[r] : unbounded;
+    budget_[r] = capacity[r] > 0 || !has_cluster ? capacity[r] : unbounded;
   }
   gather(root_);
-  hand_down(root_, budget);
+  hand_down(root_, budget_);
 }
 
 // A node asks for what its children do, scaled down to its limit. Its guarantee covers at least theirs.
 void Divider::gather(Claimant& node) const {
-  Vector promised;
-  std::fill_n(promised.begin(), resources_, 0);
+  Vector& promised = node.promised;
   if (!node.children.empty()) {
+    std::fill_n(promised.begin(), resources_, 0);
     std::fill_n(node.demand.begin(), resources_, 0);
   }
   for (Claimant* child : node.children) {
@@ -58,7 +70,8 @@ void Divider::gather(Claimant& node) const {
   double for_children = 0;
   double share = 0;
   for (std::size_t r = 0; r < resources_; ++r) {
-    const double demand = node.demand[r] *= allowed;
+    node.demand[r] *= allowed;
+    const double demand = node.demand[r];
     if (demand > 0) {
       own = node.has_quota && node.guarantee[r] > 0 ? std::min(own, node.guarantee[r] / demand) : own;
       for_children = std::max(for_children, promised[r] / demand);
@@ -119,7 +132,11 @@ std::pair<double, std::size_t> Divider::first_to_run_out(const std::vector<Claim
         const double rate = child->demand[r] / child->level_per_part;
         wanted += child->demand[r] * (ceiling_of(*child, to_guarantees) - child->part);
         bends_.push_back({ceiling_of(*child, to_guarantees) * child->level_per_part, -rate});
-        child->part > 0 ? bends_.push_back({child->part * child->level_per_part, rate}) : void(slope += rate);
+        if (child->part > 0) {
+          bends_.push_back({child->part * child->level_per_part, rate});
+        } else {
+          slope += rate;
+        }
       }
     }
     if (bends_.empty() || wanted <= left + 1e-12 * budget[r]) {
@@ -127,10 +144,11 @@ std::pair<double, std::size_t> Divider::first_to_run_out(const std::vector<Claim
     }
     std::ranges::sort(bends_, {}, &Bend::level);
     double level = 0;
-    for (auto bend = bends_.begin(); bend != bends_.end() && left > 0; slope += (bend++)->slope_change) {
+    for (auto bend = bends_.begin(); bend != bends_.end() && left > 0; ++bend) {
       const double cost = slope * (bend->level - level);
       level = cost >= left ? level + left / slope : bend->level;
       left -= cost;
+      slope += bend->slope_change;
     }
     first = std::min(first, {level, r});
   }

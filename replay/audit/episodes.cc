@@ -15,32 +15,28 @@ using enum Finding::Kind;
 constexpr double least_hoard = 0.01;
 
 // The share of the cluster by which `more` exceeds `less`.
-double share_above(const Scene& scene, const Vector& more, const Vector& less) {
-  Vector above;
-  for (std::size_t r = 0; r < scene.size(); ++r) {
-    above[r] = more[r] - less[r];
-  }
-  return scene.dominant_share(above);
+double share_above(const ShareTracker& tracker, const Vector& more, const Vector& less) {
+  return tracker.dominant_share([&](std::size_t r) { return more[r] - less[r]; });
 }
 
 }  // namespace
 
-Subtree subtree_of(const Scene& scene, const RoleId& role) {
-  Subtree subtree;
+Subtree subtree_of(const ShareTracker& tracker, const RoleId& role) {
+  Subtree subtree(tracker.size());
   const Claimant* node = nullptr;
-  for (const auto& [path, quota] : scene.quotas()) {
+  for (const auto& [path, quota] : tracker.quotas()) {
     node = path == role ? quota : node;
   }
-  for (const Party* party : scene.active()) {
+  for (const Party* party : tracker.active()) {
     if (is_within(party->name.text(), role.text())) {
       subtree.is_active = true;
-      for (std::size_t r = 0; r < scene.size(); ++r) {
+      for (std::size_t r = 0; r < tracker.size(); ++r) {
         subtree.use[r] += party->use[r];
         subtree.governed[r] += party->use[r] + party->offered[r] - party->revocable[r];
       }
     }
   }
-  for (std::size_t r = 0; node != nullptr && subtree.is_active && r < scene.size(); ++r) {
+  for (std::size_t r = 0; node != nullptr && subtree.is_active && r < tracker.size(); ++r) {
     subtree.guaranteed[r] = std::floor(std::min(node->guarantee[r], node->demand[r] * node->guaranteed) + 0.5);
   }
   return subtree;
@@ -55,23 +51,25 @@ void EpisodeFinder::extend(const Key& key, double share) {
   episode.harm += share * std::chrono::duration<double>(stretch_.length()).count();
 }
 
-void EpisodeFinder::see(const Scene& scene, const Period& stretch) {
+void EpisodeFinder::see(const ShareTracker& tracker, const Period& stretch) {
   stretch_ = stretch;
   const auto short_by = [&](const Party& party) {
-    return std::max(scene.dominant_share(party.entitled) - scene.dominant_share(party.use), 0.0);
+    return std::max(tracker.dominant_share(party.entitled) - tracker.dominant_share(party.use), 0.0);
   };
   double all_short = 0;
-  for (const Party* party : scene.active()) {
+  for (const Party* party : tracker.active()) {
     all_short += short_by(*party);
-    if (scene.dominant_share(party->use) < query_.below * scene.dominant_share(party->entitled) * (1 - 1e-12)) {
+    if (tracker.dominant_share(party->use) < query_.below * tracker.dominant_share(party->entitled) * (1 - 1e-12)) {
       extend({starvation, party->name}, short_by(*party));
     }
   }
-  for (const Party* party : all_short > 0 ? std::span(scene.active()) : std::span<Party* const>()) {
-    see_holder(scene, *party, all_short - short_by(*party));
+  if (all_short > 0) {
+    for (const Party* party : tracker.active()) {
+      see_holder(tracker, *party, all_short - short_by(*party));
+    }
   }
-  for (const auto& [role, node] : scene.quotas()) {
-    see_quota(scene, role, *node);
+  for (const auto& [role, node] : tracker.quotas()) {
+    see_quota(tracker, role, *node);
   }
   std::erase_if(open_, [&](const auto& entry) {
     const bool is_over = entry.second.period.to != stretch.to;
@@ -83,34 +81,32 @@ void EpisodeFinder::see(const Scene& scene, const Period& stretch) {
 }
 
 // Holding much is a fault only while others go short.
-void EpisodeFinder::see_holder(const Scene& scene, const Party& party, double others_short) {
+void EpisodeFinder::see_holder(const ShareTracker& tracker, const Party& party, double others_short) {
   if (others_short < 1e-6) {
     return;
   }
-  if (const double offered = scene.dominant_share(party.offered); offered >= least_hoard) {
+  if (const double offered = tracker.dominant_share(party.offered); offered >= least_hoard) {
     extend({hoarding, party.name}, std::min(offered, others_short));
   }
-  Vector held;
-  std::transform(party.use.begin(), party.use.begin() + std::ssize(scene.names()), party.offered.begin(), held.begin(),
-                 std::plus());
-  const double entitled = scene.dominant_share(party.entitled);
+  const double held = tracker.dominant_share([&](std::size_t r) { return party.use[r] + party.offered[r]; });
+  const double entitled = tracker.dominant_share(party.entitled);
   const auto is_far_above = [&](double share) { return share * query_.below > entitled * (1 + 1e-12); };
-  const auto leaps = [&](const Scene::SingleGrant& grant) {
+  const auto leaps = [&](const ShareTracker::SingleGrant& grant) {
     return grant.party == &party && grant.share_before <= entitled && is_far_above(grant.share_after);
   };
-  if (is_far_above(scene.dominant_share(held)) &&
-      (open_.contains({overshoot, party.name}) || std::ranges::any_of(scene.single_grants(), leaps))) {
-    extend({overshoot, party.name}, std::min(scene.dominant_share(held) - entitled, others_short));
+  if (is_far_above(held) &&
+      (open_.contains({overshoot, party.name}) || std::ranges::any_of(tracker.single_grants(), leaps))) {
+    extend({overshoot, party.name}, std::min(held - entitled, others_short));
   }
 }
 
-void EpisodeFinder::see_quota(const Scene& scene, const RoleId& role, const Claimant& node) {
-  const Subtree subtree = subtree_of(scene, role);
-  if (const double unmet = share_above(scene, subtree.guaranteed, subtree.use); unmet > 0) {
+void EpisodeFinder::see_quota(const ShareTracker& tracker, const RoleId& role, const Claimant& node) {
+  const Subtree subtree = subtree_of(tracker, role);
+  if (const double unmet = share_above(tracker, subtree.guaranteed, subtree.use); unmet > 0) {
     extend({unmet_guarantee, role.name()}, unmet);
   }
   if (!std::ranges::equal(subtree.governed, node.limit, std::less_equal())) {
-    extend({breached_limit, role.name()}, share_above(scene, subtree.governed, node.limit));
+    extend({breached_limit, role.name()}, share_above(tracker, subtree.governed, node.limit));
   }
 }
 

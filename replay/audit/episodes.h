@@ -3,8 +3,8 @@
 #include <map>
 #include <vector>
 
-#include "replay/audit/audit.h"
-#include "replay/audit/scene.h"
+#include "replay/audit.h"
+#include "replay/audit/share_tracker.h"
 
 namespace fairledger::audit {
 
@@ -19,28 +19,30 @@ struct Episode {
 
 // What the parties under a role have between them.
 struct Subtree {
-  Vector use{};
-  Vector governed{};    // tasks and offers, as far as a limit binds them
-  Vector guaranteed{};  // as far as they ask for it
+  explicit Subtree(std::size_t resources) : use(resources), governed(resources), guaranteed(resources) {}
+
+  Vector use;
+  Vector governed;    // tasks and offers, as far as a limit binds them
+  Vector guaranteed;  // as far as they ask for it
   bool is_active = false;
 };
-Subtree subtree_of(const Scene& scene, const RoleId& role);
+Subtree subtree_of(const ShareTracker& tracker, const RoleId& role);
 
-// Watches a scene for episodes that last long enough to be findings.
+// Watches a tracker for episodes that last long enough to be findings.
 class EpisodeFinder {
  public:
   explicit EpisodeFinder(const AuditQuery& query) : query_(query) {}
 
-  // The scene is settled.
-  void see(const Scene& scene, const Period& stretch);
+  // The tracker is settled.
+  void see(const ShareTracker& tracker, const Period& stretch);
   // Worst first.
   std::vector<Episode> finish();
 
  private:
   using Key = std::pair<Finding::Kind, Name>;
 
-  void see_holder(const Scene& scene, const Party& party, double others_short);
-  void see_quota(const Scene& scene, const RoleId& role, const Claimant& node);
+  void see_holder(const ShareTracker& tracker, const Party& party, double others_short);
+  void see_quota(const ShareTracker& tracker, const RoleId& role, const Claimant& node);
   void extend(const Key& key, double share);
   void close(const Episode& episode);
 

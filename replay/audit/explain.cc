@@ -1,12 +1,12 @@
-#include "replay/audit/explain.h"
+#include "replay/explain.h"
 
 #include <algorithm>
 
 #include "allocator/role_path.h"
-#include "ledger/holdings.h"
-#include "ledger/observed_history.h"
-#include "ledger/provenance.h"
-#include "ledger/reexecution.h"
+#include "ledger/history/holdings.h"
+#include "ledger/history/observed_history.h"
+#include "ledger/history/provenance.h"
+#include "ledger/proof/reexecution.h"
 
 namespace fairledger {
 namespace {
@@ -40,36 +40,36 @@ std::optional<LedgerSize> last_cycle_until(const Journal& journal, Instant time)
   return found;
 }
 
-std::optional<Explanation::JobStory> find_observed(const Journal& journal, const JobId& id, const Period& period,
-                                                   std::uint64_t& matches, const Progress& progress) {
-  std::optional<Explanation::JobStory> story;
+std::optional<Explanation::JobRecord> find_observed(const Journal& journal, const JobId& id, const Period& period,
+                                                    std::uint64_t& matches, const Progress& progress) {
+  std::optional<Explanation::JobRecord> record_of_job;
   const auto visit = [&](const ObservedJob& job) {
     if ((job.job == id || job.alias == id) && period.contains(job.submit) &&
-        (++matches == 1 || job.arrival() >= story->arrival)) {
-      story = {{id, job.framework_or_user(), job.role, job.resources},
-               job.user,
-               std::min(job.arrival(), job.start.value_or(never)),
-               job.start,
-               job.end};
+        (++matches == 1 || job.arrival() >= record_of_job->arrival)) {
+      record_of_job = {{id, job.framework_or_user(), job.role, job.resources},
+                       job.user,
+                       std::min(job.arrival(), job.start.value_or(never)),
+                       job.start,
+                       job.end};
     }
   };
   ObservedHistory(journal).for_each_job(period, visit, progress);
-  return story;
+  return record_of_job;
 }
 
-std::optional<Explanation::JobStory> find_decided(const Journal& journal, const JobId& id, const Period& period,
-                                                  std::uint64_t& matches, const Progress& progress) {
-  std::optional<Explanation::JobStory> story;
+std::optional<Explanation::JobRecord> find_decided(const Journal& journal, const JobId& id, const Period& period,
+                                                   std::uint64_t& matches, const Progress& progress) {
+  std::optional<Explanation::JobRecord> record_of_job;
   TaskCount unfinished = 0;
   const auto started = [&](const Holdings::Task& task) {
     if (task.group.job == id && unfinished > 0) {
-      story->start = story->start.value_or(task.started);
+      record_of_job->start = record_of_job->start.value_or(task.started);
     }
   };
   const auto ended = [&](const Holdings::Task& task, Instant time, const TaskEnded* /*ended*/) {
     if (task.group.job == id && unfinished > 0) {
       unfinished -= task.group.count;
-      story->end = unfinished == 0 ? std::optional(time) : story->end;
+      record_of_job->end = unfinished == 0 ? std::optional(time) : record_of_job->end;
     }
   };
   Holdings holdings({.task_started = started, .task_ended = ended});
@@ -80,18 +80,18 @@ std::optional<Explanation::JobStory> find_decided(const Journal& journal, const 
       const auto* const cancelled = std::get_if<JobCancelled>(&applied->event);
       const auto* const removed = std::get_if<FrameworkRemoved>(&applied->event);
       if (job != nullptr && job->job == id && period.contains(record.time)) {
-        story = {*job, job->user.empty() ? holdings.own_user(job->framework) : job->user, record.time};
+        record_of_job = {*job, job->user.empty() ? holdings.own_user(job->framework) : job->user, record.time};
         unfinished = job->tasks;
         ++matches;
       } else if (unfinished > 0 && ((cancelled != nullptr && cancelled->job == id) ||
-                                    (removed != nullptr && removed->framework == story->declared.framework))) {
-        story->end = record.time;
+                                    (removed != nullptr && removed->framework == record_of_job->declared.framework))) {
+        record_of_job->end = record.time;
         unfinished = 0;
       }
     }
     return true;
   });
-  return story;
+  return record_of_job;
 }
 
 bool has_tenant(const Journal& journal, Level by, const Name& name) {
@@ -157,13 +157,14 @@ Explanation explain_job(const Journal& journal, const JobId& job, const Period& 
   if (!explanation.job) {
     refuse("unknown job {}: none of that id was submitted{}", quote(job), period == Period() ? "" : " in this period");
   }
-  const Explanation::JobStory& story = *explanation.job;
-  const Period wait{story.arrival, story.start.value_or(story.end.value_or(journal.last_time()))};
+  const Explanation::JobRecord& record_of_job = *explanation.job;
+  const Period wait{record_of_job.arrival,
+                    record_of_job.start.value_or(record_of_job.end.value_or(journal.last_time()))};
   if (wait.empty()) {
     explanation.notes = opening_notes(journal);
   } else {
     explanation.standing =
-        examine(journal, {.period = wait, .zone = zone}, story.declared.role.name(), explanation.notes);
+        examine(journal, {.period = wait, .zone = zone}, record_of_job.declared.role.name(), explanation.notes);
   }
   if (matches > 1) {
     explanation.notes.push_back(fmt::format(

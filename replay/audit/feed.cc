@@ -4,19 +4,18 @@
 
 namespace fairledger::audit {
 
-void SettingPlayer::advance(Scene& scene, Instant time) {
-  for (; next_ < setting_.size() && setting_[next_].time <= time; ++next_) {
-    const auto& [at, event] = setting_[next_];
-    scene.advance(at);
-    if (const auto* const changed = std::get_if<PolicyChanged>(&event)) {
-      policy_ = policy_.patched(changed->patch);
-      scene.set_policy(Policy::from(policy_));
+void ConfigPlayer::advance(ShareTracker& tracker, Instant time) {
+  for (; next_ < config_changes_.size() && config_changes_[next_].time <= time; ++next_) {
+    const auto& [at, event] = config_changes_[next_];
+    tracker.advance(at);
+    config_.follow(event);
+    if (std::holds_alternative<PolicyChanged>(event)) {
+      tracker.set_policy(Policy::from(config_.policy()));
     } else {
-      capacity_.follow(event);
-      scene.set_capacity(capacity_.total());
+      tracker.set_capacity(config_.capacity().total());
     }
   }
-  scene.advance(time);
+  tracker.advance(time);
 }
 
 Period audited_period(const AuditQuery& query, const Period& span, HistoryKind kind) {
@@ -37,9 +36,9 @@ Period audited_period(const AuditQuery& query, const Period& span, HistoryKind k
 
 std::unique_ptr<Feed> feed_of(const Journal& journal, const AuditQuery& query) {
   for (const PolicyDocument& patch : query.ideal.overrides) {
-    for (const std::string& setting : patch.settings()) {
-      if (setting.starts_with("offers")) {
-        refuse("{} changes what would have been offered, which is a question for `replay`", quote(setting));
+    for (const std::string& config_changes : patch.settings()) {
+      if (config_changes.starts_with("offers")) {
+        refuse("{} changes what would have been offered, which is a question for `replay`", quote(config_changes));
       }
     }
   }

@@ -3,40 +3,40 @@
 #include <functional>
 #include <memory>
 
-#include "ledger/capacity.h"
-#include "ledger/peak_use.h"
-#include "replay/audit/audit.h"
-#include "replay/audit/scene.h"
+#include "ledger/history/cluster_config.h"
+#include "ledger/history/peak_use.h"
+#include "replay/audit.h"
+#include "replay/audit/share_tracker.h"
 
 namespace fairledger::audit {
 
-// Plays changes of policy and agents into a scene, as time passes.
-class SettingPlayer {
+// Plays changes of policy and agents into a tracker, as time passes.
+class ConfigPlayer {
  public:
-  explicit SettingPlayer(const std::vector<TimedEvent>& setting) : setting_(setting) {}
+  explicit ConfigPlayer(const std::vector<TimedEvent>& config_changes) : config_changes_(config_changes) {}
 
-  // Brings the scene up to `time`, the setting's changes at that time included.
-  void advance(Scene& scene, Instant time);
+  // Brings the tracker up to `time`, and includes the changes at that time.
+  void advance(ShareTracker& tracker, Instant time);
 
  private:
-  const std::vector<TimedEvent>& setting_;
+  const std::vector<TimedEvent>& config_changes_;
   std::size_t next_ = 0;
-  Capacity capacity_;
-  PolicyDocument policy_;
+  ClusterConfig config_;
 };
 
 // Why resources that no task or offer holds have not gone to a tenant.
 struct Obstacles {
+  explicit Obstacles(std::size_t resources) : refused(resources), held_back(resources), fragmented(resources) {}
   bool is_down = false;
-  Vector refused{};
-  Vector held_back{};
-  Vector fragmented{};  // what is free beyond these is idle
+  Vector refused;
+  Vector held_back;
+  Vector fragmented;  // what is free beyond these is idle
 };
 
 // Tells whether a tenant is among those that a finding is about.
 using IsVictim = std::function<bool(std::string_view name)>;
 
-// A history, to be played into scenes.
+// A history, to be played into trackers.
 class Feed {
  public:
   // Hears of each run that touches the period, once its end is known.
@@ -44,10 +44,11 @@ class Feed {
 
   virtual ~Feed() = default;
 
-  // From the start of the scene's period to its end. `on_run` may be empty.
-  virtual void play(Scene& scene, const OnRun& on_run, const Progress& progress) = 0;
-  // While the scene's watcher is being called. `free` is what nobody holds.
-  virtual Obstacles obstacles(Scene& scene, Instant now, const IsVictim& is_victim, const Vector& free) const = 0;
+  // From the start of the tracker's period to its end. `on_run` may be empty.
+  virtual void play(ShareTracker& tracker, const OnRun& on_run, const Progress& progress) = 0;
+  // While the tracker's watcher is being called. `free` is what nobody holds.
+  virtual Obstacles obstacles(const ShareTracker& tracker, Instant now, const IsVictim& is_victim,
+                              const Vector& free) const = 0;
 
   Period period;  // of the query, as far as the record has it
   std::vector<std::string> caveats;

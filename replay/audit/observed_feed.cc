@@ -15,9 +15,10 @@ class ObservedFeed : public Feed {
     const ObservedHistory history(journal);
     period = audited_period(query, history.span(), HistoryKind::observed);
     notes = history.notes(period, query.zone);
-    setting_ = changed_setting(
-        query.ideal.cluster.empty() ? setting_with_cluster(history, period, caveats, notes) : history.setting(),
-        query.ideal);
+    config_changes_ =
+        config_changes_under(query.ideal.cluster.empty() ? config_changes_with_cluster(history, period, caveats, notes)
+                                                         : history.config_changes(),
+                             query.ideal);
     std::set<FrameworkId> frameworks;
     std::set<FrameworkId> unknown;
     std::uint64_t without_wait = 0;
@@ -39,38 +40,41 @@ class ObservedFeed : public Feed {
     note_what_is_unknown(unknown, without_wait);
   }
 
-  void play(Scene& scene, const OnRun& on_run, const Progress& progress) override {
-    SettingPlayer player(setting_);
+  void play(ShareTracker& tracker, const OnRun& on_run, const Progress& progress) override {
+    ConfigPlayer player(config_changes_);
     waiting_.clear();
-    for (std::size_t done = 0; done < changes_.size() && changes_[done].time < scene.period().to; ++done) {
-      player.advance(scene, changes_[done].time);
-      apply(scene, changes_[done]);
+    for (std::size_t done = 0; done < changes_.size() && changes_[done].time < tracker.period().to; ++done) {
+      player.advance(tracker, changes_[done].time);
+      apply(tracker, changes_[done]);
       if (progress && done % 4096 == 0) {
         progress(static_cast<double>(done) / static_cast<double>(changes_.size()));
       }
     }
-    player.advance(scene, scene.period().to);
-    for (const Job& job : on_run ? std::span(jobs_) : std::span<Job>()) {
-      on_run(job.tenant, job.id, job.run, job.resources);
+    player.advance(tracker, tracker.period().to);
+    if (on_run) {
+      for (const Job& job : jobs_) {
+        on_run(job.tenant, job.id, job.run, job.resources);
+      }
     }
   }
 
   // The record does not say on which agents resources were free, so a job fits if the free total covers it.
-  Obstacles obstacles(Scene& scene, Instant /*now*/, const IsVictim& is_victim, const Vector& free) const override {
-    const auto fits = [&](std::uint32_t index) {
-      const Vector need = scene.vector_of(jobs_[index].resources);
-      for (std::size_t r = 0; r < scene.size(); ++r) {
-        if (scene.capacity()[r] > 0 && need[r] > free[r]) {
-          return false;
-        }
-      }
-      return true;
+  Obstacles obstacles(const ShareTracker& tracker, Instant /*now*/, const IsVictim& is_victim,
+                      const Vector& free) const override {
+    const auto is_free = [&](const Resource& need) {
+      const auto r = static_cast<std::size_t>(std::ranges::find(tracker.names(), need.kind) - tracker.names().begin());
+      return tracker.capacity()[r] == 0 || static_cast<double>(need.amount.thousandths()) <= free[r];
     };
-    const bool any_fits = std::ranges::any_of(scene.active(), [&](const Party* party) {
+    const auto fits = [&](std::uint32_t index) { return std::ranges::all_of(jobs_[index].resources, is_free); };
+    const bool any_fits = std::ranges::any_of(tracker.active(), [&](const Party* party) {
       return party->index < waiting_.size() && is_victim(party->name.text()) &&
              std::ranges::any_of(waiting_[party->index], fits);
     });
-    return {.fragmented = any_fits ? Vector() : free};
+    Obstacles found(tracker.size());
+    if (!any_fits) {
+      found.fragmented = free;
+    }
+    return found;
   }
 
  private:
@@ -109,26 +113,26 @@ class ObservedFeed : public Feed {
     return true;
   }
 
-  void apply(Scene& scene, const Change& change) {
+  void apply(ShareTracker& tracker, const Change& change) {
     const Job& job = jobs_[change.job];
-    Party& party = scene.party(job.tenant);
+    Party& party = tracker.party(job.tenant);
     const auto cpus = [&] { return Resources{{Kind::cpus(), job.resources[Kind::cpus()]}}; };
-    waiting_.resize(scene.parties().size());
+    waiting_.resize(tracker.parties().size());
     switch (change.step) {
       case Step::arrives:
         waiting_[party.index].insert(change.job);
-        return scene.change(party, &Party::waiting, job.resources, +1);
+        return tracker.change(party, &Party::waiting, job.resources, +1);
       case Step::stops_waiting:
         waiting_[party.index].erase(change.job);
-        return scene.change(party, &Party::waiting, job.resources, -1);
+        return tracker.change(party, &Party::waiting, job.resources, -1);
       case Step::starts:
-        return scene.change(party, &Party::use, job.resources, +1);
+        return tracker.change(party, &Party::use, job.resources, +1);
       case Step::lends_cpus:
-        return scene.change(party, &Party::use, cpus(), -1);
+        return tracker.change(party, &Party::use, cpus(), -1);
       case Step::ends:
-        return scene.change(party, &Party::use, job.resources, -1);
+        return tracker.change(party, &Party::use, job.resources, -1);
       case Step::ends_without_cpus:
-        return scene.change(party, &Party::use, job.resources - cpus(), -1);
+        return tracker.change(party, &Party::use, job.resources - cpus(), -1);
     }
   }
 
@@ -151,7 +155,7 @@ class ObservedFeed : public Feed {
         "not against that scheduler's own priority rules, such as Slurm's decay of past usage.");
   }
 
-  std::vector<TimedEvent> setting_;
+  std::vector<TimedEvent> config_changes_;
   std::vector<Job> jobs_;
   std::vector<Change> changes_;
   std::vector<absl::btree_set<std::uint32_t>> waiting_;  // by party

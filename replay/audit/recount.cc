@@ -22,162 +22,206 @@ Recount::Agent& Recount::agent_named(const AgentId& id) {
   return found->second;
 }
 
+Recount::Recount(Listener listener)
+    : listener_(std::move(listener)),
+      holdings_({.task_started =
+                     [this](const Holdings::Task& task) {
+                       hold(tenant_of(task), task.agent, Holding::running, task.total(), +1);
+                       stop_waiting(task.group.job, task.group.count);
+                     },
+                 .task_ended =
+                     [this](const Holdings::Task& task, Instant time, const TaskEnded* /*ended*/) {
+                       hold(tenant_of(task), task.agent, Holding::running, task.total(), -1);
+                       if (listener_.task_ended) {
+                         listener_.task_ended(task, time);
+                       }
+                     },
+                 .offer_opened =
+                     [this](const Holdings::Offered& offer) {
+                       agent_named(offer.agent).offers.push_back(offer.id);
+                       hold(tenant_of(offer), offer.agent, Holding::offered, offer.resources, +1);
+                     },
+                 .offer_closed =
+                     [this](const Holdings::Offered& offer, Instant /*time*/) {
+                       std::erase(agent_named(offer.agent).offers, offer.id);
+                       competitors_.erase(offer.id);
+                       hold(tenant_of(offer), offer.agent, Holding::offered, offer.resources, -1);
+                     }}) {}
+
 void Recount::start_from(const AllocatorState& state) {
-  policy = Policy::from(state.policy);
+  follow_config(PolicyChanged{state.policy});
   for (const auto& [id, total, draining] : state.agents) {
-    resize(id, total);
+    follow_config(AgentAdded{id, total});
     agents[id].draining = draining;
   }
   for (const AllocatorState::Framework& framework : state.frameworks) {
-    follow(framework.declared, {}, state.now);
-    std::ranges::for_each(framework.suppressed, [&](const RoleId& role) {
-      awake.erase({framework.declared.framework, role});
-    });
+    follow_framework(framework.declared);
+    for (const RoleId& role : framework.suppressed) {
+      wanting_offers.erase({framework.declared.framework, role});
+    }
   }
+  holdings_.start_from(state);  // before the jobs, whose running tasks no longer wait
   for (const AllocatorState::Job& job : state.jobs) {
     submit(job.declared, job.submitted, job.waiting);
   }
-  for (const auto& [group, framework, role, agent, started] : state.tasks) {
-    const Task& task =
-        tasks[group.task] = {{group.user, role, framework}, group.job, agent, group.resources * group.count, started};
-    hold(task.tenant, agent, Holding::running, task.held, +1);
-  }
-  for (const AllocatorState::OpenOffer& offer : state.offers) {
-    open(offer.offer);
+  for (const AllocatorState::OpenOffer& saved : state.offers) {
+    if (saved.offer.frameworks.size() > 1) {
+      competitors_[saved.offer.id].assign(saved.offer.frameworks.begin(), saved.offer.frameworks.end());
+    }
   }
   for (const auto& [recipient, agent, refused, expires] : state.filters) {
-    Desk& desk = desks[{recipient.framework, recipient.role}];
-    desk.filters[agent].push_back({recipient.user, refused, expires});
-    desk.has_declined = true;
+    Subscription& subscription = subscriptions[{recipient.framework, recipient.role}];
+    subscription.filters[agent].push_back({recipient.user, refused, expires});
+    subscription.has_declined = true;
   }
 }
 
 void Recount::follow(const Record& record) {
   if (const auto* const applied = std::get_if<AppliedEvent>(&record.body)) {
-    follow(applied->event, applied->effects, record.time);
+    follow(record.time, applied->event, applied->effects);
   } else if (const auto* const cycle = std::get_if<Cycle>(&record.body)) {
-    follow(cycle->timeouts, record.time);
-    std::ranges::for_each(cycle->offers, [&](const Offer& offer) { open(offer); });
+    follow_timeouts(record.time, cycle->timeouts);
+    for (const Offer& offer : cycle->offers) {
+      open(record.time, offer);
+    }
   }
 }
 
-void Recount::follow(const Effects& effects, Instant time) {
+void Recount::follow_timeouts(Instant time, const Effects& timeouts) { holdings_.follow_timeouts(time, timeouts); }
+
+void Recount::open(Instant time, const Offer& offer) {
+  if (offer.frameworks.empty() || !frameworks.contains(offer.frameworks.front())) {
+    report_damage("offer {} is made out to a framework that is not there", number(offer.id));
+  }
+  holdings_.open(time, offer);
+  if (offer.frameworks.size() > 1) {
+    competitors_[offer.id].assign(offer.frameworks.begin(), offer.frameworks.end());
+  }
+}
+
+void Recount::drop_competitors(const Effects& effects) {
   for (const Rescission& rescission : effects.rescinded) {
-    if (const auto offer = offers.find(rescission.offer);
-        offer != offers.end() && offer->second.frameworks.size() > 1) {
-      auto& competitors = offer->second.frameworks;
-      competitors.erase(std::remove(competitors.begin(), competitors.end(), rescission.framework), competitors.end());
+    if (const auto found = competitors_.find(rescission.offer); found != competitors_.end()) {
+      std::erase(found->second, rescission.framework);
     }
   }
-  std::ranges::for_each(effects.closed, [&](OfferId id) { close(id); });
-  std::ranges::for_each(effects.dropped, [&](const TaskId& id) { end_task(id, time); });
 }
 
-void Recount::follow(const Event& event, const Effects& effects, Instant time) {
-  const auto* const accept = std::get_if<Accept>(&event);
-  if (const auto* const decline = std::get_if<Decline>(&event); accept != nullptr || decline != nullptr) {
-    return accept != nullptr ? answer(accept->answer, {accept->tasks.data(), accept->tasks.size()}, effects, time)
-                             : answer(decline->answer, {}, effects, time);
+void Recount::follow(Instant time, const Event& event, const Effects& effects) {
+  if (const auto* const accept = std::get_if<Accept>(&event)) {
+    note_answer(time, accept->answer, {accept->tasks.data(), accept->tasks.size()}, effects);
+  } else if (const auto* const decline = std::get_if<Decline>(&event)) {
+    note_answer(time, decline->answer, {}, effects);
   }
-  follow(effects, time);
-  const auto for_roles = [&](const auto& meant, auto change) {
-    for (const RoleId& role : meant.role.empty() ? frameworks[meant.framework].roles : std::vector{meant.role}) {
-      change(Post{meant.framework, role});
+  drop_competitors(effects);
+  holdings_.follow(time, event, effects);
+  if (is_config_change(event)) {
+    follow_config(event);
+  } else if (const auto* const job = std::get_if<JobSubmitted>(&event)) {
+    submit(*job, time, job->tasks);
+  } else if (const auto* const cancelled = std::get_if<JobCancelled>(&event)) {
+    stop_waiting(cancelled->job, max_tasks_of_a_job);
+  } else {
+    follow_framework(event);
+  }
+}
+
+void Recount::follow_config(const Event& event) {
+  config_.follow(event);
+  if (const auto* const added = std::get_if<AgentAdded>(&event)) {
+    resize(added->agent, added->resources);
+  } else if (const auto* const updated = std::get_if<AgentUpdated>(&event)) {
+    Agent& agent = agent_named(updated->agent);
+    agent.draining = updated->draining.value_or(agent.draining);
+    resize(updated->agent, updated->resources.value_or(agent.total));
+  } else if (const auto* const removed = std::get_if<AgentRemoved>(&event)) {
+    resize(removed->agent, {});
+    agents.erase(removed->agent);
+    for (auto& [framework_role, subscription] : subscriptions) {
+      subscription.filters.erase(removed->agent);
     }
+  } else {
+    policy = Policy::from(config_.policy());
+  }
+}
+
+void Recount::follow_framework(const Event& event) {
+  const auto roles_meant = [&](const auto& meant) {
+    return meant.role.empty() ? frameworks[meant.framework].roles : std::vector{meant.role};
   };
-  const Overloaded on_event{[&](const PolicyChanged& e) { policy = Policy::from(policy.document.patched(e.patch)); },
-                            [&](const AgentAdded& e) { resize(e.agent, e.resources); },
-                            [&](const AgentUpdated& e) {
-                              resize(e.agent, e.resources.value_or(agent_named(e.agent).total));
-                              agents[e.agent].draining = e.draining.value_or(agents[e.agent].draining);
-                            },
-                            [&](const AgentRemoved& e) {
-                              resize(e.agent, {});
-                              agents.erase(e.agent);
-                              std::ranges::for_each(desks, [&](auto& entry) { entry.second.filters.erase(e.agent); });
-                            },
-                            [&](const FrameworkAdded& e) {
-                              set_roles(e.framework, e.roles);
-                              frameworks[e.framework] = e;
-                            },
-                            [&](const FrameworkUpdated& e) { set_roles(e.framework, e.roles); },
-                            [&](const FrameworkRemoved& e) {
-                              set_roles(e.framework, {});
-                              for (auto desk = desks.lower_bound({e.framework, {}});
-                                   desk != desks.end() && desk->first.first == e.framework; desk = desks.erase(desk)) {
-                                while (!desk->second.jobs.empty()) {
-                                  stop_waiting(JobId(desk->second.jobs.begin()->second.id), max_tasks_of_a_job);
-                                }
-                              }
-                              frameworks.erase(e.framework);
-                            },
-                            [&](const JobSubmitted& e) { submit(e, time, e.tasks); },
-                            [&](const JobCancelled& e) { stop_waiting(e.job, max_tasks_of_a_job); },
-                            [&](const TaskEnded& e) { end_task(e.task, time); },
-                            [&](const Suppress& e) { for_roles(e, [&](const Post& post) { awake.erase(post); }); },
-                            [&](const Revive& e) {
-                              for_roles(e, [&](const Post& post) {
-                                awake.insert(post);
-                                desks[post].filters.clear();
-                                desks[post].has_declined = false;
-                              });
-                            },
-                            [](const auto& /*answer*/) {}};
-  std::visit(on_event, event);
+  if (const auto* const added = std::get_if<FrameworkAdded>(&event)) {
+    set_roles(added->framework, added->roles);
+    frameworks[added->framework] = *added;
+  } else if (const auto* const updated = std::get_if<FrameworkUpdated>(&event)) {
+    set_roles(updated->framework, updated->roles);
+  } else if (const auto* const removed = std::get_if<FrameworkRemoved>(&event)) {
+    set_roles(removed->framework, {});
+    auto next = subscriptions.lower_bound({removed->framework, {}});
+    for (; next != subscriptions.end() && next->first.first == removed->framework; next = subscriptions.erase(next)) {
+      while (!next->second.jobs.empty()) {
+        stop_waiting(JobId(next->second.jobs.begin()->second.id), max_tasks_of_a_job);
+      }
+    }
+    frameworks.erase(removed->framework);
+  } else if (const auto* const suppress = std::get_if<Suppress>(&event)) {
+    for (const RoleId& role : roles_meant(*suppress)) {
+      wanting_offers.erase({suppress->framework, role});
+    }
+  } else if (const auto* const revive = std::get_if<Revive>(&event)) {
+    for (const RoleId& role : roles_meant(*revive)) {
+      wanting_offers.insert({revive->framework, role});
+      Subscription& subscription = subscriptions[{revive->framework, role}];
+      subscription.filters.clear();
+      subscription.has_declined = false;
+    }
+  }
 }
 
-void Recount::answer(const Answer& answer, std::span<const TaskGroup> groups, const Effects& effects, Instant time) {
+// A plain decline of an offer that has other competitors closes nothing. Takes the framework off such an offer.
+bool Recount::leaves_to_competitors(const Holdings::Offered& offer, const Answer& answer) {
+  const auto found = competitors_.find(offer.id);
+  const bool is_meant = offer.role == answer.role &&
+                        (offer.made_out_to.empty() || answer.user.empty() || offer.made_out_to == answer.user) &&
+                        (answer.offers.empty() || std::ranges::count(answer.offers, offer.id) != 0);
+  if (!is_meant || found == competitors_.end() || found->second.size() < 2) {
+    return false;
+  }
+  return std::erase(found->second, answer.framework) != 0;
+}
+
+// Records what the answer refuses. Call it while the answered offers are still open.
+void Recount::note_answer(Instant time, const Answer& answer, std::span<const TaskGroup> groups,
+                          const Effects& effects) {
   if (effects.lost) {
     return;
   }
-  std::vector<Offer> answered;
   const bool takes = !groups.empty() || effects.kept;
+  std::optional<UserId> user;
+  Resources left;
   for (const OfferId id : agent_named(answer.agent).offers) {
-    Offer& offer = offers.at(id);
-    auto* const me = std::ranges::find(offer.frameworks, answer.framework);
-    const bool leaves_it = !takes && offer.frameworks.size() > 1 && me != offer.frameworks.end() &&
-                           offer.role == answer.role &&
-                           (offer.user.empty() || answer.user.empty() || offer.user == answer.user) &&
-                           (answer.offers.empty() || std::ranges::count(answer.offers, id) != 0);
-    if (std::ranges::count(effects.closed, id) != 0 || leaves_it) {
-      answered.push_back(offer);
-    }
-    if (leaves_it) {
-      offer.frameworks.erase(me);
+    const Holdings::Offered& offer = holdings_.offers().at(id);
+    if (std::ranges::count(effects.closed, id) != 0 || (!takes && leaves_to_competitors(offer, answer))) {
+      user = user.value_or(offer.made_out_to);
+      left += offer.resources;
     }
   }
-  follow(effects, time);
-  if (answered.empty() || groups.size() != effects.payers.size()) {
+  if (!user) {
     report_damage("framework {} answers on agent {}, where it has no offer", quote(answer.framework),
                   quote(answer.agent));
   }
-  Resources left;
-  std::ranges::for_each(answered, [&](const Offer& offer) { left += offer.resources; });
   left -= answer.keep;
-  for (std::size_t i = 0; i < groups.size(); ++i) {
-    const TaskGroup& group = groups[i];
-    const Task& task = tasks[group.task] = {{effects.payers[i], answer.role, answer.framework},
-                                            group.job.empty() ? JobId(group.task.name()) : group.job,
-                                            answer.agent,
-                                            group.resources * group.count,
-                                            time};
-    hold(task.tenant, answer.agent, Holding::running, task.held, +1);
-    stop_waiting(group.job, group.count);
-    left -= task.held;
+  for (const TaskGroup& group : groups) {
+    left -= group.resources * group.count;
   }
-  if (effects.kept) {
-    open({*effects.kept, answer.agent, {answer.framework}, answer.role, answered.front().user, answer.keep});
-  }
-  Desk& desk = desks[{answer.framework, answer.role}];
-  desk.has_declined =
-      !left.empty() &&
-      (groups.empty() || (answer.refuse_for != Duration::zero() && left.covers(groups.back().resources)));
-  if (!left.empty() && answer.refuse_for != Duration::zero()) {
+  const bool refuses = !left.empty() && answer.refuse_for != Duration::zero();
+  Subscription& subscription = subscriptions[{answer.framework, answer.role}];
+  subscription.has_declined = groups.empty() ? !left.empty() : refuses && left.covers(groups.back().resources);
+  if (refuses) {
     const Duration asked = answer.refuse_for < Duration::zero() ? Answer::default_refusal : answer.refuse_for;
-    std::vector<Filter>& filters = desk.filters[answer.agent];
+    const Duration life = std::min<Duration>(std::max(asked, policy.offers.interval), std::chrono::days(365));
+    std::vector<Filter>& filters = subscription.filters[answer.agent];
     std::erase_if(filters, [&](const Filter& filter) { return filter.expires <= time; });
-    filters.push_back({answered.front().user, left,
-                       time + std::min<Duration>(std::max(asked, policy.offers.interval), std::chrono::days(365))});
+    filters.push_back({*user, left, time + life});
   }
 }
 
@@ -185,21 +229,20 @@ void Recount::set_roles(const FrameworkId& framework, const std::vector<RoleId>&
   const std::vector<RoleId> before = std::exchange(frameworks[framework].roles, roles);
   for (const RoleId& role : before) {
     if (std::ranges::count(roles, role) == 0) {
-      awake.erase({framework, role});
+      wanting_offers.erase({framework, role});
     }
   }
   for (const RoleId& role : roles) {
     if (std::ranges::count(before, role) == 0) {
-      awake.insert({framework, role});
-      desks.try_emplace({framework, role});
+      wanting_offers.insert({framework, role});
+      subscriptions.try_emplace({framework, role});
     }
   }
 }
 
 void Recount::resize(const AgentId& agent, const Resources& total) {
   const Resources before = std::exchange(agents[agent].total, total);
-  cluster -= before.by_name();
-  cluster += total.by_name();
+
   for (const auto& [kind, amount] : before - before.plain_part()) {
     governed_[RoleId(kind.reservation())] -= {{kind.plain(), kind.is_revocable() ? Amount() : amount}};
   }
@@ -210,71 +253,42 @@ void Recount::resize(const AgentId& agent, const Resources& total) {
 
 void Recount::hold(const Tenant& tenant, const AgentId& agent, Holding holding, const Resources& resources, int sign) {
   Resources& on_agent = agent_named(agent).held;
-  sign > 0 ? on_agent += resources : on_agent -= resources;
-  sign > 0 ? governed_[tenant.role] += resources.plain_part() : governed_[tenant.role] -= resources.plain_part();
+  if (sign > 0) {
+    on_agent += resources;
+    governed_[tenant.role] += resources.plain_part();
+  } else {
+    on_agent -= resources;
+    governed_[tenant.role] -= resources.plain_part();
+  }
   listener_.changed(tenant, holding, resources, sign);
 }
 
 void Recount::submit(const JobSubmitted& job, Instant time, TaskCount waiting) {
   if (waiting > 0) {
     const Tenant tenant{job.user.empty() ? frameworks[job.framework].own_user() : job.user, job.role, job.framework};
-    Desk& desk = desks[{job.framework, job.role}];
-    job_places_[job.job] = {&desk, ++jobs_seen_};
-    desk.jobs[jobs_seen_] = {tenant, job.job, job.resources.by_name(), waiting, job.gang, time};
+    Subscription& subscription = subscriptions[{job.framework, job.role}];
+    job_places_[job.job] = {&subscription, ++jobs_seen_};
+    subscription.jobs[jobs_seen_] = {tenant, job.job, job.resources.by_name(), waiting, job.gang, time};
     listener_.changed(tenant, Holding::waiting, job.resources.by_name() * waiting, +1);
   }
 }
 
 void Recount::stop_waiting(const JobId& id, TaskCount count) {
   if (const auto place = job_places_.find(id); place != job_places_.end()) {
-    const auto [desk, serial] = place->second;
-    Job& job = desk->jobs.at(serial);
+    const auto [subscription, serial] = place->second;
+    Job& job = subscription->jobs.at(serial);
     count = std::min(count, job.waiting);
     listener_.changed(job.tenant, Holding::waiting, job.shape * count, -1);
     job.waiting -= count;
     if (job.waiting == 0) {
-      desk->jobs.erase(serial);
+      subscription->jobs.erase(serial);
       job_places_.erase(place);
     }
   }
 }
 
-Tenant Recount::tenant_of(const Offer& offer) const {
-  const auto framework = offer.frameworks.empty() ? frameworks.end() : frameworks.find(offer.frameworks.front());
-  if (framework == frameworks.end()) {
-    report_damage("offer {} is made out to a framework that is not there", number(offer.id));
-  }
-  return {offer.user.empty() ? framework->second.own_user() : offer.user, offer.role, framework->first};
-}
-
-void Recount::open(const Offer& offer) {
-  offers[offer.id] = offer;
-  agent_named(offer.agent).offers.push_back(offer.id);
-  hold(offer_holders_[offer.id] = tenant_of(offer), offer.agent, Holding::offered, offer.resources, +1);
-}
-
-void Recount::close(OfferId id) {
-  const auto offer = offers.extract(id);
-  if (!offer) {
-    report_damage("offer {} is closed, but was not open", number(id));
-  }
-  std::erase(agent_named(offer.mapped().agent).offers, id);
-  hold(offer_holders_.extract(id).mapped(), offer.mapped().agent, Holding::offered, offer.mapped().resources, -1);
-}
-
-void Recount::end_task(const TaskId& id, Instant time) {
-  const auto task = tasks.extract(id);
-  if (!task) {
-    report_damage("task {} ends, but was not running", quote(id));
-  }
-  hold(task.mapped().tenant, task.mapped().agent, Holding::running, task.mapped().held, -1);
-  if (listener_.task_ended) {
-    listener_.task_ended(task.mapped(), time);
-  }
-}
-
-bool Recount::is_filtered(const Post& post, const AgentId& agent, Instant now) const {
-  const auto& filters = desks.at(post).filters;
+bool Recount::is_filtered(const FrameworkRole& framework_role, const AgentId& agent, Instant now) const {
+  const auto& filters = subscriptions.at(framework_role).filters;
   const auto found = filters.find(agent);
   return found != filters.end() &&
          std::ranges::any_of(found->second, [&](const Filter& filter) { return filter.expires > now; });

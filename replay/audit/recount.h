@@ -7,17 +7,16 @@
 #include <set>
 #include <span>
 
-#include "allocator/state.h"
-#include "ledger/record.h"
-#include "ledger/tenant.h"
+#include "ledger/history/cluster_config.h"
+#include "ledger/history/holdings.h"
 
 namespace fairledger::audit {
 
-// The state of a cluster, counted again from the records alone. It shares no logic with the allocator, so that it can
-// judge it.
+// The state of a cluster, counted again from the records alone. To Holdings it adds what is free, what waits and what
+// was refused. It shares no logic with the allocator, so that it can judge it.
 class Recount {
  public:
-  using Post = std::pair<FrameworkId, RoleId>;  // a framework in one role
+  using FrameworkRole = std::pair<FrameworkId, RoleId>;
   struct Agent {
     Resources total;
     Resources held;
@@ -36,19 +35,13 @@ class Recount {
 
     TaskCount next_tasks() const { return gang ? waiting : 1; }
   };
-  struct Task {
-    Tenant tenant;
-    JobId job;
-    AgentId agent;
-    Resources held;
-    Instant started;
-  };
   struct Filter {
     UserId user;
     Resources refused;
     Instant expires;
   };
-  struct Desk {
+  // What a framework wants, and has refused, in one role.
+  struct Subscription {
     std::map<std::uint64_t, Job> jobs;  // that wait, oldest first
     absl::flat_hash_map<AgentId, std::vector<Filter>> filters;
     bool has_declined = false;  // in its last answer
@@ -56,19 +49,23 @@ class Recount {
   enum class Holding : std::uint8_t { waiting, offered, running };
   struct Listener {
     std::function<void(const Tenant&, Holding, const Resources&, int sign)> changed;
-    std::function<void(const Task&, Instant end)> task_ended;  // may be empty
+    std::function<void(const Holdings::Task&, Instant end)> task_ended;  // may be empty
   };
 
-  explicit Recount(Listener listener) : listener_(std::move(listener)) {}
+  explicit Recount(Listener listener);
+  Recount(const Recount&) = delete;
+  Recount& operator=(const Recount&) = delete;
+  ~Recount() = default;
 
   void start_from(const AllocatorState& state);
   void follow(const Record& record);
   // The parts of a cycle, for a caller that looks in between.
-  void follow(const Effects& effects, Instant time);
-  void open(const Offer& offer);
+  void follow_timeouts(Instant time, const Effects& timeouts);
+  void open(Instant time, const Offer& offer);
 
-  Tenant tenant_of(const Offer& offer) const;
-  bool is_filtered(const Post& post, const AgentId& agent, Instant now) const;
+  const Holdings& holdings() const { return holdings_; }
+  const Resources& cluster() const { return config_.capacity().total(); }
+  bool is_filtered(const FrameworkRole& framework_role, const AgentId& agent, Instant now) const;
 
   // Quota, by name. The empty role is the root.
   Resources consumed(const RoleId& role) const;
@@ -77,30 +74,31 @@ class Recount {
   Resources pool() const;
 
   Policy policy;
-  Resources cluster;  // by name
   absl::flat_hash_map<AgentId, Agent> agents;
   absl::flat_hash_map<FrameworkId, FrameworkAdded> frameworks;
-  std::set<Post> awake;  // subscribed, and not suppressed
-  std::map<Post, Desk> desks;
-  absl::flat_hash_map<TaskId, Task> tasks;
-  absl::flat_hash_map<OfferId, Offer> offers;
+  std::set<FrameworkRole> wanting_offers;  // subscribed, and not suppressed
+  std::map<FrameworkRole, Subscription> subscriptions;
 
  private:
-  void follow(const Event& event, const Effects& effects, Instant time);
-  void answer(const Answer& answer, std::span<const TaskGroup> groups, const Effects& effects, Instant time);
+  void follow(Instant time, const Event& event, const Effects& effects);
+  void follow_config(const Event& event);
+  void follow_framework(const Event& event);
+  void note_answer(Instant time, const Answer& answer, std::span<const TaskGroup> groups, const Effects& effects);
+  bool leaves_to_competitors(const Holdings::Offered& offer, const Answer& answer);
+  void drop_competitors(const Effects& effects);
   void set_roles(const FrameworkId& framework, const std::vector<RoleId>& roles);
   void resize(const AgentId& agent, const Resources& total);
   void hold(const Tenant& tenant, const AgentId& agent, Holding holding, const Resources& resources, int sign);
   void submit(const JobSubmitted& job, Instant time, TaskCount waiting);
   void stop_waiting(const JobId& job, TaskCount count);
-  void close(OfferId id);
-  void end_task(const TaskId& id, Instant time);
   Agent& agent_named(const AgentId& id);
 
   Listener listener_;
-  absl::flat_hash_map<JobId, std::pair<Desk*, std::uint64_t>> job_places_;
-  absl::flat_hash_map<OfferId, Tenant> offer_holders_;
-  absl::flat_hash_map<RoleId, Resources> governed_;  // what quota counts, by role
+  Holdings holdings_;
+  ClusterConfig config_;
+  absl::flat_hash_map<JobId, std::pair<Subscription*, std::uint64_t>> job_places_;
+  absl::flat_hash_map<OfferId, std::vector<FrameworkId>> competitors_;  // of the offers that have several
+  absl::flat_hash_map<RoleId, Resources> governed_;                     // what quota counts, by role
   std::uint64_t jobs_seen_ = 0;
 };
 

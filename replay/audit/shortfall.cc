@@ -15,13 +15,13 @@ struct Change {
   std::int32_t running;
 };
 
-std::vector<Change> changes_of(const Demand& demand, const std::vector<Fate>* fates) {
+std::vector<Change> changes_of(const Demand& demand, const std::vector<JobResult>* results) {
   std::vector<Change> changes;
   std::uint32_t index = 0;
   for (const WantedJob& job : demand.jobs) {
     auto left = static_cast<std::int32_t>(job.declared.tasks);
     changes.push_back({job.arrival, index, left, 0});
-    for (const auto& [count, period] : (fates == nullptr ? job.recorded : (*fates)[index]).stints) {
+    for (const auto& [count, period] : (results == nullptr ? job.recorded : (*results)[index]).spans) {
       const auto tasks = static_cast<std::int32_t>(count);
       changes.push_back({period.from, index, -tasks, tasks});
       changes.push_back({period.to, index, 0, -tasks});
@@ -41,47 +41,47 @@ std::vector<Change> changes_of(const Demand& demand, const std::vector<Fate>* fa
 }
 
 std::map<Name, ResourceTime> shortfalls(Level by, const Demand& demand, const std::vector<Change>& changes,
-                                        const std::vector<TimedEvent>& setting) {
+                                        const std::vector<TimedEvent>& config_changes) {
   std::vector<Totals> totals;
-  Scene scene(by, {.from = demand.resumes_at.value_or(Instant::min())}, [&](const Period& stretch) {
-    scene.settle();
-    totals.resize(scene.parties().size());
-    for (const Party* party : scene.active()) {
-      for (std::size_t r = 0; r < scene.size(); ++r) {
-        totals[party->index].add(r, party->shortfall(r), stretch.length());
+  ShareTracker tracker(by, {.from = demand.resumes_at.value_or(Instant::min())}, [&](const Period& stretch) {
+    tracker.settle();
+    totals.resize(tracker.parties().size());
+    for (const Party* party : tracker.active()) {
+      for (std::size_t r = 0; r < tracker.size(); ++r) {
+        totals[party->index].add(r, party->exact_shortfall(r), stretch.length());
       }
     }
   });
-  SettingPlayer player(setting);
+  ConfigPlayer player(config_changes);
   for (const auto& [time, index, waiting, running] : changes) {
-    player.advance(scene, time);
+    player.advance(tracker, time);
     const WantedJob* const job = index < demand.jobs.size() ? &demand.jobs[index] : nullptr;
     const AllocatorState::Task* const task =
         job == nullptr ? &demand.ongoing[index - demand.jobs.size()].task : nullptr;
     Party& party =
-        scene.party(job != nullptr ? Tenant{job->user, job->declared.role} : Tenant{task->group.user, task->role});
+        tracker.party(job != nullptr ? Tenant{job->user, job->declared.role} : Tenant{task->group.user, task->role});
     const Resources& of_one = job != nullptr ? job->declared.resources : task->group.resources;
-    scene.change(party, &Party::waiting, of_one, waiting);
-    scene.change(party, &Party::use, of_one, running);
+    tracker.change(party, &Party::waiting, of_one, waiting);
+    tracker.change(party, &Party::use, of_one, running);
   }
   std::map<Name, ResourceTime> by_name;
   for (std::size_t index = 0; index < totals.size(); ++index) {
-    by_name[scene.parties()[index].name] = totals[index].named(scene);
+    by_name[tracker.parties()[index].name] = totals[index].named(tracker);
   }
   return by_name;
 }
 
 }  // namespace
 
-void add_shortfall(Outcomes& outcomes, const Demand& demand, const std::vector<Fate>* fates,
-                   const std::vector<TimedEvent>& setting, bool by_user) {
-  const std::vector<Change> changes = changes_of(demand, fates);
-  std::map<Name, ResourceTime> by_name = shortfalls(Level::role, demand, changes, setting);
+void add_shortfall(Outcomes& outcomes, const Demand& demand, const std::vector<JobResult>* results,
+                   const std::vector<TimedEvent>& config_changes, bool by_user) {
+  const std::vector<Change> changes = changes_of(demand, results);
+  std::map<Name, ResourceTime> by_name = shortfalls(Level::role, demand, changes, config_changes);
   for (auto& [role, outcome] : outcomes.roles) {
     outcomes.all.shortfall += outcome.shortfall = by_name[role.name()];
   }
   if (by_user) {
-    by_name = shortfalls(Level::user, demand, changes, setting);
+    by_name = shortfalls(Level::user, demand, changes, config_changes);
     for (auto& [user, outcome] : outcomes.users) {
       outcome.shortfall = by_name[user.name()];
     }

@@ -40,15 +40,15 @@ class Recorder {
         subjects_(std::move(subjects)),
         only_resource_(std::move(only_resource)) {}
 
-  void see(const Scene& scene, const Period& stretch) {
+  void see(const ShareTracker& tracker, const Period& stretch) {
     if (stretch.to <= times_.front() || stretch.from >= times_.back()) {
       return;
     }
     // By resource, then by subject.
-    std::vector<std::array<double, figures.size()>> now(scene.size() * subjects_.size());
-    for (const Party* party : scene.active()) {
-      const std::size_t subject = subject_of(scene, *party);
-      for (std::size_t r = 0; subject < subjects_.size() && r < scene.size(); ++r) {
+    std::vector<std::array<double, figures.size()>> now(tracker.size() * subjects_.size());
+    for (const Party* party : tracker.active()) {
+      const std::size_t subject = subject_of(tracker, *party);
+      for (std::size_t r = 0; subject < subjects_.size() && r < tracker.size(); ++r) {
         auto& sums = now[r * subjects_.size() + subject];
         const std::array own{party->use[r], party->entitled[r], party->demand(r), party->shortfall(r),
                              party->offered[r]};
@@ -63,10 +63,10 @@ class Recorder {
     }
   }
 
-  Timeline finish(const Scene& scene) const {
+  Timeline finish(const ShareTracker& tracker) const {
     Timeline timeline{times_};
     for (std::size_t track = 0; track < tallies_.size(); ++track) {
-      const Kind& resource = scene.names()[track / subjects_.size()];
+      const Kind& resource = tracker.names()[track / subjects_.size()];
       if (!tallies_[track].empty() && resource == only_resource_.value_or(resource)) {
         timeline.tracks.push_back({subjects_[track % subjects_.size()].tenant, resource, steps_of(tallies_[track])});
       }
@@ -80,9 +80,9 @@ class Recorder {
     std::array<double, figures.size()> peak{};
   };
 
-  std::size_t subject_of(const Scene& scene, const Party& party) {
+  std::size_t subject_of(const ShareTracker& tracker, const Party& party) {
     while (subject_by_party_.size() <= party.index) {
-      const Name& name = scene.parties()[subject_by_party_.size()].name;
+      const Name& name = tracker.parties()[subject_by_party_.size()].name;
       const auto found = std::ranges::find_if(subjects_, [&](const Subject& subject) {
         return subject.tenant.text().empty() || subject.tenant == name ||
                (subject.with_subroles && is_within(name.text(), subject.tenant.text()));
@@ -113,9 +113,9 @@ class Recorder {
     for (std::size_t step = 0; step < steps.size(); ++step) {
       const auto length = static_cast<double>(period_of(step).length().count());
       for (std::size_t figure = 0; figure < figures.size(); ++figure) {
-        steps[step].*
-            figures.at(figure) = {Amount::thousandths(std::llround(tallies[step].integral.at(figure) / length)),
-                                  Amount::thousandths(std::llround(tallies[step].peak.at(figure)))};
+        Timeline::Level& level = steps[step].*figures.at(figure);
+        level.mean = {to_count(std::round(tallies[step].integral.at(figure) / length))};
+        level.peak = {to_count(std::round(tallies[step].peak.at(figure)))};
       }
     }
     return steps;
@@ -133,7 +133,10 @@ class Recorder {
 Recorder recorder_of(const AuditReport& report) {
   constexpr std::size_t most_tracks = 12;
   ResourceTime all;
-  std::ranges::for_each(report.rows, [&](const AuditReport::Row& row) { (all += row.used) += row.shortfall; });
+  for (const AuditReport::Row& row : report.rows) {
+    all += row.used;
+    all += row.shortfall;
+  }
   std::multimap<double, Name, std::greater<>> ranked;
   for (const AuditReport::Row& row : report.rows) {
     double part = 0;
@@ -180,22 +183,23 @@ void add_timelines(Feed& feed, AuditReport& report, const Progress& progress) {
   recorders.push_back(recorder_of(report));
   std::optional<PolicyDocument> policy;
   std::uint64_t policies_seen = 0;
-  Scene scene(report.query.by, report.period, [&](const Period& stretch) {
-    scene.settle();
-    std::ranges::for_each(recorders, [&](Recorder& recorder) { recorder.see(scene, stretch); });
-    if (std::exchange(policies_seen, scene.policies_set()) != scene.policies_set() || !policy) {
-      const PolicyDocument& now = scene.policy().document;
+  ShareTracker tracker(report.query.by, report.period, [&](const Period& stretch) {
+    tracker.settle();
+    std::ranges::for_each(recorders, [&](Recorder& recorder) { recorder.see(tracker, stretch); });
+    if (policies_seen != tracker.policies_set() || !policy) {
+      policies_seen = tracker.policies_set();
+      const PolicyDocument& now = tracker.policy().document;
       if (policy && *policy != now && report.policy_changes.size() < most_marks) {
         report.policy_changes.push_back({stretch.from, policy->patch_to(now).settings()});
       }
       policy = now;
     }
   });
-  feed.play(scene, {}, progress);
+  feed.play(tracker, {}, progress);
   for (std::size_t index = 0; index < report.findings.size(); ++index) {
-    report.findings[index].series = recorders[index].finish(scene);
+    report.findings[index].series = recorders[index].finish(tracker);
   }
-  report.series = recorders.back().finish(scene);
+  report.series = recorders.back().finish(tracker);
   if (report.policy_changes.size() == most_marks) {
     report.notes.push_back(fmt::format("Only the first {} changes of policy are marked.", most_marks));
   }

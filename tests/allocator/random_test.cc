@@ -3,16 +3,16 @@
 
 #include "allocator/allocator.h"
 #include "allocator/resource_text.h"
-#include "ledger/carry_over.h"
-#include "ledger/event_json.h"
-#include "ledger/reexecution.h"
-#include "ledger/scratch_folder.h"
+#include "ledger/os/scratch_folder.h"
+#include "ledger/proof/reexecution.h"
+#include "ledger/storage/carry_over.h"
 #include "ledger/storage/codec.h"
-#include "ledger/usage.h"
-#include "replay/audit/audit.h"
-#include "replay/audit/rule_checker.h"
-#include "tests/allocator/twin.h"
+#include "ledger/text/event_json.h"
+#include "ledger/usage/usage.h"
+#include "replay/audit.h"
+#include "replay/verify/rule_checker.h"
 #include "tests/support/random_history.h"
+#include "tests/support/twin.h"
 
 namespace fairledger::test {
 namespace {
@@ -166,21 +166,33 @@ TEST(RandomHistories, APreviewIsTheOtherPolicysCycleAndLeavesNoTrace) {
 }
 
 TEST(RandomHistories, OutsideTaskModeDeclaredSizesChangeNoOffer) {
+  std::size_t offers_after_a_lie = 0;
   for (std::uint64_t seed = 0; seed < 5 * seeds() && !HasFailure(); ++seed) {
     Allocator liar;
     const bool lies_about_gangs = seed % 2 == 0;
-    bool may_differ = false;
+    bool sizes_count = false;
+    bool has_lied = false;
     play(seed, [&](Record record, const Allocator& allocator) {
+      // Whether a gang can ever start decides if a timeout spares its hoard.
       const OfferPolicy& policy = allocator.policy().offers;
-      may_differ |= policy.chunk.mode == Chunk::Mode::task || (lies_about_gangs && policy.timeout);
-      auto* const applied = std::get_if<AppliedEvent>(&record.body);
-      if (auto* const job = applied == nullptr ? nullptr : std::get_if<JobSubmitted>(&applied->event)) {
-        // Whether a gang can ever start decides if a timeout spares its hoard.
-        job->resources = job->gang && !lies_about_gangs ? job->resources : parse_resources("cpus:4000;mem:1TB");
+      sizes_count |= policy.chunk.mode == Chunk::Mode::task || (lies_about_gangs && policy.timeout);
+      if (sizes_count) {
+        return;
       }
-      EXPECT_EQ(may_differ ? std::nullopt : reexecute(liar, record), std::nullopt);
+      if (const auto* const cycle = std::get_if<Cycle>(&record.body)) {
+        EXPECT_EQ(described(liar.cycle(record.time).offers), described(cycle->offers));
+        offers_after_a_lie += has_lied ? cycle->offers.size() : 0;
+        return;
+      }
+      auto& [event, effects] = std::get<AppliedEvent>(record.body);
+      if (auto* const job = std::get_if<JobSubmitted>(&event); job != nullptr && (lies_about_gangs || !job->gang)) {
+        job->resources = parse_resources("cpus:4000;mem:1TB");
+        has_lied = true;
+      }
+      EXPECT_TRUE(liar.apply(record.time, event) == effects);
     });
   }
+  EXPECT_GT(offers_after_a_lie, 20 * seeds());
 }
 
 TEST(RandomHistories, ARefusedEventChangesNothing) {

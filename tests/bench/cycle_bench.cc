@@ -4,7 +4,7 @@
 
 #include "allocator/resource_text.h"
 #include "ledger/journaling_allocator.h"
-#include "ledger/scratch_folder.h"
+#include "ledger/os/scratch_folder.h"
 
 namespace fairledger {
 namespace {

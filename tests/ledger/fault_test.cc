@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <fstream>
+
 #include "allocator/text.h"
 #include "ledger/import/importer.h"
 #include "ledger/journaling_allocator.h"
-#include "ledger/scratch_folder.h"
+#include "ledger/os/scratch_folder.h"
 #include "replay/verify.h"
 #include "tests/ledger/faulty_disk.h"
 #include "tests/support/random_history.h"
@@ -74,6 +76,31 @@ void back_up(const LedgerPath& ledger, std::uint64_t seed, Heads& acknowledged) 
   acknowledged.push_back(of_source.back());
 }
 
+// The two that follow begin from a ledger that release 1 wrote.
+void upgrade_decided(const LedgerPath& ledger, std::uint64_t /*seed*/, Heads& acknowledged) {
+  acknowledged.push_back(Journal::read(ledger.folder).head());
+  JournalingAllocator journal = value_or_throw(JournalingAllocator::open(ledger));
+  for (int cycle = 0; cycle < 2; ++cycle) {
+    value_or_throw(journal.cycle(journal.last_time()));
+    acknowledged.push_back(journal.head());
+  }
+}
+
+void upgrade_observed(const LedgerPath& ledger, std::uint64_t /*seed*/, Heads& acknowledged) {
+  acknowledged.push_back(Journal::read(ledger.folder).head());
+  acknowledged.push_back(
+      Importer(ledger, {.cluster = uniform_agents(2, {{Kind::cpus(), Amount::units(1)}})}).commit().ledger);
+}
+
+void unpack(std::string_view old_ledger, const fs::path& ledger) {
+  if (!old_ledger.empty()) {
+    fs::create_directory(ledger);
+    const std::string command = fmt::format("tar -xzf '{}/tests/ledgers/{}.tar.gz' --strip-components=1 -C '{}'",
+                                            SOURCE_FOLDER, old_ledger, ledger.native());
+    ASSERT_EQ(std::system(command.c_str()), 0);
+  }
+}
+
 // The ledger is whole as of some write that was acknowledged last or begun later, and it takes further writes.
 void check(const fs::path& ledger, const Heads& acknowledged, const Heads& all) {
   if (!Journal::exists(ledger)) {
@@ -84,10 +111,14 @@ void check(const fs::path& ledger, const Heads& acknowledged, const Heads& all) 
   const Journal journal = Journal::read(ledger);
   const auto last = all.begin() + std::max<std::ptrdiff_t>(std::ssize(acknowledged) - 1, 0);
   EXPECT_NE(std::find(last, all.end(), journal.head()), all.end()) << "it has size " << journal.head().size;
+  std::string program;
+  std::uint32_t marked_format = 0;
+  std::ifstream(ledger / "fairledger.head") >> program >> marked_format;
+  EXPECT_GE(marked_format, journal.versions().format) << "an older program would take it for its own";
   if (journal.opening().kind == HistoryKind::observed) {
     Importer(ledger, {.policy = {PolicyDocument::parse(R"({"roles": {"role": {"weight": 2}}})")}}).commit();
   } else {
-    value_or_throw(value_or_throw(JournalingAllocator::open(ledger)).cycle(Instant(std::chrono::hours(1))));
+    value_or_throw(value_or_throw(JournalingAllocator::open(ledger)).cycle(std::max(journal.last_time(), Instant())));
   }
   const Journal grown = Journal::read(ledger);
   EXPECT_GT(grown.head().size, journal.head().size);
@@ -97,10 +128,12 @@ void check(const fs::path& ledger, const Heads& acknowledged, const Heads& all) 
   }
 }
 
-void try_fault(Writer write, std::uint64_t seed, Fault fault, std::uint64_t change, const Heads& all) {
+void try_fault(Writer write, std::string_view old_ledger, std::uint64_t seed, Fault fault, std::uint64_t change,
+               const Heads& all) {
   SCOPED_TRACE(fmt::format("FAULT_SEEDS={}: fault {} at change {}", seed, static_cast<int>(fault), change));
   const ScratchFolder before;
   const ScratchFolder after;
+  unpack(old_ledger, before / "ledger");
   const FaultyDisk disk(before / "", fault, change, seed * 1000 + change);
   Heads acknowledged;
   try {
@@ -115,19 +148,20 @@ void try_fault(Writer write, std::uint64_t seed, Fault fault, std::uint64_t chan
   }
 }
 
-void try_every_fault(Writer write) {
+void try_every_fault(Writer write, std::string_view old_ledger = "") {
   const char* const chosen = std::getenv("FAULT_SEEDS");
   const std::vector<std::string_view> range = split(chosen == nullptr ? "4" : chosen, "-");
   std::uint64_t tried = 0;
   for (std::uint64_t seed = std::stoull(std::string(range.front())); seed <= std::stoull(std::string(range.back()));
        ++seed) {
     const ScratchFolder scratch;
+    unpack(old_ledger, scratch / "ledger");
     const FaultyDisk sound(scratch / "", Fault::none, 0, seed);
     Heads all;
     write(sound.path("ledger"), seed, all);
     for (std::uint64_t change = 0; change <= sound.changes() && !::testing::Test::HasFailure(); ++change) {
       for (const Fault fault : {Fault::one_failure, Fault::full, Fault::power_cut}) {
-        try_fault(write, seed, fault, change, all);
+        try_fault(write, old_ledger, seed, fault, change, all);
         ++tried;
       }
     }
@@ -138,6 +172,8 @@ void try_every_fault(Writer write) {
 TEST(Faults, TheAllocatorKeepsWhatItAcknowledged) { try_every_fault(allocate); }
 TEST(Faults, AnImportIsWholeOrAbsent) { try_every_fault(import_and_void); }
 TEST(Faults, ABackupIsWholeOrAbsent) { try_every_fault(back_up); }
+TEST(Faults, AnUpgradeOfDecidedHistoryLosesNothing) { try_every_fault(upgrade_decided, "decided"); }
+TEST(Faults, AnUpgradeOfObservedHistoryLosesNothing) { try_every_fault(upgrade_observed, "observed"); }
 
 }  // namespace
 }  // namespace fairledger::test

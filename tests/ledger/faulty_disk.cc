@@ -23,6 +23,11 @@ using rocksdb::Slice;
 struct Contents {
   std::string written;
   std::string synced;
+
+  IOStatus sync() {
+    synced = written;
+    return IOStatus::OK();
+  }
 };
 using Names = std::map<fs::path, std::shared_ptr<Contents>>;  // null for a folder
 
@@ -107,7 +112,7 @@ class File final : public rocksdb::FSWritableFileOwnerWrapper {
     return Append(data, options, debug);
   }
   IOStatus Sync(const IOOptions& /*options*/, IODebugContext* /*debug*/) override {
-    return model_.change(/*needs_space=*/false, [&] { return contents_->synced = contents_->written, IOStatus::OK(); });
+    return model_.change(/*needs_space=*/false, [&] { return contents_->sync(); });
   }
   IOStatus Fsync(const IOOptions& options, IODebugContext* debug) override { return Sync(options, debug); }
 
@@ -127,6 +132,9 @@ class Sector final : public rocksdb::FSRandomRWFileOwnerWrapper {
       contents_->written.replace(offset, data.size(), data.ToStringView());
       return FSRandomRWFileWrapper::Write(offset, data, options, debug);
     });
+  }
+  IOStatus Sync(const IOOptions& /*options*/, IODebugContext* /*debug*/) override {
+    return model_.change(/*needs_space=*/false, [&] { return contents_->sync(); });
   }
 
  private:

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "allocator/error.h"
-#include "ledger/time_text.h"
+#include "ledger/text/time_text.h"
 #include "tests/support/program.h"
 
 namespace fairledger::test {

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "allocator/resource_text.h"
+#include "ledger/import/importer.h"
 #include "ledger/journaling_allocator.h"
 #include "ledger/storage/codec.h"
 #include "tests/support/program.h"
@@ -48,8 +49,10 @@ TEST_F(Ledger, ItsRootIsTheTreeHashOfRfc9162AtEverySize) {
   output("run $SOURCE/examples/week.jsonl --set offers.timeout_s=20");
   const Journal journal = Journal::read(path("ledger"));
   std::vector<std::string> leaves;
-  journal.scan_bytes({},
-                     [&](LedgerSize /*position*/, std::string_view bytes) { return leaves.emplace_back(bytes), true; });
+  journal.scan_bytes({}, [&](LedgerSize /*position*/, std::string_view bytes) {
+    leaves.emplace_back(bytes);
+    return true;
+  });
   ASSERT_GT(leaves.size(), 4100U);  // past the first waypoint
   EXPECT_EQ(journal.head().root, tree_hash(leaves));
   for (const std::size_t size : {1U, 2U, 3U, 7U, 8U, 100U, 4095U, 4096U, 4097U}) {
@@ -111,8 +114,60 @@ TEST_F(Ledger, WithAnyFileAlteredCutOrDeletedTheAnswerIsTheOldOneOrThatItIsDamag
 
 TEST_F(Ledger, AnUnknownFormatIsRefused) {
   output("run $SOURCE/examples/week.jsonl");
-  shell("sed -i '1s/ 1/ 99/' ledger/fairledger.head");
+  shell("sed -i '1s/ 2/ 99/' ledger/fairledger.head");
   EXPECT_THAT(refusal("info"), HasSubstr("format 99"));
+}
+
+TEST_F(Ledger, UnderNewerRulesItIsReadButNeitherReexecutedNorWritten) {
+  Journal journal = Journal::create(path("ledger"), {.versions = {.rules = rules_version + 1}});
+  journal.append(Instant(), AgentAdded{AgentId("n1"), parse_resources("cpus:4")}, {});
+  journal.commit();
+  journal = Journal::read(path("ledger"));
+  EXPECT_EQ(json("info")["rules_version"], rules_version + 1);
+  output("usage");
+  EXPECT_THAT(refusal("verify"), HasSubstr("of the allocator's rules"));
+  EXPECT_TRUE(absl::IsInvalidArgument(JournalingAllocator::open(path("ledger")).status()));
+}
+
+TEST_F(Ledger, AnErrorOfTheMachineKeepsItsKindWhileMesosIsRead) {
+  write("state.json", R"({"frameworks": [{"id": "f", "tasks": [{"id": "t", "framework_id": "f", "slave_id": "a",
+    "state": "TASK_FINISHED", "statuses": [{"state": "TASK_FINISHED", "timestamp": 5}]}]}]})");
+  Input input(path("state.json"));
+  Findings findings;
+  const ReadOptions options;
+  Reading reading(input, options, findings, [](const ObservedJob&) { throw Error(Error::Kind::environment, "full"); });
+  try {
+    read_observed(InputFormat::mesos, reading);
+    ADD_FAILURE() << "the error was lost";
+  } catch (const Error& error) {
+    EXPECT_TRUE(absl::IsUnavailable(to_status(error))) << error.what();
+  }
+}
+
+TEST_F(Ledger, AnImporterThatLivesOnLetsOthersInAndSeesWhatTheyWrote) {
+  const auto job = [](const char* id) {
+    return ObservedJob{.job = JobId(id),
+                       .user = UserId("u"),
+                       .role = RoleId("a"),
+                       .start = Instant(),
+                       .end = Instant(std::chrono::seconds(10)),
+                       .resources = parse_resources("cpus:1"),
+                       .tasks = 1};
+  };
+  Importer importer(path("ledger"), {});
+  importer.add(job("1"));
+  importer.commit();
+  importer.begin_next({});
+  importer.add(job("1"));
+  EXPECT_EQ(importer.commit().batch.counts.repeats, 1U);
+  write("jobs.csv", "job,user,role,submit,start,end,cpus\n2,u,a,0,0,10,1\n");
+  output("import jobs.csv");
+  importer.begin_next({});
+  importer.add(job("2"));
+  importer.add(job("3"));
+  EXPECT_EQ(importer.commit().batch.counts.repeats, 1U);
+  EXPECT_EQ(json("usage")["total"]["used"]["cpus"], 30);
+  output("verify");
 }
 
 TEST_F(Ledger, AnOldCheckpointAcceptsGrowthAndRefusesAnEditOrARollback) {

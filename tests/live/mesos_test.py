@@ -56,7 +56,8 @@ class MasterHandler(BaseHTTPRequestHandler):
         self.end_headers()
         self.close_connection = True
         master.messages = messages = queue.Queue()
-        message = {"type": "SUBSCRIBED", "subscribed": {"heartbeat_interval_seconds": master.heartbeat_s, "get_state": {
+        heartbeat_s = 15 if master.heartbeats_s.empty() else master.heartbeats_s.get()
+        message = {"type": "SUBSCRIBED", "subscribed": {"heartbeat_interval_seconds": heartbeat_s, "get_state": {
             "get_tasks": master.tasks,
             "get_frameworks": {"frameworks": [{"framework_info": {"id": {"value": "f1"}, "name": "spark", "user": "root", "roles": ["eng"]}}]},
             "get_agents": {"agents": [{"agent_info": {"id": {"value": "a1"}}, "total_resources": scalars(cpus=16)}]}}}}
@@ -72,7 +73,8 @@ class MasterHandler(BaseHTTPRequestHandler):
 class Master(ThreadingHTTPServer):
     def __init__(self, leader=None):
         super().__init__(("127.0.0.1", 0), MasterHandler)
-        self.leader, self.tasks, self.heartbeat_s, self.subscriptions = leader, {}, 15, 0
+        self.leader, self.tasks, self.subscriptions = leader, {}, 0
+        self.heartbeats_s = queue.Queue()  # each is promised to one coming stream
         self.answers = {"GET_WEIGHTS": {"get_weights": {"weight_infos": [{"role": "eng", "weight": 2.0}]}},
                         "GET_QUOTA": {"get_quota": {"status": {"configs": [{"role": "eng", "limits": {"cpus": {"value": 12}}}]}}}}
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -116,10 +118,9 @@ class FollowMesos(ProgramTest):
                         "completed_tasks": [task("done", 1, ("TASK_RUNNING", start), ("TASK_FINISHED", start + 10))]}
         daemon = self.follow(master)
         wait_until(lambda: master.subscriptions == 1)
-        master.heartbeat_s = 0.1
+        master.heartbeats_s.put(0.1)
         master.messages.put(None)  # it hangs up, and the next stream falls silent
-        wait_until(lambda: master.subscriptions == 2)
-        master.heartbeat_s = 15
+        wait_until(lambda: master.subscriptions == 3)
         wait_until(lambda: len(self.logged("gap")) == 2)
         self.assertEqual(daemon.stop(), 0)
         end = time.time()

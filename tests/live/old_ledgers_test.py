@@ -1,8 +1,11 @@
-"""Every ledger in tests/ledgers opens, verifies, gives its pinned results, and takes further writes."""
+"""Every ledger in tests/ledgers opens, verifies, gives its pinned results, and is upgraded by a write."""
 import json
 import tarfile
 
 from support import SOURCE, ProgramTest, agent
+
+
+LEDGERS = SOURCE / "tests/ledgers"
 
 
 class OldLedgers(ProgramTest):
@@ -17,19 +20,56 @@ class OldLedgers(ProgramTest):
         else:
             self.assertEqual(result, pinned, place)
 
-    def test_each_is_whole(self):
-        kinds = set()
-        for archive in (SOURCE / "tests/ledgers").glob("*.tar.gz"):
-            name = archive.name.removesuffix(".tar.gz")
-            with tarfile.open(archive) as packed:
-                packed.extractall(self.folder)
-            pinned = json.loads(archive.with_name(name + ".json").read_text())
-            for command, result in pinned.items():
-                self.assert_has(self.json(*command.split(), "--ledger", name), result, f"{name}: {command}:")
-            kinds.add(kind := pinned["verify"]["history"])
-            if kind == "decided":
-                self.serve(ledger=name).send(agent("later"))
-            elif kind == "observed":
-                self.output("import", "-", "--ledger", name, input="job,start,end,cpus\nlater,0,1,1\n")
-            self.output("verify", "--ledger", name)
-        self.assertEqual(kinds, {"decided", "simulated", "observed"})
+    def assert_pinned(self, name, *flags):
+        pinned = json.loads((LEDGERS / f"{name}.json").read_text())
+        for command, result in pinned.items():
+            as_of = [] if "--as-of" in command else flags
+            self.assert_has(self.json(*command.split(), *as_of, "--ledger", name), result, f"{name}: {command}:")
+        self.output("verify", "--against", LEDGERS / f"{name}.checkpoint", "--public-key", LEDGERS / "public.pem", "--ledger", name)
+        return pinned["verify"]["ledger"]
+
+    def files(self, name):
+        return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in (self.folder / name).rglob("*") if path.is_file()}
+
+    def read_all(self, name):
+        with tarfile.open(LEDGERS / f"{name}.tar.gz") as packed:
+            packed.extractall(self.folder)
+        before = self.files(name)
+        head = self.assert_pinned(name)
+        for command in ("log", "status", "replay"):
+            self.output(command, "--ledger", name)
+        self.output("backup", "copy", "--ledger", name)
+        self.assertEqual(self.files(name), before)
+        self.assertEqual(self.json("info", "--ledger", name)["format_version"], 1)
+        self.assertEqual((self.folder / "copy/fairledger.head").read_text(), (self.folder / name / "fairledger.head").read_text())
+        return head
+
+    def assert_upgraded(self, name, head):
+        self.assertEqual(self.json("info", "--ledger", name)["format_version"], 2)
+        self.assertTrue((self.folder / name / "fairledger.head").read_text().startswith("fairledger 2\n"))
+        self.assertEqual(self.json("info", "--as-of", head["size"], "--ledger", name)["format_version"], 1)
+        self.assert_pinned(name, "--as-of", head["size"])
+        self.output("backup", "rebuilt", "--rebuild", "--ledger", name)
+        self.assertEqual(self.json("verify", "--ledger", "rebuilt")["ledger"], self.json("verify", "--ledger", name)["ledger"])
+
+    def test_simulated(self):
+        self.read_all("simulated")
+
+    def test_decided(self):
+        head = self.read_all("decided")
+        span = self.json("info", "--ledger", "decided")["from"]
+        self.serve(ledger="decided").send(agent("later"))
+        self.assert_upgraded("decided", head)
+        self.assertEqual(self.json("info", "--ledger", "decided")["from"], span)
+
+    def test_observed(self):
+        head = self.read_all("observed")
+        before = self.files("observed")
+        self.assertEqual(self.run_program("import", "-", "--ledger", "observed", input="job,start,end,cpus\nbad,1,0,1\n").returncode, 2)
+        self.assertEqual(self.files("observed"), before)
+        jobs = self.json("info", "--ledger", "observed")["jobs"]
+        added = self.json("import", "-", "--ledger", "observed", input="job,start,end,cpus\nlater,0,1,1\n")
+        self.assert_upgraded("observed", head)
+        self.assertEqual(self.json("info", "--ledger", "observed")["jobs"], jobs + 1)
+        self.output("import", "--void", added["import"]["id"], "--ledger", "observed")
+        self.assertEqual(self.json("info", "--ledger", "observed")["jobs"], jobs)

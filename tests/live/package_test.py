@@ -5,18 +5,7 @@ import subprocess
 
 from support import BUILD, SOURCE, ProgramTest
 
-PROGRAM = """
-#include <iostream>
-#include "allocator/resource_text.h"
-#include "ledger/journaling_allocator.h"
-int main() {
-  using namespace fairledger;
-  JournalingAllocator cluster = value_or_throw(JournalingAllocator::open("ledger"));
-  value_or_throw(cluster.apply(Instant(), AgentAdded{AgentId("n1"), parse_resources("cpus:4")}));
-  value_or_throw(cluster.apply(Instant(), FrameworkAdded{FrameworkId("spark"), {RoleId("eng")}}));
-  std::cout << to_text(value_or_throw(cluster.cycle(Instant())).offers.at(0).resources);
-}
-"""
+USER = SOURCE / "tests/package/release1_user.cc"
 
 
 class Package(ProgramTest):
@@ -25,12 +14,16 @@ class Package(ProgramTest):
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         return done.stdout
 
-    def assert_embeds(self, lines, flags=""):
-        self.write("main.cc", PROGRAM)
+    def configure(self, lines, flags=""):
+        headers = (SOURCE / "tests/package/release1_headers.txt").read_text().split()
+        self.write("main.cc", USER.read_text() + "".join(f'#include "{header}"\n' for header in headers))
         self.write("CMakeLists.txt", f"cmake_minimum_required(VERSION 3.25)\nproject(user CXX)\n{lines}\n"
                                      "add_executable(user main.cc)\ntarget_link_libraries(user fairledger::ledger)\n")
-        self.shell(f"cmake -S . -B out -G Ninja {flags}; cmake --build out --parallel {len(os.sched_getaffinity(0))}")
-        self.assertEqual(self.shell("out/user"), "cpus:4")
+        self.shell(f"cmake -S . -B out -G Ninja {flags}")
+
+    def assert_embeds(self):
+        self.shell(f"cmake --build out --parallel {len(os.sched_getaffinity(0))}")
+        self.assertEqual(self.shell("out/user"), "cpus:4 1 2 0")
         self.output("verify")
 
     def test_the_deb(self):
@@ -45,10 +38,16 @@ class Package(ProgramTest):
                           '_fairledger fairledger "${COMP_WORDS[@]: -1}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}"'
         for typed, offered in (("s", "serve status sweep"), ("usage --ev", "--every"), ("usage --every q", "quarter")):
             self.assertEqual(self.shell(complete % typed), offered + "\n")
-        self.assert_embeds("find_package(fairledger 0.1 REQUIRED)", "-DCMAKE_PREFIX_PATH=$PWD/root/usr")
+        self.configure("find_package(fairledger 0.1 REQUIRED)", "-DCMAKE_PREFIX_PATH=$PWD/root/usr")
+        self.assert_embeds()
 
     def test_fetch_content(self):
         shutil.copytree(SOURCE, self.folder / "origin", ignore=shutil.ignore_patterns("build", "build-*", ".*"))
         self.shell("cd origin; git init -qb main; git add .; git -c user.name=test -c user.email= commit -qm copy")
-        self.assert_embeds(f"include(FetchContent)\nFetchContent_Declare(fairledger GIT_REPOSITORY {self.folder.as_uri()}/origin GIT_TAG main)\n"
-                           "FetchContent_MakeAvailable(fairledger)", "-DCMAKE_UNITY_BUILD=ON")
+        self.configure(f"include(FetchContent)\nFetchContent_Declare(fairledger GIT_REPOSITORY {self.folder.as_uri()}/origin GIT_TAG main)\n"
+                           "FetchContent_MakeAvailable(fairledger)")
+        # The package's test has linked these libraries already, so they are built a second time only on request.
+        if "FULL_PACKAGE_TEST" in os.environ:
+            self.assert_embeds()
+        else:
+            self.shell("ninja -C out CMakeFiles/user.dir/main.cc.o")

@@ -158,8 +158,8 @@ class ProgramTest(unittest.TestCase):
         self.assertEqual(done.returncode, 0, done.stderr)
         return done.stdout
 
-    def json(self, *words):
-        return json.loads(self.output(*words, "--format", "json"))
+    def json(self, *words, **options):
+        return json.loads(self.output(*words, "--format", "json", **options))
 
     def whole_log(self):
         return [json.loads(line) for line in self.output("log").splitlines()]

@@ -38,6 +38,63 @@ class Audit : public ProgramTest {
   using Lines = std::vector<std::string>;
 };
 
+TEST_F(Audit, WhatADeclineKeepsStaysWithTheUserThatItWasOfferedTo) {
+  script(R"(0 agent_added agent=n1 resources=cpus:4
+            0 framework_added framework=f roles=["a"] user=ada
+            0 cycle
+            10 decline framework=f role=a agent=n1 keep=cpus:3 user=bob
+            110 agent_removed agent=n1)");
+  const Json rows = json("usage --by user")["rows"];
+  ASSERT_EQ(rows.size(), 1U);
+  EXPECT_EQ(row_of(rows, "user", "ada")["offered_unused"]["cpus"], 4 * 10 + 3 * 100);
+}
+
+TEST_F(Audit, EveryReportTakesManyResourceNames) {
+  std::string resources = "cpus:1";
+  for (int licence = 0; licence < 200; ++licence) {
+    resources += fmt::format(";license/l{}:1", licence);
+  }
+  write("jobs.jsonl", events(fmt::format(R"(0 agent_added agent=n1 resources={0}
+      0 framework_added framework=f roles=["a","b"]
+      0 job_submitted job=1 framework=f role=a resources={0} duration_s=1000
+      0 job_submitted job=2 framework=f role=b resources={0} duration_s=1000)",
+                                         resources)));
+  output("run jobs.jsonl --set offers.chunk=task");
+  EXPECT_EQ(row_of(json("audit --series")["rows"], "role", "b")["shortfall"]["license/l199"], 500);
+  EXPECT_EQ(json("replay")["baseline"]["shortfall"]["license/l199"], 500);
+  EXPECT_EQ(json("status")["cluster"].size(), 201U);
+}
+
+TEST_F(Audit, TheLargestAmountsNeitherOverflowNorLeaveAResidue) {
+  std::string lines = "0 agent_added agent=n1 resources=cpus:1e15\n0 framework_added framework=f roles=[\"a\"]\n";
+  for (int job = 0; job < 10; ++job) {
+    lines += fmt::format("0 job_submitted job=j{} framework=f role=a resources=cpus:1e15;disk:1e15\n", job);
+  }
+  lines += "0 job_submitted job=small framework=f role=a resources=cpus:0.001\n";
+  for (int job = 0; job < 10; ++job) {
+    lines += fmt::format("1000 job_cancelled job=j{}\n", job);
+  }
+  script(lines);
+  EXPECT_THAT(output("status --as-of 14 --format json"), HasSubstr(R"("waiting": {"cpus": 10000000000000000.001, )"));
+  EXPECT_EQ(json("status")["roles"][0]["waiting"], Json({{"cpus", 0.001}}));
+  const Json audit = json("audit --series");
+  EXPECT_NEAR(audit["rows"][0]["shortfall"]["cpus"].get<double>(), 1e18, 1e6);
+  EXPECT_NEAR(audit["rows"][0]["shortfall"]["disk"].get<double>(), 1e18, 1e6);
+  EXPECT_THAT(audit.dump(), Not(::testing::ContainsRegex("[:,[ ]-[0-9]")));
+
+  std::string jobs = "job,submit,start,end,cpus,disk\n";
+  for (int job = 0; job < 12; ++job) {
+    jobs += fmt::format("{},0,1000,2000,1,1e15\n", job);
+  }
+  write("jobs.csv", jobs);
+  output("import jobs.csv --agent-count 1 --agent-resources cpus:12 --ledger imported");
+  const Json row = json("audit --series --ledger imported")["rows"][0];
+  EXPECT_EQ(row["used"]["disk"], 1.2e19);
+  EXPECT_EQ(row["shortfall"]["disk"], 1.2e19);
+  EXPECT_EQ(json("status --ledger imported")["roles"][0]["used"]["disk"], 12'000'000'000'000'000);
+  EXPECT_THAT(refusal("audit --agent-count 20 --agent-resources cpus:1e15 --ledger imported"), HasSubstr("10^15"));
+}
+
 constexpr const char* two_roles = R"(0 agent_added agent=n1 resources=cpus:8;mem:8192
     0 framework_added framework=fa roles=["a"]
     0 framework_added framework=fb roles=["b"]

@@ -29,6 +29,7 @@ void grow(Node& node, Dice& dice, int depth, std::vector<audit::Claimant*>& tena
   for (int count = dice.roll(1, 4); count > 0; --count) {
     Node& child = node.children.emplace_back();
     audit::Claimant& claimant = child.claimant;
+    claimant.resize(resources);
     claimant.parent = depth == 0 ? nullptr : &node.claimant;
     claimant.weight = dice.roll(1, 4);
     claimant.has_quota = dice.one_in(2);
@@ -134,7 +135,7 @@ TEST(Entitlement, EqualsANaiveExactCalculationOnRandomTrees) {
     std::vector<audit::Claimant*> tenants;
     grow(root, dice, 0, tenants);
     const audit::Vector capacity{double(dice.roll(20, 200)), double(dice.roll(20, 200)), double(dice.roll(20, 200))};
-    audit::Divider().divide(tenants, capacity, resources);
+    audit::Divider().divide(tenants, capacity);
     gather(root, {capacity[0], capacity[1], capacity[2]});
     expect_division(root, {capacity[0], capacity[1], capacity[2]}, seed);
   }

@@ -2,12 +2,13 @@
 #include <gtest/gtest.h>
 
 #include "allocator/resource_text.h"
-#include "ledger/event_json.h"
-#include "ledger/reexecution.h"
-#include "ledger/scratch_folder.h"
-#include "replay/outcome.h"
-#include "replay/simulation.h"
+#include "ledger/os/scratch_folder.h"
+#include "ledger/proof/reexecution.h"
+#include "ledger/text/event_json.h"
+#include "replay/simulation/outcome.h"
+#include "replay/simulation/simulation.h"
 #include "tests/support/random_history.h"
+#include "tests/support/twin.h"
 
 namespace fairledger::test {
 namespace {
@@ -16,15 +17,15 @@ using std::chrono::seconds;
 
 Demand random_demand(std::uint64_t seed) {
   Dice dice(seed);
-  Demand demand{.setting = {{Instant(), PolicyChanged{random_policy(seed, dice, {.may_strand_jobs = false})}}}};
+  Demand demand{.config_changes = {{Instant(), PolicyChanged{random_policy(seed, dice, {.may_strand_jobs = false})}}}};
   for (int agent = dice.roll(1, 4); agent > 0; --agent) {
-    demand.setting.push_back({Instant(), AgentAdded{AgentId(fmt::format("n{}", agent)), random_agent(dice)}});
+    demand.config_changes.push_back({Instant(), AgentAdded{AgentId(fmt::format("n{}", agent)), random_agent(dice)}});
   }
   std::vector<FrameworkAdded> frameworks;
   for (int framework = dice.roll(2, 5); framework > 0; --framework) {
     frameworks.push_back(
         {FrameworkId(fmt::format("f{}", framework)), {random_role(dice)}, UserId("u1"), dice.one_in(3)});
-    demand.setting.push_back({Instant(), frameworks.back()});
+    demand.config_changes.push_back({Instant(), frameworks.back()});
   }
   Instant now;
   for (int index = 0; index < 25; ++index) {
@@ -45,7 +46,7 @@ Demand random_demand(std::uint64_t seed) {
 
 std::string log_of(const Demand& demand) {
   std::string log;
-  for (const auto& [time, event] : demand.setting) {
+  for (const auto& [time, event] : demand.config_changes) {
     append_json_lines(log, {time, AppliedEvent{event}});
   }
   for (const WantedJob& job : demand.jobs) {
@@ -54,10 +55,18 @@ std::string log_of(const Demand& demand) {
   return log;
 }
 
-// Whether the job starts when it has the cluster to itself.
-bool starts_alone(Demand demand, std::size_t index) {
-  demand.jobs = {demand.jobs[index]};
-  return simulate(demand, {}).fates.front().started();
+// By the slow twin, which shares no code with the allocator or the simulation.
+std::vector<bool> fitting_the_empty_cluster(const Demand& demand) {
+  Twin twin;
+  for (const auto& [time, event] : demand.config_changes) {
+    twin.apply(time, event);
+  }
+  std::vector<bool> fits;
+  for (const WantedJob& job : demand.jobs) {
+    twin.apply(job.arrival, job.declared);
+    fits.push_back(twin.can_ever_start(job.declared.job));
+  }
+  return fits;
 }
 
 TEST(PoliteFrameworks, EveryJobThatCouldStartOnTheEmptyClusterFinishes) {
@@ -66,11 +75,11 @@ TEST(PoliteFrameworks, EveryJobThatCouldStartOnTheEmptyClusterFinishes) {
     const Demand demand = random_demand(seed);
     const Simulation simulation = simulate(demand, {});
     ASSERT_EQ(simulation.stuck, std::vector<std::size_t>()) << "seed " << seed << ":\n" << log_of(demand);
+    const std::vector<bool> fits = fitting_the_empty_cluster(demand);
     for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
-      ASSERT_TRUE(simulation.fates[index].finished || !starts_alone(demand, index))
-          << "job " << index << " of seed " << seed << ":\n"
-          << log_of(demand);
-      finished += simulation.fates[index].finished ? 1U : 0U;
+      ASSERT_TRUE(simulation.results[index].finished || !fits[index]) << "job " << index << " of seed " << seed << ":\n"
+                                                                      << log_of(demand);
+      finished += simulation.results[index].finished ? 1U : 0U;
     }
   }
   EXPECT_GT(finished, 500 * modes_and_levels);
@@ -95,6 +104,7 @@ void expect_no_task_fits(const AllocatorState& state) {
 }
 
 TEST(PoliteFrameworks, TheClusterIsNeverQuietWhileAWaitingTaskFitsAndItsLedgerReplaysTheSame) {
+  std::size_t quiet_moments = 0;
   for (std::uint64_t seed = 0; seed < 3 * modes_and_levels && !HasFailure(); ++seed) {
     const Demand demand = random_demand(seed);
     const ScratchFolder folder;
@@ -111,6 +121,7 @@ TEST(PoliteFrameworks, TheClusterIsNeverQuietWhileAWaitingTaskFitsAndItsLedgerRe
     bool is_quiet = false;
     journal.scan({}, [&](LedgerSize /*position*/, const Record& record) {
       if (is_quiet) {
+        ++quiet_moments;
         expect_no_task_fits(allocator.state());
       }
       EXPECT_EQ(reexecute(allocator, record), std::nullopt);
@@ -120,11 +131,13 @@ TEST(PoliteFrameworks, TheClusterIsNeverQuietWhileAWaitingTaskFitsAndItsLedgerRe
     });
     const Demand recorded = demand_of(journal, {}, {});
     const Simulation again = simulate(recorded, {});
-    EXPECT_TRUE(outcomes_of(recorded, again.fates, again.setting).roles ==
-                outcomes_of(demand, original.fates, original.setting).roles);
-    EXPECT_TRUE(recorded_outcomes(recorded).roles == outcomes_of(demand, original.fates, original.setting).roles);
+    EXPECT_TRUE(outcomes_of(recorded, again.results, again.config_changes).roles ==
+                outcomes_of(demand, original.results, original.config_changes).roles);
+    EXPECT_TRUE(recorded_outcomes(recorded).roles ==
+                outcomes_of(demand, original.results, original.config_changes).roles);
     ASSERT_FALSE(HasFailure()) << "seed " << seed << ":\n" << log_of(demand);
   }
+  EXPECT_GT(quiet_moments, 10 * modes_and_levels);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
-#include "replay/audit/rule_checker.h"
+#include "replay/verify/rule_checker.h"
 #include "allocator/allocator.h"
 #include "allocator/resource_text.h"
-#include "ledger/reexecution.h"
+#include "ledger/proof/reexecution.h"
 #include "tests/support/program.h"
 
 namespace fairledger::test {

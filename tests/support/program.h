@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "ledger/scratch_folder.h"
+#include "ledger/os/scratch_folder.h"
 
 namespace fairledger::test {
 

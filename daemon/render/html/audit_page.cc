@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "daemon/render/finding.h"
-#include "ledger/amount_text.h"
+#include "daemon/render/reports/finding.h"
+#include "ledger/text/amount_text.h"
 
 namespace fairledger::render::html {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/render/html/page.h"
-#include "replay/audit/audit.h"
+#include "replay/audit.h"
 
 // The parts of audit.html that no other format has.
 namespace fairledger::render::html {

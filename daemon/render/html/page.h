@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "daemon/render/table.h"
+#include "daemon/render/formats/table.h"
 
 // Fills the templates in assets/, which are built into the program. A page is one file that asks for nothing else.
 namespace fairledger::render::html {

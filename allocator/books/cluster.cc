@@ -1,0 +1,250 @@
+#include "allocator/books/cluster.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "allocator/resource_text.h"
+
+namespace fairledger::internal {
+namespace {
+
+// After an agent's reservations change, its tasks may hold more of a kind than it has. That overdraft comes off the
+// other kinds of the same name, or the same cores would be offered twice.
+Resources free_when_overdrawn(const Agent& agent) {
+  Resources overdraft;
+  for (const auto& [kind, amount] : agent.held - agent.total) {
+    if (!kind.is_revocable()) {
+      overdraft.add(kind.plain(), amount);
+    }
+  }
+  Resources free = agent.total - agent.held;
+  for (const auto& [kind, amount] : free.pick(overdraft)) {
+    if (!kind.is_revocable()) {
+      free -= {{kind, amount}};
+    }
+  }
+  return free;
+}
+
+}  // namespace
+
+std::uint64_t shuffle_key(std::uint64_t seed, const AgentId& agent) {
+  const auto mix = [](std::uint64_t x) {  // the finalizer of SplitMix64
+    x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9U;
+    x = (x ^ (x >> 27U)) * 0x94d049bb133111ebU;
+    return x ^ (x >> 31U);
+  };
+  std::uint64_t key = mix(seed);
+  for (const char byte : agent.text()) {
+    key = mix(key + static_cast<unsigned char>(byte));
+  }
+  return key;
+}
+
+std::optional<std::size_t> AgentSet::next_after_word(std::size_t index) const {
+  while (++index < words_.size()) {
+    if (words_[index] != 0) {
+      return index * bits + static_cast<std::size_t>(std::countr_zero(words_[index]));
+    }
+  }
+  return std::nullopt;
+}
+
+Agent* Cluster::find(const AgentId& id) {
+  const auto found = agents_.find(id);
+  return found == agents_.end() ? nullptr : &found->second;
+}
+
+void Cluster::check_growth(const Resources& from, const Resources& to) const {
+  Resources grown = size_ - from;
+  for (const auto& [kind, amount] : to) {
+    grown.add(kind.plain(), amount);
+    if (grown[kind.plain()] > Amount::max()) {
+      refuse("the cluster would have more than 10^15 {}", kind.plain().text());
+    }
+  }
+  if (grown.size() > max_kinds) {
+    refuse("the cluster would have more than {} resources", max_kinds);
+  }
+  check_overdraft(grown);
+}
+
+// Tasks outlive the shrinking of their agent, so all holdings together can exceed the cluster. They must not overflow.
+void Cluster::check_overdraft(const Resources& size) const {
+  for (const auto& [name, amount] : overdraft_) {
+    if (amount > Amount::max() * 7 - size[name]) {
+      refuse("the cluster and what tasks hold beyond their agents would come to more than 7 * 10^15 {}", name.text());
+    }
+  }
+}
+
+Agent& Cluster::add(const AgentId& id, const Resources& total, bool draining) {
+  check_growth({}, total);
+  Agent& agent = agents_[id];
+  by_id_.emplace(id, &agent);
+  ranked_ = false;
+  agent.id = id;
+  reshape(agent, total, draining);
+  return agent;
+}
+
+void Cluster::reshape(Agent& agent, const Resources& total, bool draining) {
+  check_growth(agent.size, total);
+  tallied_shape_ = {};
+  const auto count = [&](int change) {
+    shapes_[agent.total] += agent.draining || agent.total.empty() ? 0 : change;
+    if (shapes_[agent.total] == 0) {
+      shapes_.erase(agent.total);
+    }
+  };
+  leave(agent);
+  count(-1);
+  size_ -= agent.size;
+  agent.total = total;
+  agent.size = total.by_name();
+  agent.plain = total.is_plain();
+  agent.draining = draining;
+  size_ += agent.size;
+  count(+1);
+  enter(agent);
+}
+
+void Cluster::remove(Agent& agent) {
+  expect(agent.held.empty() && agent.tasks.empty() && agent.offers.empty(), "an agent that leaves holds nothing");
+  reshape(agent, {}, /*draining=*/true);
+  leave(agent);
+  ranked_ = false;
+  const AgentId id = agent.id;
+  by_id_.erase(id);
+  agents_.erase(id);
+}
+
+void Cluster::leave(Agent& agent) {
+  irregular_agents_ -= agent.is_regular() ? 0 : 1;
+  overdraft_ -= std::exchange(agent.overdraft, {});
+  if (!agent.draining) {
+    for (const auto& [kind, amount] : agent.free) {
+      free_total_of(kind) -= {{kind.plain(), amount}};
+    }
+  }
+}
+
+void Cluster::enter(Agent& agent) {
+  agent.overdrawn = !agent.total.covers(agent.held);
+  if (agent.overdrawn) {
+    agent.overdraft = (agent.held - agent.total).by_name();
+    overdraft_ += agent.overdraft;
+  }
+  irregular_agents_ += agent.is_regular() ? 0 : 1;
+  agent.free = agent.overdrawn ? free_when_overdrawn(agent) : agent.total - agent.held;
+  if (!agent.draining) {
+    for (const auto& [kind, amount] : agent.free) {
+      free_total_of(kind).add(kind.plain(), amount);
+    }
+  }
+  update_sets(agent);
+}
+
+void Cluster::hold(Agent& agent, const Resources& resources) {
+  agent.held += resources;
+  if (agent.is_regular() && agent.free.covers(resources)) {
+    agent.free -= resources;
+    pool_ -= resources;
+    update_sets(agent);
+  } else {
+    leave(agent);
+    enter(agent);
+    check_overdraft({});
+  }
+}
+
+void Cluster::release(Agent& agent, const Resources& resources) {
+  expect(agent.held.covers(resources), "an agent releases only what is held on it");
+  agent.held -= resources;
+  if (agent.is_regular()) {
+    agent.free += resources;
+    pool_ += resources;
+    update_sets(agent);
+  } else {
+    leave(agent);
+    enter(agent);
+  }
+}
+
+TaskCount Cluster::free_slots(const Resources& shape) {
+  if (shape != tallied_shape_) {
+    tallied_shape_ = shape;
+    tallied_slots_ = 0;
+    for (auto rank = with_anything_.next(0); rank; rank = with_anything_.next(*rank + 1)) {
+      Agent& agent = *by_rank_[*rank];
+      agent.tallied = agent.free.count_of(shape);
+      tallied_slots_ += agent.tallied;
+    }
+  }
+  return tallied_slots_;
+}
+
+void Cluster::update_sets(Agent& agent) {
+  const TaskCount slots = tallied_shape_.empty() ? 0 : agent.free.count_of(tallied_shape_);
+  tallied_slots_ += slots - agent.tallied;
+  agent.tallied = slots;
+  if (ranked_) {
+    const bool open = !agent.draining && !agent.free.empty();
+    with_anything_.set(agent.rank, open);
+    with_changes_.set(agent.rank, open);
+    with_cpus_.set(agent.rank, open && (!agent.plain || !agent.free[Kind::cpus()].is_zero()));
+  }
+}
+
+void Cluster::park(Agent& agent) { with_changes_.set(agent.rank, false); }
+
+void Cluster::begin_cycle(std::optional<std::uint64_t> seed) {
+  if (!ranked_) {
+    ranked_ = true;
+    by_rank_.clear();
+    for (AgentSet* set : {&with_anything_, &with_cpus_, &with_changes_}) {
+      set->reset(by_id_.size());
+    }
+    for (const auto& [id, agent] : by_id_) {
+      agent->rank = by_rank_.size();
+      by_rank_.push_back(agent);
+      update_sets(*agent);
+    }
+  }
+  if (std::exchange(woken_, false)) {
+    with_changes_ = with_anything_;
+  }
+  is_shuffled_ = seed.has_value();
+  if (seed) {
+    std::vector<std::pair<std::uint64_t, std::size_t>> keys;
+    for (auto rank = with_anything_.next(0); rank; rank = with_anything_.next(*rank + 1)) {
+      keys.emplace_back(shuffle_key(*seed, by_rank_[*rank]->id), *rank);
+    }
+    std::ranges::sort(keys);
+    shuffled_.clear();
+    for (const auto& [key, rank] : keys) {
+      shuffled_.push_back(by_rank_[rank]);
+    }
+  }
+}
+
+const AgentSet& Cluster::set_of(Having having) const {
+  if (having == Having::changes) {
+    return with_changes_;
+  }
+  return having == Having::cpus ? with_cpus_ : with_anything_;
+}
+
+Agent* Cluster::next(Having having, std::size_t& position) const {
+  const AgentSet& set = set_of(having);
+  if (is_shuffled_) {
+    while (position < shuffled_.size() && !set.contains(shuffled_[position]->rank)) {
+      ++position;
+    }
+    return position < shuffled_.size() ? shuffled_[position] : nullptr;
+  }
+  position = set.next(position).value_or(by_rank_.size());
+  return position < by_rank_.size() ? by_rank_[position] : nullptr;
+}
+
+}  // namespace fairledger::internal

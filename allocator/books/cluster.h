@@ -1,0 +1,120 @@
+#pragma once
+
+#include <absl/container/node_hash_map.h>
+
+#include <bit>
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "allocator/books/entities.h"
+
+namespace fairledger::internal {
+
+// A set of agents, as one bit for each rank.
+class AgentSet {
+ public:
+  void reset(std::size_t agents) { words_.assign(agents / bits + 1, 0); }
+  void set(std::size_t rank, bool member) {
+    std::uint64_t& word = words_[rank / bits];
+    word = (word & ~(std::uint64_t{1} << (rank % bits))) | (static_cast<std::uint64_t>(member) << (rank % bits));
+  }
+  bool contains(std::size_t rank) const { return ((words_[rank / bits] >> (rank % bits)) & 1U) != 0; }
+  // The lowest member from `rank` on.
+  std::optional<std::size_t> next(std::size_t rank) const {
+    const std::uint64_t rest = words_[rank / bits] >> (rank % bits);
+    return rest != 0 ? rank + static_cast<std::size_t>(std::countr_zero(rest)) : next_after_word(rank / bits);
+  }
+
+ private:
+  std::optional<std::size_t> next_after_word(std::size_t index) const;
+  static constexpr std::size_t bits = 64;
+  std::vector<std::uint64_t> words_{0};
+};
+
+// The agents, what is free on them, and which of them a cycle has to look at.
+class Cluster {
+ public:
+  // Agents that are not draining and have something free.
+  enum class Having : std::uint8_t {
+    anything,
+    cpus,
+    changes,  // and that have changed since they were last parked
+  };
+
+  Agent* find(const AgentId& id);
+  // These two refuse a total that would overflow the cluster's.
+  Agent& add(const AgentId& id, const Resources& total, bool draining);
+  void reshape(Agent& agent, const Resources& total, bool draining);
+  void remove(Agent& agent);
+
+  void hold(Agent& agent, const Resources& resources);
+  void release(Agent& agent, const Resources& resources);
+
+  // Every present agent, by name.
+  const Resources& size() const { return size_; }
+  // Free on agents that are not draining: the plain kinds, and then all of it by name.
+  const Resources& pool() const { return pool_; }
+  Resources free_by_name() const { return pool_ + special_free_; }
+  // The totals of the agents that are not draining, with the number of each.
+  const std::map<Resources, std::int64_t>& shapes() const { return shapes_; }
+  // In id order.
+  const std::map<AgentId, Agent*>& agents() const { return by_id_; }
+
+  // Whether no agent is draining or overdrawn, or has anything reserved or revocable.
+  bool is_regular() const { return irregular_agents_ == 0; }
+  // Within a cycle on a regular cluster: how many tasks of this shape fit in what is free. The count for the last
+  // shape is kept up to date, since one job waits for many cycles.
+  TaskCount free_slots(const Resources& shape);
+
+  // Cycles skip a parked agent, because nobody takes what is free on it. Any change to it, or wake(), ends that.
+  void park(Agent& agent);
+  void wake(Agent& agent) { update_sets(agent); }
+  void wake_all() { woken_ = true; }
+
+  // Fixes the order of the agents for a cycle: by id, or shuffled by `seed`.
+  void begin_cycle(std::optional<std::uint64_t> seed);
+  // The first agent at or after `position` in that order, which then points to it. Null at the end.
+  Agent* next(Having having, std::size_t& position) const;
+  template <class Visit>
+  void for_each(Having having, Visit visit) const {
+    for (std::size_t position = 0; Agent* const agent = next(having, position); ++position) {
+      visit(*agent);
+    }
+  }
+
+ private:
+  void enter(Agent& agent);
+  void leave(Agent& agent);
+  void update_sets(Agent& agent);
+  Resources& free_total_of(const Kind& kind) { return kind.is_plain() ? pool_ : special_free_; }
+  void check_overdraft(const Resources& size) const;
+  void check_growth(const Resources& from, const Resources& to) const;
+  const AgentSet& set_of(Having having) const;
+
+  absl::node_hash_map<AgentId, Agent> agents_;
+  std::map<AgentId, Agent*> by_id_;
+  Resources size_;
+  Resources pool_;
+  Resources special_free_;
+  Resources overdraft_;  // held on agents beyond their totals, by name
+  std::map<Resources, std::int64_t> shapes_;
+
+  std::int64_t irregular_agents_ = 0;
+  Resources tallied_shape_;
+  TaskCount tallied_slots_ = 0;
+
+  bool ranked_ = true;  // if not, the sets wait for the next cycle
+  bool woken_ = false;
+  std::vector<Agent*> by_rank_;
+  std::vector<Agent*> shuffled_;
+  bool is_shuffled_ = false;
+  AgentSet with_anything_;
+  AgentSet with_cpus_;
+  AgentSet with_changes_;
+};
+
+// The agent's place in the shuffled order of a cycle: lower goes first. Ledgers depend on it, so it never changes.
+std::uint64_t shuffle_key(std::uint64_t seed, const AgentId& agent);
+
+}  // namespace fairledger::internal

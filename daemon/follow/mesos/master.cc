@@ -1,0 +1,153 @@
+#include "daemon/follow/mesos/master.h"
+
+#include <curl/curl.h>
+#include <spdlog/spdlog.h>
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "allocator/error.h"
+#include "allocator/text.h"
+#include "daemon/follow/mesos/record_io.h"
+#include "daemon/service/secrets.h"
+
+namespace fairledger::mesos {
+namespace {
+
+template <class Type, auto release>
+using Owned = std::unique_ptr<Type, std::integral_constant<decltype(release), release>>;
+
+[[noreturn]] void fail(const std::string& why) { throw Error(Error::Kind::environment, why); }
+
+std::string part_of(CURLU* url, CURLUPart part, unsigned flags = 0) {
+  char* text = nullptr;
+  curl_url_get(url, part, &text, flags);
+  const Owned<char, curl_free> owned(text);
+  return text == nullptr ? "" : text;
+}
+
+void read_credentials(const std::filesystem::path& path, Master& master) {
+  const std::string text = service::read_private_file(path);
+  const nlohmann::json json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  const auto field = [&](const char* key) {
+    return json.contains(key) && json[key].is_string() ? json[key].get<std::string>() : "";
+  };
+  const std::vector<std::string_view> words = split(text, " \t\r\n");
+  const bool is_two_words = words.size() == 2 && !words[0].starts_with('{');
+  master.principal = is_two_words ? words[0] : field("principal");
+  master.secret = is_two_words ? words[1] : field("secret");
+  if (master.principal.empty()) {
+    refuse(R"({}: expected a principal and a secret with a space between them, or {{"principal": ..., "secret": ...}})",
+           path.native());
+  }
+}
+
+}  // namespace
+
+Master Master::at(const std::string& url, const std::filesystem::path& credentials) {
+  const Owned<CURLU, curl_url_cleanup> parsed(curl_url());
+  const bool is_url = curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), CURLU_GUESS_SCHEME) == CURLUE_OK;
+  if (const std::string scheme = part_of(parsed.get(), CURLUPART_SCHEME);
+      !is_url || (scheme != "http" && scheme != "https")) {
+    refuse("--follow-mesos: expected a master's address, as in http://master:5050");
+  }
+  Master master{"", part_of(parsed.get(), CURLUPART_USER, CURLU_URLDECODE),
+                part_of(parsed.get(), CURLUPART_PASSWORD, CURLU_URLDECODE)};
+  if (!master.secret.empty()) {
+    spdlog::warn("every user of this machine can see a secret in --follow-mesos; use --mesos-credentials");
+  }
+  for (const CURLUPart part : {CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_QUERY, CURLUPART_FRAGMENT}) {
+    curl_url_set(parsed.get(), part, nullptr, 0);
+  }
+  master.url = part_of(parsed.get(), CURLUPART_URL);
+  master.url.erase(master.url.find_last_not_of('/') + 1);
+  master.url += master.url.ends_with("/api/v1") ? "" : "/api/v1";
+  if (!credentials.empty()) {
+    read_credentials(credentials, master);
+  }
+  return master;
+}
+
+struct Call::Transfer {
+  Transfer(const Master& master, std::string_view type) {
+    for (const char* header : {"Content-Type: application/json", "Accept: application/json"}) {
+      headers.reset(curl_slist_append(headers.release(), header));
+    }
+    const auto set = [this](CURLoption option, auto value) { curl_easy_setopt(easy.get(), option, value); };
+    set(CURLOPT_URL, master.url.c_str());
+    set(CURLOPT_COPYPOSTFIELDS, fmt::format(R"({{"type": "{}"}})", type).c_str());
+    set(CURLOPT_HTTPHEADER, headers.get());
+    set(CURLOPT_NOPROXY, "*");
+    set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_CONNECTTIMEOUT, 10L);
+    set(CURLOPT_FAILONERROR, 1L);
+    set(CURLOPT_ERRORBUFFER, error.data());
+    // The leader is another host, and needs the same credentials. They never go from TLS to plain HTTP.
+    set(CURLOPT_FOLLOWLOCATION, 1L);
+    set(CURLOPT_MAXREDIRS, 5L);
+    set(CURLOPT_UNRESTRICTED_AUTH, 1L);
+    set(CURLOPT_REDIR_PROTOCOLS_STR, master.url.starts_with("https") ? "https" : "http,https");
+    if (!master.principal.empty()) {
+      set(CURLOPT_USERNAME, master.principal.c_str());
+      set(CURLOPT_PASSWORD, master.secret.c_str());
+    }
+    set(CURLOPT_WRITEDATA, &received);
+    set(
+        CURLOPT_WRITEFUNCTION, +[](char* bytes, std::size_t /*one*/, std::size_t size, void* to) {
+          auto& text = *static_cast<std::string*>(to);
+          return text.append(bytes, size).size() > 2 * max_message_bytes ? 0 : size;
+        });
+    curl_multi_add_handle(multi.get(), easy.get());
+  }
+  ~Transfer() { curl_multi_remove_handle(multi.get(), easy.get()); }
+
+  // Takes what has come, after waiting a little for it.
+  void receive() {
+    int count = 0;
+    curl_multi_poll(multi.get(), nullptr, 0, 200, nullptr);
+    curl_multi_perform(multi.get(), &count);
+    if (const CURLMsg* const done = curl_multi_info_read(multi.get(), &count)) {
+      result = done->data.result;
+    }
+  }
+
+  void check() const {
+    if (result.value_or(CURLE_OK) != CURLE_OK) {
+      fail(error.front() == 0 ? curl_easy_strerror(*result) : error.data());
+    }
+  }
+
+  std::string received;
+  std::array<char, CURL_ERROR_SIZE> error{};
+  std::optional<CURLcode> result;
+  Owned<curl_slist, curl_slist_free_all> headers;
+  Owned<CURL, curl_easy_cleanup> easy{curl_easy_init()};
+  Owned<CURLM, curl_multi_cleanup> multi{curl_multi_init()};
+};
+
+Call::Call(const Master& master, std::string_view type) : transfer_(std::make_unique<Transfer>(master, type)) {}
+Call::~Call() = default;
+
+std::string Call::reply(Duration patience, const std::stop_token& stop) {
+  for (const auto deadline = std::chrono::steady_clock::now() + patience; !transfer_->result; transfer_->receive()) {
+    if (stop.stop_requested() || std::chrono::steady_clock::now() > deadline) {
+      fail("the master did not answer");
+    }
+  }
+  transfer_->check();
+  return std::move(transfer_->received);
+}
+
+std::optional<std::string> Call::next_message() {
+  if (std::optional<std::string> message = take_record(transfer_->received)) {
+    return message;
+  }
+  if (transfer_->result) {
+    transfer_->check();
+    fail("the master closed the stream");
+  }
+  transfer_->receive();
+  return take_record(transfer_->received);
+}
+
+}  // namespace fairledger::mesos

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <stop_token>
+#include <thread>
+
+#include "daemon/follow/save_pace.h"
+#include "ledger/import/importer.h"
+#include "ledger/status.h"
+
+namespace fairledger::follow {
+
+class Recorder;
+
+// A running scheduler that can be recorded. One thread calls it.
+class LiveSource {
+ public:
+  virtual ~LiveSource() = default;
+
+  virtual InputFormat format() const = 0;
+  // For the log and the list of imports. It has no secret in it.
+  virtual std::string address() const = 0;
+  // Connects, tells the recorder what it learns, and calls save_if_due() often. It returns when asked to stop, and
+  // throws when the connection breaks.
+  virtual void follow(Recorder& recorder, const std::stop_token& stop) = 0;
+  // Before a save: hands over the jobs that it has held back. Returns whether any job still runs.
+  virtual bool flush() = 0;
+};
+
+// Saves what a live source says to an observed ledger, as one import after another. It holds the ledger's lock only
+// while it saves, so other imports can go on beside it.
+class Recorder {
+ public:
+  Recorder(LiveSource& source, std::filesystem::path ledger) : source_(source), ledger_(std::move(ledger)) {}
+
+  // Follows the source, and connects again after each break. Asked to stop, it saves what it has.
+  void run(const std::stop_token& stop);
+
+  // The rest is for the source.
+  const std::filesystem::path& ledger() const { return ledger_; }
+  // It is connected from `now` on. The time since `seen_until`, if the ledger has any history, is a gap.
+  void resume(std::optional<Instant> seen_until, Instant now);
+  // Nothing up to this time was missed.
+  void heard_until(Instant now) { unsaved_.extend_to(now); }
+  void add(const ObservedJob& job);
+  Findings& findings() { return findings_; }
+  // Drops all that came since the last save.
+  void discard();
+  void save_if_due();
+  // If it throws, nothing is lost, and it can be called again.
+  void save();
+
+ private:
+  static constexpr Duration first_backoff = std::chrono::milliseconds(250);
+
+  bool has_news() const { return !jobs_.empty() || !findings_.setting.empty() || !findings_.gaps.empty(); }
+  void try_save();
+
+  LiveSource& source_;
+  std::filesystem::path ledger_;
+  std::optional<Importer> importer_;
+  Findings findings_;
+  std::vector<ObservedJob> jobs_;
+  Period unsaved_ = Period::nothing();  // in which nothing was missed
+  SavePace pace_;
+  Duration backoff_ = first_backoff;
+  std::string why_interrupted_ = "the daemon was not running";
+};
+
+// Runs a recorder on a thread of its own. `on_failure` is called if the ledger cannot take any more.
+std::jthread record(std::unique_ptr<LiveSource> source, std::filesystem::path ledger,
+                    std::function<void(const absl::Status&)> on_failure);
+
+}  // namespace fairledger::follow

@@ -1,0 +1,129 @@
+#include "daemon/render/formats/view.h"
+
+#include <fmt/color.h>
+
+#include <algorithm>
+#include <span>
+
+#include "allocator/text.h"
+
+namespace fairledger::render {
+
+std::string captured(const View& view, Format format, const std::function<void(const View&)>& show) {
+  std::string text;
+  View inner = view;
+  inner.format = format;
+  inner.write = [&](std::string_view more) { text += more; };
+  inner.aside = [](std::string_view /*note*/) {};
+  show(inner);
+  return text;
+}
+
+// Blue and yellow stay apart for readers who confuse red and green.
+std::string toned(const View& view, std::string_view text, Tone tone) {
+  const std::array<fmt::text_style, 5> styles{{{},
+                                               fmt::emphasis::bold,
+                                               fg(fmt::terminal_color::bright_blue),
+                                               fg(fmt::terminal_color::yellow),
+                                               fmt::emphasis::faint}};
+  return view.has_colour && !text.empty() ? fmt::format(styles.at(static_cast<std::size_t>(tone)), "{}", text)
+                                          : std::string(text);
+}
+
+// As fmt reckons it when it pads.
+std::size_t width_of(std::string_view text) {
+  const std::size_t padded = 2 * text.size() + 1;
+  return padded + text.size() - fmt::formatted_size("{:<{}}", text, padded);
+}
+
+std::string period_text(const View& view, const Period& period) {
+  return fmt::format("from {} to {} ({})", view.zone.local(period.from), view.zone.local(period.to), view.zone.name());
+}
+
+JsonResult::JsonResult(const View& view, const LedgerHead& ledger, const std::vector<std::string>& notes)
+    : view_(view) {
+  json_.begin_object();
+  key("ledger").begin_object().key("size").number(ledger.size).key("root").text(to_hex(ledger.root)).end_object();
+  key("history").text(view.history);
+  key("notes").begin_array();
+  for (const std::string& note : notes) {
+    item().text(note);
+  }
+  json_.end_array();
+}
+
+JsonWriter& JsonResult::item() {
+  if (text_.size() > std::size_t{1} << 16U) {
+    view_.write(std::exchange(text_, {}));
+  }
+  return json_.break_line();
+}
+
+void JsonResult::finish() {
+  json_.break_line().end_object();
+  view_.write(text_ + '\n');
+}
+
+void write_seconds(JsonWriter& json, const ResourceTime& totals) {
+  json.begin_object();
+  for (const auto& [name, total] : totals) {
+    json.key(name.text()).number(total.count, AmountTime::decimals);
+  }
+  json.end_object();
+}
+
+void write_caveats(const View& view, const std::vector<std::string>& notes, std::size_t caveats) {
+  for (const std::string& note : std::span(notes).first(caveats)) {
+    view.write(paragraph(view, note) + "\n");
+  }
+}
+
+void write_footer(const View& view, const LedgerHead& ledger, const std::vector<std::string>& notes,
+                  std::size_t caveats) {
+  if (view.format == Format::csv) {
+    std::ranges::for_each(notes, view.aside);
+    return;
+  }
+  std::string text = "\n";
+  for (const std::string& note : std::span(notes).subspan(caveats)) {
+    text += paragraph(view, note, "- ");
+  }
+  view.write(text + paragraph(view, fmt::format("Ledger size {}, root {}", ledger.size, to_hex(ledger.root))));
+}
+
+std::string paragraph(const View& view, std::string_view text, std::string_view lead) {
+  constexpr std::size_t widest = 110;
+  const std::size_t width = view.width == 0 ? widest : std::min(view.width, widest);
+  // A command is left whole, so that it can be copied.
+  const std::size_t command = std::min(text.find("TZ=UTC sacct"), text.size());
+  std::vector<std::string_view> words = split(text.substr(0, command), " ");
+  if (command < text.size()) {
+    words.push_back(text.substr(command));
+  }
+  std::string wrapped(lead);
+  std::size_t column = lead.size();
+  for (const std::string_view word : words) {
+    if (column > lead.size()) {
+      const bool fits = column + 1 + width_of(word) <= width;
+      wrapped += fits ? " " : "\n" + std::string(lead.size(), ' ');
+      column = fits ? column + 1 : lead.size();
+    }
+    wrapped += word;
+    column += width_of(word);
+  }
+  return wrapped + '\n';
+}
+
+std::string shell_word(std::string_view text) {
+  constexpr std::string_view harmless = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=%/.,:@";
+  if (!text.empty() && text.find_first_not_of(harmless) == std::string_view::npos) {
+    return std::string(text);
+  }
+  std::string word = "'";
+  for (const char c : text) {
+    word += c == '\'' ? R"('\'')" : std::string(1, c);
+  }
+  return word + "'";
+}
+
+}  // namespace fairledger::render

@@ -1,0 +1,254 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "daemon/render/html/audit_page.h"
+#include "daemon/render/reports.h"
+#include "daemon/render/reports/finding.h"
+#include "daemon/render/reports/outcome.h"
+#include "ledger/text/amount_text.h"
+
+namespace fairledger::render {
+namespace {
+
+constexpr std::array<std::pair<const char*, ResourceTime AuditReport::Row::*>, 4> figures{
+    {{"used", &AuditReport::Row::used},
+     {"entitled", &AuditReport::Row::entitled},
+     {"shortfall", &AuditReport::Row::shortfall},
+     {"excess", &AuditReport::Row::excess}}};
+
+// Those with the most shortfall first, and past `most_shown`, all others as one.
+void write_rows(const View& view, const AuditReport& report, const Kind& resource, std::size_t most_shown) {
+  std::vector<AuditReport::Row> rows = report.rows;
+  std::ranges::stable_sort(rows, std::greater(), [&](const AuditReport::Row& row) {
+    return std::pair(row.shortfall[resource], row.used[resource]);
+  });
+  Table table(view, {});
+  table.text_column(fmt::format("{} by {}", hours_unit(resource), to_text(report.query.by)));
+  std::ranges::for_each(figures, [&](const auto& figure) { table.number_column(figure.first); });
+  const auto add_figures = [&](const AuditReport::Row& row) {
+    std::ranges::for_each(figures, [&](const auto& figure) { table << hours_cell(resource, row.*figure.second); });
+  };
+  AuditReport::Row others;
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    if (index < most_shown) {
+      table << rows[index].tenant.text();
+      add_figures(rows[index]);
+    } else {
+      std::ranges::for_each(figures, [&](const auto& figure) { others.*figure.second += rows[index].*figure.second; });
+    }
+  }
+  if (rows.size() > most_shown) {
+    table.closing_row() << fmt::format("{} others", format_number(rows.size() - most_shown));
+    add_figures(others);
+  }
+  table.finish();
+}
+
+// The one that a narrow table speaks of comes first.
+std::vector<Kind> resources_of(const AuditReport& report) {
+  ResourceTime all;
+  std::ranges::for_each(report.rows, [&](const AuditReport::Row& row) { (all += row.entitled) += row.used; });
+  return main_resource_first(all);
+}
+
+std::string headline_of(const View& view, const AuditReport& report) {
+  const std::string period = period_text(view, report.period);
+  if (report.findings_in_all > 0) {
+    return fmt::format("{} finding{} {}, worst first:", format_number(report.findings_in_all),
+                       report.findings_in_all == 1 ? "" : "s", period);
+  }
+  return !report.demand_known ? ""
+                              : fmt::format("No findings {}: no {} stayed below {} of its entitlement for {}.", period,
+                                            to_text(report.query.by), format_percent(report.query.below),
+                                            format_duration(report.query.lasting));
+}
+
+// When each finding falls in the period.
+void write_timeline(const View& view, const AuditReport& report) {
+  constexpr std::size_t widest = 72;
+  constexpr std::size_t narrowest = 42;  // both ends of the period fit under it
+  const std::size_t lead = fmt::formatted_size("{}. ", report.findings.size());
+  const std::size_t width = view.width == 0 ? widest : std::min(widest, view.width - std::min(view.width, lead));
+  if (report.findings.empty() || width < narrowest) {
+    return;
+  }
+  const auto column_of = [&](Instant time) {
+    return static_cast<std::size_t>(Int128{(time - report.period.from).count()} * width /
+                                    report.period.length().count());
+  };
+  for (std::size_t index = 0; index < report.findings.size(); ++index) {
+    const Period& period = report.findings[index].period;
+    const std::size_t from = column_of(period.from);
+    const std::size_t to = column_of(period.to - Duration(1)) + 1;
+    view.write(fmt::format("{:>{}}. {}{}{}\n", index + 1, lead - 2, toned(view, std::string(from, '.'), Tone::faint),
+                           toned(view, std::string(to - from, '#'), Tone::bad),
+                           toned(view, std::string(width - to, '.'), Tone::faint)));
+  }
+  const std::string first = view.zone.local(report.period.from);
+  view.write(
+      fmt::format("{:{}}{}{:>{}}\n\n", "", lead, first, view.zone.local(report.period.to), width - first.size()));
+}
+
+void show_text(const View& view, const AuditReport& report) {
+  constexpr std::size_t most_shown = 20;
+  write_caveats(view, report.notes, report.caveats);
+  if (const std::string headline = headline_of(view, report); !headline.empty()) {
+    view.write(paragraph(view, headline) + "\n");
+  }
+  for (std::size_t i = 0; i < report.findings.size(); ++i) {
+    const std::string lead = fmt::format("{}. ", i + 1);
+    view.write(paragraph(view, summary_of(view, report.findings[i], report.query.by), lead));
+    view.write(fmt::format("{:{}}Next: {}\n\n", "", lead.size(),
+                           toned(view, next_command(view, report.findings[i], report.query.by), Tone::good)));
+  }
+  write_timeline(view, report);
+  write_rows(view, report, resources_of(report).front(), most_shown);
+  write_footer(view, report.ledger, report.notes, report.caveats);
+}
+
+void show_csv(const View& view, const AuditReport& report) {
+  std::set<Kind> names;
+  for (const AuditReport::Row& row : report.rows) {
+    for (const ResourceTime* totals : {&row.used, &row.entitled}) {
+      std::ranges::transform(*totals, std::inserter(names, names.end()), &ResourceTime::Entry::name);
+    }
+  }
+  Table table(view, report.ledger);
+  table.text_column(std::string(to_text(report.query.by)));
+  for (const Kind& name : names) {
+    std::ranges::for_each(
+        figures, [&](const auto& figure) { table.number_column(fmt::format("{}_{}_s", figure.first, name.text())); });
+  }
+  for (const AuditReport::Row& row : report.rows) {
+    table << row.tenant.text();
+    for (const Kind& name : names) {
+      std::ranges::for_each(figures, [&](const auto& figure) { table << to_text((row.*figure.second)[name]); });
+    }
+  }
+  table.finish();
+  std::ranges::for_each(report.findings,
+                        [&](const Finding& finding) { view.aside(summary_of(view, finding, report.query.by)); });
+  write_footer(view, report.ledger, report.notes);
+}
+
+void write_series(JsonWriter& json, const View& view, const Timeline& timeline, Level by) {
+  using Step = Timeline::Step;
+  json.key("series").begin_object().key("times").begin_array();
+  std::ranges::for_each(timeline.times, [&](Instant time) { json.text(view.zone.rfc3339(time)); });
+  json.end_array().key("tracks").begin_array();
+  for (const auto& [tenant, resource, steps] : timeline.tracks) {
+    json.break_line().begin_object().key(to_text(by));
+    json.text_or_null(tenant.text()).key("resource").text(resource.text());
+    for (const auto& [name, figure] : {std::pair("used", &Step::used),
+                                       {"entitled", &Step::entitled},
+                                       {"demand", &Step::demand},
+                                       {"shortfall", &Step::shortfall},
+                                       {"offered", &Step::offered}}) {
+      json.key(name).begin_object();
+      for (const auto& [key, level] : {std::pair("mean", &Timeline::Level::mean), {"peak", &Timeline::Level::peak}}) {
+        json.key(key).begin_array();
+        for (const Step& step : steps) {
+          json.number((step.*figure.*level).thousandths, Amount::decimals);
+        }
+        json.end_array();
+      }
+      json.end_object();
+    }
+    json.end_object();
+  }
+  json.end_array().end_object();
+}
+
+void show_json(const View& view, const AuditReport& report) {
+  const Level by = report.query.by;
+  JsonResult result(view, report.ledger, report.notes);
+  result.key("from").text(view.zone.rfc3339(report.period.from));
+  result.key("to").text(view.zone.rfc3339(report.period.to));
+  result.key("demand_known").flag(report.demand_known);
+  JsonWriter& json = result.key("rows").begin_array();
+  for (const AuditReport::Row& row : report.rows) {
+    result.item().begin_object().key(to_text(by)).text(row.tenant.text());
+    std::ranges::for_each(figures,
+                          [&](const auto& figure) { write_seconds(json.key(figure.first), row.*figure.second); });
+    json.end_object();
+  }
+  json.end_array();
+  result.key("findings_in_all").number(report.findings_in_all);
+  result.key("findings").begin_array();
+  for (const Finding& finding : report.findings) {
+    result.item().begin_object().key("kind").text(to_text(finding.kind)).key(to_text(by)).text(finding.tenant.text());
+    json.key("from").text(view.zone.rfc3339(finding.period.from)).key("to").text(view.zone.rfc3339(finding.period.to));
+    write_seconds(json.key("used"), finding.used);
+    write_seconds(json.key("entitled"), finding.entitled);
+    write_seconds(json.key("excess"), finding.excess);
+    write_blame(json, finding, by);
+    if (report.query.with_series) {
+      write_series(json, view, finding.series, by);
+    }
+    json.key("summary")
+        .text(summary_of(view, finding, by))
+        .key("next")
+        .text(next_command(view, finding, by))
+        .end_object();
+  }
+  json.end_array();
+  if (report.query.with_series) {
+    write_series(json.break_line(), view, report.series, by);
+    result.key("policy_changes").begin_array();
+    for (const auto& [time, settings] : report.policy_changes) {
+      result.item()
+          .begin_object()
+          .key("time")
+          .text(view.zone.rfc3339(time))
+          .key("settings")
+          .texts(settings)
+          .end_object();
+    }
+    json.end_array();
+  }
+  result.finish();
+}
+
+void show_page(const View& view, const AuditReport& report) {
+  if (report.rows.empty()) {
+    html::show_nothing(view, report.ledger, "Fairness audit",
+                       "nobody used or wanted anything " + period_text(view, report.period));
+    return;
+  }
+  const std::vector<Kind> resources = resources_of(report);
+  std::vector<html::Fields> tables;
+  for (const Kind& resource : resources) {
+    const auto write = [&](const View& page) {
+      write_rows(page, report, resource, html::most_rows / resources.size());
+    };
+    tables.push_back({{"resource", std::string(resource.text())}, {"table", html::markup_of(view, write)}});
+  }
+  AuditReport charted = report;
+  charted.rows.clear();
+  view.write(
+      html::page_text(view, {"audit",
+                             "Fairness audit",
+                             fmt::format("By {}, {}", to_text(report.query.by), period_text(view, report.period)),
+                             report.ledger,
+                             report.notes,
+                             report.caveats,
+                             captured(view, Format::json, [&](const View& json) { show_json(json, charted); }),
+                             {{"by", std::string(to_text(report.query.by))},
+                              {"zone", view.zone.name()},
+                              {"headline", headline_of(view, report)},
+                              {"findings", html::finding_fields(view, report)},
+                              {"resources", std::move(tables)},
+                              {"has_offers", view.history != "observed"},
+                              {"has_marks", !report.policy_changes.empty()},
+                              {"marks", html::policy_marks(view, report)}}}));
+}
+
+}  // namespace
+
+void show(const View& view, const AuditReport& report) {
+  show_in_format(view, report, {show_text, show_csv, show_json, show_page});
+}
+
+}  // namespace fairledger::render

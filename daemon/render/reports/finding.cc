@@ -1,0 +1,142 @@
+#include "daemon/render/reports/finding.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "allocator/text.h"
+#include "ledger/text/amount_text.h"
+
+namespace fairledger::render {
+namespace {
+
+std::string hours_text(const Finding& finding, const ResourceTime& totals) {
+  return hours_number(finding.resource, totals[finding.resource]) + " " + hours_unit(finding.resource);
+}
+
+}  // namespace
+
+void write_blame(JsonWriter& json, const Finding& finding, Level by,
+                 void (*write_totals)(JsonWriter&, const ResourceTime&)) {
+  write_totals(json.key("shortfall"), finding.shortfall);
+  json.key("held_by").begin_array();
+  for (const auto& [tenant, excess, users, jobs] : finding.held_by) {
+    write_totals(json.begin_object().key(to_text(by)).text(tenant.text()).key("excess"), excess);
+    json.key("users").begin_array();
+    for (const auto& [user, used] : users) {
+      write_totals(json.begin_object().key("user").text(user.text()).key("used"), used);
+      json.end_object();
+    }
+    json.end_array().key("jobs").begin_array();
+    for (const auto& [job, user, used] : jobs) {
+      write_totals(json.begin_object().key("job").text(job.text()).key("user").text(user.text()).key("used"), used);
+      json.end_object();
+    }
+    json.end_array().end_object();
+  }
+  json.end_array().key("causes").begin_object();
+  for (std::size_t cause = 0; cause < cause_count; ++cause) {
+    if (!finding.causes.at(cause).empty()) {
+      write_totals(json.key(to_text(static_cast<Cause>(cause))), finding.causes.at(cause));
+    }
+  }
+  json.end_object();
+}
+
+std::string average_text(const Finding& finding, const ResourceTime& totals) {
+  return describe(finding.resource, AmountSum{totals[finding.resource].count / finding.period.length().count()});
+}
+
+std::string_view phrase_of(Cause cause) {
+  constexpr std::array<std::string_view, cause_count> phrases{"the allocator was down",
+                                                              "offers were refused or left unanswered",
+                                                              "free resources were held back for others",
+                                                              "free resources lay in pieces too small",
+                                                              "usable resources lay idle",
+                                                              "others sat on offers",
+                                                              "others' tasks held the resources"};
+  return phrases.at(static_cast<std::size_t>(cause));
+}
+
+std::string causes_text(const Finding& finding) {
+  std::vector<std::pair<double, std::string_view>> parts;
+  for (std::size_t cause = 0; cause < cause_count; ++cause) {
+    const double part =
+        finding.causes.at(cause)[finding.resource].hours() / finding.shortfall[finding.resource].hours();
+    if (part >= 0.005) {
+      parts.emplace_back(part, phrase_of(static_cast<Cause>(cause)));
+    }
+  }
+  std::ranges::stable_sort(parts, std::greater(), [](const auto& part) { return part.first; });
+  std::vector<std::string> texts;
+  std::ranges::transform(parts, std::back_inserter(texts),
+                         [](const auto& part) { return fmt::format("{} ({:.0f}%)", part.second, 100 * part.first); });
+  return texts.empty() ? "" : fmt::format(" Why: {}.", fmt::join(texts, "; "));
+}
+
+std::string holders_text(const Finding& finding, Level by) {
+  constexpr std::size_t most_named = 3;
+  std::vector<std::string> texts;
+  for (const Finding::Holder& holder : finding.held_by) {
+    if (texts.size() < most_named && holder.excess[finding.resource].count > 0) {
+      const std::string work = holder.jobs.empty()
+                                   ? ""
+                                   : fmt::format("; its largest job was {}{}", quote(holder.jobs.front().job),
+                                                 by == Level::user ? "" : " of " + quote(holder.jobs.front().user));
+      texts.push_back(fmt::format("{} {} ({}{})", to_text(by), quote(holder.tenant.text()),
+                                  average_text(finding, holder.excess), texts.empty() ? work : ""));
+    }
+  }
+  return texts.empty() ? "" : fmt::format(" Above their entitlement: {}.", fmt::join(texts, ", "));
+}
+
+std::string summary_of(const View& view, const Finding& finding, Level by) {
+  const std::string who = fmt::format("{} {}", capitalised(by), quote(finding.tenant.text()));
+  const std::string when = fmt::format("for {} from {} {}", format_duration(finding.period.length()),
+                                       view.zone.local(finding.period.from), view.zone.name());
+  const auto average = [&](const ResourceTime& totals) { return average_text(finding, totals); };
+  const std::string others = finding.shortfall.empty()
+                                 ? ""
+                                 : fmt::format(", while others went {} short", hours_text(finding, finding.shortfall));
+  switch (finding.kind) {
+    case Finding::Kind::starvation:
+    case Finding::Kind::unmet_guarantee:
+      return fmt::format("{} {} {}: it had {} on average where it was {} {}, and went {} short.{}{}", who,
+                         finding.kind == Finding::Kind::starvation ? "starved" : "did not get its guarantee", when,
+                         average(finding.used),
+                         finding.kind == Finding::Kind::starvation ? "entitled to" : "guaranteed",
+                         average(finding.entitled), hours_text(finding, finding.shortfall), causes_text(finding),
+                         holders_text(finding, by));
+    case Finding::Kind::overshoot:
+      return fmt::format(
+          "{} was carried past its share by one large offer, {}: it held {} more than the {} that it was entitled "
+          "to{}.",
+          who, when, average(finding.excess), average(finding.entitled), others);
+    case Finding::Kind::hoarding:
+      return fmt::format("{} kept {} on offer without using them, {}{}.", who, average(finding.excess), when, others);
+    case Finding::Kind::breached_limit:
+      break;
+  }
+  return fmt::format("{} was {} above its limit of {}, {}.", who, average(finding.excess), average(finding.entitled),
+                     when);
+}
+
+std::string next_command(const View& view, const Finding& finding, Level by) {
+  const std::string ledger = shell_word(view.ledger);
+  if (finding.kind == Finding::Kind::overshoot || by == Level::framework) {
+    return fmt::format("fairledger replay --ledger {} --set offers.chunk=fair-share", ledger);
+  }
+  if (finding.kind == Finding::Kind::hoarding) {
+    return fmt::format("fairledger replay --ledger {} --set offers.timeout_s=60", ledger);
+  }
+  const Instant middle =
+      std::max(finding.period.from,
+               Instant(std::chrono::floor<std::chrono::seconds>(finding.period.from + finding.period.length() / 2)));
+  return fmt::format("fairledger explain --ledger {} --{}{}{} --at {}", ledger, to_text(by),
+                     finding.tenant.text().starts_with('-') ? "=" : " ", shell_word(finding.tenant.text()),
+                     view.zone.rfc3339(middle));
+}
+
+std::string capitalised(Level level) { return uppercase(to_text(level).substr(0, 1)).append(to_text(level).substr(1)); }
+
+}  // namespace fairledger::render

@@ -1,0 +1,178 @@
+// What a ledger holds, what an import added, and what verify found.
+#include <fmt/format.h>
+
+#include "allocator/resource_text.h"
+#include "daemon/render/formats/table.h"
+#include "daemon/render/reports.h"
+#include "ledger/text/amount_text.h"
+
+namespace fairledger::render {
+namespace {
+
+using Import = ObservedHistory::Import;
+
+void write_span(JsonWriter& json, const View& view, const Period& span) {
+  for (const auto& [key, time] : {std::pair("from", span.from), {"to", span.to}}) {
+    json.key(key).text_or_null(span.is_nothing() ? "" : view.zone.rfc3339(time));
+  }
+}
+
+Cell time_cell(const View& view, const Period& span, Instant time) {
+  return span.is_nothing() ? Cell() : time_cell(view, time);
+}
+
+std::array<std::pair<const char*, std::uint64_t>, 6> counts_of(const BatchEnd& batch) {
+  const auto& [rows, repeats, updates, left_out, bad_rows] = batch.counts;
+  return {{{"rows", rows},
+           {"new", rows - repeats - updates},
+           {"repeats", repeats},
+           {"updates", updates},
+           {"left_out", left_out},
+           {"bad_rows", bad_rows}}};
+}
+
+void write_import(JsonWriter& json, const View& view, const Import& import) {
+  json.begin_object().key("id").number(number(import.batch.import)).key("files").texts(import.batch.sources);
+  write_span(json.key("format").text(import.batch.format), view, import.batch.span);
+  for (const auto& [key, count] : counts_of(import.batch)) {
+    json.key(key).number(count);
+  }
+  json.key("size").number(import.size_after).key("void").flag(import.voided_at.has_value());
+  if (import.voided_at) {
+    json.key("voided_at_size").number(*import.voided_at);
+  }
+  json.end_object();
+}
+
+void write_imports(const View& view, const LedgerHead& ledger, const std::vector<Import>& imports) {
+  Table table(view, ledger);
+  table.number_column("import").text_column("files").text_column("from").text_column("to");
+  for (const auto& [key, count] : counts_of({})) {
+    table.number_column(key);
+  }
+  table.number_column("size").number_column("voided_at_size");
+  for (const auto& [batch, size, voided_at] : imports) {
+    table << number(batch.import) << fmt::to_string(fmt::join(batch.sources, " "))
+          << time_cell(view, batch.span, batch.span.from) << time_cell(view, batch.span, batch.span.to);
+    for (const auto& [key, count] : counts_of(batch)) {
+      table << count;
+    }
+    table << std::to_string(size) << (voided_at ? std::to_string(*voided_at) : "");
+  }
+  table.finish();
+}
+
+std::array<std::pair<const char*, std::uint64_t>, 6> counts_of_ledger(const LedgerSummary& summary) {
+  return {{{"jobs", summary.jobs},
+           {"roles", summary.roles},
+           {"users", summary.users},
+           {"cycles", summary.cycles},
+           {"offers", summary.offers},
+           {"agents", summary.agents}}};
+}
+
+void show_json(const View& view, const LedgerSummary& summary) {
+  JsonResult result(view, summary.ledger, summary.notes);
+  result.key("format_version").number(summary.versions.format).key("rules_version").number(summary.versions.rules);
+  result.key("kind").text(summary.opening.kind == HistoryKind::observed ? "observed" : "decided");
+  write_span(result.key("simulated").flag(summary.opening.simulated).break_line(), view, summary.span);
+  for (const auto& [key, count] : counts_of_ledger(summary)) {
+    result.key(key).number(count);
+  }
+  result.key("cluster").amounts(summary.cluster);
+  result.key("policy").raw(summary.policy.json());
+  JsonWriter& json = result.key("imports").begin_array();
+  for (const Import& import : summary.imports) {
+    write_import(result.item(), view, import);
+  }
+  json.end_array();
+  result.finish();
+}
+
+}  // namespace
+
+void show(const View& view, const LedgerSummary& summary) {
+  if (view.format == Format::json) {
+    show_json(view, summary);
+    return;
+  }
+  const bool is_csv = view.format == Format::csv;
+  Table table(view, summary.ledger);
+  table.text_column(is_csv ? "key" : "history").text_column(is_csv ? "value" : view.history);
+  table << "from" << time_cell(view, summary.span, summary.span.from) << "to"
+        << time_cell(view, summary.span, summary.span.to);
+  for (const auto& [key, count] : counts_of_ledger(summary)) {
+    table << key << count;
+  }
+  table << "cluster" << (is_csv ? to_text(summary.cluster) : describe(summary.cluster));
+  const std::vector<std::string> settings = summary.policy.settings();
+  for (const std::string& setting : settings.empty() ? std::vector<std::string>{"the defaults"} : settings) {
+    table << "policy" << setting;
+  }
+  table.finish();
+  if (!is_csv && !summary.imports.empty()) {
+    view.write("\n");
+    write_imports(view, summary.ledger, summary.imports);
+  }
+  write_footer(view, summary.ledger, summary.notes);
+}
+
+void show(const View& view, const ImportResult& result) {
+  const BatchEnd& batch = result.batch;
+  const Import import{batch, result.ledger.size, batch.voids ? std::optional(result.ledger.size) : std::nullopt};
+  if (view.format == Format::json) {
+    JsonResult json(view, result.ledger, batch.notes);
+    write_import(json.key("import"), view, import);
+    json.finish();
+    return;
+  }
+  if (view.format == Format::csv) {
+    write_imports(view, result.ledger, {import});
+  } else if (batch.voids) {
+    view.write(
+        fmt::format("Import {} is void. It stays in the journal, and no longer counts.\n", number(batch.import)));
+  } else {
+    const auto& [rows, repeats, updates, left_out, bad_rows] = batch.counts;
+    view.write(fmt::format("Import {}: {} new jobs, {} repeats, {} updates, {} rows left out, {} bad rows skipped.\n",
+                           number(batch.import), format_number(rows - repeats - updates), format_number(repeats),
+                           format_number(updates), format_number(left_out), format_number(bad_rows)));
+    if (!batch.span.is_nothing()) {
+      view.write(fmt::format("It spans {} to {} ({}).\n", view.zone.local(batch.span.from),
+                             view.zone.local(batch.span.to), view.zone.name()));
+    }
+  }
+  if (view.format == Format::table) {
+    write_footer(view, result.ledger, {});  // its notes have been given as warnings
+  }
+}
+
+void show(const View& view, const Verification& verification) {
+  if (view.format == Format::json) {
+    JsonResult result(view, verification.ledger, verification.notes);
+    result.key("ok").flag(verification.passed());
+    JsonWriter& json = result.key("checks").begin_array();
+    for (const auto& [name, passed, detail] : verification.checks) {
+      result.item()
+          .begin_object()
+          .key("check")
+          .text(name)
+          .key("ok")
+          .flag(passed)
+          .key("detail")
+          .text(detail)
+          .end_object();
+    }
+    json.end_array();
+    result.finish();
+    return;
+  }
+  Table table(view, verification.ledger);
+  table.text_column("check").text_column("result").text_column("detail");
+  for (const auto& [name, passed, detail] : verification.checks) {
+    table << name << (passed ? "ok" : "FAILED") << detail;
+  }
+  table.finish();
+  write_footer(view, verification.ledger, verification.notes);
+}
+
+}  // namespace fairledger::render

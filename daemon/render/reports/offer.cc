@@ -1,0 +1,37 @@
+#include "daemon/render/reports/offer.h"
+
+namespace fairledger::render {
+
+void write_offer(JsonWriter& json, const View& view, CycleNumber cycle, Instant made, const Offer& offer,
+                 const FrameworkId& framework) {
+  json.begin_object().key("cycle").number(number(cycle)).key("time").text(view.zone.rfc3339(made));
+  json.key("offer").number(number(offer.id)).key("agent").text(offer.agent.text());
+  json.key("framework").text(framework.text()).key("role").text(offer.role.text());
+  if (!offer.user.empty()) {
+    json.key("user").text(offer.user.text());
+  }
+  json.key("resources").amounts(offer.resources).key("chunks").number(offer.chunks);
+  json.key("stage").text(to_text(offer.stage)).key("bound").text(to_text(offer.bound));
+  json.key("share_before").raw(share_text(offer.share_before));
+  if (!offer.jobs.empty()) {
+    json.key("jobs").begin_array();
+    for (const auto& [job, count] : offer.jobs) {
+      json.begin_object().key("job").text(job.text()).key("count").number(count).end_object();
+    }
+    json.end_array();
+  }
+  json.end_object();
+}
+
+void show_open_offers(const View& view, const LedgerHead& ledger, const std::vector<AllocatorState::OpenOffer>& offers,
+                      const FrameworkId& framework) {
+  JsonResult result(view, ledger, {});
+  JsonWriter& json = result.key("offers").begin_array();
+  for (const AllocatorState::OpenOffer& open : offers) {
+    write_offer(result.item(), view, open.cycle, open.made, open.offer, framework);
+  }
+  json.end_array();
+  result.finish();
+}
+
+}  // namespace fairledger::render

@@ -1,0 +1,128 @@
+#include "daemon/render/reports/outcome.h"
+
+#include <array>
+#include <cmath>
+#include <set>
+
+#include "ledger/text/amount_text.h"
+
+namespace fairledger::render {
+namespace {
+
+std::optional<double> utilization(const Outcome& outcome, const Kind& name) {
+  const double available = outcome.available[name].hours();
+  return available > 0 ? std::optional(outcome.used[name].hours() / available) : std::nullopt;
+}
+
+std::string fraction_text(double part) { return format_decimal(static_cast<Int128>(std::round(part * 1e9)), 9); }
+
+std::vector<Kind> names_in(const std::vector<const Outcome*>& outcomes) {
+  std::set<Kind> names;
+  for (const Outcome* outcome : outcomes) {
+    for (const ResourceTime* totals : {&outcome->used, &outcome->shortfall}) {
+      for (const auto& [name, total] : *totals) {
+        names.insert(name);
+      }
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
+}  // namespace
+
+void write_outcome(JsonWriter& json, const Outcome& outcome) {
+  json.begin_object();
+  for (const auto& field : outcome_counts) {
+    json.key(field.key).number(outcome.*field.member);
+  }
+  for (const auto& field : outcome_times) {
+    const std::optional<Duration>& time = outcome.*field.member;
+    json.key(field.key).raw(time ? format_seconds(*time) : "null");
+  }
+  write_seconds(json.key("used"), outcome.used);
+  json.key("utilization").begin_object();
+  for (const auto& [name, total] : outcome.available) {
+    json.key(name.text()).raw(fraction_text(utilization(outcome, name).value_or(0)));
+  }
+  write_seconds(json.end_object().key("shortfall"), outcome.shortfall);
+  json.end_object();
+}
+
+void write_outcomes(const View& view, const std::vector<std::pair<std::string, const Outcome*>>& columns) {
+  Table table(view, {});
+  table.text_column("");
+  std::vector<const Outcome*> outcomes;
+  for (const auto& [heading, outcome] : columns) {
+    table.number_column(heading);
+    outcomes.push_back(outcome);
+  }
+  const auto add_row = [&](std::string_view label, const auto& cell_of) {
+    table << label;
+    for (const Outcome* outcome : outcomes) {
+      table << cell_of(*outcome);
+    }
+  };
+  add_row("jobs finished", [](const Outcome& outcome) {
+    return format_number(outcome.finished) + " of " + format_number(outcome.jobs);
+  });
+  for (const auto& field : outcome_times) {
+    add_row(field.label, [&](const Outcome& outcome) { return duration_cell(outcome.*field.member); });
+  }
+  for (const Kind& name : names_in(outcomes)) {
+    add_row(hours_unit(name) + " used", [&](const Outcome& outcome) {
+      const std::optional<double> part = utilization(outcome, name);
+      Cell cell = hours_cell(name, outcome.used);
+      cell.text += part ? " (" + format_percent(*part) + ")" : "";
+      return cell;
+    });
+  }
+  const Kind main = main_resource(outcomes.front()->used);
+  add_row(hours_unit(main) + " short of fair shares",
+          [&](const Outcome& outcome) { return hours_cell(main, outcome.shortfall); });
+  table.finish();
+}
+
+OutcomeColumns::OutcomeColumns(const std::vector<const Outcome*>& outcomes) : names_(names_in(outcomes)) {}
+
+void OutcomeColumns::add_headings(Table& table) const {
+  for (const auto& field : outcome_counts) {
+    table.number_column(field.key);
+  }
+  for (const auto& field : outcome_times) {
+    table.number_column(field.key);
+  }
+  for (const Kind& name : names_) {
+    table.number_column(fmt::format("used_{}_s", name.text()))
+        .number_column(fmt::format("utilization_{}", name.text()));
+    table.number_column(fmt::format("shortfall_{}_s", name.text()));
+  }
+}
+
+void OutcomeColumns::add_cells(Table& table, const Outcome& outcome) const {
+  for (const auto& field : outcome_counts) {
+    table << outcome.*field.member;
+  }
+  for (const auto& field : outcome_times) {
+    table << duration_cell(outcome.*field.member);
+  }
+  for (const Kind& name : names_) {
+    const std::optional<double> part = utilization(outcome, name);
+    table << to_text(outcome.used[name]) << (part ? fraction_text(*part) : "") << to_text(outcome.shortfall[name]);
+  }
+}
+
+std::vector<Kind> main_resource_first(const ResourceTime& used) {
+  std::vector<Kind> names{main_resource(used)};
+  for (const auto& [name, total] : used) {
+    if (name != names.front()) {
+      names.push_back(name);
+    }
+  }
+  return names;
+}
+
+Kind main_resource(const ResourceTime& used) {
+  return used.empty() || used[Kind::cpus()].count != 0 ? Kind::cpus() : used.begin()->name;
+}
+
+}  // namespace fairledger::render

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "daemon/render/formats/table.h"
+#include "replay/simulation/outcome.h"
+
+// How outcomes are shown, by `run`, `replay` and `sweep` alike.
+namespace fairledger::render {
+
+void write_outcome(JsonWriter& json, const Outcome& outcome);
+
+// For reading, with a row for each figure and a column for each of these.
+void write_outcomes(const View& view, const std::vector<std::pair<std::string, const Outcome*>>& columns);
+
+// As CSV, with a column for each figure, for the resources that these have.
+class OutcomeColumns {
+ public:
+  explicit OutcomeColumns(const std::vector<const Outcome*>& outcomes);
+
+  void add_headings(Table& table) const;
+  void add_cells(Table& table, const Outcome& outcome) const;
+
+ private:
+  std::vector<Kind> names_;
+};
+
+// The resource that a narrow table speaks of: cpus, if any were used.
+Kind main_resource(const ResourceTime& used);
+std::vector<Kind> main_resource_first(const ResourceTime& used);
+
+}  // namespace fairledger::render

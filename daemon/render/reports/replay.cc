@@ -1,0 +1,276 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "daemon/render/html/page.h"
+#include "daemon/render/reports.h"
+#include "daemon/render/reports/outcome.h"
+#include "ledger/text/amount_text.h"
+
+namespace fairledger::render {
+namespace {
+
+using Comparison = ReplayReport::Comparison;
+
+struct Party {
+  std::string_view name;
+  const Comparison* comparison;
+
+  // Of the mean wait. One whose jobs start on one side only has gained or lost the most that can be.
+  Duration change() const {
+    const auto& [baseline, candidate, noise] = *comparison;
+    if (baseline.wait_mean && candidate.wait_mean) {
+      return *candidate.wait_mean - *baseline.wait_mean;
+    }
+    if (baseline.wait_mean) {
+      return longest_duration;
+    }
+    return candidate.wait_mean ? -longest_duration : Duration();
+  }
+  bool has_moved() const {
+    return change() != Duration::zero() && comparison->noise.value_or(Noise{.detectable = true}).detectable;
+  }
+};
+
+template <class Key>
+std::vector<Party> parties_of(const std::map<Key, Comparison>& comparisons) {
+  std::vector<Party> parties;
+  parties.reserve(comparisons.size());
+  for (const auto& [key, comparison] : comparisons) {
+    parties.push_back({key.text(), &comparison});
+  }
+  return parties;
+}
+
+// How a shorter, a longer and an unchanged wait are put.
+using Wording = std::array<std::string_view, 4>;
+constexpr Wording of_a_party{"gains", "loses", "no change", "no detectable change"};
+constexpr Wording of_the_whole{"the mean wait falls by", "the mean wait rises by", "the mean wait stays the same",
+                               "the mean wait shows no detectable change"};
+
+std::string verdict(const Party& party, const Wording& wording = of_a_party) {
+  const auto& [baseline, candidate, noise] = *party.comparison;
+  const auto& [shorter, longer, same, within_noise] = wording;
+  const std::string band = noise ? fmt::format(" (noise {})", format_duration(noise->band)) : "";
+  const std::string starts = baseline.started == candidate.started
+                                 ? ""
+                                 : fmt::format("; {} jobs start, not {}", candidate.started, baseline.started);
+  if (!baseline.wait_mean || !candidate.wait_mean) {
+    return starts.empty() ? "no job starts" : starts.substr(2);
+  }
+  if (!party.has_moved()) {
+    return std::string(noise ? within_noise : same) + band + starts;
+  }
+  return fmt::format("{} {}{}{}", party.change() < Duration::zero() ? shorter : longer,
+                     format_duration(std::chrono::abs(party.change())), band, starts);
+}
+
+// The change from the middle, to the left for a gain, over the band of the noise. `scale` reaches the edge.
+Cell verdict_cell(const Party& party, Duration scale) {
+  const auto offset = [&](Duration length) {
+    return std::clamp(static_cast<double>(length.count()) / static_cast<double>(scale.count()), -1.0, 1.0) / 2;
+  };
+  const bool gains = party.change() < Duration::zero();
+  const double band = offset(party.comparison->noise.value_or(Noise()).band);
+  return {verdict(party),
+          format_seconds(party.change()),
+          !party.has_moved() ? Tone::plain
+          : gains            ? Tone::good
+                             : Tone::bad,
+          {{"noise", 0.5 - band, 0.5 + band},
+           {!party.has_moved() ? "faint"
+            : gains            ? "good"
+                               : "bad",
+            0.5, 0.5 + offset(party.change())},
+           {"mark", 0.497, 0.503}}};
+}
+
+// Winners first and losers last. Of a list longer than `most_shown`, only those that moved most.
+void write_parties(const View& view, std::string_view what, std::vector<Party> parties, const Kind& resource,
+                   std::size_t most_shown) {
+  const std::size_t all = parties.size();
+  const auto at_each_end = static_cast<std::ptrdiff_t>(most_shown / 2);
+  std::ranges::stable_sort(parties, {}, &Party::change);
+  if (parties.size() > most_shown) {
+    std::erase_if(parties, [](const Party& party) { return !party.has_moved(); });
+  }
+  if (parties.size() > most_shown) {
+    parties.erase(parties.begin() + at_each_end, parties.end() - at_each_end);
+  }
+  if (parties.empty()) {
+    view.write(fmt::format("None of the {} {}s gains or loses.\n", all, what));
+    return;
+  }
+  Duration scale(1);
+  for (const Party& party : parties) {
+    const Duration change = std::chrono::abs(party.change());
+    scale =
+        std::max({scale, change == longest_duration ? scale : change, party.comparison->noise.value_or(Noise()).band});
+  }
+  Table table(view, {});
+  table.text_column(std::string(what)).number_column("jobs").number_column(hours_unit(resource));
+  table.number_column("mean wait before")
+      .number_column("after")
+      .text_column(view.format == Format::html ? "change" : "");
+  for (const Party& party : parties) {
+    const auto& [baseline, candidate, noise] = *party.comparison;
+    table << party.name << baseline.jobs << hours_cell(resource, baseline.used) << duration_cell(baseline.wait_mean)
+          << duration_cell(candidate.wait_mean) << verdict_cell(party, scale);
+  }
+  table.finish();
+  if (parties.size() < all) {
+    view.write(paragraph(
+        view, fmt::format("and {} more {}s, which moved less; --format csv has them all", all - parties.size(), what)));
+  }
+}
+
+std::string headline_of(const ReplayReport& report) {
+  return fmt::format("Replayed {} jobs with {}: {} start or end at another time. Overall, {}.",
+                     format_number(report.all.baseline.jobs),
+                     report.changes.empty() ? "no change" : fmt::to_string(fmt::join(report.changes, ", ")),
+                     format_number(report.jobs_changed), verdict({"", &report.all}, of_the_whole));
+}
+
+void write_sides(const View& view, const ReplayReport& report) {
+  write_outcomes(
+      view, {{"recorded", &report.recorded}, {"baseline", &report.all.baseline}, {"candidate", &report.all.candidate}});
+}
+
+void show_text(const View& view, const ReplayReport& report) {
+  constexpr std::size_t most_shown = 12;
+  write_caveats(view, report.notes, report.caveats);
+  view.write(paragraph(view, headline_of(report)) + "\n");
+  write_sides(view, report);
+  const Kind resource = main_resource(report.all.baseline.used);
+  for (const auto& [what, parties] :
+       {std::pair("role", parties_of(report.roles)), {"user", parties_of(report.users)}}) {
+    view.write("\n");
+    write_parties(view, what, parties, resource, most_shown);
+  }
+  write_footer(view, report.ledger, report.notes, report.caveats);
+}
+
+void show_csv(const View& view, const ReplayReport& report) {
+  const OutcomeColumns columns({&report.recorded, &report.all.baseline, &report.all.candidate});
+  Table table(view, report.ledger);
+  columns.add_headings(table.text_column("by").text_column("name").text_column("side"));
+  table.number_column("noise_band_s").text_column("detectable");
+  const auto add_row = [&](std::string_view by, std::string_view name, std::string_view side, const Outcome& outcome,
+                           const std::optional<Noise>& noise) {
+    columns.add_cells(table << by << name << side, outcome);
+    table << (noise ? format_seconds(noise->band) : "") << (noise ? fmt::to_string(noise->detectable) : "");
+  };
+  add_row("all", "", "recorded", report.recorded, std::nullopt);
+  for (const auto& [by, parties] : {std::pair("all", std::vector<Party>{{"", &report.all}}),
+                                    {"role", parties_of(report.roles)},
+                                    {"user", parties_of(report.users)}}) {
+    for (const auto& [name, comparison] : parties) {
+      add_row(by, name, "baseline", comparison->baseline, std::nullopt);
+      add_row(by, name, "candidate", comparison->candidate, comparison->noise);
+    }
+  }
+  table.finish();
+  write_footer(view, report.ledger, report.notes);
+}
+
+void write_noise(JsonWriter& json, const Noise& noise) {
+  json.begin_object().key("wait_mean_band_s").seconds(noise.band).key("detectable").flag(noise.detectable);
+  json.key("verdict").text(noise.detectable ? "detectable change" : "no detectable change").end_object();
+}
+
+void write_parties(JsonResult& result, std::string_view list, std::string_view key, const std::vector<Party>& parties) {
+  JsonWriter& json = result.key(list).begin_array();
+  for (const auto& [name, comparison] : parties) {
+    result.item().begin_object().key(key).text(name);
+    write_outcome(json.key("baseline"), comparison->baseline);
+    write_outcome(json.key("candidate"), comparison->candidate);
+    if (const std::optional<Noise>& noise = comparison->noise) {
+      write_noise(json.key("noise"), *noise);
+    }
+    json.end_object();
+  }
+  json.end_array();
+}
+
+void show_json(const View& view, const ReplayReport& report) {
+  JsonResult result(view, report.ledger, report.notes);
+  result.key("changes").texts(report.changes);
+  write_outcome(result.key("recorded"), report.recorded);
+  write_outcome(result.key("baseline"), report.all.baseline);
+  write_outcome(result.key("candidate"), report.all.candidate);
+  if (report.all.noise) {
+    write_noise(result.key("noise"), *report.all.noise);
+  }
+  result.key("jobs_changed").number(report.jobs_changed);
+  write_parties(result, "roles", "role", parties_of(report.roles));
+  write_parties(result, "users", "user", parties_of(report.users));
+  JsonWriter& json = result.key("moved_most").begin_array();
+  for (const auto& [job, role, user, before, after] : report.moved_most) {
+    result.item()
+        .begin_object()
+        .key("job")
+        .text(job.text())
+        .key("role")
+        .text(role.text())
+        .key("user")
+        .text(user.text());
+    json.key("baseline_wait_s").raw(before ? format_seconds(*before) : "null");
+    json.key("candidate_wait_s").raw(after ? format_seconds(*after) : "null").end_object();
+  }
+  json.end_array();
+  result.key("wait_percentiles_s").begin_object();
+  for (std::size_t side = 0; const char* name : {"recorded", "baseline", "candidate"}) {
+    result.key(name).begin_array();
+    std::ranges::for_each(report.wait_percentiles.at(side++), [&](Duration wait) { json.seconds(wait); });
+    json.end_array();
+  }
+  json.end_object();
+  result.finish();
+}
+
+void write_moved_jobs(const View& view, const ReplayReport& report) {
+  Table table(view, {});
+  table.text_column("job").text_column("role").text_column("user").number_column("wait before").number_column("after");
+  for (const auto& [job, role, user, before, after] : report.moved_most) {
+    table << job.text() << role.text() << user.text();
+    for (const std::optional<Duration>& wait : {before, after}) {
+      table << (wait ? duration_cell(wait) : Cell{"never starts", ""});
+    }
+  }
+  table.finish();
+}
+
+void show_page(const View& view, const ReplayReport& report) {
+  const auto markup_of = [&](std::string_view what, const std::vector<Party>& parties) {
+    return html::markup_of(view, [&](const View& page) {
+      write_parties(page, what, parties, main_resource(report.all.baseline.used), html::most_rows);
+    });
+  };
+  ReplayReport charted = report;
+  charted.roles.clear();
+  charted.users.clear();
+  view.write(html::page_text(
+      view, {"replay",
+             "Replay",
+             "The recorded demand under the recorded policy (baseline), and under a changed one (candidate)",
+             report.ledger,
+             report.notes,
+             report.caveats,
+             captured(view, Format::json, [&](const View& json) { show_json(json, charted); }),
+             {{"headline", headline_of(report)},
+              {"changes", html::prose_list(report.changes)},
+              {"has_noise", report.all.noise.has_value()},
+              {"sides", html::markup_of(view, [&](const View& page) { write_sides(page, report); })},
+              {"roles", markup_of("role", parties_of(report.roles))},
+              {"users", markup_of("user", parties_of(report.users))},
+              {"has_moved", !report.moved_most.empty()},
+              {"moved", html::markup_of(view, [&](const View& page) { write_moved_jobs(page, report); })}}}));
+}
+
+}  // namespace
+
+void show(const View& view, const ReplayReport& report) {
+  show_in_format(view, report, {show_text, show_csv, show_json, show_page});
+}
+
+}  // namespace fairledger::render

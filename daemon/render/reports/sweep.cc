@@ -1,0 +1,108 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "daemon/render/html/page.h"
+#include "daemon/render/reports.h"
+#include "daemon/render/reports/outcome.h"
+#include "ledger/text/amount_text.h"
+
+namespace fairledger::render {
+namespace {
+
+void write_rows(const View& view, const SweepReport& report) {
+  const Kind main = main_resource(report.baseline.used);
+  const bool is_numbered = view.format == Format::html;  // the chart's labels
+  Table table(view, {});
+  if (is_numbered) {
+    table.number_column("no.");
+  }
+  std::ranges::for_each(report.keys, [&](const std::string& key) { table.text_column(key); });
+  table.number_column("jobs started").number_column("mean wait").number_column("95% wait at most");
+  table.number_column(hours_unit(main) + " short").text_column("");
+  const auto add_figures = [&](const Outcome& outcome, bool is_unbeaten) {
+    table << outcome.started << duration_cell(outcome.wait_mean) << duration_cell(outcome.wait_p95)
+          << hours_cell(main, outcome.shortfall) << Cell{.text = is_unbeaten ? "* unbeaten" : "", .tone = Tone::good};
+  };
+  if (is_numbered) {
+    table << Cell{"", "0"};
+  }
+  std::ranges::for_each(report.keys, [&](const std::string& /*key*/) { table << "(baseline)"; });
+  add_figures(report.baseline, /*is_unbeaten=*/false);
+  for (std::uint64_t number = 1; const SweepReport::Row& row : report.rows) {
+    if (is_numbered) {
+      table << number++;
+    }
+    std::ranges::for_each(row.values, [&](const std::string& value) { table << value; });
+    add_figures(row.outcome, row.unbeaten);
+  }
+  table.finish();
+}
+
+void show_text(const View& view, const SweepReport& report) {
+  write_caveats(view, report.notes, report.caveats);
+  write_rows(view, report);
+  view.write("\n" + paragraph(view,
+                              "* No other setting does better on both waiting and shortfall. `replay --noise` tells a "
+                              "difference from chance."));
+  write_footer(view, report.ledger, report.notes, report.caveats);
+}
+
+void show_csv(const View& view, const SweepReport& report) {
+  std::vector<const Outcome*> outcomes{&report.baseline};
+  std::ranges::transform(report.rows, std::back_inserter(outcomes),
+                         [](const SweepReport::Row& row) { return &row.outcome; });
+  const OutcomeColumns columns(outcomes);
+  Table table(view, report.ledger);
+  table.text_column("side");
+  std::ranges::for_each(report.keys, [&](const std::string& key) { table.text_column(key); });
+  columns.add_headings(table.text_column("unbeaten"));
+  table << "baseline";
+  std::ranges::for_each(report.keys, [&](const std::string& /*key*/) { table << ""; });
+  columns.add_cells(table << "", report.baseline);
+  for (const SweepReport::Row& row : report.rows) {
+    table << "candidate";
+    std::ranges::for_each(row.values, [&](const std::string& value) { table << value; });
+    columns.add_cells(table << (row.unbeaten ? "true" : "false"), row.outcome);
+  }
+  table.finish();
+  write_footer(view, report.ledger, report.notes);
+}
+
+void show_json(const View& view, const SweepReport& report) {
+  JsonResult result(view, report.ledger, report.notes);
+  write_outcome(result.key("baseline"), report.baseline);
+  JsonWriter& json = result.key("rows").begin_array();
+  for (const SweepReport::Row& row : report.rows) {
+    result.item().begin_object().key("settings").begin_object();
+    for (std::size_t i = 0; i < report.keys.size(); ++i) {
+      json.key(report.keys[i]).text(row.values[i]);
+    }
+    write_outcome(json.end_object().key("outcome"), row.outcome);
+    json.key("unbeaten").flag(row.unbeaten).end_object();
+  }
+  json.end_array();
+  result.finish();
+}
+
+void show_page(const View& view, const SweepReport& report) {
+  view.write(
+      html::page_text(view, {"sweep",
+                             "Sweep",
+                             fmt::format("{} settings of {}, each replayed on the recorded demand",
+                                         format_number(report.rows.size()), fmt::join(report.keys, " and ")),
+                             report.ledger,
+                             report.notes,
+                             report.caveats,
+                             captured(view, Format::json, [&](const View& json) { show_json(json, report); }),
+                             {{"resource", std::string(main_resource(report.baseline.used).text())},
+                              {"rows", html::markup_of(view, [&](const View& page) { write_rows(page, report); })}}}));
+}
+
+}  // namespace
+
+void show(const View& view, const SweepReport& report) {
+  show_in_format(view, report, {show_text, show_csv, show_json, show_page});
+}
+
+}  // namespace fairledger::render

@@ -1,0 +1,155 @@
+#include "daemon/render/reports/usage_table.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "daemon/render/reports/outcome.h"
+#include "ledger/text/amount_text.h"
+
+namespace fairledger::render {
+namespace {
+
+// The columns that every row ends with.
+class FigureColumns {
+ public:
+  FigureColumns(Table& table, const UsageReport& report, bool is_csv) : table_(table), report_(report) {
+    table_.number_column("jobs");
+    for (const auto& [name, total] : report.total.used) {
+      table_.number_column(is_csv ? fmt::format("used_{}_s", name.text()) : hours_unit(name));
+    }
+    for (const auto& [name, total] : report.total.offered_unused) {
+      if (is_csv || name == main_resource(report.total.offered_unused)) {
+        unused_.push_back(name);
+        table_.number_column(is_csv ? fmt::format("offered_unused_{}_s", name.text())
+                                    : hours_unit(name) + " offered, unused");
+      }
+    }
+    if (const std::optional<Rates>& rates = report.query.rates) {
+      table_.number_column(is_csv || rates->currency.empty() ? "cost" : fmt::format("cost ({})", rates->currency));
+    }
+  }
+
+  // A job can be in several rows, so a sum of rows has no count of jobs.
+  void add(const UsageFigures& figures, bool has_jobs = true) {
+    if (has_jobs) {
+      table_ << figures.jobs;
+    } else {
+      table_ << "";
+    }
+    for (const auto& [name, total] : report_.total.used) {
+      table_ << hours_cell(name, figures.used);
+    }
+    for (const Kind& name : unused_) {
+      table_ << hours_cell(name, figures.offered_unused);
+    }
+    if (report_.query.rates) {
+      table_ << Cell{in_cents(figures.cost), exact_text(figures.cost)};
+    }
+  }
+
+ private:
+  Table& table_;
+  const UsageReport& report_;
+  std::vector<Kind> unused_;
+};
+
+void add_keys(Table& table, const View& view, const UsageQuery& query, const UsageReport::Row& row) {
+  if (query.every) {
+    Cell from = time_cell(view, row.period.from);
+    from.text = from.text.substr(0, from.text.find(" 00:00:00"));
+    table << std::move(from);
+  }
+  if (query.every && view.format == Format::csv) {
+    table << time_cell(view, row.period.to);
+  }
+  for (const Level level : query.by) {
+    table << row.tenant.name(level);
+  }
+}
+
+}  // namespace
+
+std::string in_cents(Money money) {
+  const Int128 cents = (money.billionths + 5'000'000) / 10'000'000;
+  return fmt::format("{}.{:02}", format_number(cents / 100), static_cast<int>(cents % 100));
+}
+
+void write_usage_rows(const View& view, const UsageReport& report, std::size_t most_shown) {
+  const UsageQuery& query = report.query;
+  const bool is_csv = view.format == Format::csv;
+  Table table(view, report.ledger);
+  if (query.every) {
+    table.text_column("from");
+    if (is_csv) {
+      table.text_column("to");
+    }
+  }
+  std::ranges::for_each(query.by, [&](Level level) { table.text_column(std::string(to_text(level))); });
+  FigureColumns columns(table, report, is_csv);
+  const auto add_closing_row = [&](std::string_view label, const UsageFigures& figures, bool has_jobs) {
+    table.closing_row();
+    for (std::size_t column = 0; column < query.by.size() + (query.every ? 1 : 0); ++column) {
+      table << (column == 0 ? label : "");
+    }
+    columns.add(figures, has_jobs);
+  };
+
+  std::vector<const UsageReport::Row*> rows;
+  std::ranges::transform(report.rows, std::back_inserter(rows), [](const UsageReport::Row& row) { return &row; });
+  const std::size_t shown = std::min(rows.size(), most_shown);
+  if (!is_csv) {  // people look for the largest
+    const Kind main = main_resource(report.total.used);
+    std::ranges::stable_sort(rows, std::greater(),
+                             [&](const UsageReport::Row* row) { return row->figures.used[main]; });
+    std::ranges::stable_sort(std::span(rows).first(shown), {},
+                             [](const UsageReport::Row* row) { return row->period.from; });
+  }
+  for (const UsageReport::Row* row : std::span(rows).first(shown)) {
+    add_keys(table, view, query, *row);
+    columns.add(row->figures);
+  }
+  if (shown < rows.size()) {
+    UsageFigures others;
+    std::ranges::for_each(std::span(rows).subspan(shown), [&](const UsageReport::Row* row) { others += row->figures; });
+    add_closing_row(fmt::format("{} smaller rows", format_number(rows.size() - shown)), others, /*has_jobs=*/false);
+  }
+  if (!is_csv) {
+    add_closing_row("total", report.total, /*has_jobs=*/true);
+  }
+  table.finish();
+}
+
+void write_role_tree(const View& view, const UsageReport& report, std::size_t most_shown) {
+  const Kind main = main_resource(report.total.used);
+  std::vector<AmountTime> sizes{AmountTime()};
+  std::ranges::transform(report.role_tree, std::back_inserter(sizes),
+                         [&](const auto& node) { return node.second.used[main]; });
+  std::ranges::sort(sizes, std::greater());
+  Table table(view, {});
+  table.text_column("role, with all below it").number_column("part of " + hours_unit(main));
+  FigureColumns columns(table, report, /*is_csv=*/false);
+  const auto add_row = [&](const std::string& label, const UsageFigures& figures, bool has_jobs) {
+    const double part =
+        figures.used[main].count == 0 ? 0 : figures.used[main].hours() / report.total.used[main].hours();
+    table << label << Cell{format_percent(part), fmt::to_string(part), Tone::plain, {{"good", 0, part}}};
+    columns.add(figures, has_jobs);
+  };
+  UsageFigures others;  // a role that is left out counts in the one above it, or else here
+  for (const auto& [role, figures] : report.role_tree) {
+    const auto depth = static_cast<std::size_t>(std::ranges::count(role.text(), '/'));
+    if (report.role_tree.size() <= most_shown || figures.used[main] > sizes[most_shown]) {
+      add_row(std::string(3 * depth, ' ').append(role.text()), figures, /*has_jobs=*/true);
+    } else if (depth == 0) {
+      others += figures;
+    }
+  }
+  if (others.jobs > 0) {
+    table.closing_row();
+    add_row("smaller roles", others, /*has_jobs=*/false);
+  }
+  table.finish();
+}
+
+}  // namespace fairledger::render

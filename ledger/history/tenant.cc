@@ -1,0 +1,23 @@
+#include "ledger/history/tenant.h"
+
+#include <algorithm>
+#include <array>
+
+namespace fairledger {
+
+std::string_view to_text(Level level) {
+  constexpr std::array names{"role", "user", "framework"};
+  return names.at(static_cast<std::size_t>(level));
+}
+
+std::string_view Tenant::name(Level level) const {
+  return std::array{role.text(), user.text(), framework.text()}.at(static_cast<std::size_t>(level));
+}
+
+Tenant Tenant::by(const std::vector<Level>& levels) const {
+  const auto has = [&](Level level) { return std::ranges::find(levels, level) != levels.end(); };
+  return {has(Level::user) ? user : UserId(), has(Level::role) ? role : RoleId(),
+          has(Level::framework) ? framework : FrameworkId()};
+}
+
+}  // namespace fairledger

@@ -1,0 +1,201 @@
+#include "ledger/import/slurm/sacct_fields.h"
+
+#include <algorithm>
+#include <charconv>
+#include <set>
+
+#include "allocator/resource_text.h"
+#include "allocator/text.h"
+#include "ledger/import/reading.h"
+
+namespace fairledger::sacct {
+namespace {
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, text) != words.end();
+}
+
+bool has_only(std::string_view text, std::string_view characters) {
+  return text.find_first_not_of(characters) == std::string_view::npos;
+}
+
+// Slurm keeps memory in whole MB, so a fraction of one is left over from rounding.
+Amount parse_memory(std::string_view text, bool exact) {
+  const Amount amount = parse_amount(Kind::mem(), text);
+  if (exact && amount != amount.rounded_up_to_unit() && !text.ends_with('K')) {
+    throw BadFile(fmt::format("memory {} was rounded, as sacct's --units does; {}", quote(text), advice));
+  }
+  return amount;
+}
+
+bool is_free_text(std::string_view column) {
+  return is_one_of(column, {"jobname", "submitline", "comment", "admincomment", "systemcomment", "constraints",
+                            "workdir", "wckey", "extra", "stdin", "stdout", "stderr"});
+}
+
+// Whether the cell could be of this column. It only has to tell a shifted row from a true one.
+bool could_be(std::string_view column, std::string_view cell) {
+  if (is_one_of(column, {"submit", "eligible", "start", "end"})) {
+    return !cell.empty() && (is_blank(cell) || (cell.size() >= 9 && has_only(cell, "0123456789-:T+Z/. ")));
+  }
+  if (is_one_of(column, {"elapsed", "suspended", "cputime", "usercpu", "systemcpu", "totalcpu", "exitcode"})) {
+    return cell.find(':') != std::string_view::npos && has_only(cell, "0123456789-:.");
+  }
+  if (is_one_of(column, {"jobid", "jobidraw", "ncpus", "alloccpus", "nnodes"})) {
+    return !cell.empty() && has_only(cell.substr(0, 1), "0123456789");
+  }
+  if (is_one_of(column, {"uid", "gid", "elapsedraw"})) {
+    return has_only(cell, "0123456789");
+  }
+  if (is_one_of(column, {"alloctres", "reqtres"})) {
+    return cell.empty() || cell.find('=') != std::string_view::npos;
+  }
+  return column != "state" ||
+         (!cell.empty() && has_only(cell.substr(0, cell.find(' ')), "ABCDEFGHIJKLMNOPQRSTUVWXYZ_"));
+}
+
+// Tries every way to give the surplus fields to the columns of free text.
+class SurplusBarSearch {
+ public:
+  SurplusBarSearch(const Table::Fields& row, const std::vector<std::string>& names,
+                   const std::vector<std::size_t>& used)
+      : row_(row), names_(names), used_(used), trial_(names.size()) {
+    place(0, 0);
+  }
+
+  std::optional<Table::Fields> only_way() const {
+    return readings_.size() == 1 && steps_ < most_steps ? std::optional(found_) : std::nullopt;
+  }
+
+ private:
+  static constexpr int most_steps = 1'000'000;
+
+  void place(std::size_t column, std::size_t field) {
+    if (column == names_.size()) {
+      if (field == row_.size() || (field + 1 == row_.size() && row_.back().empty())) {  // `sacct -p` ends with a bar
+        Table::Fields reading;
+        std::ranges::transform(used_, std::back_inserter(reading), [&](std::size_t index) { return trial_[index]; });
+        readings_.insert(reading);
+        found_ = trial_;
+      }
+      return;
+    }
+    if (++steps_ >= most_steps || !could_be(names_[column], row_[field])) {
+      return;
+    }
+    trial_[column] = row_[field];
+    const std::size_t surplus = (row_.size() - field) - (names_.size() - column);
+    for (std::size_t extra = 0; extra <= (is_free_text(names_[column]) ? surplus : 0); ++extra) {
+      place(column + 1, field + 1 + extra);
+    }
+  }
+
+  const Table::Fields& row_;
+  const std::vector<std::string>& names_;
+  const std::vector<std::size_t>& used_;
+  Table::Fields trial_;
+  Table::Fields found_;
+  std::set<Table::Fields> readings_;
+  int steps_ = 0;
+};
+
+}  // namespace
+
+bool is_blank(std::string_view cell) {
+  return cell.empty() || (cell.front() > '9' && is_one_of(lowercase(cell), {"unknown", "none", "unlimited", "infinite",
+                                                                            "invalid", "partition_limit", "n/a"}));
+}
+
+std::int64_t parse_count(std::string_view what, std::string_view cell) {
+  // Without --noconvert, sacct writes 2048 as 2K.
+  const bool in_kibi = cell.ends_with('K');
+  const std::optional<Int128> thousandths = parse_decimal(cell.substr(0, cell.size() - (in_kibi ? 1 : 0)), 3);
+  if (!thousandths || *thousandths < 0 || *thousandths > Int128{1'000'000'000'000'000}) {
+    refuse("{} is {}, and not a count", what, quote(cell));
+  }
+  const Int128 count = *thousandths * (in_kibi ? 1024 : 1);
+  if (count % 1000 != 0) {
+    refuse("{} is {}, and not a whole number; {}", what, quote(cell), advice);
+  }
+  return static_cast<std::int64_t>(count / 1000);
+}
+
+Duration parse_elapsed(std::string_view cell) {
+  const char* next = cell.data();
+  const char* const end = cell.data() + cell.size();
+  std::int64_t days = 0;
+  std::int64_t seconds = 0;
+  int parts = 0;
+  for (std::uint32_t part = 0;; ++next) {
+    const auto [after, error] = std::from_chars(next, end, part);
+    next = after;
+    const bool is_days = next != end && *next == '-' && parts == 0 && days == 0;
+    if (is_days) {
+      days = part;
+    } else {
+      seconds = seconds * 60 + part;
+      ++parts;
+    }
+    if (error != std::errc() || parts > 3 || (next != end && *next != ':' && !is_days) || (next == end && parts < 2) ||
+        days > 365'000 || seconds > 1'000'000'000) {
+      refuse("{} is not a length of time such as 1-12:00:00", quote(cell));
+    }
+    if (next == end) {
+      return std::chrono::days(days) + std::chrono::seconds(seconds);
+    }
+  }
+}
+
+Ceiling parse_tres(std::string_view cell, bool exact) {
+  Ceiling amounts;
+  std::optional<Amount> typed_gpus;
+  while (!cell.empty()) {
+    const std::string_view entry = cell.substr(0, cell.find(','));
+    cell.remove_prefix(std::min(entry.size() + 1, cell.size()));
+    const std::size_t equals = entry.find('=');
+    if (equals == std::string_view::npos) {
+      refuse("{} is not NAME=AMOUNT", quote(entry));
+    }
+    const std::string name = lowercase(trim(entry.substr(0, equals)));
+    const std::string_view value = entry.substr(equals + 1);
+    if (name == "cpu") {
+      amounts.lower_to(Kind::cpus(), Amount::units(parse_count(name, value)));
+    } else if (name == "mem") {
+      amounts.lower_to(Kind::mem(), parse_memory(value, exact));
+    } else if (name == "gres/gpu") {
+      amounts.lower_to(Kind::gpus(), Amount::units(parse_count(name, value)));
+    } else if (name.starts_with("gres/gpu:")) {
+      typed_gpus = std::min(typed_gpus.value_or(Amount()) + Amount::units(parse_count(name, value)), Amount::max());
+    }
+  }
+  if (typed_gpus && !amounts[Kind::gpus()]) {  // beside the untyped entry, they only break it down
+    amounts.lower_to(Kind::gpus(), *typed_gpus);
+  }
+  return amounts;
+}
+
+Amount parse_requested_memory(std::string_view cell, std::int64_t cpus, std::optional<std::int64_t> nodes) {
+  const char per = cell.back();
+  const bool has_mark = per == 'c' || per == 'n' || per == '?';
+  Amount amount = parse_memory(cell.substr(0, cell.size() - (has_mark ? 1 : 0)), /*exact=*/true);
+  // Some versions leak the bit that marks memory as per core, and then print the wrong letter.
+  constexpr Amount per_core_bit = Amount::units(std::int64_t{1} << 31U);
+  const bool leaked = per == 'n' && amount >= per_core_bit;
+  amount -= leaked ? per_core_bit : Amount();
+  if (per == 'n' && !leaked && !nodes && !amount.is_zero()) {
+    throw BadFile(fmt::format("memory {} is for each node, and the dump has no NNodes; {}", quote(cell), advice));
+  }
+  const std::int64_t times = per == 'c' || leaked ? cpus : per == 'n' ? nodes.value_or(1) : 1;
+  return (Resources{{Kind::mem(), amount}} * times)[Kind::mem()];
+}
+
+void mend_row(Table::Fields& row, const std::vector<std::string>& names, const std::vector<std::size_t>& used) {
+  std::optional<Table::Fields> mended = SurplusBarSearch(row, names, used).only_way();
+  if (!mended) {
+    refuse("the row has {} fields and the header {}, and it is unclear which of them hold a \"|\"; {}", row.size(),
+           names.size(), advice);
+  }
+  row = *std::move(mended);
+}
+
+}  // namespace fairledger::sacct

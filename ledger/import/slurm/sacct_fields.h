@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "ledger/import/table/table.h"
+
+// The values in Slurm's output.
+namespace fairledger::sacct {
+
+// How to make a dump that loses nothing. It ends every message about one that does.
+constexpr std::string_view advice =
+    "make the dump with: TZ=UTC sacct -a -X -D -P --noconvert -S START -E END -o JobID,JobIDRaw,User,Account,Partition,"
+    "Submit,Eligible,Start,End,Suspended,State,NNodes,NodeList,ReqTRES,AllocTRES,Timelimit";
+
+// Whether a cell says "no value": empty, Unknown, None, UNLIMITED and the like.
+bool is_blank(std::string_view cell);
+
+// "[D-]HH:MM:SS" or "MM:SS".
+Duration parse_elapsed(std::string_view cell);
+
+std::int64_t parse_count(std::string_view what, std::string_view cell);
+
+// "cpu=4,mem=16G,gres/gpu=2" as cpus, mem and gpus, zeros included. With `exact`, memory that sacct has rounded is a
+// BadFile.
+Ceiling parse_tres(std::string_view cell, bool exact);
+
+// A job's total from ReqMem, which older versions give for each core ("5000Mc") or each node ("5000Mn").
+Amount parse_requested_memory(std::string_view cell, std::int64_t cpus, std::optional<std::int64_t> nodes);
+
+// sacct escapes nothing, so a bar in a job's name or command adds fields. This takes them out again. It refuses a row
+// where that can be done in two ways that differ in one of the `used` columns.
+void mend_row(Table::Fields& row, const std::vector<std::string>& names, const std::vector<std::size_t>& used);
+
+}  // namespace fairledger::sacct

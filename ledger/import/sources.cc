@@ -1,0 +1,100 @@
+#include "ledger/import/sources.h"
+
+#include <array>
+
+#include "allocator/text.h"
+#include "ledger/import/readers.h"
+#include "ledger/import/slurm/sacct_fields.h"
+
+namespace fairledger {
+namespace {
+
+template <bool (*recognises)(std::string_view)>
+bool without_options(std::string_view start, const ReadOptions& /*options*/) {
+  return recognises(start);
+}
+
+bool looks_like_native(std::string_view start) { return start.starts_with('{'); }
+
+constexpr std::array<Source, 5> all_sources{{
+    {InputFormat::mesos, "mesos", without_options<looks_like_mesos>, read_mesos, "--user-from",
+     R"({"offers": {"chunk": null}, "fairness": {"levels": null}})", "Mesos's defaults"},
+    {InputFormat::native, "native", without_options<looks_like_native>, read_native_observed},
+    {InputFormat::sacct, "sacct", looks_like_sacct, read_sacct, "--partition --header"},
+    {InputFormat::csv, "csv", looks_like_csv, read_csv, "--header --column --scale"},
+    {InputFormat::swf, "swf", without_options<looks_like_swf>, read_swf},
+}};
+
+bool takes(const Source& source, std::string_view flag) {
+  return std::ranges::count(split(source.flags, " "), flag) != 0;
+}
+
+void check_flags_apply(const Source& source, const ReadOptions& options) {
+  const std::array<std::pair<std::string_view, bool>, 5> flags{{{"--partition", !options.partition.empty()},
+                                                                {"--header", !options.header.empty()},
+                                                                {"--column", !options.columns.empty()},
+                                                                {"--scale", !options.scales.empty()},
+                                                                {"--user-from", options.user_from != "user"}}};
+  for (const auto& [flag, is_given] : flags) {
+    if (is_given && !takes(source, flag)) {
+      const auto meant =
+          std::ranges::find_if(sources(), [&flag = flag](const Source& each) { return takes(each, flag); });
+      refuse("{} is for {} files, and this one is {}", flag, meant->name, source.name);
+    }
+  }
+}
+
+const Source& recognised(std::string_view start, const ReadOptions& options) {
+  if (start.empty()) {
+    refuse("the file is empty");
+  }
+  if (start.starts_with('{') && start.find("\"meta\"") != std::string_view::npos &&
+      start.find("\"Slurm\"") != std::string_view::npos) {
+    refuse("this is sacct's JSON, which fairledger does not read; {}", sacct::advice);
+  }
+  for (const Source& source : sources()) {
+    if (source.recognises(start, options)) {
+      return source;
+    }
+  }
+  refuse(
+      "this is no JSON Lines, SWF, sacct, CSV or Mesos history that can be recognised. A CSV needs a header such as "
+      "job,user,role,submit,start,end,cpus, or --column to map its own; a dump without a header needs --header");
+}
+
+}  // namespace
+
+std::span<const Source> sources() { return all_sources; }
+
+const Source& source_of(InputFormat format) { return *std::ranges::find(all_sources, format, &Source::format); }
+
+std::string source_names() {
+  std::vector<std::string_view> names(all_sources.size());
+  for (const Source& source : all_sources) {
+    names.at(static_cast<std::size_t>(source.format)) = source.name;
+  }
+  return fmt::format("{} or {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back());
+}
+
+std::string_view to_text(InputFormat format) { return source_of(format).name; }
+
+InputFormat parse_input_format(std::string_view name) {
+  const auto* const found = std::ranges::find(all_sources, lowercase(name), &Source::name);
+  if (found == all_sources.end()) {
+    refuse("{} is not {}", quote(name), source_names());
+  }
+  return found->format;
+}
+
+InputFormat format_of(Input& input, const ReadOptions& options) {
+  const std::string_view start = trim(input.peek());
+  return within(input.path(), [&] {
+    const Source& source = options.format && !start.empty() ? source_of(*options.format) : recognised(start, options);
+    check_flags_apply(source, options);
+    return source.format;
+  });
+}
+
+void read_observed(InputFormat format, Reading& reading) { source_of(format).read(reading); }
+
+}  // namespace fairledger

@@ -1,0 +1,227 @@
+// A table with a row for each job.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "allocator/resource_text.h"
+#include "allocator/text.h"
+#include "ledger/import/readers.h"
+#include "ledger/import/table/table.h"
+
+namespace fairledger {
+namespace csv {
+namespace {
+
+enum Field : std::uint8_t {
+  job_id,
+  user,
+  role,
+  framework,
+  agent,
+  tasks,
+  submit,
+  start,
+  end,
+  cpus,
+  mem,
+  gpus,
+  disk,
+  field_count
+};
+constexpr std::array<std::string_view, field_count> field_names{
+    "job", "user", "role", "framework", "agent", "tasks", "submit", "start", "end", "cpus", "mem", "gpus", "disk"};
+
+Field field_named(std::string_view flag, std::string_view name) {
+  const auto* const found = std::ranges::find(field_names, Table::column_key(name));
+  if (found == field_names.end()) {
+    refuse("{}: {} is not one of {}", flag, quote(name), fmt::join(field_names, ", "));
+  }
+  return static_cast<Field>(found - field_names.begin());
+}
+
+// What the file calls each field.
+std::array<std::string, field_count> column_names(const ReadOptions& options) {
+  std::array<std::string, field_count> names;
+  std::ranges::copy(field_names, names.begin());
+  for (const auto& [ours, theirs] : options.columns) {
+    names.at(field_named("--column", ours)) = theirs;
+  }
+  return names;
+}
+
+Table::IsHeader header_test(const ReadOptions& options) {
+  return [wanted = column_names(options)](const std::vector<std::string>& names) {
+    return std::ranges::count_if(wanted, [&](const std::string& name) {
+             return std::ranges::count(names, Table::column_key(name)) != 0;
+           }) >= 3;
+  };
+}
+
+class Reader {
+ public:
+  explicit Reader(Reading& reading)
+      : reading_(reading),
+        table_(reading.options.header.empty() ? Table(reading.input, header_test(reading.options))
+                                              : Table(reading.input, reading.options.header)),
+        times_(reading.options.zone.value_or(Zone())) {
+    const std::array<std::string, field_count> names = column_names(reading.options);
+    for (std::size_t field = 0; field < field_count; ++field) {
+      columns_.at(field) = table_.find({names.at(field)});
+    }
+    within(reading.input.place(), [&] { check_columns(names); });
+    for (const auto& [name, factor] : reading.options.scales) {
+      const Field field = field_named("--scale", name);
+      const std::optional<Int128> scale = parse_decimal(factor, scale_decimals);
+      if (field < submit || !scale || *scale <= 0 || *scale > largest_scaled) {
+        refuse("--scale {}={}: expected a time or a resource, and a factor above 0", name, quote(factor));
+      }
+      scales_.at(field) = scale;
+    }
+  }
+
+  void read() {
+    while ((row_ = table_.next_row()) != nullptr) {
+      reading_.row([&] { return read_job(); });
+    }
+    check_for_day_numbers();
+    reading_.note_assumed_zone(times_);
+  }
+
+ private:
+  static constexpr int scale_decimals = 15;
+  static constexpr int cell_decimals = 6;
+  static constexpr Int128 largest_scaled = Int128{1} << 90U;
+
+  void check_columns(const std::array<std::string, field_count>& names) const {
+    for (std::size_t field = 0; field < field_count; ++field) {
+      const bool required =
+          field == job_id || field == start || field == end || names.at(field) != field_names.at(field);
+      if (required && !columns_.at(field)) {
+        refuse("there is no column {}; name the file's own with --column {}=NAME", quote(names.at(field)),
+               field_names.at(field));
+      }
+    }
+    if (std::none_of(columns_.begin() + cpus, columns_.end(), [](const auto& column) { return column.has_value(); })) {
+      refuse("there is no column cpus, mem or gpus; name the file's own with --column cpus=NAME");
+    }
+    std::vector<std::string_view> missing;
+    for (const Field field : {user, role, submit, cpus, mem, gpus}) {
+      if (!columns_.at(field)) {
+        missing.push_back(field_names.at(field));
+      }
+    }
+    if (!missing.empty()) {
+      reading_.findings.note(fmt::format("The CSV has no column for {}.", fmt::join(missing, ", ")));
+    }
+  }
+
+  // A spreadsheet that loses its format writes a date as its number of days, which reads as a time on 1 January 1970.
+  void check_for_day_numbers() const {
+    constexpr Period years_2000_to_2050{Instant(std::chrono::seconds(36526)), Instant(std::chrono::seconds(54789))};
+    if (!small_numbers_.is_nothing() && years_2000_to_2050.contains(small_numbers_.from) &&
+        years_2000_to_2050.contains(small_numbers_.to)) {
+      refuse(
+          "{}: its times are ambiguous: they could be Unix seconds, or a spreadsheet's numbers of days; write them as "
+          "dates",
+          reading_.input.path());
+    }
+  }
+
+  std::string_view cell(Field field) const {
+    const std::optional<std::size_t>& column = columns_[field];
+    return column ? (*row_)[*column] : std::string_view();
+  }
+
+  // The cell's number times its --scale, as text.
+  std::string scaled(Field field) const {
+    std::string number = plain_number(cell(field), table_.separator());
+    const std::optional<Int128>& scale = scales_[field];
+    if (!scale) {
+      return number;
+    }
+    Int128 product = 0;
+    const std::optional<Int128> value = parse_decimal(number, cell_decimals);
+    if (!value || __builtin_mul_overflow(*value, *scale, &product)) {
+      refuse("{} is not a number that --scale can multiply", quote(cell(field)));
+    }
+    return format_decimal(product, cell_decimals + scale_decimals);
+  }
+
+  std::optional<Instant> time(Field field) {
+    if (cell(field).empty()) {
+      return std::nullopt;
+    }
+    const Instant parsed = within(
+        field_names[field], [&] { return scales_[field] ? times_.parse(scaled(field)) : times_.parse(cell(field)); });
+    if (parsed < Instant(std::chrono::years(1)) && cell(field).find(':') == std::string_view::npos) {
+      small_numbers_.extend_to(parsed);
+    }
+    return parsed;
+  }
+
+  TaskCount task_count() const {
+    const std::optional<Int128> count =
+        cell(tasks).empty() ? 1000 : parse_decimal(plain_number(cell(tasks), table_.separator()), 3);
+    if (!count || *count % 1000 != 0 || *count < 1000 || *count / 1000 > max_tasks_of_a_job) {
+      refuse("tasks is {}, and not a whole number from 1 to {}", quote(cell(tasks)), max_tasks_of_a_job);
+    }
+    return static_cast<TaskCount>(*count / 1000);
+  }
+
+  template <class Name>
+  Name optional_name(Field field) const {
+    return cell(field).empty() ? Name() : imported<Name>(field_names[field], cell(field));
+  }
+
+  std::optional<ObservedJob> read_job() {
+    table_.check_width(*row_);
+    const std::optional<Instant> submitted = time(submit);
+    const std::optional<Instant> started = time(start);
+    const std::optional<Instant> ended = time(end);
+    if (!submitted && !started) {
+      return reading_.leave_out();
+    }
+    if (submitted && started && *started < *submitted) {
+      refuse("start is before submit");
+    }
+    Resources of_one;
+    for (const Field field : {cpus, mem, gpus, disk}) {
+      if (!cell(field).empty()) {
+        const Kind kind(field_names[field]);
+        of_one.add(kind, parse_amount(kind, scaled(field)));
+      }
+    }
+    const TaskCount count = task_count();
+    return ObservedJob{.job = imported<JobId>("job", cell(job_id)),
+                       .user = Reading::user(cell(user)),
+                       .role = Reading::role(cell(role)),
+                       .framework = optional_name<FrameworkId>(framework),
+                       .agent = optional_name<AgentId>(agent),
+                       .submit = submitted.value_or(started.value_or(Instant())),
+                       .start = started,
+                       .end = ended,
+                       .resources = of_one * count,
+                       .tasks = count,
+                       .wait_known = submitted.has_value()};
+  }
+
+  Reading& reading_;
+  Table table_;
+  TimeParser times_;
+  Period small_numbers_ = Period::nothing();
+  std::array<std::optional<std::size_t>, field_count> columns_;
+  std::array<std::optional<Int128>, field_count> scales_;
+  const Table::Fields* row_ = nullptr;
+};
+
+}  // namespace
+}  // namespace csv
+
+bool looks_like_csv(std::string_view start, const ReadOptions& options) {
+  return !options.header.empty() || Table::has_header(start, csv::header_test(options));
+}
+
+void read_csv(Reading& reading) { csv::Reader(reading).read(); }
+
+}  // namespace fairledger

@@ -1,0 +1,198 @@
+#include "ledger/text/event_json.h"
+
+#include "allocator/resource_text.h"
+#include "ledger/text/json_writer.h"
+
+namespace fairledger {
+namespace {
+
+// One line. Fields that have their default are left out.
+class Line {
+ public:
+  Line(std::string& out, Instant time, std::string_view type) : out_(out), json_(out) {
+    json_.begin_object().key("t").seconds(time.time_since_epoch()).key("type").text(type);
+  }
+
+  JsonWriter& key(std::string_view name) { return json_.key(name); }
+  Line& with(std::string_view name, std::string_view text) {
+    if (!text.empty()) {
+      json_.key(name).text(text);
+    }
+    return *this;
+  }
+  template <class Tag>
+  Line& with(std::string_view name, const Id<Tag>& id) {
+    return with(name, id.text());
+  }
+  Line& with(std::string_view name, const Resources& resources) {
+    json_.key(name).text(to_text(resources));
+    return *this;
+  }
+  Line& with(std::string_view name, const std::optional<Duration>& duration) {
+    if (duration) {
+      json_.key(name).seconds(*duration);
+    }
+    return *this;
+  }
+  Line& with(std::string_view name, const std::optional<Instant>& time) {
+    return time ? with(name, std::optional(time->time_since_epoch())) : *this;
+  }
+  Line& with_flag(std::string_view name, bool value, bool usual = false) {
+    if (value != usual) {
+      json_.key(name).flag(value);
+    }
+    return *this;
+  }
+  Line& with_count(std::string_view name, std::int64_t value, std::int64_t usual) {
+    if (value != usual) {
+      json_.key(name).number(value);
+    }
+    return *this;
+  }
+  Line& with_answerer(const Answer& answer) {
+    return with("framework", answer.framework)
+        .with("role", answer.role)
+        .with("agent", answer.agent)
+        .with("user", answer.user);
+  }
+  Line& with_answer(const Answer& answer) {
+    with_answerer(answer);
+    if (answer.refuse_for != Answer::default_refusal) {
+      json_.key("refuse_seconds").seconds(answer.refuse_for);
+    }
+    if (!answer.offers.empty()) {
+      json_.key("offers").begin_array();
+      for (const OfferId id : answer.offers) {
+        json_.number(number(id));
+      }
+      json_.end_array();
+    }
+    return answer.keep.empty() ? *this : with("keep", answer.keep);
+  }
+  void end() {
+    json_.end_object();
+    out_ += '\n';
+  }
+
+ private:
+  std::string& out_;
+  JsonWriter json_;
+};
+
+struct EventLines {
+  std::string& out;
+  Instant time;
+
+  Line line(std::string_view type) const { return {out, time, type}; }
+
+  void operator()(const PolicyChanged& event) const {
+    Line changed = line("policy_changed");
+    changed.key("patch").raw(event.patch.json());
+    changed.with("actor", event.actor).with("reason", event.reason).end();
+  }
+  void operator()(const AgentAdded& event) const {
+    line("agent_added").with("agent", event.agent).with("resources", event.resources).end();
+  }
+  void operator()(const AgentUpdated& event) const {
+    Line updated = line("agent_updated");
+    updated.with("agent", event.agent);
+    if (event.resources) {
+      updated.with("resources", *event.resources);
+    }
+    if (event.draining) {
+      updated.key("draining").flag(*event.draining);
+    }
+    updated.end();
+  }
+  void operator()(const AgentRemoved& event) const { line("agent_removed").with("agent", event.agent).end(); }
+  void operator()(const FrameworkAdded& event) const {
+    Line added = line("framework_added");
+    added.with("framework", event.framework).key("roles").texts(event.roles);
+    added.with("user", event.user).with_flag("revocable", event.revocable);
+    added.with("behavior", event.behavior == Behavior::greedy ? "greedy" : "").end();
+  }
+  void operator()(const FrameworkUpdated& event) const {
+    Line updated = line("framework_updated");
+    updated.with("framework", event.framework).key("roles").texts(event.roles);
+    updated.end();
+  }
+  void operator()(const FrameworkRemoved& event) const {
+    line("framework_removed").with("framework", event.framework).end();
+  }
+  void operator()(const JobSubmitted& event) const {
+    Line job = line("job_submitted");
+    job.with("job", event.job).with("framework", event.framework).with("role", event.role).with("user", event.user);
+    job.with("resources", event.resources).with_count("tasks", event.tasks, 1).with_flag("gang", event.gang);
+    job.with("duration_s", event.duration).with("time_limit_s", event.time_limit).end();
+  }
+  void operator()(const JobCancelled& event) const { line("job_cancelled").with("job", event.job).end(); }
+  void operator()(const Accept& event) const {
+    Line accept = line("accept");
+    JsonWriter& tasks = accept.with_answer(event.answer).key("tasks").begin_array();
+    for (const TaskGroup& group : event.tasks) {
+      tasks.begin_object();
+      accept.with("task", group.task)
+          .with("resources", group.resources)
+          .with("job", group.job)
+          .with("user", group.user);
+      accept.with_count("count", group.count, 1);
+      tasks.end_object();
+    }
+    tasks.end_array();
+    accept.end();
+  }
+  void operator()(const Decline& event) const { line("decline").with_answer(event.answer).end(); }
+  void operator()(const TaskEnded& event) const {
+    line("task_ended").with("task", event.task).with("state", event.state.text()).end();
+  }
+  void operator()(const Suppress& event) const {
+    line("suppress").with("framework", event.framework).with("role", event.role).end();
+  }
+  void operator()(const Revive& event) const {
+    line("revive").with("framework", event.framework).with("role", event.role).end();
+  }
+
+  void rescissions(const Effects& effects) const {
+    for (const auto& [offer, framework, reason] : effects.rescinded) {
+      Line rescinded = line("offer_rescinded");
+      rescinded.key("offer").number(number(offer));
+      rescinded.with("framework", framework).with("reason", to_text(reason)).end();
+    }
+  }
+};
+
+}  // namespace
+
+void append_json_lines(std::string& out, const Record& record) {
+  const EventLines lines{out, record.time};
+  if (const auto* applied = std::get_if<AppliedEvent>(&record.body)) {
+    std::visit(lines, applied->event);
+    if (const auto* accept = std::get_if<Accept>(&applied->event); accept != nullptr && applied->effects.lost) {
+      lines.line("accept_lost").with_answerer(accept->answer).end();
+    }
+    lines.rescissions(applied->effects);
+  } else if (const auto* cycle = std::get_if<Cycle>(&record.body)) {
+    lines.line("cycle").end();
+    lines.rescissions(cycle->timeouts);
+  } else if (const auto* gap = std::get_if<Gap>(&record.body)) {
+    const bool is_downtime = gap->reason == Gap::downtime;
+    lines.line(is_downtime ? "downtime" : "gap")
+        .with("until", std::optional(gap->until))
+        .with("reason", is_downtime ? "" : gap->reason)
+        .end();
+  }
+}
+
+void append_json_line(std::string& out, const ObservedJob& job, Instant record_end) {
+  Line line(out, job.submit, "job_observed");
+  line.with("job", job.job).with("alias", job.alias).with("user", job.user).with("role", job.role);
+  line.with("framework", job.framework).with("agent", job.agent);
+  line.with("resources", job.resources).with_count("tasks", job.tasks, 0);
+  line.with("eligible", job.eligible).with("start", job.start).with("end", job.end);
+  line.with("as_of", job.end ? std::nullopt : std::optional(record_end));
+  line.with("suspended_s", job.suspended == Duration::zero() ? std::nullopt : std::optional(job.suspended));
+  line.with("time_limit_s", job.time_limit).with_flag("wait_known", job.wait_known, true);
+  line.with_flag("queued", job.queued, true).end();
+}
+
+}  // namespace fairledger

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <vector>
+
+#include <deque>
+
+#include "ledger/usage/usage.h"
+
+namespace fairledger {
+
+// Adds up holdings by tenant and calendar period.
+class UsageTally {
+ public:
+  // A tenant that the query asks for. Slots are numbered from 0.
+  enum class Slot : std::uint32_t {};
+
+  // `period` is what is reported on, and is bounded.
+  UsageTally(const UsageQuery& query, const Period& period);
+
+  // Nothing if the query's filters leave the tenant out.
+  std::optional<Slot> slot_of(const Tenant& tenant);
+
+  // Visits the parts of `held` in each period, with the figures of that row and the period's number.
+  template <class Visit>
+  void split(Slot slot, const Period& held, Visit visit) {
+    const Period part = held.clipped_to({starts_.front(), starts_.back()});
+    if (part.empty()) {
+      return;
+    }
+    if (part.from < starts_[latest_] || part.from >= starts_[latest_ + 1]) {
+      latest_ = static_cast<std::uint32_t>(std::ranges::upper_bound(starts_, part.from) - starts_.begin() - 1);
+    }
+    for (std::uint32_t index = latest_; starts_[index] < part.to; ++index) {
+      visit(figures_of(slot, index), part.clipped_to({starts_[index], starts_[index + 1]}), index);
+    }
+  }
+
+  // By period, then by tenant.
+  std::vector<UsageReport::Row> rows() const;
+
+ private:
+  UsageFigures& figures_of(Slot slot, std::uint32_t period);
+
+  const UsageQuery& query_;
+  std::vector<Instant> starts_;  // of the periods, and the end of the last
+  std::uint32_t latest_ = 0;     // holdings come roughly in time order
+  std::vector<Tenant> tenants_;
+  absl::flat_hash_map<Tenant, Slot> slots_;
+  absl::flat_hash_map<std::pair<Slot, std::uint32_t>, UsageFigures*> by_row_;
+  std::deque<UsageFigures> figures_;  // apart from the table, which needs three times its size to grow
+};
+
+}  // namespace fairledger

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ledger/history/tenant.h"
+#include "ledger/journal.h"
+#include "ledger/text/time_text.h"
+#include "ledger/usage/resource_time.h"
+#include "replay/demand/assumptions.h"
+#include "replay/simulation/simulation.h"
+
+// Use against entitlement, and what went wrong. docs/audit.md defines every figure.
+namespace fairledger {
+
+struct AuditQuery {
+  Level by = Level::role;
+  Period period;
+  Zone zone;
+  double below = 0.5;                           // of its entitlement, a tenant starves...
+  Duration lasting = std::chrono::minutes(10);  // ...if that lasts this long
+  std::size_t most_findings = 100;
+  Scenario ideal;  // the weights, quota and cluster to measure against, where they are not the record's
+  Assumptions assumptions;
+  bool with_series = false;
+  bool only_at_end = false;  // in place of a period: the last instant that the record knows
+};
+
+// Tenants' figures through a period, in steps of equal length.
+struct Timeline {
+  struct Level {
+    AmountSum mean;
+    AmountSum peak;
+  };
+  struct Step {
+    Level used;
+    Level entitled;
+    Level demand;
+    Level shortfall;
+    Level offered;
+  };
+  struct Track {
+    Name tenant;  // empty for all that have no track of their own
+    Kind resource;
+    std::vector<Step> steps;
+  };
+
+  std::vector<Instant> times;  // one more than a track has steps
+  std::vector<Track> tracks;
+};
+
+// In the order in which they are tried.
+enum class Cause : std::uint8_t { downtime, own_answers, held_back, fragmented, idle, others_offers, others_tasks };
+constexpr std::size_t cause_count = 7;
+std::string_view to_text(Cause cause);
+
+struct Finding {
+  enum class Kind : std::uint8_t { starvation, unmet_guarantee, overshoot, hoarding, breached_limit };
+  struct HeldJob {
+    JobId job;
+    UserId user;
+    ResourceTime used;
+  };
+  struct Holder {
+    Name tenant;
+    ResourceTime excess;                                 // tasks and open offers, beyond its entitlement
+    std::vector<std::pair<UserId, ResourceTime>> users;  // what they used in the period, largest first
+    std::vector<HeldJob> jobs;
+  };
+
+  // In the first two kinds the tenant suffers. In the others it holds too much, and the shortfall is everyone else's.
+  bool is_suffered() const { return kind <= Kind::unmet_guarantee; }
+
+  Kind kind = Kind::starvation;
+  Name tenant;
+  Period period;
+  ResourceTime used;      // by the tenant
+  ResourceTime entitled;  // likewise; or its guarantee, or its limit
+  ResourceTime excess;    // what it held beyond that; for hoarding, what it held on offer
+  ResourceTime shortfall;
+  std::array<ResourceTime, cause_count> causes;  // they add up to the shortfall
+  std::vector<Holder> held_by;                   // largest first
+  ::fairledger::Kind resource;                   // the one that matters most in it
+  Timeline series;  // only `with_series`: around the period, the tenant and the holders or the victims
+};
+std::string_view to_text(Finding::Kind kind);
+
+struct AuditReport {
+  struct Row {
+    Name tenant;
+    ResourceTime used;
+    ResourceTime entitled;
+    ResourceTime shortfall;
+    ResourceTime excess;
+  };
+  struct PolicyMark {
+    Instant time;
+    std::vector<std::string> settings;  // as `--set` spells them
+  };
+
+  LedgerHead ledger;
+  std::vector<std::string> notes;
+  std::size_t caveats = 0;  // the first notes, which say what is measured and what the history cannot answer
+  bool demand_known = true;
+  AuditQuery query;
+  Period period;
+  std::vector<Row> rows;          // by name
+  std::vector<Finding> findings;  // worst first
+  std::uint64_t findings_in_all = 0;
+
+  // Only `with_series`.
+  Timeline series;
+  std::vector<PolicyMark> policy_changes;
+};
+
+// Refuses a period that the record does not have, and keys of `offers`, which only a replay can judge.
+AuditReport report_audit(const Journal& journal, const AuditQuery& query, const Progress& progress = {});
+
+// One tenant's shortfall over the whole period, however small, with its causes and holders. A role comes with all below
+// it.
+Finding examine(const Journal& journal, const AuditQuery& query, const Name& tenant, std::vector<std::string>& notes);
+
+}  // namespace fairledger

@@ -1,0 +1,199 @@
+#include "replay/audit/share_tracker.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "allocator/role_path.h"
+
+namespace fairledger::audit {
+
+void Party::resize(std::size_t resources) {
+  for (Sums* sums : {&use, &waiting, &offered, &revocable}) {
+    sums->resize(resources);
+  }
+  entitled.resize(resources);
+  claimant.resize(resources);
+}
+
+std::size_t ShareTracker::number_of(const Kind& name) {
+  const auto number = static_cast<std::size_t>(std::ranges::find(names_, name) - names_.begin());
+  if (number == names_.size()) {
+    names_.push_back(name);
+    capacity_.resize(size());
+    for (Party& party : parties_) {
+      party.resize(size());
+    }
+    for (auto& [role, node] : roles_) {
+      node.resize(size());
+    }
+  }
+  return number;
+}
+
+void ShareTracker::meet(const Resources& amounts) {
+  for (const auto& [kind, amount] : amounts) {
+    number_of(kind.plain());
+  }
+}
+
+Vector ShareTracker::vector_of(const Resources& amounts) const {
+  Vector vector(size());
+  for (const auto& [kind, amount] : amounts) {
+    if (const auto name = std::ranges::find(names_, kind.plain()); name != names_.end()) {
+      vector[static_cast<std::size_t>(name - names_.begin())] += static_cast<double>(amount.thousandths());
+    }
+  }
+  return vector;
+}
+
+void ShareTracker::advance(Instant time) {
+  if (time <= now_) {
+    return;
+  }
+  if (const Period stretch = Period{now_, time}.clipped_to(period_); !stretch.empty()) {
+    std::erase_if(active_, [&](Party* party) {
+      party->is_listed = party->wanting_more > 0;
+      for (std::size_t r = 0; r < size(); ++r) {
+        party->is_listed |= party->use[r] > 0 || party->waiting[r] > 0 || party->offered[r] > 0;
+        party->entitled[r] = 0;
+      }
+      return !party->is_listed;
+    });
+    watcher_(stretch);
+  }
+  single_grants_.clear();
+  now_ = time;
+}
+
+// One that wants more would take the whole cluster, in the proportions of what it has.
+void ShareTracker::set_demand(Party& party) const {
+  Vector& demand = party.claimant.demand;
+  for (std::size_t r = 0; r < size(); ++r) {
+    demand[r] = party.use[r] + party.waiting[r];
+  }
+  const double share = party.wanting_more > 0 ? dominant_share(demand) : 1;
+  for (std::size_t r = 0; share < 1 && r < size(); ++r) {
+    demand[r] = share > 0 ? demand[r] / share : capacity_[r];
+  }
+}
+
+void ShareTracker::settle() {
+  claimants_.clear();
+  for (Party* party : active_) {
+    set_demand(*party);
+    claimants_.push_back(&party->claimant);
+  }
+  divider_.divide(claimants_, capacity_);
+  for (Party* party : active_) {
+    for (std::size_t r = 0; r < size(); ++r) {
+      party->entitled[r] = std::floor(party->claimant.entitled[r] + 0.5);
+    }
+  }
+}
+
+void ShareTracker::weigh(Party& party) const {
+  // A role's own work competes with its subroles at a weight of 1; the role's weight acts one level up.
+  const Weight weight = by_ == Level::user ? policy_.weight_of(UserId(party.name), {}) : Weight();
+  party.claimant.weight = static_cast<double>(weight.millionths) / 1e6;
+}
+
+void ShareTracker::weigh(const RoleId& role, Claimant& node) {
+  const auto found = policy_.roles.find(role);
+  const RolePolicy settings = found == policy_.roles.end() ? RolePolicy() : found->second;
+  node.weight = static_cast<double>(settings.weight.millionths) / 1e6;
+  node.has_quota = !settings.guarantee.empty() || !settings.limit.empty();
+  meet(settings.guarantee);
+  node.resize(size());
+  node.guarantee = vector_of(settings.guarantee);
+  std::ranges::fill(node.limit, unbounded);
+  for (const auto& [name, amount] : settings.limit) {
+    const std::size_t r = number_of(name);
+    node.limit[r] = static_cast<double>(amount.thousandths());
+  }
+  if (node.has_quota) {
+    quotas_.emplace_back(role, &node);
+  }
+}
+
+void ShareTracker::set_policy(Policy policy) {
+  policy_ = std::move(policy);
+  ++policies_set_;
+  quotas_.clear();
+  for (auto& [role, node] : roles_) {
+    weigh(role, node);
+  }
+  for (Party& party : parties_) {
+    weigh(party);
+  }
+}
+
+void ShareTracker::set_capacity(const Resources& capacity) {
+  cluster_ = capacity;
+  meet(capacity);
+  capacity_ = vector_of(capacity);
+}
+
+Claimant& ShareTracker::node_of(const RoleId& role) {
+  const auto [place, is_new] = roles_.try_emplace(role);
+  if (is_new) {
+    const RoleId parent = parent_of(role);
+    place->second.parent = parent.empty() ? nullptr : &node_of(parent);
+    weigh(role, place->second);
+  }
+  return place->second;
+}
+
+Party& ShareTracker::party(const Tenant& tenant) {
+  const Name& name = by_ == Level::role   ? tenant.role.name()
+                     : by_ == Level::user ? tenant.user.name()
+                                          : tenant.framework.name();
+  Party*& party = by_name_[name];
+  if (party == nullptr) {
+    party = &parties_.emplace_back(Party{name, parties_.size()});
+    party->resize(size());
+    party->claimant.parent = by_ == Level::role ? &node_of(tenant.role) : nullptr;
+    weigh(*party);
+  }
+  return *party;
+}
+
+void ShareTracker::list(Party& party) {
+  if (!party.is_listed) {
+    party.is_listed = true;
+    active_.push_back(&party);
+  }
+}
+
+void ShareTracker::change(Party& party, Sums Party::*figure, const Resources& amounts, TaskCount times) {
+  for (const auto& [kind, amount] : amounts) {
+    const std::size_t r = number_of(kind.plain());
+    const Int128 thousandths = Int128{amount.thousandths()} * times;
+    (party.*figure).add(r, thousandths);
+    if (kind.is_revocable() && figure != &Party::waiting) {
+      party.revocable.add(r, thousandths);
+    }
+  }
+  list(party);
+}
+
+void ShareTracker::change_wanting_more(Party& party, int change) {
+  party.wanting_more += change;
+  list(party);
+}
+
+void ShareTracker::note_single_grant(const Party& party, const Resources& amounts) {
+  const Vector granted = vector_of(amounts);
+  const auto before = [&](std::size_t r) { return party.use[r] + party.offered[r]; };
+  const auto after = [&](std::size_t r) { return granted[r] + before(r); };
+  single_grants_.push_back({&party, dominant_share(before), dominant_share(after)});
+}
+
+ResourceTime Totals::named(const ShareTracker& tracker) const {
+  ResourceTime totals;
+  for (std::size_t r = 0; r < totals_.size(); ++r) {
+    totals.add(tracker.names()[r], totals_[r]);
+  }
+  return totals;
+}
+
+}  // namespace fairledger::audit

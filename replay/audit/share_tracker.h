@@ -1,0 +1,178 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cmath>
+#include <deque>
+#include <functional>
+#include <map>
+
+#include "ledger/history/tenant.h"
+#include "ledger/period.h"
+#include "ledger/usage/resource_time.h"
+#include "replay/audit/entitlement.h"
+
+namespace fairledger::audit {
+
+// A whole number of thousandths that is held in a double.
+inline Int128 to_count(double thousandths) {
+  return std::abs(thousandths) < 9e18 ? Int128{static_cast<std::int64_t>(thousandths)}
+                                      : static_cast<Int128>(thousandths);
+}
+
+// Running sums of thousandths, by resource. They are kept exactly, so that huge amounts leave no residue when they go.
+class Sums {
+ public:
+  void resize(std::size_t resources) {
+    exact_.resize(resources);
+    nearest_.resize(resources);
+  }
+  void add(std::size_t resource, Int128 thousandths) {
+    const Int128 sum = exact_[resource] + thousandths;
+    const auto narrow = static_cast<std::int64_t>(sum);
+    exact_[resource] = sum;
+    nearest_[resource] = narrow == sum ? static_cast<double>(narrow) : static_cast<double>(sum);
+  }
+  Int128 exact(std::size_t resource) const { return exact_[resource]; }
+  double operator[](std::size_t resource) const { return nearest_[resource]; }
+  const Vector& nearest() const { return nearest_; }
+
+ private:
+  std::vector<Int128> exact_;
+  Vector nearest_;
+};
+
+// A tenant as an audit sees it at one instant.
+struct Party {
+  Name name;
+  std::size_t index = 0;
+  Sums use;
+  Sums waiting;
+  Sums offered;
+  Sums revocable;        // the part of use and offered that no limit binds
+  int wanting_more = 0;  // frameworks that declare no jobs, and take what they get
+  Vector entitled;       // in whole thousandths
+
+  Claimant claimant;
+  bool is_listed = false;
+
+  void resize(std::size_t resources);
+  // With `wanting_more`, this is only the part that is known.
+  double demand(std::size_t resource) const { return std::max(use[resource] + waiting[resource], entitled[resource]); }
+  double shortfall(std::size_t resource) const { return std::max(entitled[resource] - use[resource], 0.0); }
+  Int128 exact_entitled(std::size_t resource) const {
+    return entitled[resource] == use[resource] ? use.exact(resource) : to_count(entitled[resource]);
+  }
+  Int128 exact_shortfall(std::size_t resource) const {
+    return entitled[resource] > use[resource] ? to_count(entitled[resource]) - use.exact(resource) : 0;
+  }
+};
+
+// Who uses, holds and wants what, through time. A feed makes the changes, and a watcher sees the stretches between.
+class ShareTracker {
+ public:
+  // The parties' entitlements are worked out only when it asks, by settle().
+  using Watcher = std::function<void(const Period& stretch)>;
+
+  ShareTracker(Level by, const Period& period, Watcher watcher)
+      : by_(by), period_(period), watcher_(std::move(watcher)) {}
+
+  void advance(Instant time);
+  void set_policy(Policy policy);
+  void set_capacity(const Resources& capacity);
+  Party& party(const Tenant& tenant);
+  // `times` may be negative.
+  void change(Party& party, Sums Party::*figure, const Resources& amounts, TaskCount times);
+  void change_wanting_more(Party& party, int change);
+  // One offer of one chunk is about to be added to the party. It is remembered until the next stretch has been seen.
+  void note_single_grant(const Party& party, const Resources& amounts);
+
+  void settle();
+
+  struct SingleGrant {
+    const Party* party;
+    double share_before;
+    double share_after;
+  };
+
+  Level by() const { return by_; }
+  const Period& period() const { return period_; }
+  const std::deque<Party>& parties() const { return parties_; }
+  // Those that use, hold or want something.
+  const std::vector<Party*>& active() const { return active_; }
+  // The roles that have a guarantee or a limit, where the audit is by role.
+  const std::vector<std::pair<RoleId, const Claimant*>>& quotas() const { return quotas_; }
+  const std::vector<SingleGrant>& single_grants() const { return single_grants_; }
+  const std::vector<Kind>& names() const { return names_; }
+  std::size_t size() const { return names_.size(); }
+  const Vector& capacity() const { return capacity_; }
+  const Resources& cluster() const { return cluster_; }
+  const Policy& policy() const { return policy_; }
+  std::uint64_t policies_set() const { return policies_set_; }
+
+  // Resources that it has not met are left out.
+  Vector vector_of(const Resources& amounts) const;
+  // The largest part of the capacity, over `amount_of(resource)`.
+  double dominant_share(const std::invocable<std::size_t> auto& amount_of) const {
+    double share = 0;
+    for (std::size_t r = 0; r < size(); ++r) {
+      if (capacity_[r] > 0) {
+        share = std::max(share, amount_of(r) / capacity_[r]);
+      }
+    }
+    return share;
+  }
+  double dominant_share(const Vector& amounts) const {
+    return dominant_share([&](std::size_t r) { return amounts[r]; });
+  }
+  double dominant_share(const Sums& amounts) const { return dominant_share(amounts.nearest()); }
+
+ private:
+  // A new name gets the next number, and every vector grows.
+  std::size_t number_of(const Kind& name);
+  void meet(const Resources& amounts);
+  Claimant& node_of(const RoleId& role);
+  void weigh(Party& party) const;
+  void weigh(const RoleId& role, Claimant& node);
+  void list(Party& party);
+  void set_demand(Party& party) const;
+
+  Level by_;
+  Period period_;
+  Watcher watcher_;
+  Instant now_ = Instant::min();
+  Policy policy_;
+  std::uint64_t policies_set_ = 0;
+  std::vector<Kind> names_;
+  Resources cluster_;
+  Vector capacity_;
+  std::deque<Party> parties_;
+  absl::flat_hash_map<Name, Party*> by_name_;
+  std::vector<Party*> active_;
+  std::map<RoleId, Claimant> roles_;
+  std::vector<std::pair<RoleId, const Claimant*>> quotas_;
+  std::vector<SingleGrant> single_grants_;
+  std::vector<Claimant*> claimants_;
+  Divider divider_;
+};
+
+// Resource-seconds by the numbers of a tracker's resources.
+class Totals {
+ public:
+  void add(std::size_t resource, Int128 thousandths, Duration length) {
+    if (thousandths == 0) {
+      return;
+    }
+    if (resource >= totals_.size()) {
+      totals_.resize(resource + 1);
+    }
+    totals_[resource] += AmountTime::of(AmountSum{thousandths}, length);
+  }
+  void add(std::size_t resource, double thousandths, Duration length) { add(resource, to_count(thousandths), length); }
+  ResourceTime named(const ShareTracker& tracker) const;
+
+ private:
+  std::vector<AmountTime> totals_;
+};
+
+}  // namespace fairledger::audit

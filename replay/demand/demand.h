@@ -1,0 +1,103 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "allocator/state.h"
+#include "ledger/journal.h"
+#include "ledger/text/time_text.h"
+#include "ledger/usage/resource_time.h"
+
+// What was wanted of a cluster, apart from what it got: the input of a simulation.
+namespace fairledger {
+
+// What became of one job, in the record or in a simulation.
+struct JobResult {
+  // Tasks that ran together.
+  struct TaskSpan {
+    TaskCount count = 0;
+    Period period;
+
+    friend bool operator==(const TaskSpan&, const TaskSpan&) = default;
+  };
+
+  absl::InlinedVector<TaskSpan, 1> spans;  // in the order of their starts
+  bool finished = false;                   // every task ran to its own end
+  ResourceTime used;
+
+  bool started() const { return !spans.empty(); }
+  Instant start() const { return spans.front().period.from; }
+  Instant end() const;
+  void add(const TaskSpan& span);
+};
+
+struct WantedJob {
+  // Tasks that last equally long. They are launched in this order.
+  struct Run {
+    TaskCount count = 0;
+    Duration length{};
+    bool ends_at_withdrawal = false;  // the record does not show it running to an end of its own
+  };
+
+  JobSubmitted declared;
+  UserId user;  // who pays
+  Instant arrival;
+  Instant withdrawn = never;
+  absl::InlinedVector<Run, 1> runs;
+
+  JobResult recorded;
+  bool wait_known = true;
+  bool queued = true;  // if not, it is known only from its launch
+};
+
+// A task that is running when the demand begins. It stays where it is, and ends when it did.
+struct OngoingTask {
+  AllocatorState::Task task;
+  std::optional<JobSubmitted> job;
+  Instant end;
+};
+
+struct Demand {
+  std::vector<TimedEvent> config_changes;  // policy, agents and frameworks, in time order
+  std::vector<WantedJob> jobs;             // by arrival, with ids of their own
+  std::vector<std::string> caveats;        // what the history cannot answer, to be said first
+  std::vector<std::string> notes;          // what had to be assumed
+  Period span = Period::nothing();         // of the record
+
+  // Set if it begins in the middle of a record. Jobs that arrived before then are waiting.
+  std::optional<Instant> resumes_at;
+  std::vector<OngoingTask> ongoing;
+  std::vector<AllocatorState::OpenOffer> open_offers;
+  std::vector<AllocatorState::GrantCount> grant_counts;
+};
+
+// Takes the demand out of decided history, record by record.
+class DemandCollector {
+ public:
+  // In a `simulated` history, a task that was cut short tells nothing about its length.
+  DemandCollector(bool simulated, const Period& period);
+  ~DemandCollector();
+
+  void follow(const Record& record);
+  Demand finish();
+
+ private:
+  class Books;
+  std::unique_ptr<Books> books_;
+};
+
+// The demand that arrived in the period, or was waiting at its start. Its notes give times in `zone`.
+Demand demand_of(const Journal& journal, const Period& period, const Zone& zone, const Progress& progress = {});
+
+// The steps that the two kinds of history share.
+
+// Gives the tasks that the record does not show to their end a length: the job's duration, else its time limit, else
+// the rest of the record, and no less than they are known to have run. Returns whether that was a guess.
+bool add_assumed_run(WantedJob& job, TaskCount count, Instant record_end, Duration at_least = {});
+// Sorts the jobs, and tells apart those that share an id.
+void settle_jobs(Demand& demand, std::uint64_t guesses);
+
+}  // namespace fairledger

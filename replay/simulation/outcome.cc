@@ -1,0 +1,127 @@
+#include "replay/simulation/outcome.h"
+
+#include <algorithm>
+
+#include "ledger/history/capacity.h"
+#include "ledger/history/peak_use.h"
+
+namespace fairledger {
+namespace {
+
+Duration mean(Int128 sum, std::uint64_t count) {
+  return Duration(static_cast<Duration::rep>((sum + count / 2) / count));
+}
+
+// By nearest rank.
+auto percentile_in(std::vector<Duration>& waits, std::ptrdiff_t percent) {
+  return waits.begin() + (std::ssize(waits) * percent + 99) / 100 - 1;
+}
+
+class Tally {
+ public:
+  void add(const WantedJob& job, const JobResult& result, bool wait_known) {
+    ++outcome_.jobs;
+    if (!result.started()) {
+      return;
+    }
+    ++outcome_.started;
+    outcome_.used += result.used;
+    if (wait_known) {
+      waits_.push_back(result.start() - job.arrival);
+    }
+    if (result.finished) {
+      ++outcome_.finished;
+      turnaround_ += (result.end() - job.arrival).count();
+    }
+  }
+
+  Outcome finish(const ResourceTime& available) {
+    outcome_.available = available;
+    if (!waits_.empty()) {
+      Int128 sum = 0;
+      for (const Duration wait : waits_) {
+        sum += wait.count();
+      }
+      const auto p95 = percentile_in(waits_, 95);
+      std::ranges::nth_element(waits_, p95);
+      outcome_.wait_mean = mean(sum, waits_.size());
+      outcome_.wait_p95 = *p95;
+      outcome_.wait_max = *std::max_element(p95, waits_.end());
+    }
+    if (outcome_.finished > 0) {
+      outcome_.turnaround_mean = mean(turnaround_, outcome_.finished);
+    }
+    return outcome_;
+  }
+
+ private:
+  Outcome outcome_;
+  std::vector<Duration> waits_;
+  Int128 turnaround_ = 0;
+};
+
+ResourceTime available_in(const std::vector<TimedEvent>& config_changes, const Period& period) {
+  ResourceTime available;
+  Capacity capacity;
+  for (std::size_t i = 0; i < config_changes.size(); ++i) {
+    capacity.follow(config_changes[i].event);
+    const Period until_next{config_changes[i].time, i + 1 < config_changes.size() ? config_changes[i + 1].time : never};
+    available.add(capacity.total(), until_next.clipped_to(period).length());
+  }
+  return available;
+}
+
+// `results` is null for the record's own.
+Outcomes tallied(const Demand& demand, const std::vector<JobResult>* results,
+                 const std::vector<TimedEvent>& config_changes) {
+  Tally all;
+  absl::flat_hash_map<RoleId, Tally> roles;
+  absl::flat_hash_map<UserId, Tally> users;
+  Period busy = Period::nothing();
+  for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
+    const WantedJob& job = demand.jobs[index];
+    const JobResult& result = results == nullptr ? job.recorded : (*results)[index];
+    for (Tally* tally : {&all, &roles[job.declared.role], &users[job.user]}) {
+      tally->add(job, result, results != nullptr || job.wait_known);
+    }
+    busy.extend_to(Period{job.arrival, result.started() ? result.end() : Instant::min()});
+  }
+  const ResourceTime available =
+      available_in(config_changes, busy.clipped_to({.from = demand.resumes_at.value_or(Instant::min())}));
+  Outcomes outcomes{all.finish(available)};
+  for (auto& [role, tally] : roles) {
+    outcomes.roles[role] = tally.finish(available);
+  }
+  for (auto& [user, tally] : users) {
+    outcomes.users[user] = tally.finish(available);
+  }
+  return outcomes;
+}
+
+}  // namespace
+
+Outcomes outcomes_of(const Demand& demand, const std::vector<JobResult>& results,
+                     const std::vector<TimedEvent>& config_changes) {
+  return tallied(demand, &results, config_changes);
+}
+
+std::vector<Duration> wait_percentiles(const Demand& demand, const std::vector<JobResult>* results) {
+  std::vector<Duration> waits;
+  for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
+    const WantedJob& job = demand.jobs[index];
+    if (const JobResult& result = results == nullptr ? job.recorded : (*results)[index];
+        result.started() && (results != nullptr || job.wait_known)) {
+      waits.push_back(result.start() - job.arrival);
+    }
+  }
+  std::ranges::sort(waits);
+  std::vector<Duration> percentiles;
+  for (std::ptrdiff_t percent = 1; percent <= 100 && !waits.empty(); ++percent) {
+    percentiles.push_back(*percentile_in(waits, percent));
+  }
+  return percentiles;
+}
+
+Outcomes recorded_outcomes(const Demand& demand) { return tallied(demand, nullptr, demand.config_changes); }
+
+}  // namespace fairledger

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "replay/demand/demand.h"
+
+namespace fairledger {
+
+// How a set of jobs fared. docs/replay.md defines the figures.
+struct Outcome {
+  std::uint64_t jobs = 0;
+  std::uint64_t started = 0;
+  std::uint64_t finished = 0;
+  std::optional<Duration> wait_mean;  // these three are absent if no job with a known wait started
+  std::optional<Duration> wait_p95;
+  std::optional<Duration> wait_max;
+  std::optional<Duration> turnaround_mean;  // none if no job finished
+  ResourceTime used;
+  ResourceTime available;  // the cluster, from the first submission to the last end of all jobs
+  ResourceTime shortfall;
+
+  friend bool operator==(const Outcome&, const Outcome&) = default;
+};
+
+// Every field of Outcome, in the order in which it is shown. Shard files and all formats go by these tables.
+template <class Value>
+struct OutcomeField {
+  const char* key;  // in JSON and CSV
+  Value Outcome::*member;
+  const char* label = "";  // for reading
+};
+inline constexpr auto outcome_counts = std::to_array<OutcomeField<std::uint64_t>>(
+    {{"jobs", &Outcome::jobs}, {"started", &Outcome::started}, {"finished", &Outcome::finished}});
+inline constexpr auto outcome_times = std::to_array<OutcomeField<std::optional<Duration>>>(
+    {{"wait_mean_s", &Outcome::wait_mean, "mean wait"},
+     {"wait_p95_s", &Outcome::wait_p95, "95% wait at most"},
+     {"wait_max_s", &Outcome::wait_max, "longest wait"},
+     {"turnaround_mean_s", &Outcome::turnaround_mean, "mean turnaround"}});
+inline constexpr auto outcome_totals = std::to_array<OutcomeField<ResourceTime>>(
+    {{"used", &Outcome::used}, {"available", &Outcome::available}, {"shortfall", &Outcome::shortfall}});
+
+struct Outcomes {
+  Outcome all;
+  std::map<RoleId, Outcome> roles;
+  std::map<UserId, Outcome> users;
+};
+
+// Of a simulation's results. The changes say what the cluster had.
+Outcomes outcomes_of(const Demand& demand, const std::vector<JobResult>& results,
+                     const std::vector<TimedEvent>& config_changes);
+
+Outcomes recorded_outcomes(const Demand& demand);
+
+// The 1st to the 100th, or none if there are no waits. `results` is null for the record's own.
+std::vector<Duration> wait_percentiles(const Demand& demand, const std::vector<JobResult>* results);
+
+}  // namespace fairledger

@@ -1,0 +1,285 @@
+#include "replay/simulation/simulation.h"
+
+#include <absl/container/flat_hash_set.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <random>
+
+#include "ledger/text/amount_text.h"
+#include "replay/simulation/frameworks.h"
+
+namespace fairledger {
+namespace {
+
+struct Due {
+  Instant time;
+  std::size_t index;
+
+  friend auto operator<=>(const Due&, const Due&) = default;
+};
+
+// Things that happen at known times.
+class Schedule {
+ public:
+  explicit Schedule(std::vector<Due> all) : all_(std::move(all)) { std::ranges::sort(all_); }
+
+  Instant next() const { return done_ < all_.size() ? all_[done_].time : never; }
+  double part_done() const { return static_cast<double>(done_) / static_cast<double>(all_.size() + 1); }
+  template <class Visit>
+  void take_until(Instant time, Visit visit) {
+    while (next() <= time) {
+      visit(all_[done_++].index);
+    }
+  }
+
+ private:
+  std::vector<Due> all_;
+  std::size_t done_ = 0;
+};
+
+template <class Items, class TimeOf>
+Schedule schedule_of(const Items& items, TimeOf time_of) {
+  std::vector<Due> all;
+  for (std::size_t index = 0; index < items.size(); ++index) {
+    if (const Instant time = time_of(items[index]); time != never) {
+      all.push_back({time, index});
+    }
+  }
+  return Schedule(std::move(all));
+}
+
+Schedule arrivals_of(const Demand& demand, std::uint64_t nudge) {
+  std::mt19937_64 random(nudge);  // its output, unlike a distribution's, is the same everywhere
+  return schedule_of(demand.jobs, [&](const WantedJob& job) {
+    const bool moves = nudge != 0 && job.arrival >= demand.resumes_at.value_or(job.arrival) && random() % 2 == 1;
+    return std::min(job.arrival + std::chrono::seconds(moves ? 1 : 0), std::max(job.withdrawn, job.arrival));
+  });
+}
+
+// What was on offer stays so, as one offer for each recipient and agent, unless the policy would not have made it.
+void carry_offers_over(const Demand& demand, const Scenario& scenario, const Policy& policy, AllocatorState& state) {
+  std::map<std::tuple<AgentId, FrameworkId, RoleId, UserId>, std::size_t> places;
+  for (auto [offer, made, kept, cycle] : demand.open_offers) {
+    if (policy.offers.chunk.mode == Chunk::Mode::task || policy.has_level(Level::user) == offer.user.empty() ||
+        !scenario.cluster.empty()) {
+      continue;
+    }
+    const auto [place, is_new] =
+        places.try_emplace({offer.agent, offer.frameworks.front(), offer.role, offer.user}, state.offers.size());
+    if (is_new) {
+      offer.frameworks.resize(1);
+      offer.jobs.clear();
+      state.last_offer = offer.id;
+      state.offers.push_back({offer, made, kept});
+    } else {
+      state.offers[place->second].offer.resources += offer.resources;
+    }
+  }
+}
+
+// The recorded state at the time that the demand resumes, under the scenario's policy.
+AllocatorState starting_state(const Demand& demand, const Scenario& scenario,
+                              const std::vector<TimedEvent>& config_changes) {
+  if (!demand.resumes_at) {
+    return {};
+  }
+  Allocator allocator;
+  for (const auto& [time, event] : config_changes) {
+    if (time < *demand.resumes_at) {
+      allocator.apply(time, event);
+    }
+  }
+  AllocatorState state = allocator.state();
+  state.grant_counts = demand.grant_counts;
+  carry_offers_over(demand, scenario, allocator.policy(), state);
+  absl::flat_hash_set<JobId> running;
+  for (const auto& [task, job, end] : demand.ongoing) {
+    if (!std::ranges::binary_search(state.agents, task.agent, {}, &AllocatorState::Agent::id)) {
+      refuse("a task is running on agent {} at --from, and the changed cluster has no such agent", quote(task.agent));
+    }
+    state.tasks.push_back(task);
+    if (job && running.insert(job->job).second) {
+      state.jobs.push_back({*job, task.started, /*waiting=*/0, /*started=*/true});
+    }
+  }
+  for (const WantedJob& job : demand.jobs) {
+    if (job.arrival < *demand.resumes_at) {
+      state.jobs.push_back({job.declared, job.arrival, job.declared.tasks});
+      state.jobs.back().declared.gang &= !scenario.split_gangs;
+    }
+  }
+  return state;
+}
+
+class Simulator {
+ public:
+  Simulator(const Demand& demand, const Scenario& scenario, JournalingAllocator* journal)
+      : demand_(demand),
+        scenario_(scenario),
+        result_{.config_changes = config_changes_under(demand.config_changes, scenario)},
+        engine_(starting_state(demand, scenario, result_.config_changes), journal),
+        frameworks_(engine_, demand),
+        config_schedule_(schedule_of(result_.config_changes, std::mem_fn(&TimedEvent::time))),
+        arrivals_(arrivals_of(demand, scenario.nudge)),
+        withdrawals_(schedule_of(demand.jobs, std::mem_fn(&WantedJob::withdrawn))),
+        ongoing_ends_(schedule_of(demand.ongoing, std::mem_fn(&OngoingTask::end))) {
+    if (demand.resumes_at) {
+      resume(*demand.resumes_at);
+    }
+  }
+
+  Simulation run(const Progress& progress) {
+    for (std::uint64_t step = 1;; ++step) {
+      const Instant event_time = std::min({config_schedule_.next(), arrivals_.next(), withdrawals_.next(),
+                                           ongoing_ends_.next(), frameworks_.workload().next_end()});
+      const Instant cycle_time = next_cycle(/*is_idle=*/event_time == never);
+      if (event_time == never && cycle_time == never) {
+        return finish();
+      }
+      advance(std::min(event_time, cycle_time));
+      if (event_time <= cycle_time) {
+        take_events();
+      } else {
+        run_cycle();
+      }
+      frameworks_.settle();
+      if (progress && step % 256 == 0) {
+        progress(arrivals_.part_done());
+      }
+    }
+  }
+
+ private:
+  bool is_gang(std::size_t index) const { return demand_.jobs[index].declared.gang && !scenario_.split_gangs; }
+
+  void resume(Instant time) {
+    engine_.now = engine_.changed_at = time;
+    const AllocatorState state = engine_.allocator().state();
+    for (const AllocatorState::Framework& framework : state.frameworks) {
+      frameworks_.adopt(framework.declared);
+    }
+    config_schedule_.take_until(time - Duration(1), [](std::size_t /*index*/) {});
+    arrivals_.take_until(time - Duration(1), [&](std::size_t index) { frameworks_.adopt_job(index, is_gang(index)); });
+    frameworks_.adopt_offers(state.offers);
+    frameworks_.settle();
+  }
+
+  // The first multiple of the interval at which something has changed.
+  Instant next_cycle(bool is_idle) const {
+    // With nothing running and nothing to come, only timeouts can still help a job, and they may never do so.
+    constexpr int patience = 1000;
+    const OfferPolicy& policy = engine_.allocator().policy().offers;
+    const bool waits_for_deadline = !is_idle || (policy.timeout && frameworks_.has_queued_jobs());
+    const Instant due = std::min(engine_.changed_at, waits_for_deadline ? engine_.allocator().next_deadline() : never);
+    if (due == never ||
+        (is_idle && policy.timeout && (idle_cycles_ > patience || due > engine_.now + *policy.timeout))) {
+      return never;
+    }
+    return policy.first_cycle_from(std::max({due, engine_.now, last_cycle_ + Duration(1)}));
+  }
+
+  void advance(Instant time) {
+    result_.hoarded.add(frameworks_.kept(/*by_greedy=*/false), time - engine_.now);
+    result_.kept_by_greedy.add(frameworks_.kept(/*by_greedy=*/true), time - engine_.now);
+    engine_.now = time;
+  }
+
+  void take_events() {
+    const Instant now = engine_.now;
+    model::Workload& workload = frameworks_.workload();
+    idle_cycles_ = 0;
+    workload.end_due_tasks();
+    ongoing_ends_.take_until(now, [&](std::size_t index) { frameworks_.end_ongoing(demand_.ongoing[index].task); });
+    const bool config_is_due = config_schedule_.next() <= now;
+    config_schedule_.take_until(
+        now, [&](std::size_t index) { frameworks_.apply_config_change(result_.config_changes[index].event); });
+    arrivals_.take_until(now, [&](std::size_t index) { frameworks_.submit(index, is_gang(index)); });
+    withdrawals_.take_until(now, [&](std::size_t index) {
+      if (model::LiveJob* const job = workload.find(demand_.jobs[index].declared.job)) {
+        workload.withdraw(*job);
+      }
+    });
+    if (config_is_due) {
+      gather_warnings(engine_.allocator(), result_.warnings);
+    }
+  }
+
+  void run_cycle() {
+    last_cycle_ = engine_.now;
+    idle_cycles_ = frameworks_.workload().next_end() == never ? idle_cycles_ + 1 : 0;
+    frameworks_.answer(engine_.cycle());
+  }
+
+  Simulation finish() {
+    frameworks_.workload().for_each([&](model::LiveJob& job) {
+      std::vector<std::size_t>& unfinished = job.startable ? result_.stuck : result_.never_startable;
+      unfinished.push_back(job.index);
+    });
+    result_.lost = frameworks_.lost_jobs();
+    result_.results = frameworks_.workload().take_results();
+    return std::move(result_);
+  }
+
+  const Demand& demand_;
+  const Scenario& scenario_;
+  Simulation result_;
+  model::Engine engine_;
+  model::Frameworks frameworks_;
+  Schedule config_schedule_;
+  Schedule arrivals_;
+  Schedule withdrawals_;
+  Schedule ongoing_ends_;
+  Instant last_cycle_ = earliest_time;
+  int idle_cycles_ = 0;
+};
+
+}  // namespace
+
+void gather_warnings(const Allocator& allocator, std::vector<std::string>& warnings) {
+  constexpr std::size_t most = 10;
+  for (std::string& warning : allocator.warnings()) {
+    if (warnings.size() < most && std::ranges::find(warnings, warning) == warnings.end()) {
+      warnings.push_back(std::move(warning));
+    }
+  }
+}
+
+Simulation simulate(const Demand& demand, const Scenario& scenario, JournalingAllocator* journal,
+                    const Progress& progress) {
+  expect(journal == nullptr || !demand.resumes_at, "a journaled simulation starts from an empty cluster");
+  return Simulator(demand, scenario, journal).run(progress);
+}
+
+std::vector<std::string> idle_notes(const Simulation& simulation, std::string_view where) {
+  std::vector<std::string> notes;
+  if (!simulation.hoarded.empty()) {
+    notes.push_back(fmt::format("Hoarding for gangs{} kept {} idle.", where, describe(simulation.hoarded)));
+  }
+  if (!simulation.kept_by_greedy.empty()) {
+    notes.push_back(fmt::format("Greedy frameworks{} kept {} idle.", where, describe(simulation.kept_by_greedy)));
+  }
+  return notes;
+}
+
+std::vector<std::string> unfinished_notes(const Demand& demand, const Simulation& simulation,
+                                          std::string_view subject) {
+  std::vector<std::string> notes;
+  const auto note = [&](const std::vector<std::size_t>& jobs, std::string_view what) {
+    constexpr std::size_t most_named = 10;
+    std::vector<std::string> names;
+    for (std::size_t i = 0; i < std::min(jobs.size(), most_named); ++i) {
+      names.push_back(quote(demand.jobs[jobs[i]].declared.job));
+    }
+    if (!jobs.empty()) {
+      notes.push_back(fmt::format("{} {}: {} ({}{}).", subject, what, jobs.size(), fmt::join(names, ", "),
+                                  jobs.size() > most_named ? ", ..." : ""));
+    }
+  };
+  note(simulation.never_startable, "that can never start, since they fit neither the cluster nor their quota");
+  note(simulation.stuck, "left unfinished at the end, because no offer ever fitted them");
+  note(simulation.lost, "that lost tasks with an agent, and were not run again");
+  return notes;
+}
+
+}  // namespace fairledger

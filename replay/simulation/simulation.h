@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ledger/journaling_allocator.h"
+#include "replay/demand/demand.h"
+#include "replay/simulation/scenario.h"
+
+// Runs demand through the allocator, closed-loop, with modelled frameworks. docs/replay.md states the model.
+namespace fairledger {
+
+struct Simulation {
+  std::vector<JobResult> results;          // beside the demand's jobs
+  std::vector<TimedEvent> config_changes;  // as it was applied
+  std::vector<std::size_t> never_startable;
+  std::vector<std::size_t> stuck;  // could start on an empty cluster, and were still waiting at the end
+  std::vector<std::size_t> lost;   // with an agent that was removed
+  ResourceTime hoarded;            // kept on offer for gangs
+  ResourceTime kept_by_greedy;
+  std::vector<std::string> warnings;
+};
+
+// With `journal`, which must be new, every event and cycle goes through it.
+Simulation simulate(const Demand& demand, const Scenario& scenario, JournalingAllocator* journal = nullptr,
+                    const Progress& progress = {});
+
+// What a report should say of the work that the simulation did not get done. `subject` starts each note.
+std::vector<std::string> unfinished_notes(const Demand& demand, const Simulation& simulation, std::string_view subject);
+
+// What was kept on offer and not used. `where` follows the subject of each note.
+std::vector<std::string> idle_notes(const Simulation& simulation, std::string_view where);
+
+// Adds the allocator's warnings that are not there yet, up to a few.
+void gather_warnings(const Allocator& allocator, std::vector<std::string>& warnings);
+
+}  // namespace fairledger

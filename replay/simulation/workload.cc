@@ -1,0 +1,158 @@
+#include "replay/simulation/workload.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace fairledger::model {
+
+Workload::Workload(Engine& engine, const Demand& demand, std::function<void(LiveJob&)> changed)
+    : engine_(engine), demand_(demand), changed_(std::move(changed)), results_(demand.jobs.size()) {}
+
+LiveJob& Workload::arrive(std::size_t index, bool gang) {
+  const WantedJob& wanted = demand_.jobs[index];
+  const std::size_t age = arrivals_++;
+  LiveJob& job =
+      by_age_.emplace_hint(by_age_.end(), age, LiveJob{index, age, &wanted, wanted.declared.resources.by_name(), gang})
+          ->second;
+  job.waiting = wanted.declared.tasks;
+  by_id_[job.id()] = &job;
+  return job;
+}
+
+LiveJob* Workload::find(const JobId& id) {
+  const auto found = by_id_.find(id);
+  return found == by_id_.end() ? nullptr : found->second;
+}
+
+TaskId Workload::task_id(const LiveJob& job, std::size_t group) {
+  const fmt::format_int digits(group + 1);
+  fmt::basic_memory_buffer<char, 64> text;
+  text.append(job.id().text());
+  text.push_back('/');
+  text.append(digits.data(), digits.data() + digits.size());
+  return TaskId(std::string_view(text.data(), text.size()));
+}
+
+void Workload::launch(LiveJob& job, TaskCount count, Resources& pool, Accept& accept) {
+  while (count > 0) {
+    const WantedJob::Run& run = job.wanted->runs.at(job.run);
+    Resources of_one = pool.pick(job.shape);
+    const TaskCount alike = std::min({count, run.count - job.taken_of_run, pool.count_of(of_one)});
+    pool -= of_one * alike;
+    accept.tasks.push_back({task_id(job, job.groups.size()), std::move(of_one), job.id(), {}, alike});
+    job.groups.push_back({alike, engine_.now, run.ends_at_withdrawal});
+    schedule_end(job, engine_.now + run.length);
+    job.taken_of_run += alike;
+    if (job.taken_of_run == run.count) {
+      ++job.run;
+      job.taken_of_run = 0;
+    }
+    job.waiting -= alike;
+    job.running += alike;
+    count -= alike;
+  }
+}
+
+void Workload::schedule_end(const LiveJob& job, Instant end) {
+  const std::size_t group = job.groups.size() - 1;
+  auto& batches = ends_[end];
+  if (!batches.empty() && batches.back().age == job.age && batches.back().last + 1 == group) {
+    batches.back().last = group;
+  } else {
+    batches.push_back({job.age, group, group});
+  }
+}
+
+void Workload::record_end(LiveJob& job, LiveJob::Group& group) {
+  group.running = false;
+  job.running -= group.count;
+  results_[job.index].add({group.count, {group.start, engine_.now}});
+}
+
+void Workload::add_up(const LiveJob& job) {
+  JobResult& result = results_[job.index];
+  result.finished = !job.cut_short && job.waiting == 0;
+  for (const auto& [count, period] : result.spans) {
+    result.used.add(job.shape * count, period.length());
+  }
+}
+
+std::vector<JobResult> Workload::take_results() {
+  for_each([&](const LiveJob& job) { add_up(job); });
+  return std::move(results_);
+}
+
+void Workload::review(LiveJob& job) {
+  changed_(job);
+  if (job.waiting == 0 && job.running == 0) {
+    add_up(job);
+    by_id_.erase(job.id());
+    by_age_.erase(by_age_.find(job.age));
+  }
+}
+
+void Workload::end_due_tasks() {
+  if (next_end() > engine_.now) {
+    return;
+  }
+  const auto due = ends_.extract(ends_.begin());
+  for (const auto& [age, first, last] : due.mapped()) {
+    const auto found = by_age_.find(age);
+    if (found == by_age_.end()) {
+      continue;  // it was cut short
+    }
+    LiveJob& job = found->second;
+    for (std::size_t group = first; group <= last; ++group) {
+      if (job.groups[group].running) {
+        engine_.apply(TaskEnded{task_id(job, group)});
+        record_end(job, job.groups[group]);
+      }
+    }
+    review(job);
+  }
+}
+
+void Workload::cut(LiveJob& job, bool all, std::string_view state) {
+  for (std::size_t index = 0; index < job.groups.size(); ++index) {
+    if (LiveJob::Group& group = job.groups[index]; group.running && (all || group.ends_at_withdrawal)) {
+      engine_.apply(TaskEnded{task_id(job, index), Name(state)});
+      record_end(job, group);
+      job.cut_short = true;
+    }
+  }
+}
+
+void Workload::withdraw(LiveJob& job) {
+  engine_.apply(JobCancelled{job.id()});
+  job.cut_short |= std::exchange(job.waiting, 0) > 0;
+  cut(job, /*all=*/false, "cancelled");
+  review(job);
+}
+
+std::vector<std::size_t> Workload::lose(const std::vector<TaskId>& tasks) {
+  std::map<std::size_t, LiveJob*> hit;
+  for (const TaskId& task : tasks) {
+    const std::size_t slash = task.text().rfind('/');
+    LiveJob* const job = slash == std::string_view::npos ? nullptr : find(JobId(task.text().substr(0, slash)));
+    std::size_t group = 0;
+    std::from_chars(task.text().data() + slash + 1, task.text().data() + task.text().size(), group);
+    if (job != nullptr && group > 0 && group <= job->groups.size()) {  // or else it was running before the demand began
+      record_end(*job, job->groups[group - 1]);
+      job->cut_short = true;
+      hit[job->age] = job;
+    }
+  }
+  std::vector<std::size_t> indexes;
+  for (const auto& [age, job] : hit) {
+    indexes.push_back(job->index);
+    if (job->gang) {
+      cut(*job, /*all=*/true, "lost");
+    }
+    review(*job);
+  }
+  return indexes;
+}
+
+}  // namespace fairledger::model

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "replay/demand/demand.h"
+#include "replay/simulation/engine.h"
+
+namespace fairledger::model {
+
+struct Recipient;
+
+// A job from its arrival until nothing of it waits or runs.
+struct LiveJob {
+  struct Group {
+    TaskCount count;
+    Instant start;
+    bool ends_at_withdrawal;
+    bool running = true;
+  };
+
+  std::size_t index = 0;  // in the demand
+  std::size_t age = 0;    // lower is older
+  const WantedJob* wanted = nullptr;
+  Resources shape;  // of one task, by name
+  bool gang = false;
+  bool startable = true;
+  bool cut_short = false;
+  Recipient* recipient = nullptr;
+
+  TaskCount waiting = 0;
+  TaskCount running = 0;
+  std::size_t run = 0;  // the next task is of this run, after `taken_of_run` others
+  TaskCount taken_of_run = 0;
+  std::vector<Group> groups;
+
+  const JobId& id() const { return wanted->declared.job; }
+};
+
+// The tasks of the modelled jobs: their ids, their ends, and what they used.
+class Workload {
+ public:
+  // `changed` is called when tasks of a job end or are withdrawn. If none is left, the job is destroyed afterwards.
+  Workload(Engine& engine, const Demand& demand, std::function<void(LiveJob&)> changed);
+
+  LiveJob& arrive(std::size_t index, bool gang);
+  LiveJob* find(const JobId& id);
+  template <class Visit>
+  void for_each(Visit visit) {
+    for (auto& [age, job] : by_age_) {
+      visit(job);
+    }
+  }
+
+  // Adds `count` of the job's tasks to `accept`, and takes their resources out of `pool`, reserved kinds first.
+  void launch(LiveJob& job, TaskCount count, Resources& pool, Accept& accept);
+  void withdraw(LiveJob& job);
+  // An agent went, with these tasks. Their jobs end there, and are not run again. Returns those jobs.
+  std::vector<std::size_t> lose(const std::vector<TaskId>& tasks);
+
+  Instant next_end() const { return ends_.empty() ? never : ends_.begin()->first; }
+  void end_due_tasks();
+
+  std::vector<JobResult> take_results();
+
+ private:
+  // Groups of one job that end together.
+  struct Batch {
+    std::size_t age;
+    std::size_t first;
+    std::size_t last;
+  };
+
+  static TaskId task_id(const LiveJob& job, std::size_t group);
+  void schedule_end(const LiveJob& job, Instant end);
+  void record_end(LiveJob& job, LiveJob::Group& group);
+  void cut(LiveJob& job, bool all, std::string_view state);
+  void review(LiveJob& job);
+  void add_up(const LiveJob& job);
+
+  Engine& engine_;
+  const Demand& demand_;
+  std::function<void(LiveJob&)> changed_;
+  std::vector<JobResult> results_;
+  std::size_t arrivals_ = 0;
+  std::map<std::size_t, LiveJob> by_age_;
+  absl::flat_hash_map<JobId, LiveJob*> by_id_;
+  std::map<Instant, absl::InlinedVector<Batch, 1>> ends_;
+};
+
+}  // namespace fairledger::model

@@ -1,0 +1,117 @@
+#include "replay/verify.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ledger/history/provenance.h"
+#include "ledger/import/importer.h"
+#include "ledger/os/parallel.h"
+#include "ledger/proof/reexecution.h"
+#include "replay/verify/rule_checker.h"
+
+namespace fairledger {
+namespace {
+
+// A check returns what it found to hold, or throws a `damaged` Error.
+using Check = std::function<std::string(const Progress&)>;
+
+std::string check_hashes(const Journal& journal, const Progress& progress) {
+  journal.check_hashes(progress);
+  return fmt::format("{} records give the root", journal.head().size);
+}
+
+std::string check_decisions(const Journal& journal, const Progress& progress) {
+  const std::vector<LedgerSize> snapshots = journal.snapshot_sizes();
+  Allocator allocator;
+  std::uint64_t offers = 0;
+  journal.scan({.progress = progress}, [&](LedgerSize position, const Record& record) {
+    reexecute_or_throw(allocator, position, record);
+    if (std::ranges::binary_search(snapshots, position + 1) &&
+        !journal.snapshot_equals(position + 1, allocator.state())) {
+      report_damage("the snapshot at size {} is not the state that the journal gives; {}", position + 1,
+                    rebuild_advice);
+    }
+    const auto* const cycle = std::get_if<Cycle>(&record.body);
+    offers += cycle == nullptr ? 0 : cycle->offers.size();
+    return true;
+  });
+  return fmt::format("the inputs give the same {} offers in {} cycles, and the same {} snapshots", offers,
+                     number(journal.cycles()), snapshots.size());
+}
+
+std::string check_rules(const Journal& journal, const Progress& progress) {
+  if (const std::vector<std::string> breaches = audit::broken_rules(journal, progress); !breaches.empty()) {
+    report_damage("{}", fmt::join(breaches, "; "));
+  }
+  return "nothing is offered twice, limits and headroom hold, and no lower share is passed over";
+}
+
+std::string check_imports(const Journal& journal, const Progress& progress) {
+  const ObservedHistory history(journal);
+  const std::vector<bool> standing = standing_from_rows(history, std::nullopt, progress);
+  if (const auto differs = std::ranges::mismatch(standing, history.standing()).in1; differs != standing.end()) {
+    report_damage("row {} {}, but is recorded otherwise", differs - standing.begin(),
+                  *differs ? "should count" : "should not count");
+  }
+  for (const ObservedHistory::Block& block : history.blocks()) {
+    if (history.load(block).span() != block.entry.span) {
+      report_damage("record {} has jobs of other times than its import lists", block.entry.position);
+    }
+  }
+  return fmt::format("each of {} jobs counts once", std::count(standing.begin(), standing.end(), true));
+}
+
+std::string check_growth(const Journal& journal, const std::optional<Checkpoint>& checkpoint) {
+  if (!checkpoint) {
+    report_damage("the checkpoint has no valid signature by this key");
+  }
+  const auto& [size, root] = checkpoint->head;
+  if (size > journal.head().size) {
+    report_damage("the ledger was rolled back: it has {} records, and the checkpoint vouches for {}",
+                  journal.head().size, size);
+  }
+  if (const Digest found = journal.root_at(size); found != root) {
+    report_damage("the ledger was changed: its first {} records have root {}, and the checkpoint has {}", size,
+                  to_hex(found), to_hex(root));
+  }
+  return fmt::format("the first {} records are those that {} signed, with root {}", size, quote(checkpoint->origin),
+                     to_hex(root));
+}
+
+}  // namespace
+
+bool Verification::passed() const { return std::ranges::all_of(checks, &Check::passed); }
+
+Verification verify(const Journal& journal, const std::optional<KeptCheckpoint>& against, const Progress& progress) {
+  std::vector<std::pair<std::string, Check>> checks;
+  const auto add = [&](const char* name, auto check) {
+    checks.emplace_back(name, std::bind_front(check, std::cref(journal)));
+  };
+  add("hashes", check_hashes);
+  if (journal.opening().kind == HistoryKind::decided) {
+    add("re-execution", check_decisions);
+    add("rules", check_rules);
+  } else {
+    add("imports", check_imports);
+  }
+  if (against) {
+    checks.emplace_back("checkpoint", [&, checkpoint = open_checkpoint(against->note, against->public_key)](
+                                          const Progress&) { return check_growth(journal, checkpoint); });
+  }
+  Verification result{journal.head(), opening_notes(journal), std::vector<Verification::Check>(checks.size())};
+  in_parallel(checks.size(), 0, progress, [&](std::size_t index, const Progress& report) {
+    const auto& [name, check] = checks[index];
+    try {
+      result.checks[index] = {name, true, check(report)};
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::damaged) {
+        throw;
+      }
+      result.checks[index] = {name, false, error.what()};
+    }
+  });
+  return result;
+}
+
+}  // namespace fairledger
