@@ -132,6 +132,7 @@ TEST(Entitlement, EqualsANaiveExactCalculationOnRandomTrees) {
   for (std::uint64_t seed = 0; seed < 5000 && !HasFailure(); ++seed) {
     Dice dice(seed);
     Node root;
+    root.claimant.resize(resources);
     std::vector<audit::Claimant*> tenants;
     grow(root, dice, 0, tenants);
     const audit::Vector capacity{double(dice.roll(20, 200)), double(dice.roll(20, 200)), double(dice.roll(20, 200))};
