@@ -3,7 +3,7 @@ project(fairledger VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Shares a cluster out
 
 option(FAIRLEDGER_PROGRAM "Build the program, and not only the libraries to embed" ${PROJECT_IS_TOP_LEVEL})
 option(FAIRLEDGER_TESTS "Build the tests, benchmarks and examples" OFF)
-option(FAIRLEDGER_UNITY "Compile each folder as one unit" ON)
+option(FAIRLEDGER_UNITY "Compile each room as one unit" ON)
 option(FAIRLEDGER_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

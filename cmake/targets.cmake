@@ -9,8 +9,8 @@ function(fairledger_defaults target)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<BUILD_INTERFACE:${FORWARDERS}>)
 endfunction()
 
-# Compiles the target's sources as one unit for each folder, since most of a file's time goes into the libraries'
-# headers and templates. So a private name must be unique within its folder.
+# Compiles the target's sources as one unit for each room, with its subfolders, since most of a file's time goes into
+# the libraries' headers and templates. So a private name must be unique within its room.
 function(fairledger_join_sources target)
   if(NOT FAIRLEDGER_UNITY)
     return()
@@ -18,9 +18,10 @@ function(fairledger_join_sources target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME group)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${group}")
+    cmake_path(ABSOLUTE_PATH source OUTPUT_VARIABLE path)
+    cmake_path(RELATIVE_PATH path BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(REGEX MATCH "^[^/]+/([^/]+)/" folders "${path}")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "room_${CMAKE_MATCH_1}")
   endforeach()
 endfunction()
 

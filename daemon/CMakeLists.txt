@@ -8,6 +8,8 @@ fairledger_library(daemon
   PUBLIC fairledger::replay
   PRIVATE fairledger::rpc absl::strings csv Boost::url CLI11::CLI11 CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::SSL
           prometheus-cpp::core spdlog::spdlog tomlplusplus::tomlplusplus ZLIB::ZLIB)
+# The program's time goes into the libraries below it. Here -O2 would only make the build half as long again.
+target_compile_options(fairledger_daemon PRIVATE $<$<CONFIG:Release>:-O1>)
 # Flags are read once, so optimizing CLI11 would only lengthen the build.
 set_source_files_properties(cli/command_line.cc PROPERTIES COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS FAIRLEDGER_VERSION="${PROJECT_VERSION}")
 
