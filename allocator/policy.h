@@ -73,6 +73,7 @@ struct RolePolicy {
   Ceiling limit;
   Resources unit;
   std::map<UserId, Weight> users;
+  bool flatten = false;  // in an audit, its children compete at its parent's level, as under Slurm's Share=parent
 };
 
 // A checked policy. docs/policy.md says what each key means.

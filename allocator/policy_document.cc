@@ -273,7 +273,17 @@ void read_roles(const Setting& table, std::map<RoleId, RolePolicy>& roles) {
                   {"guarantee", into(role.guarantee, to_amounts)},
                   {"limit", into(role.limit, to_ceiling)},
                   {"unit", into(role.unit, to_positive_amounts)},
+                  {"flatten", into(role.flatten, to_flag)},
                   {"users", [&](const Setting& users) { read_users(users, role.users); }}});
+  });
+}
+
+// What Slurm's own files said. Each key holds text, or a table of such.
+void check_slurm(const Setting& table) {
+  table.for_each([](const std::string& /*name*/, const Setting& setting) {
+    if (setting.value.is_object()) {
+      check_slurm(setting);
+    }
   });
 }
 
@@ -287,6 +297,7 @@ Policy read_policy(const PolicyDocument& document) {
                               table.read({{"levels", into(policy.levels, to_levels)}});
                             }},
                            {"roles", [&](const Setting& table) { read_roles(table, policy.roles); }},
+                           {"slurm", check_slurm},
                            {"users", [&](const Setting& table) { read_users(table, policy.users); }}});
   return policy;
 }
@@ -307,14 +318,14 @@ PolicyDocument PolicyDocument::parse(std::string_view json) {
   return PolicyDocument(value.dump());
 }
 
-PolicyDocument PolicyDocument::patched(const PolicyDocument& patch) const {
-  Json value = Json::parse(json_);
-  value.merge_patch(Json::parse(patch.json_));
-  return PolicyDocument(value.dump());
-}
+PolicyDocument PolicyDocument::patched(const PolicyDocument& patch) const { return patched_in_turn({patch}); }
 
 PolicyDocument PolicyDocument::patched_in_turn(const std::vector<PolicyDocument>& patches) const {
-  return std::accumulate(patches.begin(), patches.end(), *this, std::mem_fn(&PolicyDocument::patched));
+  Json value = Json::parse(json_);
+  for (const PolicyDocument& patch : patches) {
+    value.merge_patch(Json::parse(patch.json_));
+  }
+  return PolicyDocument(value.dump());
 }
 
 PolicyDocument PolicyDocument::patch_to(const PolicyDocument& target) const {

@@ -37,6 +37,10 @@ class Kind {
 
   friend bool operator==(const Kind&, const Kind&) = default;
   friend std::strong_ordering operator<=>(const Kind&, const Kind&) = default;
+  template <class Hash>
+  friend Hash AbslHashValue(Hash state, const Kind& kind) {
+    return Hash::combine(std::move(state), kind.text_);
+  }
 
  private:
   explicit Kind(Name text) : text_(std::move(text)) {}
@@ -110,6 +114,13 @@ class Resources {
 
   friend bool operator==(const Resources&, const Resources&) = default;
   friend bool operator<(const Resources& a, const Resources& b) { return a.entries_ < b.entries_; }
+  template <class Hash>
+  friend Hash AbslHashValue(Hash state, const Resources& resources) {
+    for (const auto& [kind, amount] : resources) {
+      state = Hash::combine(std::move(state), kind, amount.thousandths());
+    }
+    return Hash::combine(std::move(state), resources.size());
+  }
 
  private:
   absl::InlinedVector<Resource, 4> entries_;

@@ -2,7 +2,7 @@ find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS url)
 find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
-find_package(ZLIB REQUIRED)
+
 
 fairledger_library(daemon
   PUBLIC fairledger::replay

@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "daemon/follow/slurm/collect.h"
 #include "daemon/http/routes.h"
 #include "daemon/rpc/server.h"
 #include "daemon/service/presence.h"
@@ -26,7 +27,7 @@ void prepare_process() {
 
 // Makes the ledger if it is missing.
 HistoryKind kind_of_ledger(const ServeOptions& options) {
-  const bool wants_observed = options.is_observed || options.follow;
+  const bool wants_observed = options.is_observed || options.follow || options.follow_slurm_every;
   if (!Journal::exists(options.ledger)) {
     Policy::from(PolicyDocument().patched_in_turn(options.policy));
     Journal::create(options.ledger, {wants_observed ? HistoryKind::observed : HistoryKind::decided}).commit();
@@ -135,9 +136,10 @@ class Daemon {
     if (!options_.policy.empty() || !options_.agents.empty()) {
       Importer(options_.ledger, {.policy = options_.policy, .cluster = options_.agents}).commit();
     }
-    if (options_.follow) {
-      follower_ = follow::record(mesos::live_source(*options_.follow, metrics_), options_.ledger,
-                                 [this](const absl::Status& why) { fail(why); });
+    if (options_.follow || options_.follow_slurm_every) {
+      follower_ = follow::record(options_.follow ? mesos::live_source(*options_.follow, metrics_)
+                                                 : slurm::live_source(options_.follow_slurm_every.value()),
+                                 options_.ledger, [this](const absl::Status& why) { fail(why); });
     }
   }
 

@@ -16,6 +16,7 @@ struct ServeOptions {
   std::vector<AgentAdded> agents;      // added if they are missing
   bool is_observed = false;            // for a new ledger
   std::optional<mesos::FollowOptions> follow;
+  std::optional<Duration> follow_slurm_every;
 };
 
 // To standard error. Call it once.

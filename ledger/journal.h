@@ -29,6 +29,11 @@ using Progress = std::function<void(double)>;
 constexpr std::string_view rebuild_advice =
     "that is derived data, and `fairledger backup NEW --rebuild --ledger DIR` makes a copy with it worked out afresh";
 
+// Another program has the ledger's lock.
+struct LedgerInUse : Error {
+  explicit LedgerInUse(const std::string& message) : Error(Kind::environment, message) {}
+};
+
 // Refuses cycles that were decided by rules which this program does not have.
 void check_rules_known(Versions versions);
 
@@ -74,6 +79,8 @@ class Journal {
   void scan(const Range& range, const Visit& visit) const;
   void scan_bytes(const Range& range, const VisitBytes& visit) const;
   Record at(LedgerSize position) const;
+  // In observed history of format 2 on, all records but the blocks of jobs. An index makes that quick.
+  void scan_without_jobs(const Visit& visit) const;
   // In decided history, a position shortly before the first record at that time, or before that cycle.
   LedgerSize seek(Instant time) const;
   LedgerSize seek(CycleNumber cycle) const;
@@ -86,7 +93,7 @@ class Journal {
   // The sizes of all snapshots, and whether the one at a size is exactly this state.
   std::vector<LedgerSize> snapshot_sizes() const;
   bool snapshot_equals(LedgerSize size, const AllocatorState& state) const;
-  // Hashes every record, and throws unless the head and the waypoints are what that gives.
+  // Hashes every record, and throws unless the head, the waypoints and the index are what that gives.
   void check_hashes(const Progress& progress = {}) const;
 
   // What is appended is lost unless a commit follows.

@@ -27,6 +27,7 @@ class JournalingAllocator {
     // For a new ledger: its frameworks are models, and what every report on it should say.
     bool simulated = false;
     std::vector<std::string> notes;
+    bool from_import = false;  // as in Opening
   };
 
   // Events that stand or fall together.

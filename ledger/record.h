@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bitset>
+
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -7,6 +9,7 @@
 
 #include "allocator/allocator.h"
 #include "ledger/history/job_block.h"
+#include "ledger/history/outage.h"
 #include "ledger/period.h"
 
 // The records of the journal, as values. schemas/journal.capnp gives their bytes.
@@ -36,6 +39,7 @@ struct Opening {
   bool simulated = false;  // its frameworks were models
   std::vector<std::string> notes;
   Versions versions;
+  bool from_import = false;  // simulated from imported jobs, so reports hide the same resources as there
 };
 
 // The first record that a newer program writes to an older ledger. It has the time of the record before it.
@@ -63,21 +67,35 @@ constexpr std::uint32_t number(ImportId id) { return static_cast<std::uint32_t>(
 // The rows of all job blocks are numbered from 0, in journal order.
 using RowNumber = std::uint64_t;
 
+// What an import can say of a site.
+enum class SitePart : std::uint8_t { nodes, accounts, settings, partitions, qos };
+using SiteParts = std::bitset<5>;
+
 // Closes the records of one import, or voids an earlier one. An observed ledger ends with one, and `size_before`
 // leads back from each to the one before.
 struct BatchEnd {
+  struct Rows {
+    RowNumber first = 0;
+    std::uint64_t count = 0;
+    friend bool operator==(const Rows&, const Rows&) = default;
+  };
   struct BlockEntry {
     LedgerSize position = 0;
     std::uint32_t rows = 0;
     Period span;
-
+    // Only where the import `lists_files`.
+    Instant latest;
+    std::vector<Rows> open;   // that have not ended, counting from the block's first
+    bool is_derived = false;  // the importer made its rows, by joining or completing others
     friend bool operator==(const BlockEntry&, const BlockEntry&) = default;
   };
-  struct Rows {
-    RowNumber first = 0;
-    std::uint64_t count = 0;
-
-    friend bool operator==(const Rows&, const Rows&) = default;
+  // One file's rows. `sacct -T` cuts runs at the dump's edges, and a file `cuts` if there is evidence of that.
+  struct File {
+    std::uint64_t rows = 0;
+    Instant first_start = never;
+    Instant latest = Instant::min();
+    bool cuts_starts = false;
+    bool cuts_ends = false;
   };
   struct Counts {
     std::uint64_t rows = 0;      // that were journaled, of which:
@@ -106,6 +124,17 @@ struct BatchEnd {
   std::vector<RoleId> accounts;  // a role that is named as the last part of one of these is nested there
   Instant accounts_since;
   bool gives_cluster = false;  // the user stated the cluster, so a file's header does not
+
+  // Format 2 added the rest.
+  bool lists_files = false;
+  std::vector<File> files;
+  bool amends = false;
+  std::string cluster;
+  std::vector<Outage> outages;
+  SiteParts site_parts;
+  Instant site_seen;                      // when those parts were so; 0 is at all times
+  std::optional<Instant> accounts_until;  // from then the earlier tree holds again, since it was seen later
+  std::optional<Instant> collected_until;
 };
 
 struct Record {

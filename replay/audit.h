@@ -25,7 +25,8 @@ struct AuditQuery {
   Scenario ideal;  // the weights, quota and cluster to measure against, where they are not the record's
   Assumptions assumptions;
   bool with_series = false;
-  bool only_at_end = false;  // in place of a period: the last instant that the record knows
+  bool only_at_end = false;     // in place of a period: the last instant that the record knows
+  std::vector<Kind> resources;  // of imported jobs' details, these are counted even if they are not shared out
 };
 
 // Tenants' figures through a period, in steps of equal length.

@@ -20,6 +20,7 @@ struct ReplayQuery {
   Scenario candidate;
   int noise_runs = 0;
   std::optional<std::filesystem::path> save;  // for the candidate's run, as a ledger
+  std::vector<Kind> resources;  // of imported jobs' details, these are counted even if they are not shared out
 };
 
 // How far the mean wait moves when arrivals are nudged by a second, and whether the change is more than that.

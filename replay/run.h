@@ -15,6 +15,7 @@ struct RunRequest {
   ReadOptions reading;
   Scenario scenario;
   std::optional<Accounts> accounts;
+  std::vector<Kind> resources;  // as in ReplayQuery
 };
 
 struct RunResult {
@@ -23,6 +24,7 @@ struct RunResult {
   std::vector<std::string> warnings;
   std::uint64_t cycles = 0;
   std::optional<Outcome> outcome;  // of a modelled run
+  bool from_import = false;
 };
 
 // The cycles and the answers are the file's own.

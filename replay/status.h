@@ -52,7 +52,8 @@ struct StatusReport {
   std::vector<Change> changes;  // newest first
 };
 
-StatusReport report_status(const Journal& journal, const Zone& zone);
+// `resources` as in AuditQuery.
+StatusReport report_status(const Journal& journal, const Zone& zone, const std::vector<Kind>& resources = {});
 
 // The policy at the end of an imported history.
 PolicyDocument last_observed_policy(const Journal& journal);

@@ -25,6 +25,7 @@ struct Opening {
   simulated @2 :Bool;
   notes @3 :List(Text);
   rulesVersion @4 :UInt32 = 1;
+  fromImport @5 :Bool;
 }
 
 # The records after this one are of these versions.
@@ -190,6 +191,20 @@ struct JobBlock {
   columns @3 :List(Column);
   kinds @4 :List(Text);
   amounts @5 :List(Column);  # one for each kind
+  # Format 2 added the rest. Each is absent if no row has a value.
+  details @6 :List(Column);
+  texts @7 :List(Texts);
+  shapes @8 :UInt32;  # how many, without the empty one
+  shapeKinds @9 :List(Text);
+  shapeAmounts @10 :List(Column);  # one for each of those kinds, with a row for each shape
+
+  # Each distinct value once. A row has its value's number, counting from 1, or 0 for none.
+  struct Texts {
+    values @0 :UInt32;
+    bytes @1 :Data;
+    sizes @2 :Column;
+    numbers @3 :Column;
+  }
 }
 
 # Closes the records of one import, or voids an earlier one.
@@ -213,6 +228,33 @@ struct BatchEnd {
   updates @16 :UInt64;
   leftOut @17 :UInt64;
   badRows @18 :UInt64;
+  # Format 2 added the rest.
+  listsFiles @19 :Bool;
+  files @20 :List(File);
+  amends @21 :Bool;
+  cluster @22 :Text;
+  outages @23 :List(Outage);
+  siteParts @24 :UInt32;  # a bit for each of ledger/record.h's SitePart
+  siteSeen @25 :Int64;
+  accountsUntil @26 :Int64;  # 0 is for ever
+  collectedUntil @27 :Int64;  # 0 unless `collect` made it
+
+  struct File {
+    rows @0 :UInt64;
+    firstStart @1 :Int64;
+    latest @2 :Int64;
+    cutsStarts @3 :Bool;
+    cutsEnds @4 :Bool;
+  }
+  struct Outage {
+    kind @0 :Kind;
+    period @1 :Period;
+    nodes @2 :Text;
+    name @3 :Text;
+    reason @4 :Text;
+
+    enum Kind { down @0; drained @1; reserved @2; }
+  }
 
   struct Period {
     from @0 :Int64;
@@ -222,6 +264,9 @@ struct BatchEnd {
     position @0 :UInt64;
     rows @1 :UInt32;
     span @2 :Period;
+    latest @3 :Int64;
+    open @4 :List(Rows);
+    isDerived @5 :Bool;
   }
   struct Rows {
     first @0 :UInt64;

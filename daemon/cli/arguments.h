@@ -20,12 +20,12 @@ struct Arguments {
   std::string ledger;
   Texts files;
 
-  Text format, output, from, to, zone, as_of;
+  Text format, output, from, to, zone, as_of, resources;
   Text policy;
   Texts settings, assumptions;
   Text nodes, agent_count, agent_resources;
 
-  Text input_format, header, partition, user_from, accounts, since, void_import;
+  Text input_format, header, cluster, partition, user_from, accounts, since, void_import;
   Texts columns, scales;
   bool script = false;
   bool amend = false;
@@ -33,7 +33,7 @@ struct Arguments {
   bool split_gangs = false;
 
   Text cycle, job, role, user, at;
-  Text by, every, depth, rates;
+  Text by, every, depth, rates, qos;
   Text key, origin, against, public_key;
 
   bool shadow = false;
@@ -48,7 +48,8 @@ struct Arguments {
 
   Text listen, socket, tokens, tls_cert, tls_key;
   Text max_connections, max_queries, idle_timeout;
-  Text follow_mesos, mesos_credentials, poll_every;
+  Text follow_mesos, mesos_credentials, poll_every, timeout;
+  bool follow_slurm = false;
   bool allow_plain_http = false;
   bool observed = false;
 };

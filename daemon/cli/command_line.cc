@@ -59,7 +59,11 @@ class Command {
   Command& with_as_of() {
     return value("--as-of", &Arguments::as_of, "SIZE", "Read the ledger as it was at this size");
   }
-  Command& as_report() { return as_query(/*has_page=*/true); }
+  Command& as_report() { return with_resources().as_query(/*has_page=*/true); }
+  Command& with_resources() {
+    return value("--resources", &Arguments::resources, "NAMES",
+                 "The resources to show, such as cpus,billing,gpus/a100");
+  }
   Command& with_series() {
     return flag("--series", &Arguments::series, "In JSON, add the series over time that the HTML page draws");
   }
@@ -85,6 +89,7 @@ class Command {
     value("--input-format", &Arguments::input_format, "KIND",
           (source_names() + ", if the content does not tell").c_str());
     value("--accounts", &Arguments::accounts, "FILE", "Slurm's account tree, from sacctmgr -P show assoc");
+    value("--cluster", &Arguments::cluster, "NAME", "Slurm: of files that have several clusters, read this one");
     value("--partition", &Arguments::partition, "NAME", "sacct: keep only this partition's jobs");
     value("--header", &Arguments::header, "A,B,C", "The columns of a file that has no header");
     values("--column", &Arguments::columns, "OURS=THEIRS", "CSV: read a column under another name, such as user=owner");
@@ -115,10 +120,22 @@ void add_writing_commands(CLI::App& program, Arguments& arguments) {
       .with_cluster()
       .with_split_gangs()
       .with_input()
+      .with_resources()
+      .with_output();
+  Command(program, arguments, "collect", "Record a Slurm site's jobs and rules, from where the last collection ended",
+          "collect slurm --ledger cluster --from 2026-01-01", collect_command)
+      .with_ledger_optional()
+      .files("SOURCE", "slurm", /*just_one=*/true)
+      .value("--from", &Arguments::from, "TIME", "Begin here; a first collection otherwise takes all that Slurm has")
+      .value("--save", &Arguments::save, "DIR", "Write a folder for `import`, and leave the ledger as it is")
+      .value("--timeout", &Arguments::timeout, "TIME", "Give up on one of Slurm's commands after this long (10m)")
+      .flag("--amend", &Arguments::amend, "Where Slurm has since changed a finished job, let the new row count")
+      .flag("--skip-bad-rows", &Arguments::skip_bad_rows, "Go on past bad rows, and count them")
       .with_output();
   Command(program, arguments, "import", "Append what another scheduler did, all or nothing",
           "import march.psv --ledger cluster --accounts assoc.psv --nodes sinfo.psv --tz UTC", import_command)
-      .files("FILE", "SWF, sacct, CSV, Mesos or a log; plain, gzip or zstd; - for standard input", /*just_one=*/false)
+      .files("FILE", "SWF, Slurm's files, CSV, Mesos or a log; plain, gzip or zstd; a folder of them; or -",
+             /*just_one=*/false)
       .flag("--amend", &Arguments::amend, "Where a finished job is recorded otherwise, let the new row count")
       .value("--void", &Arguments::void_import, "ID", "Undo an import that `info` lists")
       .value("--since", &Arguments::since, "TIME", "When the policy, accounts and cluster given here begin to hold")
@@ -139,7 +156,7 @@ void add_writing_commands(CLI::App& program, Arguments& arguments) {
 }
 
 void add_serve(CLI::App& program, Arguments& arguments) {
-  Command(program, arguments, "serve", "Share a cluster out live, or record a running Mesos",
+  Command(program, arguments, "serve", "Share a cluster out live, or record a running Slurm or Mesos",
           "serve --ledger cluster --tokens tokens.toml --set offers.chunk=25%", serve_command)
       .value("--listen", &Arguments::listen, "IP:PORT", "For HTTP (127.0.0.1:7420); port 0 takes a free one")
       .value("--socket", &Arguments::socket, "PATH", "For Cap'n Proto RPC (fairledger.sock in the ledger)")
@@ -156,6 +173,8 @@ void add_serve(CLI::App& program, Arguments& arguments) {
       .with_policy()
       .with_cluster()
       .flag("--observed", &Arguments::observed, "Make a new ledger one for imports, with no cycles")
+      .flag("--follow-slurm", &Arguments::follow_slurm, "Run `collect slurm` again and again, and no cycles")
+      .value("--every", &Arguments::every, "TIME", "Slurm: how often to collect (5m)")
       .value("--follow-mesos", &Arguments::follow_mesos, "URL", "Record this Mesos master, and run no cycles")
       .value("--mesos-credentials", &Arguments::mesos_credentials, "FILE", "A principal and its secret, for the master")
       .value("--user-from", &Arguments::user_from, "WHO", "Mesos: who pays for a task: user, principal or label:KEY")
@@ -163,10 +182,13 @@ void add_serve(CLI::App& program, Arguments& arguments) {
 }
 
 void add_record_commands(CLI::App& program, Arguments& arguments) {
-  Command(program, arguments, "info", "Say what the ledger holds", "info --ledger week", info_command).as_query();
+  Command(program, arguments, "info", "Say what the ledger holds", "info --ledger week", info_command)
+      .with_resources()
+      .as_query();
   Command(program, arguments, "status", "Show shares, open offers and the policy as they stand at the ledger's end",
           "status --ledger week", status_command)
       .flag("--console", &Arguments::console, "With --format html, add the controls of the daemon's console")
+      .with_resources()
       .with_output(/*has_page=*/true)
       .with_as_of();
   Command(program, arguments, "log", "Print the input events, as JSON Lines",
@@ -178,10 +200,13 @@ void add_record_commands(CLI::App& program, Arguments& arguments) {
       .as_query();
   Command(program, arguments, "usage", "Report consumption",
           "usage --ledger cluster --by role,user --every month --tz Europe/Berlin", usage_command)
-      .value("--by", &Arguments::by, "KEYS", "Any of user, role and framework, with commas (user)")
+      .value("--by", &Arguments::by, "KEYS",
+             "Any of user, role, framework, partition, qos, gpu_type, state and job, with commas (user)")
       .value("--every", &Arguments::every, "UNIT", "hour, day, week, month or quarter")
       .value("--depth", &Arguments::depth, "N", "Roll roles up to this depth")
-      .value("--role", &Arguments::role, "ROLE", "Only this role and those below it")
+      .value("--role", &Arguments::role, "ROLE", "Only this role and those below it; an account's own name will do")
+      .value("--partition", &Arguments::partition, "NAME", "Only the jobs of this partition")
+      .value("--qos", &Arguments::qos, "NAME", "Only the jobs of this QOS")
       .value("--user", &Arguments::user, "USER", "Only this user")
       .value("--rates", &Arguments::rates, "FILE", "Add cost: TOML, with a price for each resource-hour under [rates]")
       .with_series()
@@ -245,6 +270,7 @@ void add_questions(CLI::App& program, Arguments& arguments) {
       .value("--user", &Arguments::user, "USER", "This user, at the time given by --at")
       .value("--at", &Arguments::at, "TIME", "A date, 2026-03-01 14:00, RFC 3339 or Unix seconds")
       .value("--cycle", &Arguments::cycle, "N", "This cycle, chunk by chunk")
+      .with_resources()
       .as_query();
 }
 

@@ -7,6 +7,7 @@ namespace fairledger::cli {
 // These write a ledger.
 ExitStatus run_command(const Arguments& arguments);
 ExitStatus import_command(const Arguments& arguments);
+ExitStatus collect_command(const Arguments& arguments);
 ExitStatus backup_command(const Arguments& arguments);
 ExitStatus serve_command(const Arguments& arguments);
 

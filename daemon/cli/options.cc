@@ -4,9 +4,10 @@
 #include <array>
 #include <charconv>
 
+#include "allocator/queue/slurm/values.h"
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
-#include "ledger/history/tenant.h"
+#include "ledger/history/provenance.h"
 #include "ledger/import/settings.h"
 
 namespace fairledger::cli {
@@ -49,20 +50,44 @@ std::optional<Instant> time_in(std::string_view flag, const Arguments::Text& tex
   return text ? std::optional(within(flag, [&] { return TimeParser(zone).parse(*text); })) : std::nullopt;
 }
 
-std::vector<Level> levels_in(std::string_view text) {
-  constexpr std::array all{Level::role, Level::user, Level::framework};
-  std::vector<Level> levels;
-  for (const std::string_view word : split(text, ",")) {
-    const auto* const level = std::ranges::find(all, lowercase(word), [](Level each) { return to_text(each); });
-    if (level == all.end() || std::ranges::count(levels, *level) != 0) {
-      refuse("--by: {} is not user, role or framework, or is given twice", quote(word));
+Duration length_in(std::string_view flag, const Arguments::Text& text, Duration usual) {
+  const Duration length = text ? within(flag, [&] { return parse_duration(*text); }) : usual;
+  if (length <= Duration::zero() || length > std::chrono::days(1)) {
+    refuse("{}: expected a time above 0 and up to a day", flag);
+  }
+  return length;
+}
+
+std::vector<Kind> resources_of(const Arguments& arguments) {
+  std::vector<Kind> names;
+  const std::string list = arguments.resources.value_or("");
+  for (const std::string_view word : split(list, ",")) {
+    const Kind name = within("--resources", [&] {
+      // Slurm's own spellings will do, and any other name stays as it is.
+      const std::string lower = lowercase(word);
+      const bool is_slurms = lower == "cpu" || lower == "node" || lower.starts_with("gres/");
+      return is_slurms ? slurm::kind_of_tres(word) : parse_kind(word).plain();
+    });
+    if (std::ranges::count(names, name) == 0) {
+      names.push_back(name);
     }
-    levels.push_back(*level);
   }
-  if (levels.empty()) {
-    refuse("--by: name user, role or framework");
+  if (arguments.resources && names.empty()) {
+    refuse("--resources: name some, as in cpus,billing,gpus/a100");
   }
-  return levels;
+  return names;
+}
+
+std::vector<Kind> held_resources_of(const Arguments& arguments) {
+  std::vector<Kind> names = resources_of(arguments);
+  if (const auto found = std::ranges::find_if(names, is_measurement); found != names.end()) {
+    refuse("--resources: {} is measured, and not held, so only `usage` reports it", found->text());
+  }
+  return names;
+}
+
+ResourceChoice choice_of(const Arguments& arguments, const Opening& opening) {
+  return resource_choice(opening, resources_of(arguments));
 }
 
 std::optional<CycleNumber> cycle_in(const Arguments& arguments, const Journal& journal) {
@@ -106,13 +131,13 @@ std::vector<PolicyDocument> patches_of(const Arguments& arguments) {
   return patches;
 }
 
-std::vector<AgentAdded> cluster_of(const Arguments& arguments) {
+NodeList nodes_of(const Arguments& arguments) {
   if (arguments.agent_count.has_value() != arguments.agent_resources.has_value() ||
       (arguments.nodes && arguments.agent_count)) {
     refuse("give the cluster either with --nodes, or with both --agent-count and --agent-resources");
   }
   if (arguments.nodes) {
-    return read_nodes(*arguments.nodes);
+    return read_node_list(*arguments.nodes);
   }
   const std::optional<std::uint64_t> count = count_in("--agent-count", arguments.agent_count, 1, max_agents);
   if (!count) {
@@ -123,7 +148,7 @@ std::vector<AgentAdded> cluster_of(const Arguments& arguments) {
   if (each.empty()) {
     refuse("--agent-resources: an agent needs some resource, as in cpus:48");
   }
-  return uniform_agents(static_cast<std::int64_t>(*count), each);
+  return {uniform_agents(static_cast<std::int64_t>(*count), each)};
 }
 
 Scenario scenario_of(const Arguments& arguments) {
@@ -145,7 +170,8 @@ ReadOptions read_options_of(const Arguments& arguments) {
                       .partition = arguments.partition.value_or(""),
                       .columns = pairs_in("--column", arguments.columns),
                       .scales = pairs_in("--scale", arguments.scales),
-                      .user_from = arguments.user_from.value_or("user")};
+                      .user_from = arguments.user_from.value_or("user"),
+                      .cluster = arguments.cluster.value_or("")};
   if (arguments.input_format) {
     options.format = within("--input-format", [&] { return parse_input_format(*arguments.input_format); });
   }

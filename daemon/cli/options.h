@@ -15,7 +15,8 @@ namespace fairledger::cli {
 std::optional<std::uint64_t> count_in(std::string_view flag, const Arguments::Text& text, std::uint64_t least,
                                       std::uint64_t most = INT64_MAX);
 std::optional<Instant> time_in(std::string_view flag, const Arguments::Text& text, const Zone& zone);
-std::vector<Level> levels_in(std::string_view text);
+// Above 0, and up to a day.
+Duration length_in(std::string_view flag, const Arguments::Text& text, Duration usual);
 // Refuses one that the ledger does not have.
 std::optional<CycleNumber> cycle_in(const Arguments& arguments, const Journal& journal);
 
@@ -23,7 +24,12 @@ Zone zone_of(const Arguments& arguments);
 Period period_of(const Arguments& arguments);
 Journal journal_of(const Arguments& arguments);
 std::vector<PolicyDocument> patches_of(const Arguments& arguments);
-std::vector<AgentAdded> cluster_of(const Arguments& arguments);
+NodeList nodes_of(const Arguments& arguments);
+inline std::vector<AgentAdded> cluster_of(const Arguments& arguments) { return nodes_of(arguments).agents; }
+std::vector<Kind> resources_of(const Arguments& arguments);
+// Refuses a measurement, which nothing holds or waits for.
+std::vector<Kind> held_resources_of(const Arguments& arguments);
+ResourceChoice choice_of(const Arguments& arguments, const Opening& opening);
 Scenario scenario_of(const Arguments& arguments);
 Assumptions assumptions_of(const Arguments& arguments);
 ReadOptions read_options_of(const Arguments& arguments);

@@ -8,6 +8,7 @@
 #include "daemon/cli/terminal.h"
 #include "daemon/render/html/page.h"
 #include "daemon/render/reports.h"
+#include "replay/chosen_resources.h"
 #include "replay/nothing_recorded.h"
 
 namespace fairledger::cli {
@@ -20,7 +21,8 @@ ReplayQuery replay_query_of(const Arguments& arguments) {
       .assumptions = assumptions_of(arguments),
       .candidate = scenario_of(arguments),
       .noise_runs = static_cast<int>(count_in("--noise", arguments.noise, 0, ReplayQuery::max_noise_runs).value_or(0)),
-      .save = arguments.save};
+      .save = arguments.save,
+      .resources = held_resources_of(arguments)};
 }
 
 Shard shard_in(const std::string& text) {
@@ -43,13 +45,18 @@ double part_in(const std::string& text) {
   return static_cast<double>(*millionths) / 1e6;
 }
 
-AuditQuery audit_query_of(const Arguments& arguments, render::Format format) {
-  const std::vector<Level> levels = levels_in(arguments.by.value_or("role"));
-  if (levels.size() != 1) {
-    refuse("--by: an audit goes by one of role, user and framework");
+Level level_in(std::string_view text) {
+  for (const Level level : {Level::role, Level::user, Level::framework}) {
+    if (to_text(level) == lowercase(trim(text))) {
+      return level;
+    }
   }
+  refuse("--by: an audit goes by one of role, user and framework, not {}", quote(text));
+}
+
+AuditQuery audit_query_of(const Arguments& arguments, render::Format format) {
   const bool is_page = format == render::Format::html;
-  return {.by = levels.front(),
+  return {.by = level_in(arguments.by.value_or("role")),
           .period = period_of(arguments),
           .zone = zone_of(arguments),
           .below = part_in(arguments.below.value_or("50%")),
@@ -60,7 +67,8 @@ AuditQuery audit_query_of(const Arguments& arguments, render::Format format) {
                                                                         : 5),
           .ideal = scenario_of(arguments),
           .assumptions = assumptions_of(arguments),
-          .with_series = arguments.series || is_page};
+          .with_series = arguments.series || is_page,
+          .resources = held_resources_of(arguments)};
 }
 
 Explanation explanation_of(const Arguments& arguments, const Journal& journal) {
@@ -95,7 +103,8 @@ void merge(const Arguments& arguments, Output& output) {
   if (arguments.shard) {
     refuse("--merge and --shard do not go together");
   }
-  const SweepReport report = merge_shards(arguments.merged);
+  SweepReport report = merge_shards(arguments.merged);
+  keep_only({held_resources_of(arguments)}, report);
   if (!arguments.ledger.empty()) {
     const Journal journal = journal_of(arguments);
     if (report.ledger.size > journal.head().size || journal.root_at(report.ledger.size) != report.ledger.root) {
@@ -120,14 +129,16 @@ ExitStatus replay_command(const Arguments& arguments) {
   }
   show_or_say_empty(view, journal, "Replay", [&] {
     if (arguments.shadow) {
-      const ShadowReport report =
+      ShadowReport report =
           shadow(journal, query.period, query.candidate.overrides, ProgressLine("shadowing").callback());
+      keep_only(choice_of(arguments, journal.opening()), report);
       render::show(view, report);
     } else {
       if (query.save) {
         unwind_on_interrupt();
       }
-      const ReplayReport report = replay(journal, query, ProgressLine("replaying").callback());
+      ReplayReport report = replay(journal, query, ProgressLine("replaying").callback());
+      keep_only(choice_of(arguments, journal.opening()), report);
       warn(report.warnings);
       render::show(view, report);
     }
@@ -150,7 +161,8 @@ ExitStatus sweep_command(const Arguments& arguments) {
     const Journal journal = journal_of(arguments);
     const render::View& view = output.view(journal.opening());
     show_or_say_empty(view, journal, "Sweep", [&] {
-      const SweepReport report = sweep(journal, query, ProgressLine("sweeping").callback());
+      SweepReport report = sweep(journal, query, ProgressLine("sweeping").callback());
+      keep_only(choice_of(arguments, journal.opening()), report);
       if (arguments.shard) {
         output.write(shard_file(report));
       } else {
@@ -169,7 +181,8 @@ ExitStatus audit_command(const Arguments& arguments) {
   const AuditQuery query = audit_query_of(arguments, view.format);
   bool has_findings = false;
   show_or_say_empty(view, journal, "Fairness audit", [&] {
-    const AuditReport report = report_audit(journal, query, ProgressLine("auditing").callback());
+    AuditReport report = report_audit(journal, query, ProgressLine("auditing").callback());
+    keep_only(choice_of(arguments, journal.opening()), report);
     render::show(view, report);
     has_findings = report.findings_in_all > 0;
   });
@@ -185,7 +198,9 @@ ExitStatus explain_command(const Arguments& arguments) {
   }
   Output output(arguments);
   const Journal journal = journal_of(arguments);
-  render::show(output.view(journal.opening()), explanation_of(arguments, journal));
+  Explanation explanation = explanation_of(arguments, journal);
+  keep_only(choice_of(arguments, journal.opening()), explanation);
+  render::show(output.view(journal.opening()), explanation);
   output.finish();
   return ExitStatus::done;
 }

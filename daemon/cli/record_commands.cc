@@ -1,6 +1,7 @@
 // Commands that read the record as it is.
 #include <algorithm>
 
+#include <fmt/format.h>
 #include "allocator/role_path.h"
 #include "allocator/text.h"
 #include "daemon/cli/commands.h"
@@ -8,6 +9,7 @@
 #include "daemon/cli/terminal.h"
 #include "daemon/render/reports.h"
 #include "ledger/import/settings.h"
+#include "replay/chosen_resources.h"
 
 namespace fairledger::cli {
 namespace {
@@ -24,22 +26,46 @@ CalendarUnit unit_in(const std::string& text) {
   refuse("--every: expected hour, day, week, month or quarter, not {}", quote(text));
 }
 
+std::vector<UsageKey> keys_in(std::string_view text) {
+  std::vector<UsageKey> keys;
+  for (const std::string_view word : split(text, ",")) {
+    const auto* const name = std::ranges::find(usage_key_names, lowercase(word));
+    const auto key = static_cast<UsageKey>(name - usage_key_names.begin());
+    if (name == usage_key_names.end() || std::ranges::count(keys, key) != 0) {
+      refuse("--by: {} is not one of {}, or is given twice", quote(word), fmt::join(usage_key_names, ", "));
+    }
+    keys.push_back(key);
+  }
+  if (keys.empty()) {
+    refuse("--by: name some of {}", fmt::join(usage_key_names, ", "));
+  }
+  return keys;
+}
+
+Name name_in(std::string_view flag, const Arguments::Text& text) {
+  if (text) {
+    check_name(flag, *text);
+  }
+  return Name(text.value_or(""));
+}
+
 UsageQuery usage_query_of(const Arguments& arguments) {
-  UsageQuery query{.by = levels_in(arguments.by.value_or(arguments.depth ? "role" : "user")),
-                   .period = period_of(arguments),
+  UsageQuery query{.period = period_of(arguments),
                    .zone = zone_of(arguments),
                    .every = arguments.every ? std::optional(unit_in(*arguments.every)) : std::nullopt,
                    .depth = count_in("--depth", arguments.depth, 1, max_role_depth),
                    .role = RoleId(arguments.role.value_or("")),
-                   .user = UserId(arguments.user.value_or("")),
-                   .rates = arguments.rates ? std::optional(read_rates_file(*arguments.rates)) : std::nullopt};
+                   .user = UserId(name_in("--user", arguments.user)),
+                   .rates = arguments.rates ? std::optional(read_rates_file(*arguments.rates)) : std::nullopt,
+                   .keys = keys_in(arguments.by.value_or(arguments.depth ? "role" : "user")),
+                   .partition = name_in("--partition", arguments.partition),
+                   .qos = name_in("--qos", arguments.qos),
+                   .resources = resources_of(arguments)};
   if (arguments.role) {
     check_role(*arguments.role);
   }
-  if (arguments.user) {
-    check_name("--user", *arguments.user);
-  }
-  if (query.depth && std::ranges::count(query.by, Level::role) == 0) {
+
+  if (query.depth && !query.goes_by(UsageKey::role)) {
     refuse("--depth rolls roles up, so --by must have role");
   }
   return query;
@@ -50,8 +76,9 @@ UsageQuery usage_query_of(const Arguments& arguments) {
 ExitStatus info_command(const Arguments& arguments) {
   Output output(arguments);
   const Journal journal = journal_of(arguments);
-  const LedgerSummary summary =
+  LedgerSummary summary =
       summarize(journal, period_of(arguments), zone_of(arguments), ProgressLine("reading").callback());
+  keep_only(choice_of(arguments, journal.opening()), summary);
   render::show(output.view(journal.opening()), summary);
   output.finish();
   return ExitStatus::done;
@@ -60,7 +87,9 @@ ExitStatus info_command(const Arguments& arguments) {
 ExitStatus status_command(const Arguments& arguments) {
   Output output(arguments, Output::Formats::with_page);
   const Journal journal = journal_of(arguments);
-  render::show(output.view(journal.opening()), report_status(journal, zone_of(arguments)));
+  StatusReport report = report_status(journal, zone_of(arguments), held_resources_of(arguments));
+  keep_only(choice_of(arguments, journal.opening()), report);
+  render::show(output.view(journal.opening()), report);
   output.finish();
   return ExitStatus::done;
 }
@@ -87,6 +116,9 @@ ExitStatus usage_command(const Arguments& arguments) {
   query.with_series = arguments.series || output.format() == render::Format::html;
   const Journal journal = journal_of(arguments);
   const UsageReport report = report_usage(journal, query, ProgressLine("adding up").callback());
+  if (output.format() == render::Format::json) {  // a script may never look at the notes
+    warn({report.notes.begin(), report.notes.begin() + static_cast<std::ptrdiff_t>(report.caveats)});
+  }
   render::show(output.view(journal.opening()), report);
   output.finish();
   return ExitStatus::done;

@@ -7,14 +7,6 @@
 namespace fairledger::cli {
 namespace {
 
-Duration length_in(std::string_view flag, const Arguments::Text& text, Duration usual) {
-  const Duration length = text ? within(flag, [&] { return parse_duration(*text); }) : usual;
-  if (length <= Duration::zero() || length > std::chrono::days(1)) {
-    refuse("{}: expected a time above 0 and up to a day", flag);
-  }
-  return length;
-}
-
 http::ServerOptions http_options_of(const Arguments& arguments) {
   if (arguments.tls_cert.has_value() != arguments.tls_key.has_value()) {
     refuse("--tls-cert and --tls-key go together");
@@ -42,6 +34,17 @@ std::optional<mesos::FollowOptions> follow_options_of(const Arguments& arguments
   return options;
 }
 
+std::optional<Duration> slurm_interval_of(const Arguments& arguments) {
+  if (arguments.follow_slurm && arguments.follow_mesos) {
+    refuse("a ledger holds one cluster, so --follow-slurm and --follow-mesos do not go together");
+  }
+  if (arguments.every && !arguments.follow_slurm) {
+    refuse("--every goes with --follow-slurm");
+  }
+  return arguments.follow_slurm ? std::optional(length_in("--every", arguments.every, std::chrono::minutes(5)))
+                                : std::nullopt;
+}
+
 }  // namespace
 
 ExitStatus serve_command(const Arguments& arguments) {
@@ -58,7 +61,8 @@ ExitStatus serve_command(const Arguments& arguments) {
          .policy = patches_of(arguments),
          .agents = cluster_of(arguments),
          .is_observed = arguments.observed,
-         .follow = follow_options_of(arguments)});
+         .follow = follow_options_of(arguments),
+         .follow_slurm_every = slurm_interval_of(arguments)});
   return ExitStatus::done;
 }
 

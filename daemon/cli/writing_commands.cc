@@ -1,24 +1,29 @@
+#include "allocator/text.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
 #include "daemon/cli/terminal.h"
+#include "daemon/follow/slurm/collect.h"
 #include "daemon/render/reports.h"
 #include "ledger/proof/reexecution.h"
 #include "ledger/storage/carry_over.h"
+#include "replay/chosen_resources.h"
 
 namespace fairledger::cli {
 namespace {
 
 ImportResult import_files(const Arguments& arguments) {
   const ReadOptions reading = read_options_of(arguments);
+  NodeList nodes = nodes_of(arguments);
   ImportOptions options{.amend = arguments.amend,
                         .policy = patches_of(arguments),
-                        .cluster = cluster_of(arguments),
+                        .cluster = std::move(nodes.agents),
                         .accounts = accounts_of(arguments),
                         .since = time_in("--since", arguments.since, zone_of(arguments)).value_or(Instant()),
-                        .period = period_of(arguments)};
+                        .period = period_of(arguments),
+                        .partitions = std::move(nodes.partitions)};
   const bool gives_config = !options.policy.empty() || !options.cluster.empty() || options.accounts;
   if (arguments.files.empty() && !gives_config) {
-    refuse("name a file to import, or give --nodes, --accounts, --policy or --void");
+    refuse("name a file or a folder to import, or give --nodes, --accounts, --policy or --void");
   }
   if (options.since < Instant()) {
     refuse("--since lies before 1970");
@@ -26,33 +31,49 @@ ImportResult import_files(const Arguments& arguments) {
   Importer importer(arguments.ledger, std::move(options));
   for (const std::string& path : arguments.files) {
     ProgressLine progress("importing " + quote(path));
-    Input input(path, progress.callback());
-    importer.read(input, reading);
+    if (std::filesystem::is_directory(path)) {
+      importer.read_folder(path, reading, progress.callback());
+    } else {
+      Input input(path, progress.callback());
+      importer.read(input, reading);
+    }
   }
-  if (arguments.since && !gives_config && importer.findings().setting.empty()) {
+  const Findings& found = importer.findings();
+  if (arguments.since && !gives_config && found.setting.empty() && !found.formats.contains(InputFormat::slurm_site)) {
     refuse(
         "--since says when a policy, accounts or a cluster begin to hold, and none is given; it does not filter jobs");
   }
   return importer.commit();
 }
 
+void show_import(Output& output, const ImportResult& result) {
+  warn(result.batch.notes);
+  warn(result.warnings);
+  if (output.format() != render::Format::table) {
+    warn(result.effects_on_past);
+  }
+  render::show(output.view({HistoryKind::observed}), result);
+  output.finish();
+}
+
 }  // namespace
 
 ExitStatus run_command(const Arguments& arguments) {
   Output output(arguments);
-  const RunRequest request{arguments.ledger, read_options_of(arguments), scenario_of(arguments),
-                           accounts_of(arguments)};
+  const RunRequest request{arguments.ledger, read_options_of(arguments), scenario_of(arguments), accounts_of(arguments),
+                           held_resources_of(arguments)};
   if (arguments.script && (arguments.split_gangs || arguments.skip_bad_rows || arguments.accounts)) {
     refuse("--script runs every line as it is, so it takes no --split-gangs, --skip-bad-rows or --accounts");
   }
   unwind_on_interrupt();
-  const RunResult result = [&] {
+  RunResult result = [&] {
     ProgressLine reading("reading");
     Input input(arguments.files.front(), reading.callback());
     return arguments.script ? run_script(input, request)
                             : run_modelled(input, request, ProgressLine("running").callback());
   }();
   warn(result.warnings);
+  keep_only(choice_of(arguments, {.from_import = result.from_import}), result);
   render::show(output.view({.simulated = !arguments.script}), result);
   output.finish();
   return ExitStatus::done;
@@ -69,10 +90,42 @@ ExitStatus import_command(const Arguments& arguments) {
   const ImportResult result =
       to_void ? void_import(arguments.ledger, ImportId(*to_void), ProgressLine("voiding").callback())
               : import_files(arguments);
-  warn(result.batch.notes);
-  warn(result.warnings);
-  render::show(output.view({HistoryKind::observed}), result);
-  output.finish();
+  show_import(output, result);
+  return ExitStatus::done;
+}
+
+ExitStatus collect_command(const Arguments& arguments) {
+  if (lowercase(arguments.files.front()) != "slurm") {
+    refuse("there is no source {}; try: fairledger collect slurm --ledger DIR", quote(arguments.files.front()));
+  }
+  if (arguments.ledger.empty() && !arguments.save) {
+    refuse("give --ledger DIR, or --save DIR for a ledger on another machine");
+  }
+  Output output(arguments);
+  unwind_on_interrupt();
+  std::optional<ProgressLine> line(std::in_place, "collecting");
+  double done = 0;
+  const auto progress = [&, show = line->callback()](double part) { show(done = part); };
+  const slurm::CollectOptions options{arguments.ledger,
+                                      time_in("--from", arguments.from, zone_of(arguments)),
+                                      length_in("--timeout", arguments.timeout, slurm::CollectOptions().timeout),
+                                      arguments.amend,
+                                      arguments.skip_bad_rows,
+                                      progress,
+                                      [&] {
+                                        progress(done);  // which is where Ctrl-C is noticed
+                                        return true;
+                                      }};
+  if (arguments.save) {
+    const slurm::Collection collection = slurm::save_collection(options, *arguments.save);
+    line.reset();
+    render::show(output.view({HistoryKind::observed}), collection, *arguments.save);
+    output.finish();
+  } else {
+    const ImportResult result = slurm::collect(options);
+    line.reset();
+    show_import(output, result);
+  }
   return ExitStatus::done;
 }
 

@@ -5,15 +5,11 @@
 #include <condition_variable>
 
 namespace fairledger::follow {
-namespace {
-
 void pause_for(Duration length, const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any().wait_for(lock, stop, length, [] { return false; });
 }
-
-}  // namespace
 
 void Recorder::run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
@@ -39,9 +35,13 @@ void Recorder::resume(std::optional<Instant> seen_until, Instant now) {
   if (seen_until && *seen_until < now) {
     findings_.gaps.push_back({*seen_until, Gap{now, why_interrupted_}});
   }
+  has_recovered();
+  unsaved_ = {now, now};
+}
+
+void Recorder::has_recovered() {
   why_interrupted_.clear();
   backoff_ = first_backoff;
-  unsaved_ = {now, now};
 }
 
 void Recorder::add(const ObservedJob& job) {

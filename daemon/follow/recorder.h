@@ -40,6 +40,8 @@ class Recorder {
   const std::filesystem::path& ledger() const { return ledger_; }
   // It is connected from `now` on. The time since `seen_until`, if the ledger has any history, is a gap.
   void resume(std::optional<Instant> seen_until, Instant now);
+  // The same for a source that can fetch what it missed.
+  void has_recovered();
   // Nothing up to this time was missed.
   void heard_until(Instant now) { unsaved_.extend_to(now); }
   void add(const ObservedJob& job);
@@ -66,6 +68,9 @@ class Recorder {
   Duration backoff_ = first_backoff;
   std::string why_interrupted_ = "the daemon was not running";
 };
+
+// Returns early when asked to stop.
+void pause_for(Duration length, const std::stop_token& stop);
 
 // Runs a recorder on a thread of its own. `on_failure` is called if the ledger cannot take any more.
 std::jthread record(std::unique_ptr<LiveSource> source, std::filesystem::path ledger,

@@ -5,6 +5,7 @@
 #include "daemon/render/formats/view.h"
 #include "ledger/history/summary.h"
 #include "ledger/import/importer.h"
+#include "ledger/import/slurm/collection.h"
 #include "ledger/usage/usage.h"
 #include "replay/explain.h"
 #include "replay/replay.h"
@@ -19,6 +20,7 @@ namespace fairledger::render {
 
 void show(const View& view, const LedgerSummary& summary);
 void show(const View& view, const ImportResult& result);
+void show(const View& view, const slurm::Collection& saved, std::string_view folder);
 void show(const View& view, const RunResult& result);
 void show(const View& view, const Verification& verification);
 void show(const View& view, const UsageReport& report);

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <thread>
 
 #include "allocator/error.h"
 
@@ -26,11 +27,14 @@ Descriptor nameless_file() {
   return file;
 }
 
-pid_t spawn(std::vector<std::string> arguments, const std::array<int, 3>& streams) {
-  arguments.insert(arguments.begin(), "fairledger");
-  std::vector<char*> words;
-  std::ranges::transform(arguments, std::back_inserter(words), [](std::string& word) { return word.data(); });
-  words.push_back(nullptr);
+std::vector<char*> pointers_to(std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  std::ranges::transform(texts, std::back_inserter(pointers), [](std::string& text) { return text.data(); });
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+pid_t spawn(Command command, const std::array<int, 3>& streams) {
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   for (int number = 0; const int stream : streams) {
@@ -38,37 +42,67 @@ pid_t spawn(std::vector<std::string> arguments, const std::array<int, 3>& stream
   }
   ::posix_spawn_file_actions_addclosefrom_np(&actions, static_cast<int>(streams.size()));
   pid_t child = 0;
-  errno = ::posix_spawn(&child, "/proc/self/exe", &actions, nullptr, words.data(), environ);
+  errno = ::posix_spawnp(&child, command.program.c_str(), &actions, nullptr, pointers_to(command.words).data(),
+                         pointers_to(command.environment).data());
   const bool has_started = errno == 0;
   ::posix_spawn_file_actions_destroy(&actions);
   if (!has_started) {
-    fail_to("start a query");
+    fail_to("start " + command.words.front());
   }
   return child;
 }
 
-// Reads until the stream ends, and returns false if it gave up first.
-bool collect(const Descriptor& stream, std::string& text, const std::function<bool()>& is_wanted) {
-  constexpr std::size_t most_kept = std::size_t{1} << 16U;
-  const auto deadline = std::chrono::steady_clock::now() + CommandResult::longest_run;
-  std::array<char, 4096> piece{};
-  while (is_wanted() && std::chrono::steady_clock::now() < deadline) {
-    if (pollfd waiting{stream.get(), POLLIN}; ::poll(&waiting, 1, 100) > 0) {
-      const ssize_t size = ::read(stream.get(), piece.data(), piece.size());
-      if (size == 0) {
-        return true;
+// A running program. It is killed if it has not ended when this goes.
+class Child {
+ public:
+  explicit Child(pid_t id) : id_(id) {}
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child() {
+    if (!has_ended_) {
+      ::kill(id_, SIGKILL);
+      while (::waitpid(id_, nullptr, 0) < 0 && errno == EINTR) {
       }
-      text.append(piece.data(), size < 0 || text.size() > most_kept ? 0 : static_cast<std::size_t>(size));
     }
   }
-  return false;
+
+  pid_t id() const { return id_; }
+  bool has_ended() { return has_ended_ = has_ended_ || ::waitpid(id_, &status_, WNOHANG) != 0; }
+  std::optional<int> exit_status() const {
+    return has_ended_ && WIFEXITED(status_) ? std::optional(WEXITSTATUS(status_)) : std::nullopt;
+  }
+
+ private:
+  pid_t id_;
+  int status_ = 0;
+  bool has_ended_ = false;
+};
+
+// Waits a tenth of a second at most. Returns false once the stream has ended.
+bool read_some(const Descriptor& stream, std::string& text) {
+  constexpr std::size_t most_kept = std::size_t{1} << 16U;
+  if (pollfd waiting{stream.get(), POLLIN}; ::poll(&waiting, 1, 100) <= 0) {
+    return true;
+  }
+  std::array<char, 4096> piece{};
+  const ssize_t size = ::read(stream.get(), piece.data(), piece.size());
+  text.append(piece.data(), size < 0 || text.size() > most_kept ? 0 : static_cast<std::size_t>(size));
+  return size != 0;
 }
 
 }  // namespace
 
-CommandResult run_command(const std::vector<std::string>& arguments, std::string_view input,
-                          const std::function<bool()>& is_wanted) {
-  CommandResult result{.output = nameless_file()};
+std::vector<std::string> own_environment() {
+  std::vector<std::string> variables;
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    variables.emplace_back(*variable);
+  }
+  return variables;
+}
+
+CommandResult run(const Command& command, std::string_view input, Descriptor output,
+                  const std::function<bool()>& is_wanted) {
+  CommandResult result{.output = std::move(output)};
   const Descriptor given = nameless_file();
   given.write(input);
   std::array<int, 2> ends{};
@@ -76,17 +110,27 @@ CommandResult run_command(const std::vector<std::string>& arguments, std::string
     fail_to("make a pipe");
   }
   const Descriptor messages(ends[0]);
-  const pid_t child = spawn(arguments, {given.get(), result.output.get(), Descriptor(ends[1]).get()});
+  Child child(spawn(command, {given.get(), result.output.get(), Descriptor(ends[1]).get()}));
   const rlimit file_size{CommandResult::max_output_bytes, CommandResult::max_output_bytes};
-  ::prlimit(child, RLIMIT_FSIZE, &file_size, nullptr);
-  if (!collect(messages, result.messages, is_wanted)) {
-    ::kill(child, SIGKILL);
+  ::prlimit(child.id(), RLIMIT_FSIZE, &file_size, nullptr);
+  const auto deadline = std::chrono::steady_clock::now() + command.timeout;
+  while (is_wanted() && std::chrono::steady_clock::now() < deadline) {
+    if (!read_some(messages, result.messages)) {
+      if (child.has_ended()) {
+        break;
+      }
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
   }
-  int status = 0;
-  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  result.status = WIFEXITED(status) ? std::optional(WEXITSTATUS(status)) : std::nullopt;
+  result.status = child.exit_status();
   return result;
+}
+
+CommandResult run_command(const std::vector<std::string>& arguments, std::string_view input,
+                          const std::function<bool()>& is_wanted) {
+  Command command{"/proc/self/exe", {"fairledger"}, own_environment()};
+  command.words.insert(command.words.end(), arguments.begin(), arguments.end());
+  return run(command, input, nameless_file(), is_wanted);
 }
 
 }  // namespace fairledger::service

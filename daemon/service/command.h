@@ -8,8 +8,7 @@
 #include "allocator/time.h"
 #include "ledger/os/descriptor.h"
 
-// The daemon answers a query by running this same program, so the answer is the command's, and a query that takes
-// all memory or never ends can be stopped without harm to the allocator.
+// Runs other programs. No shell reads their arguments.
 namespace fairledger::service {
 
 struct CommandResult {
@@ -17,11 +16,25 @@ struct CommandResult {
   static constexpr Duration longest_run = std::chrono::minutes(30);
 
   std::optional<int> status;  // none if it was stopped
-  Descriptor output;          // a file with no name
+  Descriptor output;          // of a query, a file with no name
   std::string messages;
 };
 
-// No shell reads the arguments. `is_wanted` is asked ten times a second.
+struct Command {
+  std::string program;             // looked up on the PATH unless it has a slash
+  std::vector<std::string> words;  // the first is the program's name
+  std::vector<std::string> environment;
+  Duration timeout = CommandResult::longest_run;
+};
+
+std::vector<std::string> own_environment();
+
+// `is_wanted` is asked ten times a second. If that throws, the program is stopped too.
+CommandResult run(const Command& command, std::string_view input, Descriptor output,
+                  const std::function<bool()>& is_wanted);
+
+// The daemon answers a query by running this same program, so the answer is the command's, and a query that takes
+// all memory or never ends can be stopped without harm to the allocator.
 CommandResult run_command(const std::vector<std::string>& arguments, std::string_view input,
                           const std::function<bool()>& is_wanted);
 

@@ -4,10 +4,12 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "ledger/history/observed_job.h"
+#include "ledger/history/sighting.h"
 #include "ledger/period.h"
 
 namespace fairledger {
@@ -39,8 +41,27 @@ struct JobBlock {
     has_time_limit = 8,
     wait_unknown = 16,
     unqueued = 32,
+    held = 64,
+    from_slurm = 128,
   };
   using Column = std::vector<std::int64_t>;
+  // Format 2 added these. A column that is empty has zeros.
+  enum Detail : std::uint8_t {
+    priority_plus_one,
+    other_shape,  // indexes into `shapes`
+    requested_shape,
+    seen,  // these two only in rows that the importer has made
+    sighting_marks,
+    detail_count,
+  };
+  // One of job_texts: each distinct value once, and for each row its number. Number 0 is the empty text.
+  struct Texts {
+    std::string_view value(std::int64_t number) const;
+
+    std::string bytes;
+    Column ends;  // in `bytes`, of the values from 1 on
+    Column numbers;
+  };
 
   std::size_t size() const { return columns[flags].size(); }
   bool has(Flag flag, std::size_t row) const { return (columns[flags][row] & flag) != 0; }
@@ -53,13 +74,31 @@ struct JobBlock {
   }
   // From the first submission to the last end, which is `never` if a job has not ended.
   Period span() const;
+  // The latest time that any row states.
+  Instant latest() const;
+  static std::int64_t at(const Column& column, std::size_t row) { return column.empty() ? 0 : column[row]; }
+  const Resources& shape(Detail detail, std::size_t row) const {
+    return shapes[static_cast<std::size_t>(at(details[detail], row))];
+  }
+  const Texts& texts_of(Name JobDetails::*member) const;
+  Sighting sighting_of(std::size_t row) const;
+
   std::vector<ObservedJob> jobs() const;
+  // Only the rows for which `is_wanted` holds. The job lasts until `visit` returns.
+  void for_each_job(const std::function<bool(std::size_t row)>& is_wanted,
+                    const std::function<void(std::size_t row, ObservedJob&)>& visit) const;
+  // The id and the alias of each row.
+  void for_each_id(
+      const std::function<void(std::size_t row, std::string_view id, std::string_view alias)>& visit) const;
 
   std::string ids;
   std::vector<Name> names;
   std::array<Column, field_count> columns;
   std::vector<Kind> kinds;
   std::vector<Column> amounts;  // thousandths, one column for each kind
+  std::array<Column, detail_count> details;
+  std::array<Texts, job_texts.size()> texts;
+  std::vector<Resources> shapes{Resources()};
 };
 
 class JobBlockBuilder {
@@ -67,6 +106,8 @@ class JobBlockBuilder {
   static constexpr std::size_t full_size = 8192;
 
   void add(const ObservedJob& job);
+  // For a row that is made from others, and so is of no one file.
+  void add(const ObservedJob& job, const Sighting& sighting);
   const JobBlock& block() const { return block_; }
 
   // Hands the block over, and starts an empty one.
@@ -74,10 +115,16 @@ class JobBlockBuilder {
 
  private:
   std::int64_t index_of(const Name& name);
+  std::int64_t shape_number(const Resources& shape);
+  void add_details(const JobDetails& details);
+  // Of the last row.
+  void set(JobBlock::Column& column, std::int64_t value) const;
 
   JobBlock block_;
 
   absl::flat_hash_map<Name, std::int64_t> indexes_;
+  std::array<absl::flat_hash_map<Name, std::int64_t>, job_texts.size()> text_numbers_;
+  absl::flat_hash_map<Resources, std::int64_t> shape_numbers_;
 };
 
 }  // namespace fairledger

@@ -1,7 +1,12 @@
 #include "ledger/history/observed_history.h"
 
+#include "ledger/history/imports.h"
+#include "ledger/history/job_arrays.h"
+#include "ledger/history/runaways.h"
+
 #include <algorithm>
 #include <set>
+#include <span>
 
 namespace fairledger {
 namespace {
@@ -32,47 +37,11 @@ JobBlock& jobs_in(Record& record, const ObservedHistory::Block& block) {
   return *jobs;
 }
 
-// Reads records from the last to the first. A recorder leaves many small imports, and a seek for each would be slow,
-// so after small steps it reads a growing stretch at once.
-class BackReader {
- public:
-  explicit BackReader(const Journal& journal) : journal_(journal) {}
-
-  Record at(LedgerSize position, bool is_small_step) {
-    if (position < first_) {
-      const LedgerSize length = is_small_step ? std::clamp<LedgerSize>(2 * stretch_.size(), 2, 1024) : 1;
-      first_ = position + 1 - std::min(length, position + 1);
-      stretch_.clear();
-      journal_.scan({.from = first_, .to = position + 1}, [&](LedgerSize /*position*/, Record& record) {
-        stretch_.push_back(std::holds_alternative<BatchEnd>(record.body) ? std::move(record) : Record());
-        return true;
-      });
-    }
-    return std::move(stretch_.at(position - first_));
-  }
-
- private:
-  const Journal& journal_;
-  LedgerSize first_ = UINT64_MAX;
-  std::vector<Record> stretch_;
-};
-
 }  // namespace
 
 ObservedHistory::ObservedHistory(const Journal& journal) : journal_(journal) {
-  std::vector<std::pair<BatchEnd, LedgerSize>> batches;
-  BackReader reader(journal);
-  for (LedgerSize size = journal.head().size; size > 1; size = batches.back().first.size_before) {
-    Record last = reader.at(size - 1, /*is_small_step=*/!batches.empty() && batches.back().first.blocks.size() <= 1);
-    auto* const batch = std::get_if<BatchEnd>(&last.body);
-    if (batch == nullptr || batch->size_before >= size) {
-      report_damage("record {} should close an import, and does not", size - 1);
-    }
-    batches.emplace_back(std::move(*batch), size);
-  }
-  std::ranges::reverse(batches);
-  for (auto& [batch, size_after] : batches) {
-    take(std::move(batch), size_after);
+  for (Import& import : read_imports(journal)) {
+    take(std::move(import));
   }
   for (const Import& import : imports_) {
     if (import.voided_at) {
@@ -83,26 +52,35 @@ ObservedHistory::ObservedHistory(const Journal& journal) : journal_(journal) {
   }
 }
 
-void ObservedHistory::extend(BatchEnd batch, LedgerSize size_after) {
+void ObservedHistory::extend(BatchEnd batch, std::vector<Record> other_records, LedgerSize size_after) {
+  runaways_.reset();
   expect(!batch.voids, "a history is read afresh after a void");
   add_span_and_accounts(batch);
-  take(std::move(batch), size_after);
+  take({std::move(batch), size_after, std::nullopt, std::move(other_records)});
 }
 
 void ObservedHistory::add_span_and_accounts(const BatchEnd& batch) {
   span_.extend_to(batch.span);
+  if (batch.accounts_until) {
+    for (auto& [account, places] : accounts_) {
+      places.emplace(*batch.accounts_until, nested(account, *batch.accounts_until));
+    }
+  }
   for (const RoleId& path : batch.accounts) {
     const RoleId account(path.text().substr(path.text().rfind('/') + 1));
     accounts_[account][batch.accounts_since] = path;
   }
 }
 
-void ObservedHistory::take(BatchEnd batch, LedgerSize size_after) {
+void ObservedHistory::take(Import import) {
+  const BatchEnd& batch = import.batch;
+  const LedgerSize size_after = import.size_after;
+  import.first_row = standing_.size();
   if (number(batch.import) == 0 || number(batch.import) > imports_.size() + (batch.voids ? 0 : 1)) {
     report_damage("record {} names import {}, which is out of turn", size_after - 1, number(batch.import));
   }
   for (const BatchEnd::BlockEntry& entry : batch.blocks) {
-    blocks_.push_back({entry, standing_.size(), batch.import});
+    blocks_.push_back({entry, standing_.size(), batch.voids ? ImportId() : batch.import});
     standing_.resize(standing_.size() + std::min<std::size_t>(entry.rows, JobBlockBuilder::full_size), true);
   }
   set_rows(standing_, batch.retired, false);
@@ -110,7 +88,7 @@ void ObservedHistory::take(BatchEnd batch, LedgerSize size_after) {
   if (batch.voids) {
     imports_[number(batch.import) - 1].voided_at = size_after;
   } else {
-    imports_.push_back({std::move(batch), size_after});
+    imports_.push_back(std::move(import));
   }
 }
 
@@ -119,17 +97,52 @@ JobBlock ObservedHistory::load(const Block& block) const {
   return std::move(jobs_in(record, block));
 }
 
-std::vector<Record> ObservedHistory::loose_records() const {
-  std::vector<Record> records;
-  for (const auto& [batch, size_after, voided_at] : imports_) {
-    const LedgerSize after_blocks = batch.blocks.empty() ? batch.size_before : batch.blocks.back().position + 1;
-    journal_.scan({.from = after_blocks, .to = voided_at ? 0 : size_after - 1},
-                  [&](LedgerSize /*position*/, Record& record) {
-                    records.push_back(std::move(record));
-                    return true;
-                  });
+Instant ObservedHistory::reach_of(const Block& block) const {
+  if (block.entry.open.empty()) {
+    return block.entry.span.to;
   }
-  return records;
+  for (const auto& [first, count] : block.entry.open) {
+    const RowNumber end = std::min<RowNumber>(first + count, block.entry.rows);
+    for (RowNumber row = first; row < end; ++row) {
+      if (standing_.at(block.first_row + row)) {
+        return never;
+      }
+    }
+  }
+  return block.entry.latest;
+}
+
+std::string ObservedHistory::cluster() const {
+  const auto names_it = [](const Import& import) { return !import.voided_at && !import.batch.cluster.empty(); };
+  const auto found = std::ranges::find_if(imports_, names_it);
+  return found == imports_.end() ? "" : found->batch.cluster;
+}
+
+std::vector<Outage> ObservedHistory::outages() const {
+  using Key = std::tuple<Instant, Outage::Kind, std::string>;
+  std::map<Key, std::pair<Instant, const Outage*>> latest;
+  for (const Import& import : imports_) {
+    for (const Outage& outage : import.voided_at ? std::span<const Outage>() : std::span(import.batch.outages)) {
+      const Key key{outage.period.from, outage.kind, outage.name.empty() ? outage.nodes : outage.name};
+      // One that has ended is later news than any that has not.
+      const Instant seen = outage.period.to == never ? Instant::min() : std::max(import.batch.span.to, Instant());
+      auto& [seen_before, known] = latest[key];
+      if (known == nullptr || seen >= seen_before) {
+        seen_before = seen;
+        known = &outage;
+      }
+    }
+  }
+  std::vector<Outage> outages;
+  std::ranges::transform(latest, std::back_inserter(outages), [](const auto& entry) { return *entry.second.second; });
+  return outages;
+}
+
+const Runaways& ObservedHistory::runaways() const {
+  if (!runaways_) {
+    runaways_ = find_runaways(*this);
+  }
+  return *runaways_;
 }
 
 std::vector<std::pair<Period, std::string>> ObservedHistory::gaps() const {
@@ -147,9 +160,11 @@ std::vector<std::pair<Period, std::string>> ObservedHistory::gaps() const {
     }
     covered[i].to = std::max(covered[i].to, covered[i - 1].to);
   }
-  for (const Record& record : loose_records()) {
-    if (const auto* const gap = std::get_if<Gap>(&record.body)) {
-      gaps.emplace(gaps.begin(), Period{record.time, gap->until}, gap->reason);
+  for (const Import& import : imports_) {
+    for (const Record& record : import.other_records) {
+      if (const auto* const gap = std::get_if<Gap>(&record.body); gap != nullptr && !import.voided_at) {
+        gaps.emplace(gaps.begin(), Period{record.time, gap->until}, gap->reason);
+      }
     }
   }
   const auto ends_of = [](const auto& gap) { return std::pair(gap.first.from, gap.first.to); };
@@ -166,6 +181,9 @@ std::vector<std::string> ObservedHistory::notes(const Period& period, const Zone
                                   zone.rfc3339(gap.from), zone.rfc3339(gap.to)));
     }
   }
+  if (std::optional<std::string> note = runaway_note(*this, period)) {
+    notes.push_back(*std::move(note));
+  }
   std::set<std::string_view> said;
   for (const Import& import : imports_) {
     for (const std::string& note : import.batch.notes) {
@@ -179,9 +197,12 @@ std::vector<std::string> ObservedHistory::notes(const Period& period, const Zone
 
 std::vector<TimedEvent> ObservedHistory::config_changes() const {
   std::vector<TimedEvent> events{{Instant(), imported_policy()}};
-  for (Record& record : loose_records()) {
-    if (auto* const applied = std::get_if<AppliedEvent>(&record.body)) {
-      events.push_back({record.time, std::move(applied->event)});
+  for (const Import& import : imports_) {
+    for (const Record& record : import.other_records) {
+      if (const auto* const applied = std::get_if<AppliedEvent>(&record.body);
+          applied != nullptr && !import.voided_at) {
+        events.push_back({record.time, applied->event});
+      }
     }
   }
   return normalised(std::move(events));
@@ -196,21 +217,33 @@ RoleId ObservedHistory::nested(const RoleId& role, Instant submitted) const {
   return after == places->second.begin() ? role : std::prev(after)->second;
 }
 
+std::vector<RoleId> ObservedHistory::paths_of(const RoleId& account) const {
+  std::set<RoleId> paths;
+  if (const auto places = accounts_.find(account); places != accounts_.end()) {
+    for (const auto& [since, path] : places->second) {
+      paths.insert(path);
+    }
+  }
+  return {paths.begin(), paths.end()};
+}
+
 std::vector<Instant> ObservedHistory::account_changes() const {
   std::vector<Instant> times;
   for (const Import& import : imports_) {
     if (!import.voided_at && !import.batch.accounts.empty()) {
       times.push_back(import.batch.accounts_since);
+      times.push_back(import.batch.accounts_until.value_or(import.batch.accounts_since));
     }
   }
   std::ranges::sort(times);
+  times.erase(std::ranges::unique(times).begin(), times.end());
   return times;
 }
 
 void ObservedHistory::for_each_block(const Period& period, const std::function<void(const JobBlock&, RowNumber)>& visit,
                                      const Progress& progress) const {
   const auto touches = [&](const Block& block) {
-    return block.entry.span.from < period.to && block.entry.span.to >= period.from;
+    return block.entry.span.from < period.to && reach_of(block) >= period.from;
   };
   // Blocks that lie together are read in one scan.
   for (auto next = std::ranges::find_if(blocks_, touches); next != blocks_.end();
@@ -233,17 +266,39 @@ void ObservedHistory::for_each_block(const Period& period, const std::function<v
   }
 }
 
-void ObservedHistory::for_each_job(const Period& period, const std::function<void(ObservedJob&)>& visit,
+void ObservedHistory::for_each_row(const Period& period, const std::function<void(RowNumber, ObservedJob&)>& visit,
                                    const Progress& progress) const {
-  const auto visit_block = [&](const JobBlock& block, RowNumber row) {
-    for (ObservedJob& job : block.jobs()) {
-      if (standing_[row++]) {
-        job.role = nested(job.role, job.submit);
-        visit(job);
-      }
-    }
+  const auto visit_block = [&](const JobBlock& block, RowNumber first_row) {
+    // Format 1 marks an import as sacct's, and not each row.
+    const BatchEnd& batch = std::prev(std::ranges::upper_bound(imports_, first_row, {}, &Import::first_row))->batch;
+    const bool is_from_slurm = !batch.lists_files && batch.format == "sacct";
+    block.for_each_job([&](std::size_t row) { return standing_[first_row + row]; },
+                       [&](std::size_t row, ObservedJob& job) {
+                         job.role = nested(job.role, job.submit);
+                         job.from_slurm |= is_from_slurm;
+                         visit(first_row + row, job);
+                       });
   };
   for_each_block(period, visit_block, progress);
+}
+
+void ObservedHistory::for_each_job(const Period& period, const std::function<void(ObservedJob&)>& visit,
+                                   const Progress& progress) const {
+  const Runaways& ended = runaways();
+  std::vector<ObservedJob> ranges;
+  const auto visit_row = [&](RowNumber row, ObservedJob& job) {
+    if (is_task_range(job)) {
+      ranges.push_back(std::move(job));
+      return;
+    }
+    if (const auto runaway = job.end ? ended.end() : ended.find(row); runaway != ended.end()) {
+      job.end = runaway->second.end;
+      job.suspended = std::min(job.suspended, *job.end - *job.start);
+    }
+    visit(job);
+  };
+  for_each_row(period, visit_row, progress);
+  for_each_waiting_task(*this, ranges, visit);
 }
 
 std::vector<TimedEvent> normalised(std::vector<TimedEvent> config_changes) {

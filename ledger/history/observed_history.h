@@ -10,6 +10,14 @@
 
 namespace fairledger {
 
+// A job that was running when last seen, and that cannot have gone on to the end of the record.
+struct Runaway {
+  JobId job;
+  Instant end;  // of its time limit, or where a later run of it was submitted
+  Resources resources;
+};
+using Runaways = absl::flat_hash_map<RowNumber, Runaway>;
+
 // What the imports of an observed ledger come to: each job once, with amendments and voids applied.
 // The journal must outlive it.
 class ObservedHistory {
@@ -18,16 +26,18 @@ class ObservedHistory {
     BatchEnd batch;
     LedgerSize size_after = 0;
     std::optional<LedgerSize> voided_at;  // the size after the void
+    std::vector<Record> other_records;    // its events and gaps
+    RowNumber first_row = 0;
   };
   struct Block {
     BatchEnd::BlockEntry entry;
     RowNumber first_row = 0;
-    ImportId import{};
+    ImportId import{};  // 0 for the rows that a void has made
   };
 
   explicit ObservedHistory(const Journal& journal);
   // Takes in an import that was committed to the journal since. It must not be a void.
-  void extend(BatchEnd batch, LedgerSize size_after);
+  void extend(BatchEnd batch, std::vector<Record> other_records, LedgerSize size_after);
 
   // In their order, the voided ones too.
   const std::vector<Import>& imports() const { return imports_; }
@@ -36,6 +46,12 @@ class ObservedHistory {
   // For every row ever imported, whether it counts.
   const std::vector<bool>& standing() const { return standing_; }
   JobBlock load(const Block& block) const;
+  // The latest time that the block's rows bear on. It is `never` while one that has not ended counts.
+  Instant reach_of(const Block& block) const;
+  // As the imports name it. Empty if none does.
+  std::string cluster() const;
+  // Each as it was last seen, by its start.
+  std::vector<Outage> outages() const;
 
   // From the first time to the last. Work that still runs counts up to its end.
   Period span() const { return span_; }
@@ -50,20 +66,33 @@ class ObservedHistory {
   std::vector<TimedEvent> setting() const { return config_changes(); }
   // The role's place in the account tree that held when the job was submitted.
   RoleId nested(const RoleId& role, Instant submitted) const;
+  // Where the account of this name has been in the tree.
+  std::vector<RoleId> paths_of(const RoleId& account) const;
   // The times from which another account tree holds.
   std::vector<Instant> account_changes() const;
 
-  // The jobs that count, with nested roles, in journal order: at least those that touch the period.
+  // The rows that count, with nested roles, in journal order: at least those that touch the period.
+  void for_each_row(const Period& period, const std::function<void(RowNumber, ObservedJob&)>& visit,
+                    const Progress& progress = {}) const;
+  // The same as reports take them: a runaway has an end, and a row for the waiting tasks of an array is those tasks.
   void for_each_job(const Period& period, const std::function<void(ObservedJob&)>& visit,
                     const Progress& progress = {}) const;
+  // Worked out at the first call, so only one thread may make that.
+  const Runaways& runaways() const;
+  // As JobBlock::run_of(), with the end of a runaway.
+  Period run_of(const JobBlock& block, RowNumber first_row, std::size_t row) const {
+    Period run = block.run_of(row);
+    if (run.to == never && runaways().contains(first_row + row)) {
+      run.to = runaways().at(first_row + row).end;
+    }
+    return run;
+  }
   void for_each_block(const Period& period, const std::function<void(const JobBlock&, RowNumber first_row)>& visit,
                       const Progress& progress = {}) const;
 
  private:
-  void take(BatchEnd batch, LedgerSize size_after);
+  void take(Import import);
   void add_span_and_accounts(const BatchEnd& batch);
-  // The events and gaps of the imports that stand.
-  std::vector<Record> loose_records() const;
 
   const Journal& journal_;
   std::vector<Import> imports_;
@@ -71,6 +100,7 @@ class ObservedHistory {
   std::vector<bool> standing_;
   Period span_ = Period::nothing();
   std::map<RoleId, std::map<Instant, RoleId>> accounts_;
+  mutable std::optional<Runaways> runaways_;
 };
 
 // The changes in time order. An agent that is added twice is updated instead, and changes to absent agents are dropped.

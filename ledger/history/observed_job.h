@@ -1,11 +1,44 @@
 #pragma once
 
+#include <array>
+
 #include <optional>
 
 #include "allocator/resources.h"
 #include "allocator/time.h"
 
 namespace fairledger {
+
+// What some sources say of a job beyond its times and amounts. Any part may be empty.
+struct JobDetails {
+  Name cluster;
+  Name partition;  // a job that waits may name several, with commas
+  Name qos;
+  Name state;  // its first word, in capitals
+  Name nodes;  // as Slurm lists them: "c[01-04]"
+  Name reservation;
+  Name name;
+  Name reason;  // why it waited, when the scheduler last said
+  std::optional<std::int64_t> priority;
+  Resources other;      // beside `resources`: typed GPUs, billing, nodes, licences and measurements
+  Resources requested;  // of every kind, where that is not what it was given
+
+  friend bool operator==(const JobDetails&, const JobDetails&) = default;
+};
+
+// Its texts, with their keys in the log. The order is part of the ledger format.
+struct JobText {
+  std::string_view key;
+  Name JobDetails::*member;
+};
+inline constexpr std::array<JobText, 8> job_texts{{{"cluster", &JobDetails::cluster},
+                                                   {"partition", &JobDetails::partition},
+                                                   {"qos", &JobDetails::qos},
+                                                   {"state", &JobDetails::state},
+                                                   {"nodes", &JobDetails::nodes},
+                                                   {"reservation", &JobDetails::reservation},
+                                                   {"name", &JobDetails::name},
+                                                   {"reason", &JobDetails::reason}}};
 
 // What another scheduler did with one job, or with one run of it. It is known by its id and its submit time.
 struct ObservedJob {
@@ -29,6 +62,11 @@ struct ObservedJob {
   bool wait_known = true;  // if not, `start` stands in for `submit` or the reverse
   bool queued = true;      // if not, the source has tasks but no queue, so demand is unknown
 
+  bool held = false;  // it was never eligible, and so is no demand
+  bool from_slurm = false;
+  JobDetails details;
+
+  Resources all_resources() const { return resources + details.other; }
   Instant arrival() const { return eligible.value_or(submit); }
   // An imported history has a framework for each user.
   FrameworkId framework_or_user() const { return framework.empty() ? FrameworkId(user.name()) : framework; }

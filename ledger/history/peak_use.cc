@@ -52,7 +52,7 @@ void add_runs(const JobBlock& block, RowNumber first_row, const ObservedHistory&
   for (std::size_t kind = 0; kind < block.kinds.size(); ++kind) {
     Gauge& gauge = gauges[block.kinds[kind]];
     for (std::size_t row = 0; row < block.size(); ++row) {
-      const Period run = block.run_of(row).clipped_to(period);
+      const Period run = history.run_of(block, first_row, row).clipped_to(period);
       if (history.standing()[first_row + row] && block.has(JobBlock::has_start, row) && !run.empty() &&
           block.amounts[kind][row] != 0) {
         gauge.changes[run.from] += block.amounts[kind][row];
@@ -67,8 +67,9 @@ void add_runs(const JobBlock& block, RowNumber first_row, const ObservedHistory&
 PeakUse peak_use(const ObservedHistory& history, const Period& period) {
   const std::vector<TimedEvent> config_changes = history.config_changes();
   std::vector<ObservedHistory::Block> blocks = history.blocks();
-  std::erase_if(blocks,
-                [&](const ObservedHistory::Block& block) { return block.entry.span.clipped_to(period).empty(); });
+  std::erase_if(blocks, [&](const ObservedHistory::Block& block) {
+    return Period{block.entry.span.from, history.reach_of(block)}.clipped_to(period).empty();
+  });
   std::ranges::sort(blocks, {}, [](const ObservedHistory::Block& block) { return block.entry.span.from; });
   std::map<Kind, Gauge> gauges;
   for (std::size_t i = 0; i < blocks.size(); ++i) {

@@ -17,6 +17,10 @@ std::string_view history_word(const Opening& opening) {
   return opening.simulated ? "simulated" : "decided";
 }
 
+ResourceChoice resource_choice(const Opening& opening, std::vector<Kind> chosen) {
+  return {std::move(chosen), /*hides_details=*/opening.kind == HistoryKind::observed || opening.from_import};
+}
+
 Period decided_span(const Journal& journal) {
   Period span = Period::nothing();
   journal.scan({.from = 1, .with_offers = false}, [&](LedgerSize /*position*/, const Record& record) {

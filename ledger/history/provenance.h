@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "allocator/resource_names.h"
 #include "ledger/journal.h"
 
 // What every report says of the ledger that it was read from.
@@ -16,6 +17,9 @@ std::vector<std::string> opening_notes(const Journal& journal);
 
 // "decided", "observed" or "simulated".
 std::string_view history_word(const Opening& opening);
+
+// What the reports on this ledger show, if the user has `chosen` these or none.
+ResourceChoice resource_choice(const Opening& opening, std::vector<Kind> chosen);
 
 // From the first event of a decided ledger to its last.
 Period decided_span(const Journal& journal);

@@ -1,330 +1,287 @@
 #include "ledger/import/importer.h"
 
-#include "ledger/history/cluster_config.h"
+#include "ledger/import/file_edges.h"
+#include "ledger/import/folder.h"
+#include "ledger/import/moved_use.h"
+#include "ledger/import/observed_journal.h"
+#include "ledger/import/reconciler.h"
+#include "ledger/import/row_writer.h"
+#include "ledger/import/site_changes.h"
 #include "ledger/import/sources.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <set>
-
-#include "allocator/allocator.h"
-#include "allocator/resource_text.h"
-
 namespace fairledger {
-namespace {
 
-Journal observed_journal(const LedgerPath& path, bool may_create) {
-  if (may_create && !Journal::exists(path.folder)) {
-    return Journal::create(path, {HistoryKind::observed});
-  }
-  if (Journal::read(path.folder).opening().kind != HistoryKind::observed) {
-    refuse("{} holds the allocator's own cycles; imported history needs a ledger of its own",
-           quote(path.folder.native()));
-  }
-  return Journal::write(path, /*patience=*/std::chrono::seconds(30));  // imports take turns
-}
+class Importer::Parts {
+ public:
+  explicit Parts(LedgerPath path) : path_(std::move(path)) {}
 
-// The rows that are `to` in `after`, and were not in `before`. A row that is new was counting.
-std::vector<BatchEnd::Rows> turned(const std::vector<bool>& before, const std::vector<bool>& after, bool to) {
-  std::vector<BatchEnd::Rows> ranges;
-  for (RowNumber row = 0; row < after.size(); ++row) {
-    if (after[row] == to && (row >= before.size() || before[row]) != to) {
-      if (ranges.empty() || ranges.back().first + ranges.back().count != row) {
-        ranges.push_back({row, 0});
+  void begin(ImportOptions options) {
+    // Starting afresh now and then keeps the index of a recorder from growing without end.
+    constexpr std::size_t most_rows_kept = 1'000'000;
+    journal_.emplace(observed_journal(path_, /*may_create=*/true));
+    if (!history_ || journal_->head() != known_head_ || reconciler_->rows_indexed() > most_rows_kept) {
+      read_ledger();
+    }
+    options_ = std::move(options);
+    findings = {};
+    file_paths_.clear();
+    first_end_ = never;
+    last_submit_ = Instant::min();
+    first_row_ = reconciler_->standing().size();
+    // A new ledger's opening is not committed yet, and an upgrade record is part of the import.
+    batch_ = {.size_before = std::max<LedgerSize>(journal_->head().size, 1),
+              .import = ImportId(history_->imports().size() + 1),
+              .lists_files = true,
+              .amends = options_.amend,
+              .cluster = history_->cluster()};
+    if (!options_.policy.empty() && !options_.accounts) {  // a bad policy is refused before a long read
+      BatchEnd unused = batch_;
+      ImportResult result;
+      checked_with(config_changes_of(*history_, config_changes_, options_, findings, unused, result.warnings), result);
+    }
+  }
+
+  void read(Input& input, const ReadOptions& options) {
+    finish_file("", Instant::min(), {});
+    name_cluster(options.cluster);
+    const InputFormat format = format_of(input, options);
+    const Period span_before = std::exchange(findings.span, Period::nothing());
+    Reading reading(input, options, findings, [&](const ObservedJob& job) { add(job, input.line()); });
+    try {
+      read_observed(format, reading);
+    } catch (const Error&) {
+      input.check_rest();  // damage to a packed file is the cause of whatever seems wrong in it
+      throw;
+    }
+    within(input.path(), [&] { name_cluster(findings.cluster); });
+    finish_file(input.path(), findings.span.to, options.zone.value_or(Zone()));
+    findings.span.extend_to(span_before);
+    name_source(std::filesystem::path(input.path()).filename(), format);
+  }
+
+  void name_source(std::string name, InputFormat format) {
+    batch_.sources.push_back(std::move(name));
+    findings.formats.insert(format);
+    std::set<InputFormat> with_jobs = findings.formats;
+    if (with_jobs.size() > 1) {
+      with_jobs.erase(InputFormat::slurm_site);
+    }
+    batch_.format = with_jobs.size() == 1 ? to_text(*with_jobs.begin()) : "mixed";
+  }
+
+  void add(const ObservedJob& job, std::uint64_t line) {
+    if (!job.details.cluster.empty() && job.details.cluster.text() != batch_.cluster) {
+      name_cluster(job.details.cluster.text());
+    }
+    edges_.add(job);
+    first_end_ = std::min(first_end_, job.end.value_or(never));
+    last_submit_ = std::max(last_submit_, job.submit);
+    if (reconciler_->add(job, first_row_ + batch_.counts.rows, static_cast<std::uint32_t>(line), options_.amend,
+                         options_.skips_repeats)) {
+      ++batch_.counts.rows;
+      ++rows_of_file_;
+      writer_.add(job, *journal_, batch_);
+    }
+  }
+
+  ImportResult commit() {
+    finish_file("", findings.span.to, {});
+    writer_.finish_block(*journal_, batch_);
+    settle_rows();
+    ImportResult result;
+    const std::vector<TimedEvent> changes =
+        config_changes_of(*history_, config_changes_, options_, findings, batch_, result.effects_on_past);
+    config_changes_ = checked_with(changes, result);
+    std::vector<Record> records;
+    std::ranges::transform(changes, std::back_inserter(records), [](const TimedEvent& change) {
+      return Record{change.time, AppliedEvent{change.event}};
+    });
+    records.insert(records.end(), findings.gaps.begin(), findings.gaps.end());
+    for (const Record& record : records) {
+      journal_->append(record);
+    }
+    describe_batch();
+    journal_->append({batch_.span.is_nothing() ? Instant() : batch_.span.to, batch_});
+    journal_->commit();
+    journal_->settle();
+    known_head_ = journal_->head();
+    extend_history(std::move(records), result.effects_on_past);
+    journal_.reset();
+    result.ledger = known_head_;
+    result.batch = batch_;
+    result.warnings.insert(result.warnings.end(), findings.skipped.begin(), findings.skipped.end());
+    return result;
+  }
+
+  Findings findings;
+
+ private:
+  void read_ledger() {
+    history_.emplace(*journal_);
+    config_changes_ = history_->config_changes();
+    const auto load = [this](const BatchEnd::BlockEntry& entry) {
+      if (entry.position < journal_->head().size) {
+        return history_->load({entry});
       }
-      ++ranges.back().count;
-    }
-  }
-  return ranges;
-}
-
-std::string differences(const ObservedJob& older, const ObservedJob& newer) {
-  std::vector<std::string> parts;
-  const auto compare = [&](std::string_view what, const auto& text_of) {
-    if (text_of(older) != text_of(newer)) {
-      parts.push_back(fmt::format("{} was {} and is now {}", what, text_of(older), text_of(newer)));
-    }
-  };
-  const auto time_text = [](const std::optional<Instant>& time) { return time ? to_rfc3339(*time) : "none"; };
-  compare("user", [](const ObservedJob& job) { return quote(job.user); });
-  compare("role", [](const ObservedJob& job) { return quote(job.role); });
-  compare("start", [&](const ObservedJob& job) { return time_text(job.start); });
-  compare("end", [&](const ObservedJob& job) { return time_text(job.end); });
-  compare("suspension", [](const ObservedJob& job) { return format_seconds(job.suspended) + " s"; });
-  compare("amounts", [](const ObservedJob& job) { return quote(to_text(job.resources)); });
-  return fmt::to_string(fmt::join(parts, "; "));
-}
-
-// An allocator that has had the changes up to a time. It refuses those that make no sense.
-Allocator allocator_after(const std::vector<TimedEvent>& config_changes, Instant until = never) {
-  Allocator allocator;
-  for (const auto& [time, event] : config_changes) {
-    if (time <= until) {
-      allocator.apply(time, event);
-    }
-  }
-  return allocator;
-}
-
-// From `since` on, these are all the agents.
-void replace_cluster(std::vector<TimedEvent>& events, const std::vector<TimedEvent>& earlier,
-                     const std::vector<AgentAdded>& cluster, Instant since) {
-  std::set<AgentId> staying;
-  for (const AgentAdded& agent : cluster) {
-    staying.insert(agent.agent);
-    events.push_back({since, agent});
-  }
-  for (const AllocatorState::Agent& agent : allocator_after(earlier, since).state().agents) {
-    if (!staying.contains(agent.id)) {
-      events.push_back({since, AgentRemoved{agent.id}});
-    }
-  }
-}
-
-std::vector<TimedEvent> joined(std::vector<TimedEvent> earlier, const std::vector<TimedEvent>& later) {
-  earlier.insert(earlier.end(), later.begin(), later.end());
-  return normalised(std::move(earlier));
-}
-
-}  // namespace
-
-Importer::Importer(const LedgerPath& folder, ImportOptions options) : path_(folder) { begin_next(std::move(options)); }
-
-void Importer::begin_next(ImportOptions options) {
-  // Starting afresh now and then keeps the index of a recorder from growing without end.
-  constexpr std::size_t most_jobs_kept = 1'000'000;
-  journal_.emplace(observed_journal(path_, /*may_create=*/true));
-  if (!history_ || journal_->head() != known_head_ || index_.jobs() > most_jobs_kept) {
-    read_ledger();
-  }
-  options_ = std::move(options);
-  findings_ = {};
-  formats_.clear();
-  first_end_ = never;
-  last_submit_ = Instant::min();
-  // A new ledger's opening is not committed yet, and an upgrade record is part of the import.
-  batch_ = {.size_before = std::max<LedgerSize>(journal_->head().size, 1),
-            .import = ImportId(history_->imports().size() + 1)};
-  if (const std::vector<TimedEvent> given = new_config_changes(config_changes_); !given.empty()) {
-    allocator_after(joined(config_changes_, given));  // a bad policy is refused before a long read
-  }
-}
-
-void Importer::read_ledger() {
-  history_.emplace(*journal_);
-  config_changes_ = history_->config_changes();
-  standing_ = history_->standing();
-  index_ = {};
-  unindexed_ = history_->blocks();
-  std::ranges::sort(unindexed_, {}, [](const ObservedHistory::Block& block) { return block.entry.span.to; });
-}
-
-void Importer::read(Input& input, const ReadOptions& options) {
-  const InputFormat format = format_of(input, options);
-  Reading reading(input, options, findings_, [this](const ObservedJob& job) { add(job); });
-  read_observed(format, reading);
-  name_source(std::filesystem::path(input.path()).filename(), format);
-}
-
-void Importer::name_source(std::string name, InputFormat format) {
-  formats_.insert(format);
-  batch_.sources.push_back(std::move(name));
-  batch_.format = batch_.format.empty() || batch_.format == to_text(format) ? to_text(format) : "mixed";
-}
-
-// Only blocks that reach up to a job's submit time can hold it, so a monthly import need not read the years before.
-void Importer::index_blocks_reaching(Instant time) {
-  for (; !unindexed_.empty() && unindexed_.back().entry.span.to >= time; unindexed_.pop_back()) {
-    RowNumber row = unindexed_.back().first_row;
-    for (const ObservedJob& job : history_->load(unindexed_.back()).jobs()) {
-      index_.restore(job, row, standing_[row]);
-      ++row;
-    }
-  }
-}
-
-void Importer::add(const ObservedJob& job) {
-  using enum JobIndex::Verdict;
-  index_blocks_reaching(job.submit);
-  const auto [verdict, other] = index_.add(job, standing_.size());
-  if (verdict == conflict && !options_.amend) {
-    refuse("job {}, submitted at {}, is recorded otherwise: {}. To make the new row count, use --amend", quote(job.job),
-           to_rfc3339(job.submit), differences(job_in(other), job));
-  }
-  standing_.push_back(verdict != repeat);
-  if (verdict == update || verdict == conflict) {
-    standing_[other] = false;
-    ++batch_.counts.updates;
-  }
-  batch_.counts.repeats += verdict == repeat ? 1 : 0;
-  ++batch_.counts.rows;
-  first_end_ = std::min(first_end_, job.end.value_or(never));
-  last_submit_ = std::max(last_submit_, job.submit);
-  builder_.add(job);
-  if (builder_.block().size() == JobBlockBuilder::full_size) {
-    finish_block();
-  }
-}
-
-void Importer::finish_block() {
-  if (const auto rows = static_cast<std::uint32_t>(builder_.block().size()); rows > 0) {
-    const Period span = builder_.block().span();
-    batch_.blocks.push_back({journal_->appended_size(), rows, span});
-    journal_->append({span.from, builder_.take()});
-  }
-}
-
-ObservedJob Importer::job_in(RowNumber row) {
-  const RowNumber earlier_rows = history_->standing().size();
-  if (row < earlier_rows) {
-    const auto block =
-        std::prev(std::ranges::upper_bound(history_->blocks(), row, {}, &ObservedHistory::Block::first_row));
-    return history_->load(*block).jobs().at(row - block->first_row);
-  }
-  const std::size_t block = (row - earlier_rows) / JobBlockBuilder::full_size;
-  const JobBlock jobs = block == batch_.blocks.size()
-                            ? builder_.block()
-                            : std::get<JobBlock>(journal_->appended_at(batch_.blocks[block].position).body);
-  return jobs.jobs().at((row - earlier_rows) % JobBlockBuilder::full_size);
-}
-
-void Importer::add_default_policies(std::vector<TimedEvent>& events) const {
-  for (const InputFormat format : formats_) {
-    const Source& source = source_of(format);
-    const auto is_of_source = [&](const ObservedHistory::Import& import) {
-      return !import.voided_at && import.batch.format == source.name;
+      return std::get<JobBlock>(journal_->appended_at(entry.position).body);
     };
-    const PolicyDocument patch = PolicyDocument::parse(source.default_policy);
-    if (!patch.empty() && std::ranges::none_of(history_->imports(), is_of_source)) {
-      events.push_back({Instant(), PolicyChanged{patch, "", std::string(source.default_policy_reason)}});
+    reconciler_.emplace(load, history_->standing());
+    for (const ObservedHistory::Import& import : history_->imports()) {
+      if (!import.voided_at) {
+        reconciler_->learn(import.batch, import.first_row);
+      }
+    }
+    for (const ObservedHistory::Block& block : history_->blocks()) {
+      reconciler_->learn_unindexed(block.entry, block.first_row, history_->reach_of(block));
     }
   }
-}
 
-std::vector<TimedEvent> Importer::new_config_changes(const std::vector<TimedEvent>& earlier) {
-  std::vector<TimedEvent> events;
-  add_default_policies(events);
-  for (const auto& [time, event] : findings_.setting) {
-    const bool is_policy = std::holds_alternative<PolicyChanged>(event);
-    if (is_policy || options_.cluster.empty()) {
-      events.push_back({is_policy && time == Instant() ? options_.since : time, event});
+  void name_cluster(std::string_view name) {
+    if (!name.empty() && !batch_.cluster.empty() && name != batch_.cluster) {
+      throw BadFile(fmt::format("this is of cluster {}, and the ledger is of {}; a ledger holds one cluster",
+                                quote(name), quote(batch_.cluster)));
+    }
+    if (!name.empty()) {
+      batch_.cluster = name;
     }
   }
-  // One patch, since the keys may make sense only together.
-  const PolicyDocument before = ClusterConfig::before(joined(earlier, events), options_.since + Duration(1)).policy();
-  const PolicyDocument of_accounts = options_.accounts ? options_.accounts->policy : PolicyDocument();
-  const PolicyDocument given = of_accounts.patched_in_turn(options_.policy);
-  const PolicyDocument after = before.patched(of_accounts).patched_in_turn(options_.policy);
-  if (before != after || !given.empty()) {
-    // Keys that change nothing are journaled too, so that they outlast a void of the import that first set them.
-    events.push_back({options_.since, PolicyChanged{before.patched(given) == after ? given : before.patch_to(after)}});
-  }
-  const auto gives_cluster = [](const ObservedHistory::Import& import) {
-    return !import.voided_at && import.batch.gives_cluster;
-  };
-  if (!options_.cluster.empty()) {
-    replace_cluster(events, earlier, options_.cluster, options_.since);
-  } else if (!findings_.stated_cluster.empty() && std::ranges::none_of(history_->imports(), gives_cluster)) {
-    const bool is_first = allocator_after(earlier).state().agents.empty() || findings_.span.is_nothing();
-    replace_cluster(events, earlier, findings_.stated_cluster, is_first ? Instant() : findings_.span.from);
-  }
-  return events;
-}
 
-void Importer::describe_batch() {
-  const Period stated = options_.period;
-  batch_.span = batch_.covers = findings_.span;
-  // A dump has every job that touches its period, so a long job says nothing about the time before or after.
-  if (first_end_ != never) {
-    constexpr Duration margin = std::chrono::days(1);
-    const auto [from, to] = std::minmax(first_end_, last_submit_);
-    batch_.covers = batch_.span.clipped_to({from - margin, to + margin});
+  Period stated_period() const {
+    Period stated = findings.collected.value_or(Period());
+    stated.from = options_.period.from == Period().from ? stated.from : options_.period.from;
+    stated.to = options_.period.to == never ? stated.to : options_.period.to;
+    return stated;
   }
-  if (stated.from != Period().from) {
-    batch_.span.extend_to(batch_.covers.from = stated.from);
-  }
-  if (stated.to != never) {
-    batch_.span.extend_to(batch_.covers.to = stated.to);
-  }
-  if (findings_.left_out > 0) {
-    findings_.note(
-        fmt::format("Rows that have neither a submit time nor a start, and were left out: {}.", findings_.left_out));
-  }
-  if (findings_.bad_rows > 0) {
-    findings_.note(fmt::format("Bad rows that were skipped: {}.", findings_.bad_rows));
-  }
-  if (options_.accounts) {
-    batch_.accounts = options_.accounts->roles;
-    batch_.accounts_since = options_.since;
-    std::ranges::for_each(options_.accounts->notes, [&](const std::string& note) { findings_.note(note); });
-  }
-  batch_.notes = findings_.notes;
-  batch_.counts.left_out = findings_.left_out;
-  batch_.counts.bad_rows = findings_.bad_rows;
-  batch_.gives_cluster = !options_.cluster.empty();
-  batch_.retired = turned(history_->standing(), standing_, false);
-}
 
-ImportResult Importer::commit() {
-  finish_block();
-  const std::vector<TimedEvent> config_changes = new_config_changes(config_changes_);
-  config_changes_ = joined(std::move(config_changes_), config_changes);
-  std::vector<std::string> warnings = allocator_after(config_changes_).warnings();
-  for (const auto& [time, event] : config_changes) {
-    journal_->append(time, event, {});
-  }
-  for (const Record& gap : findings_.gaps) {
-    journal_->append(gap);
-  }
-  describe_batch();
-  journal_->append({batch_.span.is_nothing() ? Instant() : batch_.span.to, batch_});
-  journal_->commit();
-  journal_->settle();
-  known_head_ = journal_->head();
-  history_->extend(batch_, known_head_.size);
-  journal_.reset();
-  warnings.insert(warnings.end(), findings_.skipped.begin(), findings_.skipped.end());
-  return {known_head_, batch_, std::move(warnings)};
-}
-
-std::vector<bool> standing_from_rows(const ObservedHistory& history, std::optional<ImportId> without,
-                                     const Progress& progress) {
-  std::vector<bool> standing(history.standing().size(), false);
-  JobIndex index;
-  for (const ObservedHistory::Block& block : history.blocks()) {
-    RowNumber row = block.first_row;
-    for (const ObservedJob& job : block.import == without ? std::vector<ObservedJob>() : history.load(block).jobs()) {
-      const auto [verdict, other] = index.add(job, row);
-      standing[other] = verdict == JobIndex::Verdict::repeat;
-      standing[row++] = verdict != JobIndex::Verdict::repeat;
+  void finish_file(const std::string& path, Instant latest, const Zone& zone) {
+    const Period stated = stated_period();
+    if (rows_of_file_ > 0) {
+      batch_.files.push_back(edges_.finish(rows_of_file_, stated.to == never ? latest : stated.to, stated, zone));
+      file_paths_.push_back(path);
     }
-    if (progress) {
-      progress(static_cast<double>(row) / static_cast<double>(standing.size()));
+    edges_ = {};
+    rows_of_file_ = 0;
+  }
+
+  [[noreturn]] void refuse_conflict(const Reconciler::Conflict& conflict) const {
+    std::size_t file = 0;
+    for (RowNumber end = first_row_ + batch_.files[0].rows; end <= conflict.row; end += batch_.files[file].rows) {
+      ++file;
+    }
+    const Error error(Error::Kind::bad_input, conflict.message + ". To make the new row count, use --amend");
+    const std::string& path = file_paths_[file];
+    if (path.empty()) {
+      throw Error(error);
+    }
+    throw error.at(conflict.line == 0 ? path : fmt::format("{}:{}", path, conflict.line));
+  }
+
+  void settle_rows() {
+    reconciler_->learn(batch_, first_row_);
+    Reconciler::Settlement settlement = reconciler_->settle();
+    if (settlement.conflict && !options_.amend) {
+      refuse_conflict(*settlement.conflict);
+    }
+    for (const auto& [number, row] : std::exchange(reconciler_->made_rows(), {})) {
+      writer_.add_derived(row, *journal_, batch_);
+    }
+    writer_.finish_block(*journal_, batch_);
+    reconciler_->learn(batch_, first_row_);
+    batch_.counts.repeats = settlement.repeats;
+    batch_.counts.updates = settlement.updates;
+    batch_.retired = as_ranges(std::move(settlement.retired));
+  }
+
+  // All changes of policy and agents, once these are added.
+  std::vector<TimedEvent> checked_with(const std::vector<TimedEvent>& changes, ImportResult& result) const {
+    std::vector<TimedEvent> all = config_changes_;
+    if (!changes.empty()) {
+      all.insert(all.end(), changes.begin(), changes.end());
+      all = normalised(std::move(all));
+      result.warnings = check_config_from(std::ranges::min(changes, {}, &TimedEvent::time).time, all);
+    }
+    return all;
+  }
+
+  void describe_batch() {
+    const Period stated = stated_period();
+    batch_.span = batch_.covers = findings.span;
+    // A dump has every job that touches its period, so a long job says nothing about the time before or after.
+    if (first_end_ != never) {
+      constexpr Duration margin = std::chrono::days(1);
+      const auto [from, to] = std::minmax(first_end_, last_submit_);
+      batch_.covers = batch_.span.clipped_to({from - margin, to + margin});
+    }
+    if (stated.from != Period().from) {
+      batch_.covers.from = stated.from;
+      batch_.span.extend_to(stated.from);
+    }
+    if (stated.to != never) {
+      batch_.covers.to = stated.to;
+      batch_.span.extend_to(stated.to);
+    }
+    if (findings.left_out > 0) {
+      findings.note(
+          fmt::format("Rows that have neither a submit time nor a start, and were left out: {}.", findings.left_out));
+    }
+    if (findings.bad_rows > 0) {
+      findings.note(fmt::format("Bad rows that were skipped: {}.", findings.bad_rows));
+    }
+    std::ranges::for_each(batch_.notes, [&](const std::string& note) { findings.note(note); });
+    batch_.notes = findings.notes;
+    batch_.counts.left_out = findings.left_out;
+    batch_.counts.bad_rows = findings.bad_rows;
+    batch_.outages = findings.outages;
+    batch_.collected_until = findings.collected ? std::optional(findings.collected->to) : std::nullopt;
+  }
+
+  void extend_history(std::vector<Record> records, std::vector<std::string>& effects) {
+    const bool has_format_1 = !history_->imports().empty() && !history_->imports().front().batch.lists_files;
+    std::optional<ObservedHistory> before;
+    if (has_format_1 || !batch_.accounts.empty()) {
+      before.emplace(*history_);
+    }
+    history_->extend(batch_, std::move(records), known_head_.size);
+    if (before) {
+      effects.insert(effects.begin(), use_moved_between_roles(*before, *history_));
+      effects.push_back(use_changed_in_format_1(*before, *history_, findings.span));
+      std::erase(effects, "");
     }
   }
-  return standing;
-}
 
-ImportResult void_import(const LedgerPath& folder, ImportId id, const Progress& progress) {
-  Journal journal = observed_journal(folder, /*may_create=*/false);
-  const ObservedHistory history(journal);
-  if (number(id) == 0 || number(id) > history.imports().size()) {
-    refuse("there is no import {}; `info` lists them", number(id));
-  }
-  if (history.imports()[number(id) - 1].voided_at) {
-    refuse("import {} is void already", number(id));
-  }
-  const std::vector<bool> standing = standing_from_rows(history, id, progress);
-  const BatchEnd batch{.size_before = journal.head().size,
-                       .import = id,
-                       .voids = true,
-                       .retired = turned(history.standing(), standing, false),
-                       .restored = turned(history.standing(), standing, true)};
-  journal.append({Instant(), batch});
-  journal.commit();
-  journal.settle();
-  return {journal.head(), batch};
+  LedgerPath path_;
+  ImportOptions options_;
+  std::optional<Journal> journal_;  // only during an import
+  // The ledger, as of `known_head_`.
+  LedgerHead known_head_;
+  std::optional<ObservedHistory> history_;
+  std::vector<TimedEvent> config_changes_;
+  std::optional<Reconciler> reconciler_;
+  // The import in hand.
+  BatchEnd batch_;
+  RowWriter writer_;
+  RowNumber first_row_ = 0;
+  std::vector<std::string> file_paths_;  // beside the batch's files
+  FileEdges edges_;
+  std::uint64_t rows_of_file_ = 0;
+  Instant first_end_ = never;
+  Instant last_submit_ = Instant::min();
+};
+
+Importer::Importer(const LedgerPath& folder, ImportOptions options) : parts_(std::make_unique<Parts>(folder)) {
+  begin_next(std::move(options));
+}
+Importer::~Importer() = default;
+
+void Importer::begin_next(ImportOptions options) { parts_->begin(std::move(options)); }
+void Importer::read(Input& input, const ReadOptions& options) { parts_->read(input, options); }
+void Importer::name_source(std::string name, InputFormat format) { parts_->name_source(std::move(name), format); }
+Findings& Importer::findings() { return parts_->findings; }
+void Importer::add(const ObservedJob& job) { parts_->add(job, 0); }
+ImportResult Importer::commit() { return parts_->commit(); }
+
+void Importer::read_folder(const std::filesystem::path& folder, const ReadOptions& options, const Progress& progress) {
+  for_each_file_in(folder, options, progress, [&](Input& input, const ReadOptions& of_file) { read(input, of_file); });
 }
 
 }  // namespace fairledger

@@ -1,5 +1,7 @@
 #include "ledger/import/input.h"
 
+#include "ledger/import/gunzip.h"
+
 #include <archive.h>
 #include <simdjson.h>
 
@@ -21,6 +23,14 @@ constexpr std::size_t chunk_bytes = std::size_t{256} << 10U;
                      : std::string(message == nullptr ? "it is cut short or damaged" : message));
 }
 
+std::size_t read_archive(archive* reader, const std::string& path, char* buffer, std::size_t size) {
+  const la_ssize_t count = archive_read_data(reader, buffer, size);
+  if (count < 0) {
+    fail(reader, path);
+  }
+  return static_cast<std::size_t>(count);
+}
+
 }  // namespace
 
 Input::Input(const std::string& path, Progress progress)
@@ -32,7 +42,7 @@ Input::Input(const std::string& path, Progress progress)
   }
   file_size_ = std::filesystem::is_regular_file(path) ? std::filesystem::file_size(path) : 0;
   archive* const reader = archive_.get();
-  archive_read_support_filter_gzip(reader);
+
   archive_read_support_filter_zstd(reader);
   archive_read_support_format_empty(reader);
   archive_read_support_format_raw(reader);
@@ -46,12 +56,38 @@ Input::Input(const std::string& path, Progress progress)
     fail(reader, path_);
   }
   at_end_ = status == ARCHIVE_EOF;
+  if (peek().starts_with("\x1f\x8b")) {
+    gunzip_ = std::make_shared<Gunzip>(
+        std::exchange(buffer_, {}),
+        [reader, name = path_](char* buffer, std::size_t size) { return read_archive(reader, name, buffer, size); });
+    at_end_ = false;
+    unpacked_ = 0;
+  }
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (peek().starts_with(byte_order_mark)) {
     unread_ = byte_order_mark.size();
   }
   if (peek().find('\0') != std::string_view::npos) {
     refuse("{}: this is not UTF-8 text; if it is UTF-16 or a spreadsheet, save it as UTF-8 text or CSV", path_);
+  }
+}
+
+std::size_t Input::read_into(char* buffer, std::size_t size) {
+  if (!gunzip_) {
+    return read_archive(archive_.get(), path_, buffer, size);
+  }
+  try {
+    return gunzip_->read(buffer, size);
+  } catch (const Error& error) {
+    at_end_ = true;
+    throw error.at(path_ + ": cannot be read");
+  }
+}
+
+void Input::check_rest() {
+  const bool is_packed = gunzip_ || archive_filter_count(archive_.get()) > 1;
+  while (is_packed && fill()) {
+    unread_ = buffer_.size();
   }
 }
 
@@ -62,14 +98,11 @@ bool Input::fill() {
   buffer_.erase(0, std::exchange(unread_, 0));
   const std::size_t filled = buffer_.size();
   buffer_.resize(filled + chunk_bytes);
-  const la_ssize_t count = archive_read_data(archive_.get(), buffer_.data() + filled, chunk_bytes);
-  if (count < 0) {
-    fail(archive_.get(), path_);
-  }
-  buffer_.resize(filled + static_cast<std::size_t>(count));
+  const std::size_t count = read_into(buffer_.data() + filled, chunk_bytes);
+  buffer_.resize(filled + count);
+  unpacked_ += static_cast<std::int64_t>(count);
   at_end_ = count == 0;
-  if (const std::int64_t unpacked = archive_filter_bytes(archive_.get(), 0);
-      unpacked > (64 << 20) && unpacked > max_expansion * archive_filter_bytes(archive_.get(), -1)) {
+  if (unpacked_ > (64 << 20) && unpacked_ > max_expansion * archive_filter_bytes(archive_.get(), -1)) {
     refuse("{}: it unpacks to more than {} times its size; if it is a history, unpack it first", path_, max_expansion);
   }
   if (progress_ && file_size_ > 0) {

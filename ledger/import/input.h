@@ -29,17 +29,24 @@ class Input {
   // All that is unread.
   std::string_view rest();
 
+  // Throws if what is unread shows a packed file to be damaged.
+  void check_rest();
+
   // For messages: the path, and "jobs.csv:212" for the line that was read last.
   const std::string& path() const { return path_; }
   std::string place() const;
+  std::uint64_t line() const { return line_; }
 
  private:
   bool fill();
+  std::size_t read_into(char* buffer, std::size_t size);
 
   std::string path_;
   Progress progress_;
   std::uintmax_t file_size_ = 0;
   std::unique_ptr<archive, int (*)(archive*)> archive_;
+  std::shared_ptr<class Gunzip> gunzip_;
+  std::int64_t unpacked_ = 0;
   bool at_end_ = false;
   std::string buffer_;
   std::size_t unread_ = 0;

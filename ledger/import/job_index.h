@@ -10,7 +10,7 @@
 
 namespace fairledger {
 
-// Which row counts for each job. It keeps digests instead of jobs, about 50 bytes for each.
+// Which row counts for each job, by the rules of format 1. It keeps digests instead of jobs, about 50 bytes for each.
 //
 // Ended beats running, which beats waiting. Between two rows that have not ended, the later import wins.
 class JobIndex {
@@ -30,7 +30,6 @@ class JobIndex {
   Outcome add(const ObservedJob& job, RowNumber row);
   // For rows whose standing is settled, in any order.
   void restore(const ObservedJob& job, RowNumber row, bool counts);
-  std::size_t jobs() const { return best_.size(); }
 
  private:
   using Key = std::array<std::uint32_t, 3>;

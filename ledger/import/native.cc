@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "allocator/queue/slurm/values.h"
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
 #include "ledger/import/readers.h"
@@ -230,6 +231,33 @@ constexpr std::array<EventReader, std::variant_size_v<Event>> event_readers{{
      }},
 }};
 
+JobDetails details_in(Fields& in) {
+  JobDetails details{.priority = in.optional("priority", to_count),
+                     .other = in.optional("other", to_resources).value_or(Resources()).by_name(),
+                     .requested = in.optional("requested", to_resources).value_or(Resources()).by_name()};
+  for (const JobText& text : job_texts) {
+    details.*text.member = Name(in.optional_text(text.key));
+  }
+  return details;
+}
+
+template <class ToTime>
+Outage outage_in(Fields& in, Instant from, ToTime to_time) {
+  const auto* const kind = std::ranges::find(outage_kinds, in.required("kind", scalar_text));
+  if (kind == outage_kinds.end()) {
+    refuse("kind: expected {}", fmt::join(outage_kinds, ", "));
+  }
+  Outage outage{static_cast<Outage::Kind>(kind - outage_kinds.begin()),
+                {from, in.optional("until", to_time).value_or(never)},
+                in.optional_text("nodes"),
+                in.optional_text("name"),
+                in.optional_text("reason")};
+  if (!outage.nodes.empty()) {
+    slurm::expand_hosts(outage.nodes);
+  }
+  return outage;
+}
+
 template <class ToTime>
 NativeLine::Observed observed_in(Fields& in, Instant submit, ToTime to_time) {
   return {{.job = in.id<JobId>("job"),
@@ -247,7 +275,10 @@ NativeLine::Observed observed_in(Fields& in, Instant submit, ToTime to_time) {
            .resources = in.required("resources", to_resources).by_name(),
            .tasks = in.optional("tasks", to_count).value_or(0),
            .wait_known = in.optional("wait_known", to_flag).value_or(true),
-           .queued = in.optional("queued", to_flag).value_or(true)},
+           .queued = in.optional("queued", to_flag).value_or(true),
+           .held = in.optional("held", to_flag).value_or(false),
+           .from_slurm = in.optional("from_slurm", to_flag).value_or(false),
+           .details = details_in(in)},
           in.optional("as_of", to_time)};
 }
 
@@ -281,6 +312,8 @@ std::optional<NativeLine> NativeParser::parse(std::string_view line) {
     parsed.body = reader->second(in);
   } else if (type == "job_observed") {
     parsed.body = observed_in(in, parsed.time, to_time);
+  } else if (type == "outage") {
+    parsed.body = outage_in(in, parsed.time, to_time);
   } else if (type == "gap") {
     parsed.body = Gap{in.required("until", to_time), in.optional_text("reason")};
   } else if (type == "downtime") {
@@ -317,6 +350,10 @@ std::optional<ObservedJob> take_observed(NativeLine line, Findings& findings) {
   }
   if (auto* const gap = std::get_if<Gap>(&line.body)) {
     findings.gaps.push_back({line.time, std::move(*gap)});
+    return std::nullopt;
+  }
+  if (auto* const outage = std::get_if<Outage>(&line.body)) {
+    findings.outages.push_back(std::move(*outage));
     return std::nullopt;
   }
   auto* const event = std::get_if<Event>(&line.body);

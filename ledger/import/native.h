@@ -18,7 +18,8 @@ struct NativeLine {
   };
 
   Instant time;
-  std::variant<Event, CycleMark, Notice, Gap, Observed> body;
+
+  std::variant<Event, CycleMark, Notice, Gap, Observed, Outage> body;
 };
 
 class NativeParser {

@@ -12,6 +12,13 @@ void read_swf(Reading& reading);
 bool looks_like_sacct(std::string_view start, const ReadOptions& options);
 void read_sacct(Reading& reading);
 
+bool looks_like_sacct_json(std::string_view start);
+void read_sacct_json(Reading& reading);
+
+// What sinfo, scontrol and sacctmgr print of the site, a slurm.conf, and the note that `collect` leaves.
+bool looks_like_slurm_site(std::string_view start, const ReadOptions& options);
+void read_slurm_site(Reading& reading);
+
 bool looks_like_csv(std::string_view start, const ReadOptions& options);
 void read_csv(Reading& reading);
 

@@ -1,5 +1,7 @@
 #include "ledger/import/reading.h"
 
+#include "ledger/history/job_arrays.h"
+
 #include <algorithm>
 #include <array>
 
@@ -13,7 +15,18 @@ namespace {
 
 constexpr std::size_t bad_rows_named = 5;
 
+// Databases write a time that is unknown as 0, which is on this day in any zone. No real run reaches from there.
+constexpr Instant first_day_ends{std::chrono::days(1)};
+constexpr Instant modern_times = std::chrono::sys_days(std::chrono::year(1990) / 1 / 1);
+constexpr std::string_view zero_advice = "leave the cell empty if the time is unknown";
+
 }  // namespace
+
+void Reading::add_counted_notes() {
+  for (const auto& [what, count] : std::exchange(counts_, {})) {
+    findings.note(fmt::format("{}: {}.", what, count));
+  }
+}
 
 void Findings::note(std::string text) {
   if (std::ranges::find(notes, text) == notes.end()) {
@@ -44,6 +57,16 @@ void Reading::check(const ObservedJob& job) {
   if (std::max(start, job.end.value_or(start)) > latest_time) {
     refuse("the job lies after the year 9998");
   }
+  if (std::min(job.submit, start) < first_day_ends && std::max(start, job.end.value_or(start)) > modern_times) {
+    refuse("its {} is 0, or on 1 January 1970, and its other times are decades later; {}",
+           start < first_day_ends ? "start" : "submit time", zero_advice);
+  }
+  if (job.details.priority.value_or(0) < 0 || job.details.priority.value_or(0) > UINT32_MAX) {
+    refuse("the priority is not from 0 to {}", UINT32_MAX);
+  }
+  if (is_task_range(job)) {
+    TaskRange::parse(job.alias.empty() ? job.job.text() : job.alias.text());
+  }
   if (job.suspended < Duration::zero() || (job.end && job.suspended > *job.end - start)) {
     refuse("the job was suspended for longer than it ran");
   }
@@ -65,6 +88,13 @@ void Reading::reject(const Error& error) {
 void Reading::deliver(const ObservedJob& job) {
   for (const Instant time : {job.submit, job.start.value_or(job.submit), job.end.value_or(job.submit)}) {
     findings.span.extend_to(time);
+  }
+  if (!job.end && job.submit < first_day_ends && first_open_at_zero_.empty()) {
+    first_open_at_zero_ = input.place();
+  }
+  if (!first_open_at_zero_.empty() && findings.span.to > modern_times) {
+    refuse("{}: the job has no end and begins at 0, or on 1 January 1970, and others are decades later; {}",
+           first_open_at_zero_, zero_advice);
   }
   try {
     sink_(job);

@@ -3,17 +3,19 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "ledger/import/input.h"
+#include "ledger/import/site.h"
 #include "ledger/record.h"
 #include "ledger/text/time_text.h"
 
 // What the readers of other schedulers' histories have in common.
 namespace fairledger {
 
-enum class InputFormat : std::uint8_t { native, swf, sacct, csv, mesos };
+enum class InputFormat : std::uint8_t { native, swf, sacct, csv, mesos, sacct_json, slurm_site };
 
 std::string_view to_text(InputFormat format);
 InputFormat parse_input_format(std::string_view name);
@@ -27,6 +29,7 @@ struct ReadOptions {
   std::map<std::string, std::string> columns;  // CSV: our name, and the file's
   std::map<std::string, std::string> scales;   // CSV: our name, and a factor
   std::string user_from = "user";              // Mesos
+  std::string cluster;                         // its name; of files that have several, only this one is read
 };
 
 // All that reading found besides the jobs. One serves all files of an import.
@@ -39,6 +42,11 @@ struct Findings {
   std::vector<std::string> skipped;  // the first few bad rows, with their causes
   std::uint64_t left_out = 0;
   std::uint64_t bad_rows = 0;
+  std::set<InputFormat> formats;
+  std::string cluster;  // as a file of the site names it
+  Site site;
+  std::vector<Outage> outages;
+  std::optional<Period> collected;  // by `collect`
 
   // Unless it was said already.
   void note(std::string text);
@@ -86,6 +94,9 @@ class Reading {
   }
   // After the last row.
   void note_assumed_zone(const TimeParser& times);
+  // Counts a row for a note, which is made after the last row: "`what`: 3."
+  void count(const std::string& what) { ++counts_[what]; }
+  void add_counted_notes();
 
   // Refuses times that make no sense.
   static void check(const ObservedJob& job);
@@ -102,6 +113,8 @@ class Reading {
   void deliver(const ObservedJob& job);
 
   JobSink sink_;
+  std::map<std::string, std::uint64_t> counts_;
+  std::string first_open_at_zero_;  // the place of a row that runs since 1970
 };
 
 // Refuses an empty file, and one of no kind that is known.

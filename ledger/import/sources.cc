@@ -2,9 +2,10 @@
 
 #include <array>
 
+#include <fmt/format.h>
+#include <span>
 #include "allocator/text.h"
 #include "ledger/import/readers.h"
-#include "ledger/import/slurm/sacct_fields.h"
 
 namespace fairledger {
 namespace {
@@ -14,13 +15,20 @@ bool without_options(std::string_view start, const ReadOptions& /*options*/) {
   return recognises(start);
 }
 
-bool looks_like_native(std::string_view start) { return start.starts_with('{'); }
+bool looks_like_native(std::string_view start) {
+  const std::string_view line = start.substr(0, start.find('\n'));
+  return line.starts_with('{') &&
+         (line.find("\"t\"") != std::string_view::npos || line.find("\"type\"") != std::string_view::npos) &&
+         line.find("\"apiVersion\"") == std::string_view::npos;
+}
 
-constexpr std::array<Source, 5> all_sources{{
+constexpr std::array<Source, 7> all_sources{{
+    {InputFormat::sacct_json, "sacct-json", without_options<looks_like_sacct_json>, read_sacct_json, "--partition"},
     {InputFormat::mesos, "mesos", without_options<looks_like_mesos>, read_mesos, "--user-from",
      R"({"offers": {"chunk": null}, "fairness": {"levels": null}})", "Mesos's defaults"},
     {InputFormat::native, "native", without_options<looks_like_native>, read_native_observed},
     {InputFormat::sacct, "sacct", looks_like_sacct, read_sacct, "--partition --header"},
+    {InputFormat::slurm_site, "slurm-site", looks_like_slurm_site, read_slurm_site, "--partition --header"},
     {InputFormat::csv, "csv", looks_like_csv, read_csv, "--header --column --scale"},
     {InputFormat::swf, "swf", without_options<looks_like_swf>, read_swf},
 }};
@@ -37,9 +45,11 @@ void check_flags_apply(const Source& source, const ReadOptions& options) {
                                                                 {"--user-from", options.user_from != "user"}}};
   for (const auto& [flag, is_given] : flags) {
     if (is_given && !takes(source, flag)) {
-      const auto meant =
-          std::ranges::find_if(sources(), [&flag = flag](const Source& each) { return takes(each, flag); });
-      refuse("{} is for {} files, and this one is {}", flag, meant->name, source.name);
+      const auto is_meant = [&flag = flag](const Source& each) {
+        return each.name.find('-') == std::string::npos && takes(each, flag);
+      };
+      refuse("{} is for {} files, and this one is {}", flag, std::ranges::find_if(all_sources, is_meant)->name,
+             source.name);
     }
   }
 }
@@ -48,17 +58,20 @@ const Source& recognised(std::string_view start, const ReadOptions& options) {
   if (start.empty()) {
     refuse("the file is empty");
   }
-  if (start.starts_with('{') && start.find("\"meta\"") != std::string_view::npos &&
-      start.find("\"Slurm\"") != std::string_view::npos) {
-    refuse("this is sacct's JSON, which fairledger does not read; {}", sacct::advice);
-  }
+
   for (const Source& source : sources()) {
     if (source.recognises(start, options)) {
       return source;
     }
   }
+  if (start.starts_with('{') || start.starts_with("[{") || start.starts_with("[\n")) {
+    refuse(
+        "this is JSON of a kind that fairledger does not read. It reads sacct's, a Mesos master's, and its own JSON "
+        "Lines, each of which has \"t\" and \"type\"");
+  }
   refuse(
-      "this is no JSON Lines, SWF, sacct, CSV or Mesos history that can be recognised. A CSV needs a header such as "
+      "this is no JSON Lines, SWF, sacct, CSV or Mesos history, and no file of a Slurm site, that can be recognised. A "
+      "CSV needs a header such as "
       "job,user,role,submit,start,end,cpus, or --column to map its own; a dump without a header needs --header");
 }
 
@@ -95,6 +108,9 @@ InputFormat format_of(Input& input, const ReadOptions& options) {
   });
 }
 
-void read_observed(InputFormat format, Reading& reading) { source_of(format).read(reading); }
+void read_observed(InputFormat format, Reading& reading) {
+  source_of(format).read(reading);
+  reading.add_counted_notes();
+}
 
 }  // namespace fairledger

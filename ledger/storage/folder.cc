@@ -7,6 +7,7 @@
 #include <sstream>
 #include <thread>
 
+#include "ledger/journal.h"
 #include "ledger/storage/store.h"
 
 namespace fairledger::storage {
@@ -69,7 +70,7 @@ void Folder::lock(Duration patience) {
   lock_ = Descriptor(path_, O_RDONLY | O_DIRECTORY);
   for (; !lock_.try_lock(); patience -= pause) {
     if (patience <= Duration::zero()) {
-      throw Error(Error::Kind::environment, fmt::format("{} is in use by another program", quote(path_.native())));
+      throw LedgerInUse(fmt::format("{} is in use by another program", quote(path_.native())));
     }
     std::this_thread::sleep_for(pause);
   }

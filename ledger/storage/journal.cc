@@ -55,6 +55,7 @@ struct Journal::Parts {
       is_upgrade_due = committed.versions != Versions();
       // An import that was killed may have written ahead.
       store->erase_from(Store::Table::records, head.size);
+      store->erase_from(Store::Table::index, head.size);
       store->erase_from(Store::Table::waypoints, head.size + 1);
       store->erase_from(Store::Table::snapshots, head.size + 1);
       store->erase_from(Store::Table::receipts, head.size + 1);
@@ -103,13 +104,48 @@ struct Journal::Parts {
     writable = true;
   }
 
+  bool is_indexed(std::string_view bytes) const {
+    return opening.kind == HistoryKind::observed && !storage::peek_record(bytes).is_jobs;
+  }
+
+  void add(std::string_view bytes) {
+    if (is_indexed(bytes)) {
+      store->put(Store::Table::index, writer.tracker().size(), bytes);
+    }
+    writer.add(*store, bytes);
+  }
+
+  // Format 1 had no index.
+  void index_earlier_records() {
+    if (opening.kind != HistoryKind::observed || committed.versions.format > 1) {
+      return;
+    }
+    std::vector<std::pair<LedgerSize, std::string>> entries;  // the store cannot be written during a scan
+    scan_blocks(*store, 0, head.size, [&](LedgerSize position, std::string_view bytes) {
+      if (is_indexed(bytes)) {
+        entries.emplace_back(position, bytes);
+      }
+      return true;
+    });
+    for (const auto& [position, bytes] : entries) {
+      store->put(Store::Table::index, position, bytes);
+    }
+  }
+
+  void scan_index(const VisitBytes& visit) const {
+    store->scan(Store::Table::index, 0, [&](LedgerSize position, std::string_view bytes) {
+      return position < head.size && visit(position, bytes);
+    });
+  }
+
   void append(std::string_view bytes) {
     change([&] {
       if (is_upgrade_due) {
         is_upgrade_due = false;
-        writer.add(*store, storage::encode(Record{committed.time, Upgrade()}));
+        index_earlier_records();
+        add(storage::encode(Record{committed.time, Upgrade()}));
       }
-      writer.add(*store, bytes);
+      add(bytes);
     });
     bytes_since_snapshot += bytes.size();
   }
@@ -256,6 +292,16 @@ void Journal::scan(const Range& range, const Visit& visit) const {
   });
 }
 
+void Journal::scan_without_jobs(const Visit& visit) const {
+  expect(opening().kind == HistoryKind::observed && versions().format > 1, "the ledger has an index");
+  storage::on_derived_data([&] {
+    parts_->scan_index([&](LedgerSize position, std::string_view bytes) {
+      Record record = decoded(position, bytes, /*with_offers=*/false);
+      return visit(position, record);
+    });
+  });
+}
+
 Record Journal::at(LedgerSize position) const { return record_at(*parts_->store, position); }
 
 LedgerSize Journal::seek(Instant time) const {
@@ -338,7 +384,18 @@ void Journal::check_hashes(const Progress& progress) const {
   auto next = stored.begin();
   HeadTracker tracker;
   LedgerSize checked = 0;
-  scan_bytes({.progress = progress}, [&](LedgerSize /*position*/, std::string_view bytes) {
+  // A digest of digests, of what the index should hold and of what it does.
+  Sha256 sha;
+  Digest expected_index{};
+  Digest index{};
+  const auto fold = [&](Digest& digest, LedgerSize position, std::string_view bytes) {
+    digest = sha.of({as_bytes(digest), std::to_string(position), " ", bytes});
+    return true;
+  };
+  scan_bytes({.progress = progress}, [&](LedgerSize position, std::string_view bytes) {
+    if (parts_->is_indexed(bytes)) {
+      fold(expected_index, position, bytes);
+    }
     tracker.add(bytes);
     for (; next != stored.end() && next->size == tracker.size(); ++next) {
       if (*next != tracker.waypoint()) {
@@ -350,6 +407,10 @@ void Journal::check_hashes(const Progress& progress) const {
   });
   if (next != stored.end()) {
     report_damage("a waypoint names size {}, which is out of its order; {}", next->size, rebuild_advice);
+  }
+  parts_->scan_index([&](LedgerSize position, std::string_view bytes) { return fold(index, position, bytes); });
+  if (versions().format > 1 && index != expected_index) {
+    report_damage("the index of imports is not what the records give; {}", rebuild_advice);
   }
 }
 
@@ -400,6 +461,7 @@ void Journal::settle() {
 
 Journal Journal::uncommitted_copy(const LedgerPath& folder, const Follow& follow, const Progress& progress) const {
   Journal copy(std::make_unique<Parts>(folder, Folder::Access::create));
+  copy.parts_->opening = opening();
   scan_bytes({.progress = progress}, [&](LedgerSize position, std::string_view bytes) {
     copy.parts_->append(bytes);
     if (follow) {

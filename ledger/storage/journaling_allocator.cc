@@ -68,7 +68,8 @@ JournalingAllocator::JournalingAllocator(Journal journal, Allocator allocator, b
 absl::StatusOr<JournalingAllocator> JournalingAllocator::open(const LedgerPath& folder, const Options& options) {
   return catching([&]() -> absl::StatusOr<JournalingAllocator> {
     if (options.all_at_once || !Journal::exists(folder.folder)) {
-      Journal journal = Journal::create(folder, {HistoryKind::decided, options.simulated, options.notes});
+      Journal journal =
+          Journal::create(folder, {HistoryKind::decided, options.simulated, options.notes, {}, options.from_import});
       if (!options.all_at_once) {
         journal.commit();
       }

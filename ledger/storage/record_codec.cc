@@ -27,6 +27,7 @@ void write_body(RecordOut out, const Opening& opening) {
   body.setRulesVersion(opening.versions.rules);
   body.setObserved(opening.kind == HistoryKind::observed);
   body.setSimulated(opening.simulated);
+  body.setFromImport(opening.from_import);
   put_texts(body, &schema::Opening::Builder::initNotes, opening.notes);
 }
 
@@ -54,7 +55,7 @@ Versions read_versions(auto in) {
 
 Opening read_opening(schema::Opening::Reader in) {
   return {in.getObserved() ? HistoryKind::observed : HistoryKind::decided, in.getSimulated(),
-          get_texts<std::vector<std::string>>(in.getNotes()), read_versions(in)};
+          get_texts<std::vector<std::string>>(in.getNotes()), read_versions(in), in.getFromImport()};
 }
 
 std::vector<Offer> read_offers(capnp::List<schema::Offer>::Reader in) {
@@ -129,6 +130,7 @@ std::string encode(const Record& record) {
 RecordHeader peek_record(std::string_view bytes) {
   return read_message<schema::Record>(bytes, [](schema::Record::Reader in) {
     RecordHeader header{instant_of(in.getTime()), in.isCycle(), in.isEvent() && in.getEvent().isPolicyChanged()};
+    header.is_jobs = in.isJobs();
     if (in.isOpening()) {
       header.versions = read_versions(in.getOpening());
     } else if (in.isUpgrade()) {

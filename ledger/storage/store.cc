@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <set>
 
+#include <fmt/format.h>
 #include "allocator/error.h"
 
 namespace fairledger::storage {
@@ -231,6 +232,30 @@ void Store::commit() {
 void Store::settle() {
   if (writable_) {
     check(handles_->db->Flush({}));
+    merge_small_files();
+  }
+}
+
+// Each import leaves a file, and every file slows every opening and seek. A file joins the newer ones once it is no
+// more than twice their size, so each byte is merged only a few times.
+void Store::merge_small_files() {
+  constexpr std::size_t fewest = 6;
+  constexpr std::uint64_t most_bytes = 32 * mebibyte;
+  rocksdb::ColumnFamilyMetaData family;
+  handles_->db->GetColumnFamilyMetaData(&family);
+  std::vector<std::string> names;
+  std::uint64_t bytes = 0;
+  for (const rocksdb::SstFileMetaData& file : family.levels.front().files) {  // newest first
+    if (file.being_compacted || bytes + file.size > most_bytes || (names.size() > 1 && file.size > 2 * bytes)) {
+      break;
+    }
+    names.push_back(file.name);
+    bytes += file.size;
+  }
+  if (names.size() >= fewest) {
+    rocksdb::CompactionOptions merging;
+    merging.compression = rocksdb::kDisableCompressionOption;  // which means: as the store's options say
+    check(handles_->db->CompactFiles(merging, names, /*output_level=*/0));
   }
 }
 

@@ -20,7 +20,7 @@ void check(const rocksdb::Status& status);
 // The one place that speaks to RocksDB. Values lie in a few tables, each keyed by a size of the journal.
 class Store {
  public:
-  enum class Table : char { head = 'H', receipts = 't', records = 'r', snapshots = 's', waypoints = 'w' };
+  enum class Table : char { head = 'H', index = 'i', receipts = 't', records = 'r', snapshots = 's', waypoints = 'w' };
   // Returns whether to go on. The value lasts until it returns.
   using Visit = std::function<bool(std::uint64_t key, std::string_view value)>;
 
@@ -52,6 +52,7 @@ class Store {
  private:
   struct Handles;
   void open(bool writable, bool create);
+  void merge_small_files();
   void walk(Table table, std::uint64_t from, bool backwards, const Visit& visit) const;
 
   LedgerPath path_;

@@ -192,7 +192,19 @@ void append_json_line(std::string& out, const ObservedJob& job, Instant record_e
   line.with("as_of", job.end ? std::nullopt : std::optional(record_end));
   line.with("suspended_s", job.suspended == Duration::zero() ? std::nullopt : std::optional(job.suspended));
   line.with("time_limit_s", job.time_limit).with_flag("wait_known", job.wait_known, true);
-  line.with_flag("queued", job.queued, true).end();
+  line.with_flag("queued", job.queued, true).with_flag("held", job.held).with_flag("from_slurm", job.from_slurm);
+  for (const JobText& text : job_texts) {
+    line.with(text.key, (job.details.*text.member).text());
+  }
+  line.with_count("priority", job.details.priority.value_or(-1), -1);
+  line.with("other", to_text(job.details.other)).with("requested", to_text(job.details.requested)).end();
+}
+
+void append_json_line(std::string& out, const Outage& outage) {
+  Line line(out, outage.period.from, "outage");
+  line.with("until", outage.period.to == never ? std::nullopt : std::optional(outage.period.to));
+  line.with("kind", to_text(outage.kind)).with("nodes", outage.nodes).with("name", outage.name);
+  line.with("reason", outage.reason).end();
 }
 
 }  // namespace fairledger

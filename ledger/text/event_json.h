@@ -10,6 +10,7 @@ namespace fairledger {
 // Appends the record's lines: the event or cycle, and then what fairledger recorded of its effects.
 void append_json_lines(std::string& out, const Record& record);
 
+void append_json_line(std::string& out, const Outage& outage);
 // `record_end` is how long a job that has not ended is known to have gone on.
 void append_json_line(std::string& out, const ObservedJob& job, Instant record_end);
 

@@ -23,6 +23,12 @@ void ResourceTime::add(const Resources& held, Duration duration) {
   }
 }
 
+void ResourceTime::keep_only(const ResourceChoice& choice) {
+  entries_.erase(
+      std::ranges::remove_if(entries_, [&](const Entry& entry) { return !choice.shows(entry.name); }).begin(),
+      entries_.end());
+}
+
 ResourceTime& ResourceTime::operator+=(const ResourceTime& other) {
   for (const auto& [name, total] : other) {
     add(name, total);

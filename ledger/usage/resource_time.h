@@ -4,7 +4,7 @@
 
 #include <absl/container/inlined_vector.h>
 
-#include "allocator/resources.h"
+#include "allocator/resource_names.h"
 #include "allocator/time.h"
 
 namespace fairledger {
@@ -65,6 +65,7 @@ class ResourceTime {
   // Reserved and revocable kinds count under their names.
   void add(const Resources& held, Duration duration);
   ResourceTime& operator+=(const ResourceTime& other);
+  void keep_only(const ResourceChoice& choice);
 
   friend bool operator==(const ResourceTime&, const ResourceTime&) = default;
 

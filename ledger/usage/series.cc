@@ -28,17 +28,19 @@ double largest_part(const ResourceTime& used, const UsageReport& report) {
   return part;
 }
 
-std::set<Tenant> largest_of(const UsageReport& report) {
+using Subject = std::pair<Tenant, JobGroup>;
+
+std::set<Subject> largest_of(const UsageReport& report) {
   constexpr std::size_t most = 7;
-  std::map<Tenant, ResourceTime> totals;
+  std::map<Subject, ResourceTime> totals;
   for (const UsageReport::Row& row : report.rows) {
-    totals[row.tenant] += row.figures.used;
+    totals[{row.tenant, row.group}] += row.figures.used;
   }
-  std::multimap<double, Tenant, std::greater<>> ranked;
-  for (const auto& [tenant, used] : totals) {
-    ranked.emplace(largest_part(used, report), tenant);
+  std::multimap<double, Subject, std::greater<>> ranked;
+  for (const auto& [subject, used] : totals) {
+    ranked.emplace(largest_part(used, report), subject);
   }
-  std::set<Tenant> largest;
+  std::set<Subject> largest;
   for (auto next = ranked.begin(); next != ranked.end() && largest.size() < most; ++next) {
     largest.insert(next->second);
   }
@@ -46,11 +48,12 @@ std::set<Tenant> largest_of(const UsageReport& report) {
 }
 
 std::vector<UsageReport::Row> grouped(const UsageReport& report) {
-  const std::set<Tenant> largest = largest_of(report);
-  std::map<std::pair<Instant, Tenant>, UsageReport::Row> cells;
-  for (const auto& [tenant, period, figures] : report.rows) {
-    const Tenant key = largest.contains(tenant) ? tenant : Tenant();
-    cells.try_emplace({period.from, key}, UsageReport::Row{key, period}).first->second.figures += figures;
+  const std::set<Subject> largest = largest_of(report);
+  std::map<std::pair<Instant, Subject>, UsageReport::Row> cells;
+  for (const auto& [tenant, period, figures, group] : report.rows) {
+    const Subject key = largest.contains({tenant, group}) ? Subject(tenant, group) : Subject();
+    cells.try_emplace({period.from, key}, UsageReport::Row{key.first, period, {}, key.second}).first->second.figures +=
+        figures;
   }
   std::vector<UsageReport::Row> rows;
   std::ranges::transform(cells, std::back_inserter(rows), [](const auto& cell) { return cell.second; });
@@ -84,10 +87,11 @@ std::vector<std::pair<RoleId, UsageFigures>> tree_of(const UsageReport& by_role)
 void add_series(const Journal& journal, UsageReport& report, const Progress& progress) {
   UsageQuery query = report.query;
   query.with_series = false;
-  query.by.resize(1);
+  query.keys = query.row_keys();
+  query.keys.resize(1);
   query.every = report.series_unit = unit_for(report);
   report.series = grouped(report_usage(journal, query, progress));
-  query.by = {Level::role};
+  query.keys = {UsageKey::role};
   query.every.reset();
   report.role_tree = tree_of(report_usage(journal, query, progress));
 }

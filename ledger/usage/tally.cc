@@ -4,7 +4,12 @@
 
 namespace fairledger {
 
-UsageTally::UsageTally(const UsageQuery& query, const Period& period) : query_(query), starts_{period.from, period.to} {
+UsageTally::UsageTally(const UsageQuery& query, const Period& period, std::vector<RoleId> role_paths)
+    : query_(query), starts_{period.from, period.to}, keys_(query.row_keys()), role_paths_(std::move(role_paths)) {
+  role_paths_.push_back(query.role);
+  for (const UsageKey key : keys_) {
+    has_key_.set(static_cast<std::size_t>(key));
+  }
   if (query.every && !period.empty()) {
     starts_ = query.zone.boundaries(period, *query.every, UsageQuery::max_periods);
     // A row names its whole calendar period, unless the query itself cuts that short.
@@ -13,18 +18,26 @@ UsageTally::UsageTally(const UsageQuery& query, const Period& period) : query_(q
   }
 }
 
-std::optional<UsageTally::Slot> UsageTally::slot_of(const Tenant& tenant) {
-  if ((!query_.user.empty() && tenant.user != query_.user) ||
-      (!query_.role.empty() && !is_within(tenant.role.text(), query_.role.text()))) {
+std::optional<UsageTally::Slot> UsageTally::slot_of(const Tenant& tenant, const JobGroup& group) {
+  const auto has_tenant = [&](const RoleId& path) { return is_within(tenant.role.text(), path.text()); };
+  const auto passes = [](const auto& filter, const auto& name) { return filter.empty() || name == filter; };
+  if (!passes(query_.user, tenant.user) || !passes(query_.partition, group.partition) ||
+      !passes(query_.qos, group.qos) || (!query_.role.empty() && std::ranges::none_of(role_paths_, has_tenant))) {
     return std::nullopt;
   }
-  Tenant key = tenant.by(query_.by);
+  using enum UsageKey;
+  const auto kept = [&]<class Text>(UsageKey key, const Text& name) {
+    return !has_key_[static_cast<std::size_t>(key)] ? Text() : name.empty() ? Text("unknown") : name;
+  };
+  std::pair subject{Tenant{kept(user, tenant.user), kept(role, tenant.role), kept(framework, tenant.framework)},
+                    JobGroup{kept(partition, group.partition), kept(qos, group.qos), kept(gpu_type, group.gpu_type),
+                             kept(state, group.state), kept(job, group.job)}};
   if (query_.depth) {
-    key.role = cut_to_depth(key.role, *query_.depth);
+    subject.first.role = cut_to_depth(subject.first.role, *query_.depth);
   }
-  const auto [place, is_new] = slots_.try_emplace(key, Slot(tenants_.size()));
+  const auto [place, is_new] = slots_.try_emplace(subject, Slot(subjects_.size()));
   if (is_new) {
-    tenants_.push_back(std::move(key));
+    subjects_.push_back(std::move(subject));
   }
   return place->second;
 }
@@ -45,16 +58,15 @@ std::vector<UsageReport::Row> UsageTally::rows() const {
   std::vector<UsageReport::Row> rows;
   rows.reserve(figures_.size());
   for (const auto& [key, figures] : by_row_) {
-    rows.push_back(
-        {tenants_[static_cast<std::size_t>(key.first)], {starts_[key.second], starts_[key.second + 1]}, *figures});
+    const auto& [tenant, group] = subjects_[static_cast<std::size_t>(key.first)];
+    rows.push_back({tenant, {starts_[key.second], starts_[key.second + 1]}, *figures, group});
   }
   std::ranges::sort(rows, [&](const UsageReport::Row& a, const UsageReport::Row& b) {
     if (a.period.from != b.period.from) {
       return a.period.from < b.period.from;
     }
-    const auto differs =
-        std::ranges::find_if(query_.by, [&](Level level) { return a.tenant.name(level) != b.tenant.name(level); });
-    return differs != query_.by.end() && a.tenant.name(*differs) < b.tenant.name(*differs);
+    const auto differs = std::ranges::find_if(keys_, [&](UsageKey key) { return a.name(key) != b.name(key); });
+    return differs != keys_.end() && a.name(*differs) < b.name(*differs);
   });
   return rows;
 }

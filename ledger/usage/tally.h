@@ -3,25 +3,25 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
-#include <vector>
-
+#include <bitset>
 #include <deque>
+#include <vector>
 
 #include "ledger/usage/usage.h"
 
 namespace fairledger {
 
-// Adds up holdings by tenant and calendar period.
+// Adds up holdings by the query's keys and by calendar period.
 class UsageTally {
  public:
-  // A tenant that the query asks for. Slots are numbered from 0.
+  // A tenant and a group of its jobs that the query asks for. Slots are numbered from 0.
   enum class Slot : std::uint32_t {};
 
-  // `period` is what is reported on, and is bounded.
-  UsageTally(const UsageQuery& query, const Period& period);
+  // `period` is what is reported on, and is bounded. `role_paths` are other places of the query's role.
+  UsageTally(const UsageQuery& query, const Period& period, std::vector<RoleId> role_paths = {});
 
   // Nothing if the query's filters leave the tenant out.
-  std::optional<Slot> slot_of(const Tenant& tenant);
+  std::optional<Slot> slot_of(const Tenant& tenant, const JobGroup& group);
 
   // Visits the parts of `held` in each period, with the figures of that row and the period's number.
   template <class Visit>
@@ -38,7 +38,7 @@ class UsageTally {
     }
   }
 
-  // By period, then by tenant.
+  // By period, then by the keys.
   std::vector<UsageReport::Row> rows() const;
 
  private:
@@ -47,8 +47,11 @@ class UsageTally {
   const UsageQuery& query_;
   std::vector<Instant> starts_;  // of the periods, and the end of the last
   std::uint32_t latest_ = 0;     // holdings come roughly in time order
-  std::vector<Tenant> tenants_;
-  absl::flat_hash_map<Tenant, Slot> slots_;
+  std::vector<UsageKey> keys_;
+  std::bitset<usage_key_names.size()> has_key_;
+  std::vector<RoleId> role_paths_;
+  std::deque<std::pair<Tenant, JobGroup>> subjects_;
+  absl::flat_hash_map<std::pair<Tenant, JobGroup>, Slot> slots_;
   absl::flat_hash_map<std::pair<Slot, std::uint32_t>, UsageFigures*> by_row_;
   std::deque<UsageFigures> figures_;  // apart from the table, which needs three times its size to grow
 };

@@ -1,105 +1,17 @@
 #include "ledger/usage/usage.h"
 
-#include <absl/container/flat_hash_set.h>
-
+#include <span>
+#include "allocator/text.h"
 #include "ledger/history/holdings.h"
-#include "ledger/history/observed_history.h"
+#include "ledger/history/known_names.h"
 #include "ledger/history/provenance.h"
+#include "ledger/usage/gpu_parts.h"
+#include "ledger/usage/observed_usage.h"
 #include "ledger/usage/series.h"
 #include "ledger/usage/tally.h"
 
 namespace fairledger {
 namespace {
-
-using Slot = UsageTally::Slot;
-
-// Adds up the blocks of an observed ledger, straight from their columns.
-class ObservedUsage {
- public:
-  ObservedUsage(const ObservedHistory& history, UsageTally& tally, UsageReport& report)
-      : history_(history), tally_(tally), report_(report), account_changes_(history.account_changes()) {}
-
-  void add(const JobBlock& block, RowNumber first_row) {
-    slots_.clear();
-    for (std::size_t row = 0; row < block.size(); ++row) {
-      const auto holds_something = [row](const JobBlock::Column& amounts) { return amounts[row] != 0; };
-      if (history_.standing()[first_row + row] && block.has(JobBlock::has_start, row) &&
-          std::ranges::any_of(block.amounts, holds_something)) {
-        if (const std::optional<Slot> slot = slot_of(block, row)) {
-          add(block, row, *slot);
-        }
-      }
-    }
-  }
-
-  void add_notes() const {
-    if (still_running_ > 0) {
-      report_.notes.push_back(
-          fmt::format("Jobs that were still running when last seen count up to the end of the record, {}: {}.",
-                      report_.query.zone.rfc3339(history_.span().to), still_running_));
-    }
-    if (suspensions_split_ > 0) {
-      report_.notes.push_back(
-          fmt::format("The record does not say when a job was suspended. Jobs whose suspended time is spread evenly "
-                      "over more than one period: {}.",
-                      suspensions_split_));
-    }
-  }
-
- private:
-  std::optional<Slot> slot_of(const JobBlock& block, std::size_t row) {
-    const auto index = [&](JobBlock::Field field) { return static_cast<std::uint64_t>(block.columns[field][row]); };
-    const auto tree = static_cast<std::uint64_t>(std::ranges::upper_bound(account_changes_, block.submit_of(row)) -
-                                                 account_changes_.begin());
-    // A block has fewer than 2^16 names.
-    const auto [place, is_new] = slots_.try_emplace(index(JobBlock::user) | index(JobBlock::role) << 16U |
-                                                    index(JobBlock::framework) << 32U | tree << 48U);
-    if (is_new) {
-      const Name& user = block.name(JobBlock::user, row);
-      const Name& framework = block.name(JobBlock::framework, row);
-      place->second =
-          tally_.slot_of({UserId(user), history_.nested(RoleId(block.name(JobBlock::role, row)), block.submit_of(row)),
-                          FrameworkId(framework.empty() ? user : framework)});
-    }
-    return place->second;
-  }
-
-  void add(const JobBlock& block, std::size_t row, Slot slot) {
-    const Period run = block.run_of(row).clipped_to({.to = history_.span().to});
-    const Duration suspended = std::min(Duration(block.columns[JobBlock::suspended][row]), run.length());
-    // As a difference of running totals, so that the parts add up exactly.
-    const auto suspended_until = [&](Instant time) {
-      return Duration(
-          static_cast<Duration::rep>(Int128{suspended.count()} * (time - run.from).count() / run.length().count()));
-    };
-    Duration shortest_part = Duration::max();
-    tally_.split(slot, run, [&](UsageFigures& figures, const Period& part, std::uint32_t /*index*/) {
-      const Duration lent =
-          suspended == Duration::zero() ? suspended : suspended_until(part.to) - suspended_until(part.from);
-      for (std::size_t kind = 0; kind < block.kinds.size(); ++kind) {
-        // Slurm lends out the cpus of a suspended job, and nothing else.
-        const bool is_lent = lent != Duration::zero() && block.kinds[kind] == Kind::cpus();
-        figures.used.add(block.kinds[kind], AmountTime::of(Amount::thousandths(block.amounts[kind][row]),
-                                                           part.length() - (is_lent ? lent : Duration())));
-      }
-      ++figures.jobs;
-      shortest_part = std::min(shortest_part, part.length());
-    });
-    if (shortest_part != Duration::max()) {
-      ++report_.total.jobs;
-      still_running_ += block.has(JobBlock::has_end, row) ? 0U : 1U;
-      suspensions_split_ += suspended != Duration::zero() && shortest_part != run.length() ? 1U : 0U;
-    }
-  }
-
-  const ObservedHistory& history_;
-  UsageTally& tally_;
-  UsageReport& report_;
-  std::vector<Instant> account_changes_;
-  absl::flat_hash_map<std::uint64_t, std::optional<Slot>> slots_;
-  std::uint64_t still_running_ = 0;
-  std::uint64_t suspensions_split_ = 0;
-};
 
 // Adds up the tasks and offers of a decided ledger. Tasks that name no job count as a job for each group.
 class DecidedUsage {
@@ -129,33 +41,61 @@ class DecidedUsage {
   }
 
  private:
+  using Slot = UsageTally::Slot;
   using Rows = absl::InlinedVector<std::pair<Slot, std::uint32_t>, 1>;
 
   void add(const Holdings::Task& task, Instant end) {
-    if (const std::optional<Slot> slot = tally_.slot_of(tenant_of(task))) {
-      Rows alone;
+    Rows alone;
+    const Resources held = task.total().by_name();
+    const Name& job = task.group.job.empty() ? task.group.task.name() : task.group.job.name();
+    for_each_part(tenant_of(task), job, held, [&](Slot slot, const GpuPart& gpu_part) {
       Rows& counted = task.group.job.empty() ? alone : counted_[task.group.job];
-      tally_.split(*slot, {task.started, end}, [&](UsageFigures& figures, const Period& part, std::uint32_t index) {
-        figures.used.add(task.total(), part.length());
-        if (std::ranges::find(counted, std::pair(*slot, index)) == counted.end()) {
+      tally_.split(slot, {task.started, end}, [&](UsageFigures& figures, const Period& part, std::uint32_t index) {
+        add_to(figures.used, held, part, gpu_part);
+        if (std::ranges::find(counted, std::pair(slot, index)) == counted.end()) {
           report_.total.jobs += counted.empty() ? 1U : 0U;
-          counted.emplace_back(*slot, index);
+          counted.emplace_back(slot, index);
           ++figures.jobs;
         }
       });
-    }
+    });
   }
 
   void add(const Holdings::Offered& offer, Instant end) {
-    if (const auto slot = end > offer.since ? tally_.slot_of(tenant_of(offer)) : std::nullopt) {
-      tally_.split(*slot, {offer.since, end}, [&](UsageFigures& figures, const Period& part, std::uint32_t /*index*/) {
-        figures.offered_unused.add(offer.resources, part.length());
+    if (end <= offer.since) {
+      return;
+    }
+    const Resources held = offer.resources.by_name();
+    for_each_part(tenant_of(offer), Name("none"), held, [&](Slot slot, const GpuPart& gpu_part) {
+      tally_.split(slot, {offer.since, end}, [&](UsageFigures& figures, const Period& part, std::uint32_t /*index*/) {
+        add_to(figures.offered_unused, held, part, gpu_part);
       });
+    });
+  }
+
+  template <class Visit>
+  void for_each_part(const Tenant& tenant, const Name& job, const Resources& held, Visit visit) {
+    const auto visit_part = [&](const GpuPart& part) {
+      if (const std::optional<Slot> slot = tally_.slot_of(tenant, {.gpu_type = part.type, .job = job})) {
+        visit(*slot, part);
+      }
+    };
+    if (by_gpu_type_) {
+      std::ranges::for_each(gpu_parts(held), visit_part);
+    } else {
+      visit_part({});
+    }
+  }
+
+  static void add_to(ResourceTime& totals, const Resources& held, const Period& period, const GpuPart& part) {
+    for (const auto& [name, amount] : held) {
+      totals.add(name, part.of(name, AmountTime::of(amount, period.length())));
     }
   }
 
   UsageTally& tally_;
   UsageReport& report_;
+  bool by_gpu_type_ = report_.query.goes_by(UsageKey::gpu_type);
   Holdings holdings_;
   absl::flat_hash_map<JobId, Rows> counted_;
 };
@@ -176,19 +116,67 @@ Period settle_period(UsageReport& report, const Period& span) {
   return report.period.clipped_to(span);
 }
 
-void add_up(UsageReport& report, const UsageTally& tally) {
+// The cost is of all that has a rate. So without a choice, that is shown too.
+ResourceChoice shown_resources(const UsageReport& report, const Opening& opening) {
+  ResourceChoice choice = resource_choice(opening, report.query.resources);
+  if (const std::optional<Rates>& rates = report.query.rates; rates && choice.chosen.empty()) {
+    std::set<Kind> shown;
+    for (const UsageReport::Row& row : report.rows) {
+      for (const ResourceTime* totals : {&row.figures.used, &row.figures.offered_unused}) {
+        for (const auto& [name, total] : *totals) {
+          if (choice.shows(name) || rates->prices.contains(name)) {
+            shown.insert(name);
+          }
+        }
+      }
+    }
+    choice.chosen.assign(shown.begin(), shown.end());
+  }
+  return choice;
+}
+
+void note_rates(UsageReport& report, const Rates& rates, const ResourceTime& all_used) {
+  const bool prices_gpu_types =
+      std::ranges::any_of(rates.prices, [](const auto& price) { return is_gpu_type(price.first); });
+  for (const auto& [name, total] : all_used) {
+    const bool is_shown = report.total.used[name] != AmountTime();
+    const bool is_priced_otherwise =
+        (name == Kind::gpus() && prices_gpu_types) || (is_gpu_type(name) && rates.prices.contains(Kind::gpus()));
+    if (is_shown && !rates.prices.contains(name) && !is_priced_otherwise) {
+      report.notes.push_back(fmt::format("There is no rate for {}, so it costs nothing.", name.text()));
+    } else if (!is_shown && rates.prices.contains(name)) {
+      report.notes.push_back(fmt::format("The cost includes {}, which is not shown.", name.text()));
+    }
+  }
+  if (prices_gpu_types) {
+    report.notes.emplace_back(
+        rates.prices.contains(Kind::gpus())
+            ? "A GPU costs the rate of gpus, and the rate of its type on top."
+            : "A GPU costs the rate of its type. One of another or an unknown type costs nothing.");
+  }
+}
+
+void add_up(UsageReport& report, const UsageTally& tally, const Opening& opening) {
   report.rows = tally.rows();
   const std::uint64_t jobs = report.total.jobs;  // one job may be in several rows
   const std::optional<Rates>& rates = report.query.rates;
+  const ResourceChoice choice = shown_resources(report, opening);
+  ResourceTime all_used;
   for (UsageReport::Row& row : report.rows) {
     row.period = report.query.every ? row.period : report.period;
     row.figures.cost = rates ? rates->cost_of(row.figures.used) : Money();
+    all_used += row.figures.used;
+    row.figures.used.keep_only(choice);
+    row.figures.offered_unused.keep_only(choice);
     report.total += row.figures;
   }
   report.total.jobs = jobs;
-  for (const auto& [name, total] : report.total.used) {
-    if (rates && !rates->prices.contains(name)) {
-      report.notes.push_back(fmt::format("There is no rate for {}, so it costs nothing.", name.text()));
+  if (rates) {
+    note_rates(report, *rates, all_used);
+  }
+  for (const Kind& name : report.query.resources) {
+    if (!report.rows.empty() && all_used[name] == AmountTime()) {
+      report.notes.push_back(fmt::format("None of these jobs held {}.", name.text()));
     }
   }
   if (report.rows.empty()) {
@@ -198,17 +186,29 @@ void add_up(UsageReport& report, const UsageTally& tally) {
   }
 }
 
+void warn_of_unknown_names(const KnownNames& known, UsageReport& report) {
+  const auto check = [&](std::string_view what, const Name& name, const std::set<Name>& all) {
+    if (!name.empty() && !all.contains(name)) {
+      const std::string warning =
+          fmt::format("The ledger has never seen a {} {}. {}", what, quote(name.text()), nearest_names(name, all));
+      report.notes.emplace(report.notes.begin(), trim(warning));
+      ++report.caveats;
+    }
+  };
+  check("QOS", report.query.qos, known.qos);
+  check("partition", report.query.partition, known.partitions);
+  check("user", report.query.user.name(), known.users);
+  check("role", report.query.role.name(), known.roles);
+}
+
 UsageReport rows_of(const Journal& journal, const UsageQuery& query, const Progress& progress) {
   UsageReport report{.ledger = journal.head(), .notes = opening_notes(journal), .query = query};
   if (journal.opening().kind == HistoryKind::observed) {
     const ObservedHistory history(journal);
-    UsageTally tally(query, settle_period(report, history.span()));
+    UsageTally tally(query, settle_period(report, history.span()), history.paths_of(query.role));
     std::ranges::move(history.notes(report.period, query.zone), std::back_inserter(report.notes));
-    ObservedUsage usage(history, tally, report);
-    history.for_each_block(
-        report.period, [&](const JobBlock& block, RowNumber first_row) { usage.add(block, first_row); }, progress);
-    usage.add_notes();
-    add_up(report, tally);
+    add_observed_usage(history, tally, report, progress);
+    add_up(report, tally, journal.opening());
     return report;
   }
   UsageTally tally(query, settle_period(report, decided_span(journal)));
@@ -219,11 +219,26 @@ UsageReport rows_of(const Journal& journal, const UsageQuery& query, const Progr
   });
   usage.finish(journal.last_time());
   report.has_offers = true;
-  add_up(report, tally);
+  add_up(report, tally, journal.opening());
   return report;
 }
 
 }  // namespace
+
+std::vector<UsageKey> UsageQuery::row_keys() const {
+  std::vector<UsageKey> all = keys;
+  for (const Level level : keys.empty() ? std::span(by) : std::span<const Level>()) {
+    all.push_back(level == Level::role ? UsageKey::role : level == Level::user ? UsageKey::user : UsageKey::framework);
+  }
+  return all;
+}
+
+std::string_view UsageReport::Row::name(UsageKey key) const {
+  const std::array<const Name*, usage_key_names.size()> names{
+      &tenant.role.name(), &tenant.user.name(), &tenant.framework.name(), &group.partition, &group.qos, &group.gpu_type,
+      &group.state,        &group.job};
+  return names.at(static_cast<std::size_t>(key))->text();
+}
 
 UsageFigures& operator+=(UsageFigures& sum, const UsageFigures& more) {
   sum.jobs += more.jobs;
@@ -235,6 +250,14 @@ UsageFigures& operator+=(UsageFigures& sum, const UsageFigures& more) {
 
 UsageReport report_usage(const Journal& journal, const UsageQuery& query, const Progress& progress) {
   UsageReport report = rows_of(journal, query, progress);
+  const bool is_filtered = !query.role.empty() || !query.user.empty() || !query.partition.empty() || !query.qos.empty();
+  if (report.rows.empty() && is_filtered) {
+    const KnownNames known = known_names(journal);
+    if (UsageQuery by_path = query; (by_path.role = known.role_named(query.role)) != query.role) {
+      report = rows_of(journal, by_path, progress);
+    }
+    warn_of_unknown_names(known, report);
+  }
   if (query.with_series && !report.rows.empty()) {
     add_series(journal, report, progress);
   }

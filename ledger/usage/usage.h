@@ -12,19 +12,48 @@
 // Who consumed what: the resources that tasks were allocated, over time. docs/usage.md defines the figures.
 namespace fairledger {
 
+// What rows can go by. The first three are the levels.
+enum class UsageKey : std::uint8_t { role, user, framework, partition, qos, gpu_type, state, job };
+inline constexpr std::array<std::string_view, 8> usage_key_names{"role", "user",     "framework", "partition",
+                                                                 "qos",  "gpu_type", "state",     "job"};
+inline std::string_view to_text(UsageKey key) { return usage_key_names.at(static_cast<std::size_t>(key)); }
+
+// Which jobs of a tenant a row is about. The parts that the report does not go by are empty.
+struct JobGroup {
+  Name partition;
+  Name qos;
+  Name gpu_type;
+  Name state;
+  Name job;
+
+  friend auto operator<=>(const JobGroup&, const JobGroup&) = default;
+  template <class Hash>
+  friend Hash AbslHashValue(Hash hash, const JobGroup& group) {
+    return Hash::combine(std::move(hash), group.partition, group.qos, group.gpu_type, group.state, group.job);
+  }
+};
+
 struct UsageQuery {
   static constexpr std::size_t max_periods = 40'000;
   static constexpr std::size_t max_rows = 3'000'000;
+
+  // `keys`, or else `by`.
+  std::vector<UsageKey> row_keys() const;
+  bool goes_by(UsageKey key) const { return std::ranges::count(row_keys(), key) != 0; }
 
   std::vector<Level> by;
   Period period;
   Zone zone;
   std::optional<CalendarUnit> every;
   std::optional<int> depth;  // roles are rolled up to this
-  RoleId role;               // only this one, with its subtree
+  RoleId role;               // only this one, with its subtree; an account's own name will do
   UserId user;               // only this one
   std::optional<Rates> rates;
   bool with_series = false;
+  std::vector<UsageKey> keys;  // in place of `by`
+  Name partition;              // only this one; likewise the next
+  Name qos;
+  std::vector<Kind> resources;  // to show, in place of the usual ones
 };
 
 struct UsageFigures {
@@ -36,9 +65,12 @@ struct UsageFigures {
 
 struct UsageReport {
   struct Row {
+    std::string_view name(UsageKey key) const;
+
     Tenant tenant;
     Period period;
     UsageFigures figures;
+    JobGroup group;
   };
 
   LedgerHead ledger;
@@ -54,6 +86,7 @@ struct UsageReport {
   std::vector<Row> series;
   // Every role and every role above one, each with its whole subtree. Its children follow it, largest first.
   std::vector<std::pair<RoleId, UsageFigures>> role_tree;
+  std::size_t caveats = 0;  // the first notes, which say that the query names something unknown
 };
 
 UsageFigures& operator+=(UsageFigures& sum, const UsageFigures& more);

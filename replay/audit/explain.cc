@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "allocator/role_path.h"
 #include "ledger/history/holdings.h"
+#include "ledger/history/known_names.h"
 #include "ledger/history/observed_history.h"
 #include "ledger/history/provenance.h"
 #include "ledger/proof/reexecution.h"
@@ -94,33 +94,6 @@ std::optional<Explanation::JobRecord> find_decided(const Journal& journal, const
   return record_of_job;
 }
 
-bool has_tenant(const Journal& journal, Level by, const Name& name) {
-  const auto is_it = [&](const RoleId& role, const UserId& user) {
-    return by == Level::role ? is_within(role.text(), name.text()) : user.name() == name;
-  };
-  bool found = false;
-  if (journal.opening().kind == HistoryKind::observed) {
-    ObservedHistory(journal).for_each_job({}, [&](const ObservedJob& job) { found |= is_it(job.role, job.user); });
-    return found;
-  }
-  const auto has_role = [&](const std::vector<RoleId>& roles) {
-    return std::ranges::any_of(roles, [&](const RoleId& role) { return is_it(role, {}); });
-  };
-  journal.scan({.with_offers = false}, [&](LedgerSize /*position*/, const Record& record) {
-    if (const auto* const applied = std::get_if<AppliedEvent>(&record.body)) {
-      found =
-          std::ranges::any_of(applied->effects.payers, [&](const UserId& user) { return is_it({}, user); }) ||
-          std::visit(Overloaded{[&](const FrameworkAdded& e) { return has_role(e.roles) || is_it({}, e.own_user()); },
-                                [&](const FrameworkUpdated& e) { return has_role(e.roles); },
-                                [&](const JobSubmitted& e) { return is_it(e.role, e.user); },
-                                [](const auto&) { return false; }},
-                     applied->event);
-    }
-    return !found;
-  });
-  return found;
-}
-
 }  // namespace
 
 Explanation explain_cycle(const Journal& journal, CycleNumber cycle) {
@@ -136,10 +109,22 @@ Explanation explain_cycle(const Journal& journal, CycleNumber cycle) {
 
 Explanation explain_tenant(const Journal& journal, Level by, const Name& tenant, Instant at, const Zone& zone) {
   Explanation explanation{.ledger = journal.head(), .by = by, .at = at};
-  const Finding& standing = explanation.standing.emplace(
-      examine(journal, {.by = by, .period = {at, at + Duration(1)}, .zone = zone}, tenant, explanation.notes));
-  if (standing.used.empty() && standing.entitled.empty() && !has_tenant(journal, by, tenant)) {
-    refuse("unknown {} {}: the ledger has no work of it", to_text(by), quote(tenant.text()));
+  const auto standing_of = [&](const Name& name) {
+    explanation.notes.clear();
+    return examine(journal, {.by = by, .period = {at, at + Duration(1)}, .zone = zone}, name, explanation.notes);
+  };
+  const Finding& standing = explanation.standing.emplace(standing_of(tenant));
+  if (standing.used.empty() && standing.entitled.empty()) {
+    const KnownNames known = known_names(journal);
+    const std::set<Name>& names = by == Level::role ? known.roles : known.users;
+    const Name name = by == Level::role ? known.role_named(RoleId(tenant)).name() : tenant;
+    if (!names.contains(name)) {
+      refuse("unknown {} {}: the ledger has no work of it. {}", to_text(by), quote(tenant.text()),
+             nearest_names(tenant, names));
+    }
+    if (name != tenant) {
+      explanation.standing = standing_of(name);
+    }
   }
   if (const auto position =
           journal.opening().kind == HistoryKind::decided ? last_cycle_until(journal, at) : std::nullopt) {

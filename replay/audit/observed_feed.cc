@@ -5,6 +5,7 @@
 #include <span>
 
 #include "replay/audit/feed.h"
+#include "replay/demand/shared_details.h"
 
 namespace fairledger::audit {
 namespace {
@@ -22,7 +23,14 @@ class ObservedFeed : public Feed {
     std::set<FrameworkId> frameworks;
     std::set<FrameworkId> unknown;
     std::uint64_t without_wait = 0;
-    history.for_each_job(period, [&](const ObservedJob& job) {
+    SharedDetails details(config_changes_);
+    details.add_limited(config_changes_);
+    std::ranges::for_each(query.resources, [&](const Kind& name) { details.add(name); });
+    history.for_each_job(period, [&](ObservedJob& job) {
+      if (job.held) {
+        return;
+      }
+      job.resources += details.of(job);
       const FrameworkId framework = job.framework_or_user();
       const auto assumed = query.assumptions.find(framework);
       const bool is_backlogged =
@@ -116,7 +124,11 @@ class ObservedFeed : public Feed {
   void apply(ShareTracker& tracker, const Change& change) {
     const Job& job = jobs_[change.job];
     Party& party = tracker.party(job.tenant);
-    const auto cpus = [&] { return Resources{{Kind::cpus(), job.resources[Kind::cpus()]}}; };
+    const auto cpus = [&] {  // with what is billed for them
+      Resources lent{{Kind::cpus(), job.resources[Kind::cpus()]}};
+      lent.add(billing_kind(), job.resources[billing_kind()]);
+      return lent;
+    };
     waiting_.resize(tracker.parties().size());
     switch (change.step) {
       case Step::arrives:

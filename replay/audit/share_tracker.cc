@@ -102,6 +102,7 @@ void ShareTracker::weigh(const RoleId& role, Claimant& node) {
   const RolePolicy settings = found == policy_.roles.end() ? RolePolicy() : found->second;
   node.weight = static_cast<double>(settings.weight.millionths) / 1e6;
   node.has_quota = !settings.guarantee.empty() || !settings.limit.empty();
+  node.parent = parent_node_of(role);
   meet(settings.guarantee);
   node.resize(size());
   node.guarantee = vector_of(settings.guarantee);
@@ -133,11 +134,26 @@ void ShareTracker::set_capacity(const Resources& capacity) {
   capacity_ = vector_of(capacity);
 }
 
+// A flattened role with a quota stays above its children, since the quota is of them all.
+Claimant* ShareTracker::parent_node_of(const RoleId& role) {
+  const auto is_passed_over = [&](const RoleId& above) {
+    const auto found = policy_.roles.find(above);
+    return found != policy_.roles.end() && found->second.flatten && found->second.guarantee.empty() &&
+           found->second.limit.empty();
+  };
+  RoleId parent = parent_of(role);
+  while (!parent.empty() && is_passed_over(parent)) {
+    parent = parent_of(parent);
+  }
+  return parent.empty() ? nullptr : &roles_.at(parent);
+}
+
 Claimant& ShareTracker::node_of(const RoleId& role) {
   const auto [place, is_new] = roles_.try_emplace(role);
   if (is_new) {
-    const RoleId parent = parent_of(role);
-    place->second.parent = parent.empty() ? nullptr : &node_of(parent);
+    if (const RoleId parent = parent_of(role); !parent.empty()) {
+      node_of(parent);
+    }
     weigh(role, place->second);
   }
   return place->second;

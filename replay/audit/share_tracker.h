@@ -132,6 +132,7 @@ class ShareTracker {
   std::size_t number_of(const Kind& name);
   void meet(const Resources& amounts);
   Claimant& node_of(const RoleId& role);
+  Claimant* parent_node_of(const RoleId& role);
   void weigh(Party& party) const;
   void weigh(const RoleId& role, Claimant& node);
   void list(Party& party);

@@ -47,8 +47,7 @@ StatusReport::Role role_of(const audit::ShareTracker& tracker, const audit::Part
   return role;
 }
 
-void add_shares(const Journal& journal, const Zone& zone, StatusReport& report) {
-  const AuditQuery query{.zone = zone, .only_at_end = true};
+void add_shares(const Journal& journal, const AuditQuery& query, StatusReport& report) {
   const std::unique_ptr<audit::Feed> feed = audit::feed_of(journal, query);
   audit::ShareTracker tracker(Level::role, feed->period, [&](const Period& /*instant*/) {
     tracker.settle();
@@ -107,10 +106,10 @@ void add_observed_policy(const Journal& journal, StatusReport& report) {
 
 }  // namespace
 
-StatusReport report_status(const Journal& journal, const Zone& zone) {
+StatusReport report_status(const Journal& journal, const Zone& zone, const std::vector<Kind>& resources) {
   StatusReport report{.ledger = journal.head(), .has_cycles = journal.opening().kind == HistoryKind::decided};
   try {
-    add_shares(journal, zone, report);
+    add_shares(journal, {.zone = zone, .only_at_end = true, .resources = resources}, report);
   } catch (const NothingRecorded&) {
     report.notes.emplace_back("The ledger holds no history yet.");
   }

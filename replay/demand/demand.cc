@@ -52,9 +52,10 @@ void settle_jobs(Demand& demand, std::uint64_t guesses) {
   }
 }
 
-Demand demand_of(const Journal& journal, const Period& period, const Zone& zone, const Progress& progress) {
+Demand demand_of(const Journal& journal, const Period& period, const Zone& zone, const Progress& progress,
+                 const std::vector<Kind>& counted) {
   if (journal.opening().kind == HistoryKind::observed) {
-    return observed_demand(ObservedHistory(journal), period, zone, progress);
+    return observed_demand(ObservedHistory(journal), period, zone, progress, counted);
   }
   DemandCollector collector(journal.opening().simulated, period);
   LedgerSize size_at_start = 0;
@@ -64,6 +65,7 @@ Demand demand_of(const Journal& journal, const Period& period, const Zone& zone,
     return true;
   });
   Demand demand = collector.finish();
+  demand.from_import = journal.opening().from_import;
   if (demand.resumes_at) {
     AllocatorState state = allocator_at(journal, size_at_start).state();
     demand.open_offers = std::move(state.offers);

@@ -51,6 +51,8 @@ struct WantedJob {
   JobResult recorded;
   bool wait_known = true;
   bool queued = true;  // if not, it is known only from its launch
+  // What all its tasks together are counted to hold beside what they ask for, such as `billing`. Mostly null.
+  std::shared_ptr<const Resources> counted;
 };
 
 // A task that is running when the demand begins. It stays where it is, and ends when it did.
@@ -66,6 +68,7 @@ struct Demand {
   std::vector<std::string> caveats;        // what the history cannot answer, to be said first
   std::vector<std::string> notes;          // what had to be assumed
   Period span = Period::nothing();         // of the record
+  bool from_import = false;
 
   // Set if it begins in the middle of a record. Jobs that arrived before then are waiting.
   std::optional<Instant> resumes_at;
@@ -90,7 +93,8 @@ class DemandCollector {
 };
 
 // The demand that arrived in the period, or was waiting at its start. Its notes give times in `zone`.
-Demand demand_of(const Journal& journal, const Period& period, const Zone& zone, const Progress& progress = {});
+Demand demand_of(const Journal& journal, const Period& period, const Zone& zone, const Progress& progress = {},
+                 const std::vector<Kind>& counted = {});
 
 // The steps that the two kinds of history share.
 

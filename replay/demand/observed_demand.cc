@@ -5,6 +5,7 @@
 
 #include "ledger/history/cluster_config.h"
 #include "ledger/history/peak_use.h"
+#include "replay/demand/shared_details.h"
 
 namespace fairledger {
 namespace {
@@ -21,18 +22,25 @@ TaskCount tasks_of(const ObservedJob& job) {
 
 class ObservedCollector {
  public:
-  ObservedCollector(Demand& demand, const Period& period) : demand_(demand), period_(period) {}
+  ObservedCollector(Demand& demand, const Period& period, SharedDetails details, const std::vector<Kind>& counted)
+      : demand_(demand), period_(period), details_(std::move(details)), counted_(counted) {}
 
-  void add(const ObservedJob& observed) {
+  void add(ObservedJob& observed) {
     const Instant arrival = std::min(observed.arrival(), observed.start.value_or(never));
     if (arrival >= period_.to || arrival > demand_.span.to || observed.end.value_or(never) < period_.from) {
       return;
     }
+    if (observed.held) {
+      ++held_;
+      return;
+    }
+    add_shared_details(observed);
     WantedJob job{.declared = declared_of(observed),
                   .user = observed.user,
                   .arrival = arrival,
                   .wait_known = observed.wait_known,
-                  .queued = observed.queued};
+                  .queued = observed.queued,
+                  .counted = counted_of(observed)};
     if (job.declared.resources.empty()) {
       ++sizeless_;
       return;
@@ -69,6 +77,7 @@ class ObservedCollector {
         demand_.notes.push_back(fmt::format("{}: {}.", what, count));
       }
     };
+    note(held_, "Jobs that were held or waited for another all along, which are left out");
     note(sizeless_, "Jobs of no known size, which are left out");
     note(rounded_, "Jobs whose totals do not divide evenly among their tasks, and are rounded down");
     note(suspended_, "Jobs that were suspended, and are replayed for the time that they ran");
@@ -84,6 +93,23 @@ class ObservedCollector {
     ObservedJob observed;
     JobSubmitted declared;
   };
+
+  // Tasks are all alike, so a job with GPUs of several types asks for any.
+  void add_shared_details(ObservedJob& job) const {
+    for (const auto& [name, amount] : details_.of(job)) {
+      if (!is_gpu_type(name) || amount == job.resources[Kind::gpus()]) {
+        job.resources.add(name, amount);
+      }
+    }
+  }
+
+  std::shared_ptr<const Resources> counted_of(const ObservedJob& job) const {
+    Resources counted;
+    for (const Kind& name : counted_) {
+      counted.add(name, job.resources[name].is_zero() ? job.details.other[name] : Amount());
+    }
+    return counted.empty() ? nullptr : std::make_shared<const Resources>(std::move(counted));
+  }
 
   JobSubmitted declared_of(const ObservedJob& observed) {
     const TaskCount tasks = tasks_of(observed);
@@ -157,8 +183,11 @@ class ObservedCollector {
 
   Demand& demand_;
   Period period_;
+  SharedDetails details_;
+  const std::vector<Kind>& counted_;
   std::map<FrameworkId, Roles> frameworks_;
   std::vector<Running> running_;
+  std::uint64_t held_ = 0;
   std::uint64_t sizeless_ = 0;
   std::uint64_t rounded_ = 0;
   std::uint64_t suspended_ = 0;
@@ -167,16 +196,16 @@ class ObservedCollector {
 
 }  // namespace
 
-Demand observed_demand(const ObservedHistory& history, const Period& period, const Zone& zone,
-                       const Progress& progress) {
-  Demand demand{.notes = history.notes(period, zone), .span = history.span()};
+Demand observed_demand(const ObservedHistory& history, const Period& period, const Zone& zone, const Progress& progress,
+                       const std::vector<Kind>& counted) {
+  Demand demand{.notes = history.notes(period, zone), .span = history.span(), .from_import = true};
   if (demand.span.is_nothing()) {
     return demand;
   }
   std::vector<TimedEvent> config_changes = config_changes_with_cluster(history, period, demand.caveats, demand.notes);
-  ObservedCollector collector(demand, period);
+  ObservedCollector collector(demand, period, SharedDetails(config_changes), counted);
   history.for_each_job(
-      period, [&](const ObservedJob& job) { collector.add(job); }, progress);
+      period, [&](ObservedJob& job) { collector.add(job); }, progress);
   collector.finish(std::move(config_changes));
   return demand;
 }

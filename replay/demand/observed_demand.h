@@ -5,7 +5,7 @@
 
 namespace fairledger {
 
-Demand observed_demand(const ObservedHistory& history, const Period& period, const Zone& zone,
-                       const Progress& progress);
+Demand observed_demand(const ObservedHistory& history, const Period& period, const Zone& zone, const Progress& progress,
+                       const std::vector<Kind>& counted);
 
 }  // namespace fairledger

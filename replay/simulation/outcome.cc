@@ -26,6 +26,9 @@ class Tally {
     }
     ++outcome_.started;
     outcome_.used += result.used;
+    if (job.counted) {
+      add_counted(*job.counted, job.declared.tasks, result);
+    }
     if (wait_known) {
       waits_.push_back(result.start() - job.arrival);
     }
@@ -55,6 +58,15 @@ class Tally {
   }
 
  private:
+  void add_counted(const Resources& counted, TaskCount tasks, const JobResult& result) {
+    for (const auto& [name, amount] : counted) {
+      for (const auto& [count, period] : result.spans) {
+        const Int128 whole = AmountTime::of(amount, period.length()).count;
+        outcome_.used.add(name, {whole / tasks * count + whole % tasks * count / tasks});
+      }
+    }
+  }
+
   Outcome outcome_;
   std::vector<Duration> waits_;
   Int128 turnaround_ = 0;

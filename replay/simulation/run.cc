@@ -30,7 +30,7 @@ void for_each_line(Input& input, const ReadOptions& options, std::vector<std::st
 // Other schedulers' histories go through an import, so that `run` and `replay` read them alike.
 class ScratchImport {
  public:
-  explicit ScratchImport(const RunRequest& request) {
+  explicit ScratchImport(const RunRequest& request) : counted_(request.resources) {
     importer_.emplace(folder_ / "ledger",
                       ImportOptions{.cluster = request.scenario.cluster, .accounts = request.accounts});
   }
@@ -40,10 +40,11 @@ class ScratchImport {
   Demand finish(const Zone& zone, std::vector<std::string>& warnings) {
     warnings = importer().commit().warnings;
     importer_.reset();
-    return demand_of(Journal::read(folder_ / "ledger"), {}, zone);
+    return demand_of(Journal::read(folder_ / "ledger"), {}, zone, {}, counted_);
   }
 
  private:
+  std::vector<Kind> counted_;
   ScratchFolder folder_;
   std::optional<Importer> importer_;
 };
@@ -56,7 +57,8 @@ class NativeDemand {
   Demand read(std::vector<std::string>& warnings) {
     std::vector<std::string> notes;
     for_each_line(input_, request_.reading, notes, [&](NativeLine& line) {
-      if (!import_ && std::holds_alternative<NativeLine::Observed>(line.body)) {
+      if (!import_ &&
+          (std::holds_alternative<NativeLine::Observed>(line.body) || std::holds_alternative<Outage>(line.body))) {
         turn_observed();
       }
       if (import_) {
@@ -189,12 +191,14 @@ RunResult run_modelled(Input& input, const RunRequest& request, const Progress& 
   Demand demand = demand_in(input, request, result.warnings);
   assume(demand, {});
   demand.notes.insert(demand.notes.begin(), demand.caveats.begin(), demand.caveats.end());
-  JournalingAllocator journal = value_or_throw(
-      JournalingAllocator::open(request.ledger, {.all_at_once = true, .simulated = true, .notes = demand.notes}));
+  JournalingAllocator journal = value_or_throw(JournalingAllocator::open(
+      request.ledger,
+      {.all_at_once = true, .simulated = true, .notes = demand.notes, .from_import = demand.from_import}));
   const Simulation simulation = simulate(demand, request.scenario, &journal, progress);
   Outcomes outcomes = outcomes_of(demand, simulation.results, simulation.config_changes);
   audit::add_shortfall(outcomes, demand, &simulation.results, simulation.config_changes, /*by_user=*/false);
   result.outcome = outcomes.all;
+  result.from_import = demand.from_import;
   throw_unless_ok(journal.sync());
   result.ledger = journal.head();
   result.cycles = number(journal.allocator().state().last_cycle);

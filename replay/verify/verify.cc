@@ -5,9 +5,11 @@
 #include <algorithm>
 
 #include "ledger/history/provenance.h"
-#include "ledger/import/importer.h"
+#include "ledger/import/reconciler.h"
+#include "ledger/import/row_writer.h"
 #include "ledger/os/parallel.h"
 #include "ledger/proof/reexecution.h"
+#include "ledger/storage/codec.h"
 #include "replay/verify/rule_checker.h"
 
 namespace fairledger {
@@ -47,17 +49,39 @@ std::string check_rules(const Journal& journal, const Progress& progress) {
   return "nothing is offered twice, limits and headroom hold, and no lower share is passed over";
 }
 
+std::string bytes_of(const SightedRow& row) {
+  JobBlockBuilder builder;
+  builder.add(row.job, row.sighting);
+  return storage::encode(Record{Instant(), builder.take()});
+}
+
 std::string check_imports(const Journal& journal, const Progress& progress) {
   const ObservedHistory history(journal);
-  const std::vector<bool> standing = standing_from_rows(history, std::nullopt, progress);
+  Recounted recounted = recount_rows(history, std::nullopt, progress);
+  std::multiset<std::string> derived;
+  std::ranges::transform(recounted.derived, std::inserter(derived, derived.end()), bytes_of);
+  for (const ObservedHistory::Block& block : history.blocks()) {
+    const JobBlock jobs = history.load(block);
+    const BatchEnd::BlockEntry found = entry_for(jobs);
+    const bool lists_open = block.entry.latest != Instant() || !block.entry.open.empty();
+    if (found.span != block.entry.span ||
+        (lists_open && (found.latest != block.entry.latest || found.open != block.entry.open))) {
+      report_damage("record {} has jobs of other times than its import lists", block.entry.position);
+    }
+    const auto is_derived = [&](std::size_t row) {
+      return block.entry.is_derived && history.standing()[block.first_row + row];
+    };
+    jobs.for_each_job(is_derived, [&](std::size_t row, const ObservedJob& job) {
+      recounted.standing[block.first_row + row] = !derived.extract(bytes_of({job, jobs.sighting_of(row)})).empty();
+    });
+  }
+  const std::vector<bool>& standing = recounted.standing;
   if (const auto differs = std::ranges::mismatch(standing, history.standing()).in1; differs != standing.end()) {
     report_damage("row {} {}, but is recorded otherwise", differs - standing.begin(),
                   *differs ? "should count" : "should not count");
   }
-  for (const ObservedHistory::Block& block : history.blocks()) {
-    if (history.load(block).span() != block.entry.span) {
-      report_damage("record {} has jobs of other times than its import lists", block.entry.position);
-    }
+  if (!derived.empty()) {
+    report_damage("{} rows that follow from others are missing", derived.size());
   }
   return fmt::format("each of {} jobs counts once", std::count(standing.begin(), standing.end(), true));
 }

@@ -164,7 +164,7 @@ void add_notes(const Demand& demand, const Runs& runs, ReplayReport& report) {
 }  // namespace
 
 Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progress& progress) {
-  Demand demand = demand_of(journal, query.period, query.zone, progress);
+  Demand demand = demand_of(journal, query.period, query.zone, progress, query.resources);
   if (demand.jobs.empty() || query.period.from > demand.span.to) {
     throw NothingRecorded(
         fmt::format("there is no job to replay{}",
@@ -209,8 +209,8 @@ ReplayReport replay(const Journal& journal, const ReplayQuery& query, const Prog
     const std::string origin = fmt::format(
         "It replays the ledger of size {} and root {} with {}.", report.ledger.size, to_hex(report.ledger.root),
         report.changes.empty() ? "no change" : fmt::to_string(fmt::join(report.changes, ", ")));
-    saved = value_or_throw(
-        JournalingAllocator::open(*query.save, {.all_at_once = true, .simulated = true, .notes = {origin}}));
+    saved = value_or_throw(JournalingAllocator::open(
+        *query.save, {.all_at_once = true, .simulated = true, .notes = {origin}, .from_import = demand.from_import}));
   }
   const Runs runs = run_both_sides(demand, query, saved ? &*saved : nullptr, progress);
   if (saved) {

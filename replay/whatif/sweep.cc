@@ -56,6 +56,7 @@ std::string digest_of(const SweepQuery& query) {
   std::ranges::for_each(replay.assumptions, [&](const auto& each) {
     text += fmt::format("{} {}\n", each.first.text(), static_cast<int>(each.second));
   });
+  std::ranges::for_each(replay.resources, [&](const Kind& name) { text += fmt::format("{}\n", name.text()); });
   return to_hex(Sha256().of({text}));
 }
 

@@ -26,6 +26,10 @@ class LogWriter {
     append_json_line(lines_, job, record_end);
     take_lines(job.submit);
   }
+  void add(const Outage& outage) {
+    append_json_line(lines_, outage);
+    take_lines(outage.period.from);
+  }
   void finish() { view_.format == Format::json ? view_.write(lines_) : table_.finish(); }
 
  private:
@@ -56,11 +60,16 @@ void write_observed(LogWriter& log, const ObservedHistory& history, const Period
       log.add({timed.time, AppliedEvent{std::move(timed.event)}});
     }
   }
-  history.for_each_job(period, [&](const ObservedJob& job) {
+  history.for_each_row(period, [&](RowNumber /*row*/, const ObservedJob& job) {
     if (period.contains(job.submit)) {
       log.add(job, history.span().to);
     }
   });
+  for (const Outage& outage : history.outages()) {
+    if (!outage.period.clipped_to(period).empty()) {
+      log.add(outage);
+    }
+  }
   for (const auto& [gap, reason] : history.gaps()) {
     if (!gap.clipped_to(period).empty()) {
       log.add({gap.from, Gap{gap.to, reason}});

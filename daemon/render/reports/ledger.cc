@@ -51,7 +51,7 @@ void write_imports(const View& view, const LedgerHead& ledger, const std::vector
     table.number_column(key);
   }
   table.number_column("size").number_column("voided_at_size");
-  for (const auto& [batch, size, voided_at] : imports) {
+  for (const auto& [batch, size, voided_at, other_records, first_row] : imports) {
     table << number(batch.import) << fmt::to_string(fmt::join(batch.sources, " "))
           << time_cell(view, batch.span, batch.span.from) << time_cell(view, batch.span, batch.span.to);
     for (const auto& [key, count] : counts_of(batch)) {
@@ -121,7 +121,9 @@ void show(const View& view, const ImportResult& result) {
   const BatchEnd& batch = result.batch;
   const Import import{batch, result.ledger.size, batch.voids ? std::optional(result.ledger.size) : std::nullopt};
   if (view.format == Format::json) {
-    JsonResult json(view, result.ledger, batch.notes);
+    std::vector<std::string> notes = result.effects_on_past;
+    notes.insert(notes.end(), batch.notes.begin(), batch.notes.end());
+    JsonResult json(view, result.ledger, notes);
     write_import(json.key("import"), view, import);
     json.finish();
     return;
@@ -142,7 +144,32 @@ void show(const View& view, const ImportResult& result) {
     }
   }
   if (view.format == Format::table) {
-    write_footer(view, result.ledger, {});  // its notes have been given as warnings
+    write_footer(view, result.ledger, result.effects_on_past);  // its other notes have been given as warnings
+  }
+}
+
+void show(const View& view, const slurm::Collection& saved, std::string_view folder) {
+  const std::string to = view.zone.rfc3339(saved.period.to);
+  if (view.format == Format::json) {
+    std::string text;
+    JsonWriter(text)
+        .begin_object()
+        .key("folder")
+        .text(folder)
+        .key("cluster")
+        .text(saved.cluster)
+        .key("to")
+        .text(to)
+        .end_object();
+    view.write(text + '\n');
+  } else if (view.format == Format::csv) {
+    Table table(view, {});
+    table.text_column("folder").text_column("cluster").text_column("to");
+    table << folder << std::string_view(saved.cluster) << std::string_view(to);
+    table.finish();
+  } else {
+    view.write(fmt::format("Saved cluster {} up to {}. Next: fairledger import {} --ledger DIR\n", quote(saved.cluster),
+                           to, shell_word(folder)));
   }
 }
 

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <zlib.h>
 
+#include <span>
 #include "daemon/render/html/page.h"
 #include "daemon/render/reports.h"
 #include "daemon/render/reports/outcome.h"
@@ -25,20 +26,16 @@ void write_figures(JsonWriter& json, const UsageReport& report, const UsageFigur
 void write_rows(JsonResult& result, std::string_view key, const View& view, const UsageReport& report) {
   const bool is_series = key == "series";
   JsonWriter& json = result.key(key).begin_array();
-  for (const auto& [tenant, period, figures] : is_series ? report.series : report.rows) {
+  const std::vector<UsageKey> keys = report.query.row_keys();
+  for (const UsageReport::Row& row : is_series ? report.series : report.rows) {
     result.item().begin_object();
-    for (const Level level : std::span(report.query.by).first(is_series ? 1 : report.query.by.size())) {
-      json.key(to_text(level));
-      if (is_series && tenant == Tenant()) {
-        json.raw("null");
-      } else {
-        json.text(tenant.name(level));
-      }
+    for (const UsageKey by : std::span(keys).first(is_series ? 1 : keys.size())) {
+      json.key(to_text(by)).text_or_null(row.name(by));
     }
     if (is_series || report.query.every) {
-      json.key("from").text(view.zone.rfc3339(period.from)).key("to").text(view.zone.rfc3339(period.to));
+      json.key("from").text(view.zone.rfc3339(row.period.from)).key("to").text(view.zone.rfc3339(row.period.to));
     }
-    write_figures(json, report, figures);
+    write_figures(json, report, row.figures);
   }
   json.end_array();
 }
@@ -67,25 +64,32 @@ void show_json(const View& view, const UsageReport& report) {
 
 std::string scope_of(const View& view, const UsageReport& report) {
   const UsageQuery& query = report.query;
-  return fmt::format("Usage{}{} {}", query.role.empty() ? "" : " of role " + quote(query.role),
-                     query.user.empty() ? "" : " of user " + quote(query.user), period_text(view, report.period));
+  const auto part = [](std::string_view lead, std::string_view name) {
+    return name.empty() ? "" : fmt::format(" {} {}", lead, quote(name));
+  };
+  return fmt::format("Usage{}{}{}{} {}", part("of role", query.role.text()), part("of user", query.user.text()),
+                     part("in partition", query.partition.text()), part("under QOS", query.qos.text()),
+                     period_text(view, report.period));
 }
 
 void show_rows(const View& view, const UsageReport& report) {
   if (view.format == Format::table) {
+    write_caveats(view, report.notes, report.caveats);
     view.write(paragraph(view, scope_of(view, report)) + "\n");
   }
   write_usage_rows(view, report);
-  write_footer(view, report.ledger, report.notes);
+  write_footer(view, report.ledger, report.notes, report.caveats);
 }
 
 // The one that gives these figures again, whatever is added to the ledger later.
 std::string command_of(const View& view, const UsageReport& report) {
   const UsageQuery& query = report.query;
-  std::vector<std::string_view> levels;
-  std::ranges::transform(query.by, std::back_inserter(levels), [](Level level) { return to_text(level); });
+  std::vector<std::string_view> keys;
+  std::ranges::transform(query.row_keys(), std::back_inserter(keys), [](UsageKey key) { return to_text(key); });
+  std::vector<std::string_view> resources;
+  std::ranges::transform(query.resources, std::back_inserter(resources), &Kind::text);
   std::string command = fmt::format("fairledger usage --ledger {} --as-of {} --by {}", shell_word(view.ledger),
-                                    report.ledger.size, fmt::join(levels, ","));
+                                    report.ledger.size, fmt::join(keys, ","));
   const auto add = [&](std::string_view flag, std::string_view value) {
     command +=
         value.empty() ? "" : fmt::format(" --{}{}{}", flag, value.starts_with('-') ? '=' : ' ', shell_word(value));
@@ -97,6 +101,9 @@ std::string command_of(const View& view, const UsageReport& report) {
   add("depth", query.depth ? std::to_string(*query.depth) : "");
   add("role", query.role.text());
   add("user", query.user.text());
+  add("partition", query.partition.text());
+  add("qos", query.qos.text());
+  add("resources", fmt::to_string(fmt::join(resources, ",")));
   add("rates", query.rates ? "RATES.toml" : "");
   return command;
 }
@@ -112,9 +119,12 @@ std::string deflated_base64(std::string_view text) {
 
 void show_page(const View& view, const UsageReport& report) {
   if (report.rows.empty()) {
-    html::show_nothing(
-        view, report.ledger, "Usage statement",
-        report.period.empty() ? "no use is recorded" : "no use is recorded " + period_text(view, report.period));
+    std::string why =
+        report.period.empty() ? "no use is recorded" : "no use is recorded " + period_text(view, report.period);
+    for (const std::string& warning : std::span(report.notes).first(report.caveats)) {
+      why += ". " + warning.substr(0, warning.size() - 1);
+    }
+    html::show_nothing(view, report.ledger, "Usage statement", why);
     return;
   }
   std::vector<html::Fields> totals;
@@ -143,7 +153,7 @@ void show_page(const View& view, const UsageReport& report) {
        captured(view, Format::json, [&](const View& json) { show_json(json, charted); }),
        {{"totals", std::move(totals)},
         {"jobs", format_number(report.total.jobs)},
-        {"by", std::string(to_text(report.query.by.front()))},
+        {"by", std::string(to_text(report.query.row_keys().front()))},
         {"every", std::string(to_text(report.series_unit))},
         {"has_cost", report.query.rates.has_value()},
         {"cost", in_cents(report.total.cost)},

@@ -17,6 +17,10 @@ class FigureColumns {
   FigureColumns(Table& table, const UsageReport& report, bool is_csv) : table_(table), report_(report) {
     table_.number_column("jobs");
     for (const auto& [name, total] : report.total.used) {
+      used_.push_back(name);
+    }
+    used_ = report.query.resources.empty() ? used_ : report.query.resources;
+    for (const Kind& name : used_) {
       table_.number_column(is_csv ? fmt::format("used_{}_s", name.text()) : hours_unit(name));
     }
     for (const auto& [name, total] : report.total.offered_unused) {
@@ -38,7 +42,7 @@ class FigureColumns {
     } else {
       table_ << "";
     }
-    for (const auto& [name, total] : report_.total.used) {
+    for (const Kind& name : used_) {
       table_ << hours_cell(name, figures.used);
     }
     for (const Kind& name : unused_) {
@@ -52,10 +56,11 @@ class FigureColumns {
  private:
   Table& table_;
   const UsageReport& report_;
+  std::vector<Kind> used_;
   std::vector<Kind> unused_;
 };
 
-void add_keys(Table& table, const View& view, const UsageQuery& query, const UsageReport::Row& row) {
+void add_period(Table& table, const View& view, const UsageQuery& query, const UsageReport::Row& row) {
   if (query.every) {
     Cell from = time_cell(view, row.period.from);
     from.text = from.text.substr(0, from.text.find(" 00:00:00"));
@@ -63,9 +68,6 @@ void add_keys(Table& table, const View& view, const UsageQuery& query, const Usa
   }
   if (query.every && view.format == Format::csv) {
     table << time_cell(view, row.period.to);
-  }
-  for (const Level level : query.by) {
-    table << row.tenant.name(level);
   }
 }
 
@@ -86,11 +88,12 @@ void write_usage_rows(const View& view, const UsageReport& report, std::size_t m
       table.text_column("to");
     }
   }
-  std::ranges::for_each(query.by, [&](Level level) { table.text_column(std::string(to_text(level))); });
+  const std::vector<UsageKey> keys = query.row_keys();
+  std::ranges::for_each(keys, [&](UsageKey key) { table.text_column(std::string(to_text(key))); });
   FigureColumns columns(table, report, is_csv);
   const auto add_closing_row = [&](std::string_view label, const UsageFigures& figures, bool has_jobs) {
     table.closing_row();
-    for (std::size_t column = 0; column < query.by.size() + (query.every ? 1 : 0); ++column) {
+    for (std::size_t column = 0; column < keys.size() + (query.every ? 1 : 0); ++column) {
       table << (column == 0 ? label : "");
     }
     columns.add(figures, has_jobs);
@@ -107,7 +110,8 @@ void write_usage_rows(const View& view, const UsageReport& report, std::size_t m
                              [](const UsageReport::Row* row) { return row->period.from; });
   }
   for (const UsageReport::Row* row : std::span(rows).first(shown)) {
-    add_keys(table, view, query, *row);
+    add_period(table, view, query, *row);
+    std::ranges::for_each(keys, [&](UsageKey key) { table << row->name(key); });
     columns.add(row->figures);
   }
   if (shown < rows.size()) {

@@ -12,6 +12,21 @@ bool holds_resources(const std::string& state) {
   return state == "TASK_STAGING" || state == "TASK_STARTING" || state == "TASK_RUNNING" || state == "TASK_KILLING";
 }
 
+bool may_come_back(const std::string& state) {
+  return state == "TASK_UNREACHABLE" || state == "TASK_LOST" || state == "TASK_UNKNOWN" ||
+         state == "TASK_GONE_BY_OPERATOR";
+}
+
+// An executor is charged as a task of this id.
+std::string executor_key(const std::string& executor, std::string_view agent) {
+  return fmt::format("executor {} on {}", executor, agent);
+}
+
+// An agent's own /state lists frameworks too, with the tasks inside their executors.
+bool is_agents_state(const Json& state) {
+  return !state.contains("slaves") && (state.contains("resources") || state.contains("master_hostname"));
+}
+
 bool ends_after(const Json& task, Instant time) {
   return std::ranges::any_of(member(task, "statuses"),
                              [&](const Json& status) { return mesos::time(member(status, "timestamp")) >= time; });
@@ -71,7 +86,7 @@ void Reader::resume(const Json& subscribed, const Past& past) {
 
 void Reader::deliver_running() {
   for (auto& [key, task] : live_) {
-    if (!task.is_delivered) {
+    if (!task.is_delivered && !task.awaits_agent) {
       task.is_delivered = task.last_status.has_value();
       deliver(task);
     }
@@ -88,6 +103,7 @@ void Reader::read(const Json& document) {
     read_state(document);
   } else if (type == "TASK_ADDED") {
     add_task(document.at("task_added").at("task"));
+    first_tasks_.clear();
   } else if (type == "TASK_UPDATED") {
     update_task(document.at("task_updated"));
   } else if (type == "FRAMEWORK_ADDED" || type == "FRAMEWORK_UPDATED") {
@@ -97,7 +113,18 @@ void Reader::read(const Json& document) {
     end_tasks([&](const Task& task) { return task.job.framework == id; }, now_);
   } else if (type == "AGENT_ADDED") {
     const Json& agent = document.at("agent_added").at("agent");
-    add_agent(agent, advance(mesos::time(member(agent, "registered_time"))));
+    const std::optional<Instant> registered =
+        std::max(mesos::time(member(agent, "registered_time")), mesos::time(member(agent, "reregistered_time")));
+    add_agent(agent, advance(registered));
+    const AgentId id(text((agent.contains("agent_info") ? agent["agent_info"] : agent).at("id")));
+    agents_back_at_[id] = registered.value_or(now_);
+    for (auto& [key, task] : live_) {
+      if (task.awaits_agent && task.job.agent == id) {
+        task.awaits_agent = false;
+        task.job.submit = registered > task.job.submit ? *registered : std::max(now_, task.job.submit);
+        task.job.start = task.job.submit;
+      }
+    }
   } else if (type == "AGENT_REMOVED") {
     const AgentId id(text(document.at("agent_removed").at("agent_id")));
     end_tasks([&](const Task& task) { return task.job.agent == id; }, now_);
@@ -108,6 +135,14 @@ void Reader::read(const Json& document) {
 }
 
 void Reader::read_state(const Json& state) {
+  if (is_agents_state(state)) {
+    refuse(
+        "it is an agent's /state, which has only that agent's part; fetch /state from the leading master, on port "
+        "5050");
+  }
+  const Json& most_kept = member(member(state, "flags"), "max_completed_frameworks");
+  frameworks_cut_ |=
+      std::to_string(member(state, "completed_frameworks").size()) == (most_kept.is_string() ? text(most_kept) : "50");
   for (const Json& agent : member(state, "slaves")) {
     add_agent(agent, Instant());
   }
@@ -116,9 +151,13 @@ void Reader::read_state(const Json& state) {
       add_framework(framework);
       lists_cut_ += member(framework, "completed_tasks").size() == 1000 ? 1U : 0U;
       add_tasks(framework);
+      for (const Json& executor : member(framework, "executors")) {
+        add_executor(executor, text(framework.at("id")), text(executor.at("slave_id")));
+      }
     }
   }
   add_tasks(state);
+  first_tasks_.clear();
 }
 
 void Reader::read_v1_state(const Json& state, Instant agents_since) {
@@ -131,6 +170,69 @@ void Reader::read_v1_state(const Json& state, Instant agents_since) {
     }
   }
   add_tasks(member(state, "get_tasks"));
+  frameworks_cut_ |= member(member(state, "get_frameworks"), "completed_frameworks").size() == 50;
+  for (const Json& executor : member(member(state, "get_executors"), "executors")) {
+    const Json& info = executor.at("executor_info");
+    add_executor(info, text(info.at("framework_id")), text(executor.at("agent_id")));
+  }
+  first_tasks_.clear();
+}
+
+// Mesos stamps no executor, so one counts from the first status of its tasks.
+void Reader::add_executor(const Json& info, const std::string& framework, const std::string& agent) {
+  const TaskKey key{framework, executor_key(text(info.at("executor_id")), agent)};
+  has_executors_ = true;
+  if (const auto known = live_.find(key); known != live_.end()) {
+    known->second.is_unconfirmed = false;
+    return;
+  }
+  const auto first = first_tasks_.find(key);
+  const Resources held = resources(member(info, "resources")).by_name();
+  if (held.empty()) {
+    return;
+  }
+  const Framework& owner = frameworks_[framework];
+  ObservedJob job = first != first_tasks_.end()
+                        ? first->second
+                        : ObservedJob{.user = Reading::user(payer_of(info, owner)),
+                                      .role = Reading::role(role_of(info, owner)),
+                                      .framework = imported<FrameworkId>("framework", framework),
+                                      .agent = imported<AgentId>("agent", agent),
+                                      .submit = now_,
+                                      .tasks = 1,
+                                      .wait_known = false,
+                                      .queued = false};
+  job.job = imported<JobId>("executor", key.second);
+  job.start = job.submit;
+  job.end.reset();
+  job.resources = held;
+  live_[key] = {job, job.submit};
+}
+
+// The stream does not say when an executor exits, so it ends with its last task.
+void Reader::end_idle_executor(const Task& ended) {
+  const auto executor = live_.find({std::string(ended.job.framework.text()), ended.executor});
+  const auto runs_on_it = [&](const auto& entry) {
+    return entry.second.executor == ended.executor && entry.second.job.framework == ended.job.framework;
+  };
+  if (executor != live_.end() && std::ranges::none_of(live_, runs_on_it)) {
+    end(executor->second, ended.job.end.value_or(now_));
+    deliver(live_.extract(executor).mapped());
+  }
+}
+
+// A task that was lost with its agent comes back with its old statuses. The time between is not charged.
+void Reader::take_back(Task& task) {
+  const auto lost = lost_at_.find(key_of(task.job));
+  if (lost == lost_at_.end() || !task.last_status || task.job.submit > lost->second ||
+      task.job.end.value_or(never) <= lost->second) {
+    return;
+  }
+  const auto back = agents_back_at_.find(task.job.agent);
+  task.awaits_agent = back == agents_back_at_.end() || back->second < lost->second;
+  task.job.submit = std::min(task.awaits_agent ? lost->second : back->second, task.job.end.value_or(never));
+  task.job.start = task.job.submit;
+  lost_at_.erase(lost);
 }
 
 Instant Reader::advance(std::optional<Instant> time) {
@@ -202,6 +304,7 @@ void Reader::add_task(const Json& json) {
              .tasks = 1,
              .wait_known = false,
              .queued = false}};
+  const std::string executor = text(member(json, "executor_id"));
   const auto same = live_.find(key);
   // A later snapshot may have refreshed a task's first status, so the start that is known stands.
   if (same != live_.end() && same->second.job.agent == task.job.agent &&
@@ -213,7 +316,23 @@ void Reader::add_task(const Json& json) {
     end_tasks([&](const Task& other) { return key_of(other.job) == key; }, now_);
   }
   for (const Json& status : member(json, "statuses")) {
-    apply_status(task, text(status.at("state")), mesos::time(member(status, "timestamp")));
+    const std::string state = text(status.at("state"));
+    const std::optional<Instant> time = mesos::time(member(status, "timestamp"));
+    if (task.is_lost && holds_resources(state) && time >= task.job.end) {  // it came back, and runs a second time
+      deliver(task);
+      lost_at_.erase(key);
+      task = {task.job};
+      task.job.end.reset();
+    }
+    apply_status(task, state, time);
+  }
+  if (same == live_.end()) {
+    take_back(task);
+  }
+  if (!executor.empty() && task.job.start) {
+    task.executor = executor_key(executor, task.job.agent.text());
+    ObservedJob& first = first_tasks_.try_emplace({key.first, task.executor}, task.job).first->second;
+    first.submit = std::min(first.submit, task.job.submit);
   }
   if (!task.job.end && !holds_resources(text(json.at("state")))) {
     ends_guessed_ += task.job.start ? 1U : 0U;
@@ -238,7 +357,9 @@ void Reader::update_task(const Json& update) {
   if (found != live_.end()) {
     apply_status(found->second, text(status.at("state")), time);
     if (found->second.job.end) {
-      deliver(live_.extract(found).mapped());
+      const Task ended = std::move(live_.extract(found).mapped());
+      deliver(ended);
+      end_idle_executor(ended);
     }
   }
 }
@@ -256,6 +377,7 @@ void Reader::apply_status(Task& task, const std::string& state, std::optional<In
   task.last_status = time;
   if (!holds_resources(state)) {
     end(task, *time);
+    task.is_lost = may_come_back(state);
   }
 }
 
@@ -268,6 +390,7 @@ void Reader::end_tasks(const std::function<bool(const Task&)>& matches, Instant 
     if (matches(entry->second)) {
       ++ends_guessed_;
       end(entry->second, time);
+      entry->second.is_lost = !entry->second.is_unconfirmed;
       deliver(live_.extract(entry).mapped());
     }
   }
@@ -279,6 +402,9 @@ void Reader::deliver(const Task& task) {
     return;
   }
   ObservedJob job = task.job;
+  if (task.is_lost && job.start) {
+    lost_at_[key_of(job)] = job.end.value_or(now_);
+  }
   // What an earlier subscription has charged is not charged again.
   if (const auto recorded = recorded_until_.find(key_of(job));
       recorded != recorded_until_.end() && !task.is_unconfirmed && recorded->second >= job.submit) {
@@ -307,6 +433,16 @@ void Reader::add_notes(bool with_counts) {
   note(never_seen_running_, "Tasks that were never seen running, and are charged nothing");
   note(ends_guessed_, "Tasks with no final status, which end with their framework or agent, or at their last status");
   note(on_unlisted_agents_, "Tasks on agents that are gone, which the cluster's size leaves out");
+  if (frameworks_cut_) {
+    findings_.note(
+        "Mesos keeps only its last 50 finished frameworks, or --max_completed_frameworks, and that list is full. The "
+        "use of earlier ones is missing.");
+  }
+  if (has_executors_) {
+    findings_.note(
+        "Executors are charged from their first task on, as long as a snapshot lists them or they have tasks. Those "
+        "that no snapshot lists are missing.");
+  }
   std::vector<std::string> names;
   for (const std::string& id : with_tasks_) {
     if (!frameworks_[id].name.empty() && names.size() < 20) {

@@ -51,6 +51,9 @@ class Reader {
     std::optional<Instant> last_status;
     bool is_delivered = false;
     bool is_unconfirmed = false;  // it ran before the gap, and the snapshot has not named it yet
+    bool is_lost = false;         // it ended by losing its agent, and so may come back
+    bool awaits_agent = false;    // it is back, and its agent has yet to say since when
+    std::string executor;         // its key among the framework's tasks, if it is listed
   };
 
   static TaskKey key_of(const ObservedJob& job);
@@ -59,10 +62,14 @@ class Reader {
   void add_agent(const Json& agent, Instant since);
   void add_framework(const Json& framework);
   void add_tasks(const Json& holder);
+  void add_executor(const Json& info, const std::string& framework, const std::string& agent);
+  void end_idle_executor(const Task& ended);
+  void take_back(Task& task);
   std::string payer_of(const Json& task, const Framework& framework) const;
   static std::string role_of(const Json& task, const Framework& framework);
   void add_task(const Json& json);
   void update_task(const Json& update);
+
   void apply_status(Task& task, const std::string& state, std::optional<Instant> time);
   static void end(Task& task, Instant time);
   void end_tasks(const std::function<bool(const Task&)>& matches, Instant time);
@@ -76,7 +83,12 @@ class Reader {
   std::set<AgentId> agents_;
   std::map<TaskKey, Task> live_;
   std::map<TaskKey, Instant> recorded_until_;  // by an earlier subscription
+  std::map<TaskKey, Instant> lost_at_;
+  std::map<TaskKey, ObservedJob> first_tasks_;  // of each executor, in the snapshot in hand
+  std::map<AgentId, Instant> agents_back_at_;
   std::set<std::string> with_tasks_;
+  bool frameworks_cut_ = false;
+  bool has_executors_ = false;
   std::uint64_t lists_cut_ = 0;
   std::uint64_t never_seen_running_ = 0;
   std::uint64_t ends_guessed_ = 0;

@@ -1,13 +1,15 @@
-#include <algorithm>
-#include <map>
+// Slurm's associations, and the roles that follow from them.
 #include <nlohmann/json.hpp>
 
+#include <fmt/format.h>
+#include "allocator/queue/slurm/keys.h"
+#include "allocator/queue/slurm/values.h"
+#include "allocator/resource_names.h"
 #include "allocator/resource_text.h"
 #include "allocator/role_path.h"
 #include "allocator/text.h"
-#include "ledger/import/cluster_files.h"
 #include "ledger/import/reading.h"
-#include "ledger/import/slurm/sacct_fields.h"
+#include "ledger/import/slurm/site_tables.h"
 
 namespace fairledger {
 namespace {
@@ -15,121 +17,216 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::string_view accounts_advice =
-    "make it with: sacctmgr -P show assoc format=Cluster,Account,User,ParentName,Share,GrpTRES";
-constexpr std::string_view root = "root";
+    "make it with: sacctmgr -P show assoc format=Cluster,Account,User,ParentName,Partition,Share,GrpTRES";
+constexpr const char* root_account = "root";
 
-bool is_accounts_header(const std::vector<std::string>& names) {
-  return std::ranges::count(names, "account") != 0 && std::ranges::count(names, "user") != 0;
+RoleId path_of(const Json& accounts, const std::string& account) {
+  std::string path = account;
+  std::string above = accounts.at(account).value("Parent", root_account);
+  for (int depth = 1; above != root_account; ++depth) {
+    if (depth >= max_role_depth) {
+      refuse("account {} lies within itself, or more than {} deep", quote(account), max_role_depth);
+    }
+    path.insert(0, above + "/");
+    above = accounts.contains(above) ? accounts[above].value("Parent", root_account) : root_account;
+  }
+  return Reading::role(path);
 }
 
-class AccountTree {
- public:
-  struct Row {
-    std::string_view account;
-    std::string_view user;
-    std::string_view parent;
-    std::string_view share;
-    std::string_view limit;
-  };
+// A user may have associations only for single partitions.
+std::string share_of(const Json& association) {
+  const bool by_partition = !association.contains("Share") && !association.value("partition", Json()).empty();
+  return (by_partition ? association["partition"].front() : association).value("Share", "1");
+}
 
-  void add(const Row& row) {
-    check_imported_name("account", row.account);
-    Json& settings = settings_[std::string(row.account)];
-    if (!row.user.empty()) {
-      check_imported_name("user", row.user);
-      settings["users"][std::string(row.user)]["weight"] = weight(row.share);
-      if (!row.limit.empty()) {
-        findings_.note("GrpTRES of users is not applied: only roles have limits.");
+// The shares of an account's children, where Share=parent hands a child's place on to its own.
+std::int64_t shares_below(const Json& accounts, const std::string& account) {
+  std::int64_t sum = 0;
+  for (const auto& [name, child] : accounts.items()) {
+    if (child.value("Parent", root_account) == account) {
+      sum += share_of(child) == "parent" ? shares_below(accounts, name) : std::stoll(share_of(child));
+    }
+  }
+  return sum;
+}
+
+Json weight_for(std::int64_t share) { return share == 0 ? Json("0.000001") : Json(share); }
+
+Json role_of(const Json& accounts, const std::string& name) {
+  const Json& account = accounts[name];
+  Json role;
+  if (share_of(account) == "parent") {
+    role["weight"] = std::max<std::int64_t>(shares_below(accounts, name), 1);
+    role["flatten"] = true;
+  } else {
+    role["weight"] = weight_for(std::stoll(share_of(account)));
+  }
+  std::vector<std::string> limits;
+  for (const auto& [kind, amount] : slurm::parse_tres_limits(account.value("GrpTRES", ""))) {
+    if (is_shared_out(kind)) {
+      limits.push_back(fmt::format("{}:{}", kind.text(), to_text(amount)));
+    }
+  }
+  if (!limits.empty()) {
+    role["limit"] = fmt::to_string(fmt::join(limits, ";"));
+  }
+  const Json users = account.value("user", Json::object());
+  for (const auto& [user, association] : users.items()) {
+    const std::string share = share_of(association);
+    role["users"][user]["weight"] = weight_for(share == "parent" ? 1 : std::stoll(share));
+  }
+  return role;
+}
+
+// The associations of one cluster, row by row.
+class AssociationTable {
+ public:
+  explicit AssociationTable(const Table& table)
+      : account_(*table.find({"account"})),
+        user_(*table.find({"user"})),
+        parent_(*table.find({"parentname", "parname"})),
+        partition_(table.find({"partition"})) {
+    for (std::size_t column = 0; column < table.names().size(); ++column) {
+      if (const slurm::Key* const key = slurm::find_key(slurm::Scope::association, table.names()[column])) {
+        keys_.emplace_back(column, key);
       }
-      return;
-    }
-    if (parents_.try_emplace(std::string(row.account), row.parent).first->second != row.parent) {
-      refuse("account {} has two parents; list one cluster's accounts, with cluster=NAME", quote(row.account));
-    }
-    settings["weight"] = weight(row.share);
-    std::string limit;
-    for (const auto& [name, amount] : sacct::parse_tres(row.limit, /*exact=*/false)) {
-      limit += fmt::format("{}{}:{}", limit.empty() ? "" : ";", name.text(), to_text(amount));
-    }
-    if (!limit.empty() && row.account != root) {
-      settings["limit"] = limit;
     }
   }
 
-  Accounts finish() const {
-    Accounts accounts{.notes = findings_.notes};
-    Json roles = Json::object();
-    for (const auto& [account, settings] : settings_) {
-      if (account != root) {
-        roles[std::string(accounts.roles.emplace_back(path_of(account)).text())] = settings;
+  void add(const Table::Fields& row) {
+    check_imported_name("account", row[account_]);
+    Json* association = &table_in(accounts_, row[account_]);
+    if (!row[user_].empty()) {
+      association = &table_in((*association)["user"], imported<UserId>("user", row[user_]).text());
+      if (partition_ && !row[*partition_].empty()) {
+        association = &table_in((*association)["partition"], imported<Name>("partition", row[*partition_]).text());
+      }
+    } else if (!row[parent_].empty()) {
+      check_imported_name("ParentName", row[parent_]);
+      if (association->value("Parent", row[parent_]) != row[parent_]) {
+        refuse("account {} has two parents; list one cluster's accounts, with cluster=NAME", quote(row[account_]));
+      }
+      (*association)["Parent"] = row[parent_];
+    }
+    for (const auto& [column, key] : keys_) {
+      const std::string value =
+          within(key->name, [&, column = column, key = key] { return slurm::canonical_value(*key, row[column]); });
+      if (!value.empty() && value != key->usual) {
+        check_imported_name(key->name, value);
+        (*association)[std::string(key->name)] = value;
+        note_reading(key->name, value, /*is_users=*/!row[user_].empty());
       }
     }
-    accounts.policy = PolicyDocument::parse(Json{{"roles", roles}}.dump());
+  }
+
+  Accounts finish(const std::string& cluster) const {
+    Accounts accounts{
+        .notes = findings_.notes, .associations = PolicyDocument::parse(accounts_.dump()), .cluster = cluster};
+    for (const auto& [name, account] : accounts_.items()) {
+      if (name != root_account) {
+        accounts.roles.push_back(path_of(accounts_, name));
+      }
+    }
+    accounts.policy = roles_from(accounts.associations);
+    accounts.columns = {"Parent"};
+    for (const auto& [column, key] : keys_) {
+      accounts.columns.emplace_back(key->name);
+    }
     return accounts;
   }
 
  private:
-  Json weight(std::string_view share) {
-    if (share.empty()) {
-      return 1;
-    }
-    // sacctmgr prints Share=parent as the largest 32-bit number in some versions.
-    if (lowercase(share) == "parent" || share == "2147483647") {
-      findings_.note("Share=parent is read as a weight of 1.");
-      return 1;
-    }
-    const std::int64_t count = sacct::parse_count("Share", share);
-    if (count == 0) {
+  static Json& table_in(Json& tables, std::string_view name) {
+    return *tables.emplace(std::string(name), Json::object()).first;
+  }
+
+  void note_reading(std::string_view key, const std::string& value, bool is_users) {
+    if (key == "Share" && value == "0") {
       findings_.note("Share=0 is read as the least weight, 0.000001.");
-      return "0.000001";
+    } else if (key == "Share" && value == "parent" && is_users) {
+      findings_.note("A user's Share=parent is read as a weight of 1 within the account.");
+    } else if (key == "GrpTRES" && is_users) {
+      findings_.note(
+          "GrpTRES of users is recorded, and does not bound their fair shares: only roles have such limits.");
     }
-    return count;
   }
 
-  RoleId path_of(const std::string& account) const {
-    std::string path = account;
-    int depth = 0;
-    for (auto above = parents_.find(account);
-         above != parents_.end() && !above->second.empty() && above->second != root;
-         above = parents_.find(above->second)) {
-      if (++depth >= max_role_depth) {
-        refuse("account {} lies within itself, or more than {} deep", quote(account), max_role_depth);
-      }
-      path.insert(0, above->second + "/");
-    }
-    return Reading::role(path);
-  }
-
-  std::map<std::string, std::string> parents_;
-  std::map<std::string, Json> settings_;
+  std::size_t account_;
+  std::size_t user_;
+  std::size_t parent_;
+  std::optional<std::size_t> partition_;
+  std::vector<std::pair<std::size_t, const slurm::Key*>> keys_;
+  Json accounts_ = Json::object();
   Findings findings_;
 };
 
 }  // namespace
 
-Accounts read_accounts(const std::string& path) {
-  Input input(path);
+PolicyDocument roles_from(const PolicyDocument& associations) {
+  const Json accounts = Json::parse(associations.json());
+  Json roles = Json::object();
+  for (const auto& [name, account] : accounts.items()) {
+    if (name != root_account) {
+      const RoleId path = path_of(accounts, name);  // first, since it refuses a loop
+      roles[std::string(path.text())] = role_of(accounts, name);
+    }
+  }
+  return PolicyDocument::parse(Json{{"roles", roles}}.dump());
+}
+
+const Accounts& Accounts::of_cluster(const std::string& name) const {
+  if (of_other_clusters.empty() && (cluster.empty() || name.empty())) {
+    return *this;
+  }
+  const auto other = std::ranges::find(of_other_clusters, name, &Accounts::cluster);
+  if (!name.empty() && (name == cluster || other != of_other_clusters.end())) {
+    return name == cluster ? *this : *other;
+  }
+  std::vector<std::string> names{quote(cluster)};
+  std::ranges::transform(of_other_clusters, std::back_inserter(names),
+                         [](const Accounts& each) { return quote(each.cluster); });
+  if (name.empty()) {
+    refuse("the accounts are of clusters {}, and nothing says which this is; name it with --cluster",
+           fmt::join(names, " and "));
+  }
+  refuse("the accounts are of cluster {}, and the ledger is of {}", fmt::join(names, " and "), quote(name));
+}
+
+bool slurm::is_accounts_header(const std::vector<std::string>& names) {
+  return std::ranges::count(names, "account") != 0 && std::ranges::count(names, "user") != 0;
+}
+
+Accounts slurm::read_accounts_from(Input& input) {
   if (!Table::has_header(input.peek(), is_accounts_header)) {
     refuse("{}: there is no header with Account and User; {}", input.path(), accounts_advice);
   }
   Table table(input, is_accounts_header);
-  const std::array columns{table.find({"account"}), table.find({"user"}), table.find({"parentname", "parname"}),
-                           table.find({"share", "fairshare", "shares"}), table.find({"grptres"})};
-  if (!columns[2]) {
+  if (!table.find({"parentname", "parname"})) {
     refuse("{}: there is no ParentName column, so the accounts cannot be nested; {}", input.place(), accounts_advice);
   }
-  AccountTree tree;
+  const std::optional<std::size_t> cluster = table.find({"cluster"});
+  std::map<std::string, AssociationTable> by_cluster;
   while (const Table::Fields* const row = table.next_row()) {
     within(input.place(), [&] {
       table.check_width(*row);
-      const auto cell = [&](std::size_t index) {
-        const std::optional<std::size_t>& column = columns.at(index);
-        return column ? (*row)[*column] : std::string_view();
-      };
-      tree.add({cell(0), cell(1), cell(2), cell(3), cell(4)});
+      by_cluster.try_emplace(cluster ? std::string((*row)[*cluster]) : "", table).first->second.add(*row);
     });
   }
-  return within(input.path(), [&] { return tree.finish(); });
+  if (by_cluster.empty()) {
+    refuse("{}: there are no associations; {}", input.path(), accounts_advice);
+  }
+  return within(input.path(), [&] {
+    Accounts accounts = by_cluster.begin()->second.finish(by_cluster.begin()->first);
+    for (auto other = std::next(by_cluster.begin()); other != by_cluster.end(); ++other) {
+      accounts.of_other_clusters.push_back(other->second.finish(other->first));
+    }
+    return accounts;
+  });
+}
+
+Accounts read_accounts(const std::string& path) {
+  Input input(path);
+  return slurm::read_accounts_from(input);
 }
 
 }  // namespace fairledger

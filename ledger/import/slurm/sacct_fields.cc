@@ -4,6 +4,9 @@
 #include <charconv>
 #include <set>
 
+#include <span>
+#include "allocator/queue/slurm/values.h"
+#include "allocator/resource_names.h"
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
 #include "ledger/import/reading.h"
@@ -54,6 +57,10 @@ bool could_be(std::string_view column, std::string_view cell) {
          (!cell.empty() && has_only(cell.substr(0, cell.find(' ')), "ABCDEFGHIJKLMNOPQRSTUVWXYZ_"));
 }
 
+bool has_text_among_first(const std::vector<std::string>& names, std::size_t fields) {
+  return std::ranges::any_of(std::span(names).first(fields), is_free_text);
+}
+
 // Tries every way to give the surplus fields to the columns of free text.
 class SurplusBarSearch {
  public:
@@ -76,7 +83,12 @@ class SurplusBarSearch {
         Table::Fields reading;
         std::ranges::transform(used_, std::back_inserter(reading), [&](std::size_t index) { return trial_[index]; });
         readings_.insert(reading);
-        found_ = trial_;
+        for (std::size_t index = 0; index < found_.size(); ++index) {
+          found_[index] = found_[index] == trial_[index] ? found_[index] : "";
+        }
+        if (found_.empty()) {
+          found_ = trial_;
+        }
       }
       return;
     }
@@ -86,6 +98,9 @@ class SurplusBarSearch {
     trial_[column] = row_[field];
     const std::size_t surplus = (row_.size() - field) - (names_.size() - column);
     for (std::size_t extra = 0; extra <= (is_free_text(names_[column]) ? surplus : 0); ++extra) {
+      if (extra > 0) {  // the fields lie in one line
+        trial_[column] = {row_[field].begin(), row_[field + extra].end()};
+      }
       place(column + 1, field + 1 + extra);
     }
   }
@@ -146,32 +161,82 @@ Duration parse_elapsed(std::string_view cell) {
   }
 }
 
-Ceiling parse_tres(std::string_view cell, bool exact) {
+Ceiling parse_every_tres(std::string_view cell, bool exact) {
   Ceiling amounts;
   std::optional<Amount> typed_gpus;
-  while (!cell.empty()) {
-    const std::string_view entry = cell.substr(0, cell.find(','));
-    cell.remove_prefix(std::min(entry.size() + 1, cell.size()));
+  for (const std::string_view entry : split(cell, ",")) {
     const std::size_t equals = entry.find('=');
     if (equals == std::string_view::npos) {
       refuse("{} is not NAME=AMOUNT", quote(entry));
     }
-    const std::string name = lowercase(trim(entry.substr(0, equals)));
+    check_imported_name("a TRES", entry);
+    const std::string_view name = entry.substr(0, equals);
     const std::string_view value = entry.substr(equals + 1);
-    if (name == "cpu") {
-      amounts.lower_to(Kind::cpus(), Amount::units(parse_count(name, value)));
-    } else if (name == "mem") {
-      amounts.lower_to(Kind::mem(), parse_memory(value, exact));
-    } else if (name == "gres/gpu") {
-      amounts.lower_to(Kind::gpus(), Amount::units(parse_count(name, value)));
-    } else if (name.starts_with("gres/gpu:")) {
-      typed_gpus = std::min(typed_gpus.value_or(Amount()) + Amount::units(parse_count(name, value)), Amount::max());
+    const Kind kind = slurm::kind_of_tres(name);
+    if (kind == Kind::mem()) {
+      amounts.lower_to(kind, parse_memory(value, exact));
+    } else if (kind == Kind::cpus() || kind == Kind::gpus() || kind == nodes_kind() || is_gpu_type(kind)) {
+      amounts.lower_to(kind, Amount::units(parse_count(name, value)));
+    } else if (!is_measurement(kind) || (value.size() < 16 && !value.starts_with('-') && !value.ends_with('E'))) {
+      amounts.lower_to(kind, slurm::parse_tres_amount(kind, value));  // else it is Slurm's mark for "not measured"
+    }
+    if (is_gpu_type(kind)) {
+      typed_gpus = std::min(typed_gpus.value_or(Amount()) + *amounts[kind], Amount::max());
     }
   }
   if (typed_gpus && !amounts[Kind::gpus()]) {  // beside the untyped entry, they only break it down
     amounts.lower_to(Kind::gpus(), *typed_gpus);
   }
+  if (std::distance(amounts.begin(), amounts.end()) > 256) {
+    refuse("there are more than 256 TRES");
+  }
   return amounts;
+}
+
+Ceiling parse_tres(std::string_view cell, bool exact) {
+  Ceiling amounts;
+  for (const auto& [kind, amount] : parse_every_tres(cell, exact)) {
+    if (kind == Kind::cpus() || kind == Kind::mem() || kind == Kind::gpus()) {
+      amounts.lower_to(kind, amount);
+    }
+  }
+  return amounts;
+}
+
+Table::Continues continuation_test(const std::vector<std::string>& names) {
+  const auto first_text = std::ranges::find_if(names, is_free_text);
+  if (first_text == names.end()) {
+    return {};
+  }
+  // A row that is cut short must not pass for text, so two fields that fit are enough.
+  const auto told_by = static_cast<std::size_t>(std::min<std::ptrdiff_t>(first_text - names.begin(), 2));
+  const auto begins_a_row = [names, told_by](std::string_view line) {
+    for (std::size_t column = 0; column < told_by; ++column) {
+      const std::size_t bar = line.find('|');
+      const std::string_view cell = trim(line.substr(0, bar));
+      if (bar == std::string_view::npos ||
+          (!could_be(names[column], cell) && Table::column_key(cell) != names[column])) {
+        return false;
+      }
+      line.remove_prefix(bar + 1);
+    }
+    return true;
+  };
+  const bool ends_in_text = is_free_text(names.back());
+  const bool begins_with_id = names.front() == "jobid" || names.front() == "jobidraw";
+  return [=](std::string_view row, std::string_view next_line) {
+    const bool next_is_a_row = begins_a_row(next_line);
+    if (begins_with_id && next_is_a_row) {
+      return false;
+    }
+    const auto fields = static_cast<std::size_t>(std::ranges::count(row, '|')) + 1;
+    if (fields < names.size()) {
+      return has_text_among_first(names, fields);
+    }
+    // The last text may go on. So may an earlier one with bars of its own, if the next line is no whole row.
+    const bool next_is_whole = std::ranges::count(next_line, '|') + 1 >= std::ssize(names);
+    return begins_with_id ? ends_in_text || !trim(next_line).empty() : ends_in_text && !next_is_whole;
+  };
 }
 
 Amount parse_requested_memory(std::string_view cell, std::int64_t cpus, std::optional<std::int64_t> nodes) {

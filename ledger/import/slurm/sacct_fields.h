@@ -10,8 +10,9 @@ namespace fairledger::sacct {
 
 // How to make a dump that loses nothing. It ends every message about one that does.
 constexpr std::string_view advice =
-    "make the dump with: TZ=UTC sacct -a -X -D -P --noconvert -S START -E END -o JobID,JobIDRaw,User,Account,Partition,"
-    "Submit,Eligible,Start,End,Suspended,State,NNodes,NodeList,ReqTRES,AllocTRES,Timelimit";
+    "use `fairledger collect slurm`, or make the dump with: TZ=UTC sacct -a -X -D -P --noconvert -S START -E END -o "
+    "JobID,JobIDRaw,Cluster,User,Account,Partition,QOS,Submit,Eligible,Start,End,Suspended,State,NNodes,NodeList,"
+    "ReqTRES,AllocTRES,Timelimit,Priority,Reason,Reservation,JobName";
 
 // Whether a cell says "no value": empty, Unknown, None, UNLIMITED and the like.
 bool is_blank(std::string_view cell);
@@ -25,11 +26,18 @@ std::int64_t parse_count(std::string_view what, std::string_view cell);
 // BadFile.
 Ceiling parse_tres(std::string_view cell, bool exact);
 
+// The same with every TRES, by the names of allocator/resource_names.h.
+Ceiling parse_every_tres(std::string_view cell, bool exact);
+
 // A job's total from ReqMem, which older versions give for each core ("5000Mc") or each node ("5000Mn").
 Amount parse_requested_memory(std::string_view cell, std::int64_t cpus, std::optional<std::int64_t> nodes);
 
 // sacct escapes nothing, so a bar in a job's name or command adds fields. This takes them out again. It refuses a row
-// where that can be done in two ways that differ in one of the `used` columns.
+// where that can be done in two ways that differ in one of the `used` columns. A text that differs between the ways is
+// left empty, since part of a command line could end up in it.
 void mend_row(Table::Fields& row, const std::vector<std::string>& names, const std::vector<std::size_t>& used);
+
+// For a dump with such texts, whether a line is the rest of one that has a line break. Empty for any other dump.
+Table::Continues continuation_test(const std::vector<std::string>& names);
 
 }  // namespace fairledger::sacct

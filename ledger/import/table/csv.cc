@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "allocator/resource_names.h"
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
 #include "ledger/import/readers.h"
@@ -20,6 +21,18 @@ enum Field : std::uint8_t {
   framework,
   agent,
   tasks,
+  cluster,
+  partition,
+  qos,
+  state,
+  nodes,
+  node_list,
+  reservation,
+  job_name,
+  reason,
+  priority,
+  gpu_type,
+  billing,
   submit,
   start,
   end,
@@ -30,10 +43,12 @@ enum Field : std::uint8_t {
   field_count
 };
 constexpr std::array<std::string_view, field_count> field_names{
-    "job", "user", "role", "framework", "agent", "tasks", "submit", "start", "end", "cpus", "mem", "gpus", "disk"};
+    "job",    "user",  "role",      "framework",   "agent", "tasks",  "cluster",  "partition", "qos",
+    "state",  "nodes", "node_list", "reservation", "name",  "reason", "priority", "gpu_type",  "billing",
+    "submit", "start", "end",       "cpus",        "mem",   "gpus",   "disk"};
 
 Field field_named(std::string_view flag, std::string_view name) {
-  const auto* const found = std::ranges::find(field_names, Table::column_key(name));
+  const auto* const found = std::ranges::find(field_names, Table::column_key(name), Table::column_key);
   if (found == field_names.end()) {
     refuse("{}: {} is not one of {}", flag, quote(name), fmt::join(field_names, ", "));
   }
@@ -52,9 +67,13 @@ std::array<std::string, field_count> column_names(const ReadOptions& options) {
 
 Table::IsHeader header_test(const ReadOptions& options) {
   return [wanted = column_names(options)](const std::vector<std::string>& names) {
-    return std::ranges::count_if(wanted, [&](const std::string& name) {
-             return std::ranges::count(names, Table::column_key(name)) != 0;
-           }) >= 3;
+    const auto is_there = [&](const std::string& name) {
+      return std::ranges::count(names, Table::column_key(name)) != 0;
+    };
+    // Other tables have columns such as name and state too, so those do not count.
+    return std::count_if(wanted.begin(), wanted.begin() + cluster, is_there) +
+               std::count_if(wanted.begin() + submit, wanted.end(), is_there) >=
+           3;
   };
 }
 
@@ -174,8 +193,50 @@ class Reader {
     return cell(field).empty() ? Name() : imported<Name>(field_names[field], cell(field));
   }
 
+  // These columns are optional, and other programs mean other things by them. So a cell that is no number is noted.
+  std::optional<Amount> optional_number(Field field) {
+    const std::optional<Int128> thousandths =
+        cell(field).empty() ? std::nullopt : parse_decimal(plain_number(cell(field), table_.separator()), 3);
+    if (thousandths && *thousandths >= 0 && *thousandths <= Amount::units(UINT32_MAX).thousandths()) {
+      return Amount::thousandths(static_cast<std::int64_t>(*thousandths));
+    }
+    if (!cell(field).empty()) {
+      reading_.count(
+          fmt::format("Rows whose {} is no number from 0 to {}, and is left out", field_names[field], UINT32_MAX));
+    }
+    return std::nullopt;
+  }
+
+  JobDetails details_of(const Resources& resources) {
+    JobDetails details{.cluster = optional_name<Name>(cluster),
+                       .partition = optional_name<Name>(partition),
+                       .qos = optional_name<Name>(qos),
+                       .state = Name(uppercase(optional_name<Name>(state).text())),
+                       .nodes = optional_name<Name>(node_list),
+                       .reservation = optional_name<Name>(reservation),
+                       .name = Name(cell(job_name).substr(0, max_name_bytes)),
+                       .reason = Name(cell(reason).substr(0, max_name_bytes))};
+    if (const std::optional<Amount> number = optional_number(priority)) {
+      details.priority = *number / Amount::units(1);
+    }
+    details.other.add(billing_kind(), optional_number(billing).value_or(Amount()));
+    details.other.add(nodes_kind(), optional_number(nodes).value_or(Amount()));
+    if (!cell(gpu_type).empty()) {
+      std::string type = lowercase(optional_name<Name>(gpu_type).text());
+      std::ranges::replace_if(
+          type, [](char c) { return std::string_view("(){}[]:;,= ").find(c) != std::string_view::npos; }, '-');
+      details.other.add(Kind("gpus/" + type), resources[Kind::gpus()]);
+    }
+    return details;
+  }
+
   std::optional<ObservedJob> read_job() {
     table_.check_width(*row_);
+    if (const std::string& chosen = reading_.options.cluster;
+        !chosen.empty() && !cell(cluster).empty() && cell(cluster) != chosen) {
+      reading_.count("Rows of other clusters, which were left out");
+      return std::nullopt;
+    }
     const std::optional<Instant> submitted = time(submit);
     const std::optional<Instant> started = time(start);
     const std::optional<Instant> ended = time(end);
@@ -190,6 +251,9 @@ class Reader {
       if (!cell(field).empty()) {
         const Kind kind(field_names[field]);
         of_one.add(kind, parse_amount(kind, scaled(field)));
+      } else if (columns_[field] && started) {
+        reading_.count(
+            fmt::format("Jobs that ran, and whose cell for {} is empty, which counts as none", field_names[field]));
       }
     }
     const TaskCount count = task_count();
@@ -203,7 +267,8 @@ class Reader {
                        .end = ended,
                        .resources = of_one * count,
                        .tasks = count,
-                       .wait_known = submitted.has_value()};
+                       .wait_known = submitted.has_value(),
+                       .details = details_of(of_one * count)};
   }
 
   Reading& reading_;

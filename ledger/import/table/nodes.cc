@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <map>
 
+#include "allocator/queue/slurm/values.h"
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
 #include "ledger/import/cluster_files.h"
-#include "ledger/import/slurm/sacct_fields.h"
+#include "ledger/import/slurm/conf.h"
+#include "ledger/import/slurm/site_tables.h"
 
 namespace fairledger {
 namespace {
@@ -12,29 +14,34 @@ namespace {
 constexpr std::string_view nodes_advice =
     "give a CSV of agent,cpus,mem,gpus, or the output of: sinfo -N -o '%N|%c|%m|%G'";
 
-bool is_nodes_header(const std::vector<std::string>& names) {
-  return names.size() > 1 && std::ranges::any_of(names, [](const std::string& name) {
-           return name == "agent" || name == "node" || name == "nodelist" || name == "hostnames";
-         });
-}
-
-// A count, or Slurm's "gpu:a100:4(S:0-1),mps:100".
-Amount gpus_in(std::string_view cell) {
+// A count of GPUs, or Slurm's "gpu:a100:4(S:0-1),shard:16".
+Resources gres_in(std::string_view cell) {
   if (cell.empty() || parse_decimal(cell, 0) || cell.starts_with('-')) {
-    return cell.empty() ? Amount() : parse_amount(Kind::gpus(), cell);
+    return {{Kind::gpus(), cell.empty() ? Amount() : parse_amount(Kind::gpus(), cell)}};
   }
   if (cell != "(null)" && cell != "gpu" && cell.find(':') == std::string_view::npos) {
     refuse("{} is not a number of GPUs", quote(cell));
   }
-  Amount gpus;
-  for (const std::string_view whole : split(cell, ",")) {
-    const std::vector<std::string_view> parts = split(whole.substr(0, whole.find('(')), ":");
-    if (!parts.empty() && parts.front() == "gpu") {
-      gpus += Amount::units(parts.size() > 1 && parse_decimal(parts.back(), 0) ? sacct::parse_count("gpu", parts.back())
-                                                                               : 1);
-    }
+  return slurm::parse_gres(cell);
+}
+
+Table table_of_nodes(Input& input) {
+  if (Table::has_header(input.peek(), slurm::is_nodes_header, /*by_spaces=*/true)) {
+    return {input, slurm::is_nodes_header, /*by_spaces=*/true};
   }
-  return std::min(gpus, Amount::max());
+  const std::vector<std::string_view> lines = split(input.peek(), "\r\n");
+  const std::vector<std::string_view> first = split(lines.empty() ? "" : lines.front(), "|,;\t");
+  if (first.size() > 1 && first[1].find_first_of("0123456789") != 0) {
+    const bool has_cpus =
+        std::ranges::any_of(first, [](std::string_view name) { return Table::column_key(name).starts_with("cpu"); });
+    refuse("{}:1: the header lacks the column{}; {}", input.path(), has_cpus ? " agent" : "s agent and cpus",
+           nodes_advice);
+  }
+  std::vector<std::string> names{"agent", "cpus", "mem", "gpus"};
+  if (first.size() == 5 && lines.front().find('|') != std::string_view::npos) {
+    names.emplace_back("partition");
+  }
+  return {input, names};
 }
 
 struct NodeColumns {
@@ -55,7 +62,7 @@ struct NodeColumns {
         agent.resources.add(kind, parse_amount(kind, plain_number(row[*column], separator)));
       }
     }
-    agent.resources.add(Kind::gpus(), gpus ? gpus_in(row[*gpus]) : Amount());
+    agent.resources += gpus ? gres_in(row[*gpus]) : Resources();
     return agent;
   }
 };
@@ -73,14 +80,36 @@ std::vector<AgentAdded> uniform_agents(std::int64_t count, const Resources& reso
   return agents;
 }
 
-std::vector<AgentAdded> read_nodes(const std::string& path) {
+bool slurm::is_nodes_header(const std::vector<std::string>& names) {
+  return names.size() > 1 && std::ranges::any_of(names, [](const std::string& name) {
+           return name == "agent" || name == "node" || name == "nodelist" || name == "hostnames";
+         });
+}
+
+NodeList read_node_list(const std::string& path) {
   Input input(path);
-  Table table = Table::has_header(input.peek(), is_nodes_header, /*by_spaces=*/true)
-                    ? Table(input, is_nodes_header, /*by_spaces=*/true)
-                    : Table(input, {"agent", "cpus", "mem", "gpus"});
+  if (!slurm::looks_like_conf(input.peek())) {
+    return slurm::read_nodes_from(input);
+  }
+  Findings findings;
+  slurm::read_conf(input, Zone(), findings);
+  NodeList list{.partitions = findings.site.partition_nodes};
+  for (const auto& [id, node] : findings.site.nodes) {
+    list.agents.push_back({id, node.first});
+  }
+  if (list.agents.empty()) {
+    refuse("{}: there are no nodes; {}", input.path(), nodes_advice);
+  }
+  return list;
+}
+
+NodeList slurm::read_nodes_from(Input& input) {
+  Table table = table_of_nodes(input);
+  const std::optional<std::size_t> partition = table.find({"partition"});
+  NodeList list;
   const std::optional<std::size_t> cpus = table.find({"cpus", "cpu"});
   if (!cpus) {
-    refuse("{}: there is no column for CPUs; {}", input.place(), nodes_advice);
+    refuse("{}: the header lacks the column cpus; {}", input.place(), nodes_advice);
   }
   const NodeColumns columns{table.find({"agent", "node", "nodelist", "hostnames"}).value_or(0), *cpus,
                             table.find({"mem", "memory"}), table.find({"disk"}), table.find({"gpus", "gpu", "gres"})};
@@ -99,6 +128,10 @@ std::vector<AgentAdded> read_nodes(const std::string& path) {
       if (nodes.try_emplace(id, resources).first->second != resources) {
         refuse("agent {} is listed twice, with different resources", quote(id));
       }
+      for (std::string_view name : split(partition ? (*row)[*partition] : "", ",")) {
+        name.remove_suffix(name.ends_with('*') ? 1 : 0);  // sinfo marks the default one
+        list.partitions[std::string(imported<Name>("partition", name).text())].emplace_back(id.text());
+      }
       if (std::ssize(nodes) > max_agents) {
         refuse("there are more than {} agents", max_agents);
       }
@@ -107,12 +140,10 @@ std::vector<AgentAdded> read_nodes(const std::string& path) {
   if (nodes.empty()) {
     refuse("{}: there are no nodes; {}", input.path(), nodes_advice);
   }
-  std::vector<AgentAdded> agents;
-  agents.reserve(nodes.size());
   for (const auto& [id, resources] : nodes) {
-    agents.push_back({id, resources});
+    list.agents.push_back({id, resources});
   }
-  return agents;
+  return list;
 }
 
 }  // namespace fairledger

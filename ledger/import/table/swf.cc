@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include <span>
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
 #include "ledger/import/cluster_files.h"
@@ -22,6 +23,8 @@ enum Field : std::uint8_t {
   status = 10,
   user_number = 11,
   group_number = 12,
+  queue_number = 14,
+  partition_number = 15,
 };
 constexpr std::size_t field_count = 18;
 constexpr std::string_view separators = " \t";
@@ -38,6 +41,10 @@ class Reader {
       } else if (!text.empty()) {
         reading_.row([&] { return read_job(text.substr(0, text.find(';'))); });
       }
+    }
+    if (!has_jobs_ && !start_of_log_ && !nodes_ && !processors_ &&
+        reading_.findings.left_out + reading_.findings.bad_rows == 0) {
+      refuse("{}: it has only comments, and neither jobs nor the header of an SWF log", reading_.input.path());
     }
     if (!start_of_log_) {
       reading_.findings.note("The log has no UnixStartTime, so its times count from 1970.");
@@ -87,6 +94,13 @@ class Reader {
     return number ? fmt::format("{}{}", letter, *number) : "";
   }
 
+  static std::string_view state_named(std::string_view status) {
+    constexpr std::array<std::string_view, 6> states{"FAILED",    "COMPLETED", "PREEMPTED",
+                                                     "COMPLETED", "FAILED",    "CANCELLED"};
+    const std::optional<std::int64_t> number = whole_number("the status", status);
+    return number && *number < std::ssize(states) ? states.at(static_cast<std::size_t>(*number)) : "";
+  }
+
   // A preempted job has a line for each part, and may have a summary line too. Only one of the two forms counts.
   bool is_counted_already(std::string_view id, bool is_part) {
     if (id != last_id_) {
@@ -112,12 +126,19 @@ class Reader {
     const std::optional<Duration> offset = seconds("the submit time", fields[submit_time]);
     const std::optional<Duration> wait = seconds("the wait", fields[wait_time]);
     const std::optional<Duration> run = seconds("the run time", fields[run_time]);
-    const std::int64_t allocated = whole_number("the processor count", fields[allocated_processors]).value_or(0);
+    const std::optional<std::int64_t> given = whole_number("the processor count", fields[allocated_processors]);
     const std::int64_t requested =
         whole_number("the requested processor count", fields[requested_processors]).value_or(0);
     if (!offset && !(is_part && last_end_)) {
       return reading_.leave_out();
     }
+    // Status 5 is cancelled, and such a job may never have had processors.
+    const bool ran_uncounted = !given && run.value_or(Duration()) > Duration::zero() && state != 5;
+    if (ran_uncounted) {
+      reading_.count(requested > 0 ? "Jobs that ran with no processor count, and are charged what they asked for"
+                                   : "Jobs that ran with no processor count and no request, and are charged nothing");
+    }
+    const std::int64_t allocated = ran_uncounted ? requested : given.value_or(0);
     ObservedJob job{
         .job = imported<JobId>("job", is_part && ++parts_ > 1 ? fmt::format("{}.{}", last_id_, parts_) : last_id_),
         .user = Reading::user(numbered('u', "the user", fields[user_number])),
@@ -125,7 +146,11 @@ class Reader {
         .submit = offset ? start_of_log_.value_or(Instant()) + *offset : last_end_.value_or(Instant()),
         .time_limit = seconds("the requested time", fields[requested_time]),
         .resources = {{Kind::cpus(), Amount::units(allocated > 0 ? allocated : requested)}},
-        .wait_known = wait.has_value()};
+        .wait_known = wait.has_value(),
+        .details = {.partition = Name(numbered('p', "the partition", fields[partition_number])),
+                    .qos = Name(numbered('q', "the queue", fields[queue_number])),
+                    .state = Name(state_named(fields[status]))}};
+    has_jobs_ = true;
     const Instant start = job.submit + wait.value_or(Duration());
     job.start = allocated > 0 && run ? std::optional(start) : std::nullopt;
     last_end_ = job.end = start + run.value_or(Duration());
@@ -151,6 +176,7 @@ class Reader {
   std::optional<std::int64_t> nodes_;
   std::optional<std::int64_t> processors_;
   bool has_summaries_ = false;
+  bool has_jobs_ = false;
 
   // About the job of the line before.
   std::string last_id_;
@@ -170,7 +196,8 @@ bool looks_like_swf(std::string_view start) {
   }
   const std::vector<std::string_view> fields = split(*first_job, swf::separators);
   return fields.size() >= swf::field_count &&
-         std::ranges::all_of(fields, [](std::string_view field) { return parse_decimal(field, 0).has_value(); });
+         std::ranges::all_of(std::span(fields).first(swf::field_count),
+                             [](std::string_view field) { return parse_decimal(field, 0).has_value(); });
 }
 
 void read_swf(Reading& reading) { swf::Reader(reading).read(); }

@@ -141,9 +141,21 @@ bool Table::is_filler(const Fields& row) const {
           std::equal(row.begin(), row.begin() + std::ssize(names_), names_.begin(), is_same_name));
 }
 
+std::string_view Table::with_continuations(std::string_view line) {
+  joined_ = line;
+  for (std::string_view rest; !(rest = input_.peek()).empty() && joined_.size() <= Input::max_line_bytes;) {
+    if (!continues_(joined_, rest.substr(0, std::strcspn(rest.data(), "\r\n")))) {
+      break;
+    }
+    joined_.append("\n").append(input_.next_line().value_or(""));
+  }
+  return joined_;
+}
+
 Table::Fields* Table::next_row() {
   while (const std::optional<std::string_view> line = input_.next_line()) {
-    if (quoted_ && line->find('"') != std::string_view::npos) {
+    is_row_quoted_ = quoted_ && line->find('"') != std::string_view::npos;
+    if (is_row_quoted_) {
       const std::string place = input_.place();
       unquoted_ = split_quoted(*line, separator_, [&] { return input_.next_line(); });
       if (unquoted_.empty()) {
@@ -153,7 +165,7 @@ Table::Fields* Table::next_row() {
       fields_.clear();
       std::ranges::transform(unquoted_, std::back_inserter(fields_), trim);
     } else {
-      split_plain(*line, separator_, fields_);
+      split_plain(continues_ && !line->empty() ? with_continuations(*line) : *line, separator_, fields_);
     }
     if (!is_filler(fields_)) {
       return &fields_;

@@ -30,6 +30,7 @@ class Table {
 
   char separator() const { return separator_; }
   // Whether the header has one more separator after its last name.
+  bool is_row_quoted() const { return is_row_quoted_; }
   bool ends_with_separator() const { return ends_with_separator_; }
   const std::vector<std::string>& names() const { return names_; }
   // The first of these that is a column. Refuses one that is there twice.
@@ -37,19 +38,27 @@ class Table {
 
   // The next row, trimmed, or null at the end. It may have any number of fields, and lasts until the next call.
   Fields* next_row();
+  // For text that is not quoted, and may have line breaks. Given a row so far, and the line after it, it says whether
+  // that line goes on with the row.
+  using Continues = std::function<bool(std::string_view row, std::string_view next_line)>;
+  void join_lines_where(Continues continues) { continues_ = std::move(continues); }
   // Refuses a row that lacks fields or has more than the header, empty ones at its end aside.
   void check_width(const Fields& row) const;
 
  private:
   bool is_filler(const Fields& row) const;
+  std::string_view with_continuations(std::string_view line);
 
   Input& input_;
   char separator_ = ',';
   bool ends_with_separator_ = false;
+  bool is_row_quoted_ = false;
   bool quoted_ = true;  // sacct quotes nothing, so between bars a quote is text
   std::vector<std::string> names_;
   Fields fields_;
   std::vector<std::string> unquoted_;
+  Continues continues_;
+  std::string joined_;
 };
 
 // A number as a spreadsheet may spell it, such as "0,5" or "1,024.5", in plain form. Refuses "1,024", which is either,

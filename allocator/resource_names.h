@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "allocator/resources.h"
+
+namespace fairledger {
+
+// What the names of resources beyond cpus, mem, disk and gpus mean. docs/import/slurm.md lists them.
+
+inline Kind billing_kind() { return Kind("billing"); }
+inline Kind nodes_kind() { return Kind("nodes"); }
+
+// "gpus/a100". These break `gpus` down, and are never added to it.
+inline bool is_gpu_type(const Kind& name) { return name.text().starts_with("gpus/"); }
+// "a100" for that.
+inline std::string_view gpu_type_of(const Kind& name) { return name.text().substr(name.text().find('/') + 1); }
+
+// Something that was measured while a job ran, such as `energy`.
+bool is_measurement(const Kind& name);
+// False for `billing`, `nodes` and measurements. They are billed, but never offered, and enter no share.
+bool is_shared_out(const Kind& name);
+
+// Which resources a report shows.
+struct ResourceChoice {
+  bool shows(const Kind& name) const;
+  bool names(const Kind& name) const { return std::ranges::find(chosen, name) != chosen.end(); }
+
+  std::vector<Kind> chosen;
+  // With none chosen, whether to leave out typed GPUs and the other names that only Slurm has.
+  bool hides_details = false;
+};
+
+}  // namespace fairledger

@@ -1,0 +1,113 @@
+#include "daemon/follow/slurm/site_dump.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <fmt/format.h>
+#include "allocator/text.h"
+#include "ledger/import/input.h"
+#include "ledger/text/time_text.h"
+
+namespace fairledger::slurm {
+namespace {
+
+// The value in a line "Key = value". Empty if there is none.
+std::string_view setting_in(std::string_view config, std::string_view key) {
+  for (const std::string_view line : split(config, "\n")) {
+    if (const std::size_t equals = line.find('=');
+        equals != std::string_view::npos && trim(line.substr(0, equals)) == key) {
+      return trim(line.substr(equals + 1));
+    }
+  }
+  return {};
+}
+
+std::string own_user_name() {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 16384> texts{};
+  ::getpwuid_r(::geteuid(), &entry, texts.data(), texts.size(), &found);
+  return found == nullptr ? std::to_string(::geteuid()) : found->pw_name;
+}
+
+// What PrivateData keeps from ordinary users, as far as a collection needs it.
+std::vector<std::string> private_parts(std::string_view config) {
+  constexpr std::array<std::string_view, 7> needed{"jobs",  "accounts",   "users",       "events",
+                                                   "nodes", "partitions", "reservations"};
+  const std::string hidden = lowercase(setting_in(config, "PrivateData"));
+  std::vector<std::string> parts;
+  for (const std::string_view part : split(hidden, ",")) {
+    if (std::ranges::count(needed, part) != 0) {
+      parts.emplace_back(part);
+    }
+  }
+  return parts;
+}
+
+void check_sees_all(const SlurmCommands& commands, std::string_view config) {
+  const std::string user = own_user_name();
+  if (::geteuid() == 0 || setting_in(config, "SlurmUser").starts_with(user + "(")) {
+    return;
+  }
+  std::vector<std::string> hidden = private_parts(config);
+  if (hidden.empty()) {  // slurmdbd has a PrivateData of its own
+    hidden = private_parts(commands.output_of({"sacctmgr", "show", "config"}));
+  }
+  if (hidden.empty()) {
+    return;
+  }
+  const std::string level =
+      lowercase(commands.output_of({"sacctmgr", "-n", "-P", "show", "user", user, "format=AdminLevel"}));
+  if (!level.starts_with("operator") && !level.starts_with("admin")) {
+    refuse(
+        "user {} may see only their own {} (Slurm's PrivateData), so the ledger would miss everyone else's. Collect as "
+        "Slurm's user, or ask for: sacctmgr modify user {} set AdminLevel=Operator",
+        quote(user), fmt::join(hidden, ", "), user);
+  }
+}
+
+}  // namespace
+
+Controller dump_controller(const SlurmCommands& commands, const std::filesystem::path& folder) {
+  constexpr std::string_view title = "Configuration data as of";
+  commands.run_into(folder / "config.txt", {"scontrol", "show", "config"});
+  const std::string config(Input(folder / "config.txt").rest());
+  const std::string_view first_line = trim(std::string_view(config).substr(0, config.find('\n')));
+  const std::string_view cluster = setting_in(config, "ClusterName");
+  if (!first_line.starts_with(title) || cluster.empty()) {
+    refuse("`scontrol show config` gave no date or no ClusterName; it begins with {}", quote(first_line));
+  }
+  if (const std::string_view storage = setting_in(config, "AccountingStorageType");
+      storage.ends_with("none") || storage == "(null)") {
+    refuse("this Slurm keeps no accounts: its AccountingStorageType is not accounting_storage/slurmdbd");
+  }
+  check_sees_all(commands, config);
+  return {lowercase(cluster), TimeParser().parse(trim(first_line.substr(title.size())))};
+}
+
+void dump_site(const SlurmCommands& commands, const std::string& cluster, const Period& period,
+               const std::filesystem::path& folder) {
+  const std::string of_cluster = "cluster=" + cluster;
+  const std::string start = "start=" + command_time(period.from);
+  const std::string end = "end=" + command_time(period.to);
+  commands.run_into(folder / "partitions.txt", {"scontrol", "-a", "-o", "show", "partition"});
+  commands.run_into(folder / "nodes.txt", {"scontrol", "-a", "-o", "show", "node"});
+  commands.run_into(folder / "assoc.psv",
+                    {"sacctmgr", "-P", "show", "assoc", of_cluster,
+                     "format=Cluster,Account,User,ParentName,Partition,Share,Priority,GrpJobs,GrpJobsAccrue,GrpSubmit,"
+                     "GrpTRES,GrpTRESMins,GrpTRESRunMins,GrpWall,MaxJobs,MaxJobsAccrue,MaxSubmit,MaxTRES,MaxTRESMins,"
+                     "MaxTRESPerNode,MaxWall,QOS,DefaultQOS"});
+  commands.run_into(
+      folder / "qos.psv",
+      {"sacctmgr", "-P", "show", "qos",
+       "format=Name,Priority,GraceTime,Preempt,PreemptExemptTime,PreemptMode,Flags,UsageThres,UsageFactor,"
+       "GrpTRES,GrpTRESMins,GrpTRESRunMins,GrpJobs,GrpJobsAccrue,GrpSubmit,GrpWall,MaxTRES,MaxTRESPerNode,"
+       "MaxTRESMins,MaxWall,MaxTRESPU,MaxJobsPU,MaxJobsAccruePU,MaxSubmitPU,MaxTRESPA,MaxJobsPA,"
+       "MaxJobsAccruePA,MaxSubmitPA,MinTRES,MinPrioThreshold"});
+  commands.run_into(folder / "events.psv", {"sacctmgr", "-P", "show", "event", of_cluster, start, end,
+                                            "format=NodeName,Start,End,State,Reason"});
+  commands.run_into(folder / "reservations.psv", {"sacctmgr", "-P", "show", "reservation", of_cluster, start, end,
+                                                  "format=Name,NodeName,Start,End,Flags"});
+}
+
+}  // namespace fairledger::slurm

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "ledger/period.h"
+
+namespace fairledger {
+
+// A time in which nodes took no ordinary jobs.
+struct Outage {
+  enum class Kind : std::uint8_t { down, drained, reserved };
+
+  Kind kind = Kind::down;
+  Period period;       // it ends `never` while it lasts
+  std::string nodes;   // as Slurm lists them
+  std::string name;    // of a reservation
+  std::string reason;  // or a reservation's flags
+
+  friend bool operator==(const Outage&, const Outage&) = default;
+};
+
+inline constexpr std::array<std::string_view, 3> outage_kinds{"down", "drained", "reserved"};
+inline std::string_view to_text(Outage::Kind kind) { return outage_kinds.at(static_cast<std::size_t>(kind)); }
+
+}  // namespace fairledger

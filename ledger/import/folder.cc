@@ -1,0 +1,43 @@
+#include "ledger/import/folder.h"
+
+#include "ledger/import/slurm/collection.h"
+#include "ledger/import/slurm/conf.h"
+
+namespace fairledger {
+
+void for_each_file_in(const std::filesystem::path& folder, const ReadOptions& options, const Progress& progress,
+                      const std::function<void(Input&, const ReadOptions&)>& visit) {
+  std::set<std::filesystem::path> paths;
+  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder)) {
+    if (!entry.is_directory() && !entry.path().filename().native().starts_with('.')) {
+      paths.insert(entry.path());
+    }
+  }
+  if (paths.empty()) {
+    refuse("{}: the folder has no files; its subfolders are not read", folder.native());
+  }
+  ReadOptions of_files = options;
+  for (const std::filesystem::path& path : std::set(paths)) {
+    Input input(path);
+    if (slurm::Collection::is_note(input.peek())) {
+      of_files.zone = Zone();
+    }
+    for (const std::string& name : slurm::files_included_by(input)) {
+      paths.erase(folder / name);
+    }
+  }
+  std::multimap<bool, std::filesystem::path> site_first;
+  for (const std::filesystem::path& path : paths) {
+    Input input(path);
+    site_first.emplace(format_of(input, of_files) != InputFormat::slurm_site, path);
+  }
+  double done = 0;
+  for (const auto& [has_jobs, path] : site_first) {
+    const auto of_all = [&](double part) { progress((done + part) / static_cast<double>(site_first.size())); };
+    Input input(path, progress ? Progress(of_all) : Progress());
+    visit(input, of_files);
+    ++done;
+  }
+}
+
+}  // namespace fairledger

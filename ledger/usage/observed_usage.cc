@@ -1,0 +1,233 @@
+#include "ledger/usage/observed_usage.h"
+
+#include "ledger/usage/gpu_parts.h"
+
+namespace fairledger {
+namespace {
+
+// Works straight from the columns of the blocks.
+class ObservedUsage {
+ public:
+  ObservedUsage(const ObservedHistory& history, UsageTally& tally, UsageReport& report)
+      : history_(history),
+        tally_(tally),
+        report_(report),
+        query_(report.query),
+        account_changes_(history.account_changes()),
+        by_job_(query_.goes_by(UsageKey::job)),
+        by_gpu_type_(query_.goes_by(UsageKey::gpu_type)),
+        reads_texts_(!query_.partition.empty() || !query_.qos.empty() || query_.goes_by(UsageKey::partition) ||
+                     query_.goes_by(UsageKey::qos) || query_.goes_by(UsageKey::state)) {}
+
+  void add(const JobBlock& block, RowNumber first_row) {
+    begin(block);
+    block.for_each_id([&](std::size_t row, std::string_view id, std::string_view alias) {
+      const auto holds_something = [row](const JobBlock::Column& amounts) { return amounts[row] != 0; };
+      if (history_.standing()[first_row + row] && block.has(JobBlock::has_start, row) &&
+          (std::ranges::any_of(block.amounts, holds_something) || !wanted_details(row).empty())) {
+        const Period run = history_.run_of(block, first_row, row);
+        add_row(row, alias.empty() ? id : alias, run.clipped_to({.to = history_.span().to}), run.to == never);
+      }
+    });
+  }
+
+  void add_notes() const {
+    if (still_running_ > 0) {
+      report_.notes.push_back(
+          fmt::format("Jobs that were still running when last seen count up to the end of the record, {}: {}.",
+                      query_.zone.rfc3339(history_.span().to), still_running_));
+    }
+    if (suspensions_split_ > 0) {
+      report_.notes.push_back(
+          fmt::format("The record does not say when a job was suspended. Jobs whose suspended time is spread evenly "
+                      "over more than one period: {}.",
+                      suspensions_split_));
+    }
+    for (const auto& [name, jobs] : lacking_) {
+      report_.notes.push_back(fmt::format(
+          "Jobs whose record has no {}, and so count nothing of it: {}. Import them again from a dump with AllocTRES.",
+          name.text(), jobs));
+    }
+    if (unplaced_ > 0) {
+      report_.notes.push_back(fmt::format("Jobs whose record has no {}, and so are left out: {}.",
+                                          query_.qos.empty()         ? "partition"
+                                          : query_.partition.empty() ? "QOS"
+                                                                     : "partition or no QOS",
+                                          unplaced_));
+    }
+  }
+
+ private:
+  using Slot = UsageTally::Slot;
+
+  void begin(const JobBlock& block) {
+    block_ = &block;
+    slots_.clear();
+    group_texts_ = {&block.texts_of(&JobDetails::partition), &block.texts_of(&JobDetails::qos),
+                    &block.texts_of(&JobDetails::state)};
+    wanted_details_.assign(block.shapes.size(), {});
+    for (std::size_t shape = 0; shape < block.shapes.size(); ++shape) {
+      for (const auto& [name, amount] : block.shapes[shape]) {
+        if (is_wanted(name)) {
+          wanted_details_[shape].add(name, amount);
+        }
+      }
+    }
+  }
+
+  bool is_wanted(const Kind& detail) const {
+    return std::ranges::count(query_.resources, detail) != 0 || (query_.rates && query_.rates->prices.contains(detail));
+  }
+
+  const Resources& wanted_details(std::size_t row) const {
+    return wanted_details_[static_cast<std::size_t>(JobBlock::at(block_->details[JobBlock::other_shape], row))];
+  }
+
+  std::optional<Slot> look_up(std::size_t row, std::string_view id, const Name& gpu_type) {
+    const auto text = [&](std::size_t which) {
+      return Name(group_texts_.at(which)->value(JobBlock::at(group_texts_.at(which)->numbers, row)));
+    };
+    const Name& user = block_->name(JobBlock::user, row);
+    const Name& framework = block_->name(JobBlock::framework, row);
+    const RoleId role = history_.nested(RoleId(block_->name(JobBlock::role, row)), block_->submit_of(row));
+    return tally_.slot_of({UserId(user), role, FrameworkId(framework.empty() ? user : framework)},
+                          {text(0), text(1), gpu_type, text(2), Name(id)});
+  }
+
+  std::optional<Slot> slot_of(std::size_t row) {
+    // A block has fewer than 2^16 names, and of each text fewer than 2^16 values.
+    const auto index = [&](JobBlock::Field field) { return static_cast<std::uint64_t>(block_->columns[field][row]); };
+    const auto tree = static_cast<std::uint64_t>(std::ranges::upper_bound(account_changes_, block_->submit_of(row)) -
+                                                 account_changes_.begin());
+    std::uint64_t texts = 0;
+    for (std::size_t which = 0; reads_texts_ && which < group_texts_.size(); ++which) {
+      texts = texts << 16U | static_cast<std::uint64_t>(JobBlock::at(group_texts_.at(which)->numbers, row));
+    }
+    const auto [place, is_new] = slots_.try_emplace(
+        {index(JobBlock::user) | index(JobBlock::role) << 16U | index(JobBlock::framework) << 32U | tree << 48U,
+         texts});
+    if (is_new) {
+      place->second = look_up(row, {}, {});
+    }
+    return place->second;
+  }
+
+  std::vector<GpuPart> gpu_parts_of(std::size_t row) const {
+    Resources held = block_->shape(JobBlock::other_shape, row);
+    for (std::size_t kind = 0; kind < block_->kinds.size(); ++kind) {
+      held.add(block_->kinds[kind], Amount::thousandths(block_->amounts[kind][row]));
+    }
+    return gpu_parts(held);
+  }
+
+  void add_row(std::size_t row, std::string_view id, const Period& run, bool is_running) {
+    const Period counted = run.clipped_to(report_.period);
+    if (counted.empty()) {
+      return;
+    }
+    shortest_part_ = Duration::max();
+    if (by_gpu_type_) {
+      for (const GpuPart& part : gpu_parts_of(row)) {
+        add_part(row, look_up(row, id, part.type), run, part);
+      }
+    } else {
+      add_part(row, by_job_ ? look_up(row, id, {}) : slot_of(row), run, whole_);
+    }
+    if (shortest_part_ == Duration::max()) {
+      const auto lacks = [&](const Name& filter, std::size_t which) {
+        return !filter.empty() && JobBlock::at(group_texts_.at(which)->numbers, row) == 0;
+      };
+      unplaced_ += lacks(query_.partition, 0) || lacks(query_.qos, 1) ? 1U : 0U;
+      return;
+    }
+    ++report_.total.jobs;
+    still_running_ += is_running ? 1U : 0U;
+    suspensions_split_ += block_->columns[JobBlock::suspended][row] != 0 && shortest_part_ != run.length() ? 1U : 0U;
+    for (const Kind& name : always_held_) {
+      if (wanted_details(row)[name].is_zero() && std::ranges::count(block_->kinds, name) == 0) {
+        ++lacking_[name];
+      }
+    }
+  }
+
+  void add_part(std::size_t row, std::optional<Slot> slot, const Period& run, const GpuPart& gpu_part) {
+    if (!slot) {
+      return;
+    }
+    const Duration suspended = std::min(Duration(block_->columns[JobBlock::suspended][row]), run.length());
+    // As a difference of running totals, so that the parts add up exactly.
+    const auto spread_over = [&](const Period& part, Int128 whole) {
+      const Int128 length = run.length().count();
+      const auto until = [&](Instant time) {
+        const Int128 passed = (time - run.from).count();
+        return whole / length * passed + whole % length * passed / length;
+      };
+      return whole == 0 ? 0 : until(part.to) - until(part.from);
+    };
+    tally_.split(*slot, run, [&](UsageFigures& figures, const Period& part, std::uint32_t /*index*/) {
+      const Duration lent(static_cast<Duration::rep>(spread_over(part, suspended.count())));
+      const auto add = [&](const Kind& name, Amount amount) {
+        // Slurm lends out the cpus of a suspended job, and does not bill for that time.
+        const bool is_lent = lent != Duration::zero() && (name == Kind::cpus() || name == billing_);
+        figures.used.add(name,
+                         gpu_part.of(name, AmountTime::of(amount, part.length() - (is_lent ? lent : Duration()))));
+      };
+      for (std::size_t kind = 0; kind < block_->kinds.size(); ++kind) {
+        add(block_->kinds[kind], Amount::thousandths(block_->amounts[kind][row]));
+      }
+      for (const auto& [name, amount] : wanted_details(row)) {
+        if (name.text() == "energy") {  // in joules for the whole run, which are watt-seconds already
+          const Int128 all = AmountTime::of(amount, std::chrono::seconds(1)).count;
+          figures.used.add(name, gpu_part.of(name, {spread_over(part, all)}));
+        } else {
+          add(name, amount);
+        }
+      }
+      ++figures.jobs;
+      shortest_part_ = std::min(shortest_part_, part.length());
+    });
+  }
+
+  // Those that every job of Slurm has, so that a job without them was imported without them.
+  std::vector<Kind> wanted_and_always_held() const {
+    std::vector<Kind> names;
+    std::ranges::copy_if(std::array{billing_kind(), nodes_kind()}, std::back_inserter(names),
+                         [&](const Kind& name) { return is_wanted(name); });
+    return names;
+  }
+
+  const ObservedHistory& history_;
+  UsageTally& tally_;
+  UsageReport& report_;
+  const UsageQuery& query_;
+  std::vector<Instant> account_changes_;
+  bool by_job_;
+  bool by_gpu_type_;
+  bool reads_texts_;
+  GpuPart whole_;
+  Kind billing_ = billing_kind();
+  std::vector<Kind> always_held_ = wanted_and_always_held();
+
+  const JobBlock* block_ = nullptr;
+  std::array<const JobBlock::Texts*, 3> group_texts_{};  // partition, QOS and state
+  std::vector<Resources> wanted_details_;                // by shape
+  absl::flat_hash_map<std::pair<std::uint64_t, std::uint64_t>, std::optional<Slot>> slots_;
+  Duration shortest_part_{};  // of the row in hand
+
+  std::uint64_t still_running_ = 0;
+  std::uint64_t suspensions_split_ = 0;
+  std::uint64_t unplaced_ = 0;
+  std::map<Kind, std::uint64_t> lacking_;
+};
+
+}  // namespace
+
+void add_observed_usage(const ObservedHistory& history, UsageTally& tally, UsageReport& report,
+                        const Progress& progress) {
+  ObservedUsage usage(history, tally, report);
+  history.for_each_block(
+      report.period, [&](const JobBlock& block, RowNumber first_row) { usage.add(block, first_row); }, progress);
+  usage.add_notes();
+}
+
+}  // namespace fairledger
