@@ -47,7 +47,8 @@ paths:
         - $ref: "#/components/parameters/set"
         - $ref: "#/components/parameters/agent_count"
         - $ref: "#/components/parameters/agent_resources"
-        - {name: input_format, in: query, description: "native, swf, sacct, csv or mesos", schema: {type: string}}
+        - {name: input_format, in: query, description: "native, swf, sacct, csv, mesos, sacct-json or slurm-site", schema: {type: string}}
+        - {name: cluster, in: query, description: "Slurm: of several clusters, read this one", schema: {type: string}}
         - {name: partition, in: query, description: "sacct: keep only this partition", schema: {type: string}}
         - {name: header, in: query, description: "The columns of a file that has no header", schema: {type: string}}
         - {name: column, in: query, description: "CSV: OURS=THEIRS", schema: {type: array, items: {type: string}}}
@@ -67,12 +68,15 @@ paths:
         - $ref: "#/components/parameters/format"
         - $ref: "#/components/parameters/tz"
         - $ref: "#/components/parameters/as_of"
+        - $ref: "#/components/parameters/resources"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
         - $ref: "#/components/parameters/role"
         - $ref: "#/components/parameters/user"
         - $ref: "#/components/parameters/series"
-        - {name: by, in: query, description: "Any of user, role and framework, with commas", schema: {type: string}}
+        - {name: by, in: query, description: "Any of user, role, framework, partition, qos, gpu_type, state and job, with commas", schema: {type: string}}
+        - {name: partition, in: query, description: "Only the jobs of this partition", schema: {type: string}}
+        - {name: qos, in: query, description: "Only the jobs of this QOS", schema: {type: string}}
         - {name: every, in: query, description: "hour, day, week, month or quarter", schema: {type: string}}
         - {name: depth, in: query, description: "Roll roles up to this depth", schema: {type: integer}}
       responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
@@ -84,6 +88,7 @@ paths:
         - $ref: "#/components/parameters/format"
         - $ref: "#/components/parameters/tz"
         - $ref: "#/components/parameters/as_of"
+        - $ref: "#/components/parameters/resources"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
         - $ref: "#/components/parameters/series"
@@ -104,6 +109,7 @@ paths:
         - $ref: "#/components/parameters/format"
         - $ref: "#/components/parameters/tz"
         - $ref: "#/components/parameters/as_of"
+        - $ref: "#/components/parameters/resources"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
         - $ref: "#/components/parameters/role"
@@ -131,6 +137,7 @@ paths:
         - $ref: "#/components/parameters/format"
         - $ref: "#/components/parameters/tz"
         - $ref: "#/components/parameters/as_of"
+        - $ref: "#/components/parameters/resources"
       responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
   /v1/replay:
     post:
@@ -140,6 +147,7 @@ paths:
         - $ref: "#/components/parameters/format"
         - $ref: "#/components/parameters/tz"
         - $ref: "#/components/parameters/as_of"
+        - $ref: "#/components/parameters/resources"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
         - $ref: "#/components/parameters/set"
@@ -191,6 +199,7 @@ components:
     as_of: {name: as_of, in: query, description: "Read the ledger as it was at this size", schema: {type: integer}}
     from: {name: from, in: query, description: "Start of the period", schema: {type: string}}
     to: {name: to, in: query, description: "End of the period, which is not part of it", schema: {type: string}}
+    resources: {name: resources, in: query, description: "The resources to show, with commas", schema: {type: string}}
     series: {name: series, in: query, description: "Add the series that the page draws", schema: {type: boolean}}
     set: {name: set, in: query, description: "KEY=VALUE of the policy", schema: {type: array, items: {type: string}}}
     assume: {name: assume, in: query, description: "FRAMEWORK=backlogged, greedy or satisfied", schema: {type: array, items: {type: string}}}

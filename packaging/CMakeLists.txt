@@ -39,6 +39,6 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS tzdata)
 # What a program that embeds the libraries is built with.
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_SUGGESTS cmake g++ capnproto libabsl-dev libarchive-dev libcapnp-dev libcsv-dev libfmt-dev
-       librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev libtomlplusplus-dev nlohmann-json3-dev)
+       librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev libtomlplusplus-dev nlohmann-json3-dev zlib1g-dev)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/postinst)
 include(CPack)

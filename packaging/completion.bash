@@ -4,8 +4,8 @@ _fairledger() {
   case $3 in
     --format) words='table csv json html' ;;
     --every) words='hour day week month quarter' ;;
-    --by) words='role user framework' ;;
-    --input-format) words='native swf sacct csv mesos' ;;
+    --by) words='role user framework partition qos gpu_type state job' ;;
+    --input-format) words='native swf sacct sacct-json slurm-site csv mesos' ;;
     *)
       if ((COMP_CWORD == 1)) && [[ $2 != -* ]]; then
         words=$("$1" --help | sed -n '/^Subcommands:/,/^$/s/^  \([a-z]*\) .*/\1/p')

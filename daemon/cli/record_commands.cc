@@ -1,7 +1,8 @@
 // Commands that read the record as it is.
+#include <fmt/format.h>
+
 #include <algorithm>
 
-#include <fmt/format.h>
 #include "allocator/role_path.h"
 #include "allocator/text.h"
 #include "daemon/cli/commands.h"

@@ -29,6 +29,7 @@ ImportResult import_files(const Arguments& arguments) {
     refuse("--since lies before 1970");
   }
   Importer importer(arguments.ledger, std::move(options));
+  importer.name_cluster(reading.cluster);
   for (const std::string& path : arguments.files) {
     ProgressLine progress("importing " + quote(path));
     if (std::filesystem::is_directory(path)) {

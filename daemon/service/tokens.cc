@@ -1,6 +1,7 @@
 #include "daemon/service/tokens.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <openssl/crypto.h>
 #include <pwd.h>
 #include <spdlog/spdlog.h>

@@ -1,9 +1,10 @@
 #include "ledger/history/known_names.h"
 
-#include <numeric>
-
 #include <fmt/format.h>
+
+#include <numeric>
 #include <span>
+
 #include "allocator/role_path.h"
 #include "allocator/text.h"
 #include "ledger/history/observed_history.h"

@@ -1,12 +1,12 @@
 #include "ledger/history/observed_history.h"
 
-#include "ledger/history/imports.h"
-#include "ledger/history/job_arrays.h"
-#include "ledger/history/runaways.h"
-
 #include <algorithm>
 #include <set>
 #include <span>
+
+#include "ledger/history/imports.h"
+#include "ledger/history/job_arrays.h"
+#include "ledger/history/runaways.h"
 
 namespace fairledger {
 namespace {

@@ -1,7 +1,9 @@
 #include "ledger/history/runaways.h"
 
 #include <fmt/format.h>
+
 #include <span>
+
 #include "ledger/text/amount_text.h"
 
 namespace fairledger {

@@ -113,6 +113,16 @@ class Importer::Parts {
     return result;
   }
 
+  void name_cluster(std::string_view name) {
+    if (!name.empty() && !batch_.cluster.empty() && name != batch_.cluster) {
+      throw BadFile(fmt::format("this is of cluster {}, and the ledger is of {}; a ledger holds one cluster",
+                                quote(name), quote(batch_.cluster)));
+    }
+    if (!name.empty()) {
+      batch_.cluster = name;
+    }
+  }
+
   Findings findings;
 
  private:
@@ -133,16 +143,6 @@ class Importer::Parts {
     }
     for (const ObservedHistory::Block& block : history_->blocks()) {
       reconciler_->learn_unindexed(block.entry, block.first_row, history_->reach_of(block));
-    }
-  }
-
-  void name_cluster(std::string_view name) {
-    if (!name.empty() && !batch_.cluster.empty() && name != batch_.cluster) {
-      throw BadFile(fmt::format("this is of cluster {}, and the ledger is of {}; a ledger holds one cluster",
-                                quote(name), quote(batch_.cluster)));
-    }
-    if (!name.empty()) {
-      batch_.cluster = name;
     }
   }
 
@@ -276,6 +276,8 @@ Importer::~Importer() = default;
 void Importer::begin_next(ImportOptions options) { parts_->begin(std::move(options)); }
 void Importer::read(Input& input, const ReadOptions& options) { parts_->read(input, options); }
 void Importer::name_source(std::string name, InputFormat format) { parts_->name_source(std::move(name), format); }
+void Importer::name_cluster(std::string_view name) { parts_->name_cluster(name); }
+
 Findings& Importer::findings() { return parts_->findings; }
 void Importer::add(const ObservedJob& job) { parts_->add(job, 0); }
 ImportResult Importer::commit() { return parts_->commit(); }

@@ -43,6 +43,8 @@ class Importer {
   void read(Input& input, const ReadOptions& options);
   // Each file in it but the hidden ones, and none of its subfolders.
   void read_folder(const std::filesystem::path& folder, const ReadOptions& options, const Progress& progress = {});
+  // Refuses another cluster than the ledger's. An empty name says nothing.
+  void name_cluster(std::string_view name);
   // For a caller that finds the jobs itself.
   void name_source(std::string name, InputFormat format);
   Findings& findings();

@@ -1,13 +1,13 @@
 #include "ledger/import/input.h"
 
-#include "ledger/import/gunzip.h"
-
 #include <archive.h>
 #include <simdjson.h>
 
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
+
+#include "ledger/import/gunzip.h"
 
 namespace fairledger {
 namespace {

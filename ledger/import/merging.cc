@@ -1,7 +1,9 @@
 #include "ledger/import/merging.h"
 
 #include <fmt/format.h>
+
 #include <span>
+
 #include "allocator/resource_names.h"
 #include "allocator/resource_text.h"
 #include "ledger/text/time_text.h"
@@ -266,6 +268,24 @@ bool is_shifted(const Row& older, const Row& newer) {
          moves(a.start, b.start) && moves(a.end, b.end);
 }
 
+// Whether the row says again, whole or in another piece, what the overruled rows of its run said together.
+bool restates(std::span<const Row* const> overruled, const Row& newer) {
+  const ObservedJob& job = newer.job;
+  Period said = Period::nothing();
+  for (const Row* row : overruled) {
+    const ObservedJob& old = row->job;
+    if (old.start && is_same_run(old, job) && old.user == job.user && old.role == job.role &&
+        old.resources == job.resources && !billed_details_differ(old.details, job.details)) {
+      said.extend_to(Period{*old.start, old.end.value_or(*old.start)});
+    }
+  }
+  const auto agrees = [&](const std::optional<Instant>& time, Instant edge, Cut cut) {
+    return !time || *time == edge || (cut == Cut::surely && said.from <= *time && *time <= said.to);
+  };
+  return job.from_slurm && job.start && !said.is_nothing() && agrees(job.start, said.from, newer.sighting.start) &&
+         agrees(job.end, said.to, newer.sighting.end);
+}
+
 // A row that was overruled once stays so, and only adds what a row of format 1 could not hold.
 bool stays_overruled(std::vector<Row>& counting, std::span<const Row* const> overruled, const Row& newer) {
   const auto is_repeated = [&](const Row* row) {
@@ -275,7 +295,7 @@ bool stays_overruled(std::vector<Row>& counting, std::span<const Row* const> ove
   const auto agrees = [&](const Row& row) { return is_repeated(&row) && !row.sighting.amends; };
   const bool is_corrected = std::ranges::any_of(counting, [](const Row& row) { return row.sighting.amends; });
   if (newer.sighting.amends || (!newer.job.end && !is_corrected) || std::ranges::any_of(counting, agrees) ||
-      std::ranges::none_of(overruled, is_repeated)) {
+      (std::ranges::none_of(overruled, is_repeated) && !(is_corrected && restates(overruled, newer)))) {
     return false;
   }
   for (Row& row : counting) {

@@ -1,13 +1,11 @@
 #include "ledger/import/reading.h"
 
-#include "ledger/history/job_arrays.h"
-
 #include <algorithm>
 #include <array>
 
 #include "allocator/role_path.h"
 #include "allocator/text.h"
-
+#include "ledger/history/job_arrays.h"
 #include "ledger/import/slurm/sacct_fields.h"
 
 namespace fairledger {
@@ -58,8 +56,10 @@ void Reading::check(const ObservedJob& job) {
     refuse("the job lies after the year 9998");
   }
   if (std::min(job.submit, start) < first_day_ends && std::max(start, job.end.value_or(start)) > modern_times) {
-    refuse("its {} is 0, or on 1 January 1970, and its other times are decades later; {}",
-           start < first_day_ends ? "start" : "submit time", zero_advice);
+    refuse(
+        "its {} is 0, or on 1 January 1970 as a spreadsheet's numbers of days are, and its other times are decades "
+        "later; {}",
+        start < first_day_ends ? "start" : "submit time", zero_advice);
   }
   if (job.details.priority.value_or(0) < 0 || job.details.priority.value_or(0) > UINT32_MAX) {
     refuse("the priority is not from 0 to {}", UINT32_MAX);

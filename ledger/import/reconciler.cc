@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <span>
+
 #include "ledger/import/job_index.h"
 
 namespace fairledger {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
-
 #include <span>
+
 #include "ledger/history/observed_history.h"
 #include "ledger/import/merging.h"
 #include "ledger/import/row_index.h"

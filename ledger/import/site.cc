@@ -1,9 +1,10 @@
 #include "ledger/import/site.h"
 
-#include <nlohmann/json.hpp>
-
 #include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
 #include <span>
+
 #include "allocator/resource_text.h"
 
 namespace fairledger {

@@ -1,9 +1,10 @@
 #include "ledger/import/sources.h"
 
-#include <array>
-
 #include <fmt/format.h>
+
+#include <array>
 #include <span>
+
 #include "allocator/text.h"
 #include "ledger/import/readers.h"
 

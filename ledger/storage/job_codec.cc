@@ -1,7 +1,7 @@
 // Blocks of observed jobs.
 #include <numeric>
-
 #include <span>
+
 #include "allocator/resource_text.h"
 #include "ledger/storage/message.h"
 

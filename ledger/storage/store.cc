@@ -1,6 +1,7 @@
 #include "ledger/storage/store.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <rocksdb/db.h>
 #include <rocksdb/table.h>
 #include <spdlog/spdlog.h>
@@ -11,7 +12,6 @@
 #include <cstdio>
 #include <set>
 
-#include <fmt/format.h>
 #include "allocator/error.h"
 
 namespace fairledger::storage {
@@ -255,7 +255,10 @@ void Store::merge_small_files() {
   if (names.size() >= fewest) {
     rocksdb::CompactionOptions merging;
     merging.compression = rocksdb::kDisableCompressionOption;  // which means: as the store's options say
+    // After a failed sync of its manifest, RocksDB would delete the merged file, though the manifest may name it.
+    check(handles_->db->DisableFileDeletions());
     check(handles_->db->CompactFiles(merging, names, /*output_level=*/0));
+    check(handles_->db->EnableFileDeletions(/*force=*/false));
   }
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <map>
-
 #include <absl/container/inlined_vector.h>
+
+#include <map>
 
 #include "allocator/resource_names.h"
 #include "allocator/time.h"

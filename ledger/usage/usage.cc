@@ -1,6 +1,7 @@
 #include "ledger/usage/usage.h"
 
 #include <span>
+
 #include "allocator/text.h"
 #include "ledger/history/holdings.h"
 #include "ledger/history/known_names.h"

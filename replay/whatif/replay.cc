@@ -1,7 +1,5 @@
 #include "replay/replay.h"
 
-#include "ledger/history/cluster_config.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,6 +7,7 @@
 
 #include "allocator/resource_text.h"
 #include "allocator/role_path.h"
+#include "ledger/history/cluster_config.h"
 #include "ledger/os/parallel.h"
 #include "ledger/text/amount_text.h"
 #include "replay/audit/shortfall.h"

@@ -52,3 +52,22 @@ def write_jobs(path, count, gap_s, users=1000, roles=50):
             start = submit + dice.randrange(3600)
             file.write(f"{job},user{user},team{user % roles},{submit},{start},{start + dice.randrange(1, 20000)},"
                        f"{cpus},{cpus * 2048},{int(user % 10 == 0)}\n")
+
+
+def sacct_rows(first, count, gap_s):
+    """Invented rows of sacct with all its fields, `gap_s` apart, each with its submit time and its end."""
+    dice = random.Random(first)
+    for job in range(first, first + count):
+        user, cpus, node = dice.randrange(1000), 1 << dice.randrange(6), dice.randrange(2000)
+        submit = 1767225600 + int(job * gap_s)
+        start = submit + dice.randrange(3600)
+        end = start + dice.randrange(1, 20000)
+        asked = f"billing={cpus * 2},cpu={cpus},mem={cpus * 2048}M,node=1" + (",gres/gpu=1" if user % 10 == 0 else "")
+        given = asked + (",gres/gpu:a100=1" if user % 10 == 0 else "")
+        yield submit, end, (f"{job}|hpc|user{user}|team{user % 50}|{'gpu' if user % 10 == 0 else 'cpu'}|{'high' if job % 17 == 0 else 'normal'}|"
+                            f"{submit}|{submit}|{start}|{end}|{'FAILED' if job % 13 == 0 else 'COMPLETED'}|1|n{node:04}|{asked}|{given}|06:00:00|"
+                            f"{user * 7 + dice.randrange(2000)}|None||run{user}-{job % 8}\n")
+
+
+SACCT_HEADER = ("JobID|Cluster|User|Account|Partition|QOS|Submit|Eligible|Start|End|State|NNodes|NodeList|ReqTRES|AllocTRES|"
+                "Timelimit|Priority|Reason|Reservation|JobName\n")

@@ -1,17 +1,19 @@
 """Measures speed and memory, and prints the tables of docs/performance.md.
 
-usage: measure.py BUILD_FOLDER [cycles] [logs] [growth] [import] [daemon]
+usage: measure.py BUILD_FOLDER [cycles] [logs] [growth] [import] [sacct] [nightly] [daemon]
 
 `logs` needs two logs of the Parallel Workloads Archive, in the folder that SWF_LOGS names.
 """
 import json
 import os
+import re
+import statistics
 import sys
 import tempfile
 from pathlib import Path
 
 from daemon_load import daemon
-from gauges import bytes_in, calibration, command_row, measured, row, table, write_jobs
+from gauges import SACCT_HEADER, bytes_in, calibration, command_row, measured, row, sacct_rows, table, write_jobs
 from growth import growth
 
 # Others' figures, each with the CPU-seconds that calibration() took on the machine that gave them.
@@ -86,8 +88,36 @@ def import_(build, folder, _loop_s):
     row("a year by user and month", f"{our_report[0]:.2f} s", f"{their_report[0]:.2f} s")
 
 
+def sacct(build, folder, _loop_s):
+    count = int(os.environ.get("JOBS", 10_000_000))
+    dump, ledger, database = folder / "jobs.psv", folder / "big", folder / "jobs.db"
+    with open(dump, "w") as file:
+        file.write(SACCT_HEADER)
+        file.writelines(text for _, _, text in sacct_rows(1, count, 365 * 86400 / count))
+    ours = measured(build / "fairledger", "import", dump, "--ledger", ledger)
+    theirs = measured("sqlite3", database, stdin=f"""CREATE TABLE jobs("{SACCT_HEADER.strip().replace('|', '", "')}", UNIQUE(JobID, Submit));
+.import --skip 1 {dump} jobs""")
+    table(f"{count:,} rows of sacct", "fairledger", "sqlite3")
+    row("import", *(f"{seconds:.1f} s, {megabytes:.0f} MB" for seconds, megabytes, _ in (ours, theirs)))
+    row("bytes a job", f"{bytes_in(ledger) / count:.1f}", f"{database.stat().st_size / count:.0f}")
+
+
+def nightly(build, folder, _loop_s):
+    """Each dump has a day's jobs, and again those that had not ended the night before."""
+    each_day, seconds, unfinished = 10_000, [], []
+    for day in range(365):
+        midnight = 1767225600 + (day + 1) * 86400
+        rows = unfinished + list(sacct_rows(day * each_day, each_day, 86400 / each_day))
+        unfinished = [each for each in rows if each[1] > midnight]
+        as_seen = (re.sub(rf"\|{end}\|[A-Z]+\|", "|Unknown|RUNNING|", text) if end > midnight else text for _, end, text in rows)
+        (folder / "dump.psv").write_text(SACCT_HEADER + "".join(as_seen))
+        seconds.append(measured(build / "fairledger", "import", folder / "dump.psv", "--ledger", folder / "ledger")[0])
+    table("Nightly imports", "1st", "2nd to 11th", "146th to 155th", "356th to 365th")
+    row("mean time", *(f"{statistics.mean(seconds[first:last]):.3f} s" for first, last in ((0, 1), (1, 11), (145, 155), (355, 365))))
+
+
 def main(build, *names):
-    parts = {"cycles": cycles, "logs": logs, "growth": growth, "import": import_, "daemon": daemon}
+    parts = {"cycles": cycles, "logs": logs, "growth": growth, "import": import_, "sacct": sacct, "nightly": nightly, "daemon": daemon}
     if not set(names) <= parts.keys():
         return __doc__
     loop_s = calibration()

@@ -60,6 +60,38 @@ TEST_F(ReferenceData, PublicLogsHaveTheirPublishedTotals) {
   output("import data/traces/mesos/* --ledger mesos");
 }
 
+// By user and resource. root has only the idle time of a reservation.
+Json users_in_sreport(const std::filesystem::path& file) {
+  const std::map<std::string_view, std::string> names{
+      {"cpu", "cpus"}, {"billing", "billing"}, {"gres/gpu:a100", "gpus/a100"}, {"gres/gpu:v100", "gpus/v100"}};
+  Json users;
+  std::ifstream report(file);
+  for (std::string line; std::getline(report, line);) {
+    const std::vector<std::string_view> fields = split(line, "|");
+    if (line.starts_with("twin|") && fields[2].starts_with('u') && names.contains(fields[fields.size() - 2]) &&
+        fields.back() != "0") {
+      users[std::string(fields[2])][names.at(fields[fields.size() - 2])] = std::stoll(std::string(fields.back()));
+    }
+  }
+  return users;
+}
+
+TEST_F(ReferenceData, BillingAndGpusByTypeEqualSreportFromTheTableAndFromJson) {
+  for (const std::string site : {"data/slurm/twin/base", "data/slurm/twin/preempt"}) {
+    for (const std::string& source : {site, site + "/answers/sacct.json.gz"}) {
+      shell("rm -rf ledger");
+      output("import " + source);
+      const Json usage = json("usage --resources cpus,billing,gpus/a100,gpus/v100");
+      Json users;
+      for (const Json& row : usage["rows"]) {
+        users[row["user"].get<std::string>()] = row["used"];
+      }
+      EXPECT_EQ(users.size(), 12);
+      EXPECT_EQ(users, users_in_sreport(path(site + "/answers/sreport.psv"))) << source;
+    }
+  }
+}
+
 TEST_F(ReferenceData, UsageEqualsEveryFigureOfSreport) {
   const std::map<std::string_view, std::string> names{{"cpu", "cpus"}, {"mem", "mem"}, {"gres/gpu", "gpus"}};
   for (const std::string form : {"final.psv", "all.psv", "steps.psv", "epoch.psv", "jobname.psv", "trailing-pipe.psv",

@@ -123,6 +123,8 @@ std::map<std::string, Target> all_targets() {
           {"observed", history(InputFormat::native)},
           {"swf", history(InputFormat::swf)},
           {"sacct", history(InputFormat::sacct)},
+          {"sacct-json", history(InputFormat::sacct_json)},
+          {"slurm-site", history(InputFormat::slurm_site)},
           {"csv", history(std::nullopt)},
           {"mesos", history(InputFormat::mesos)},
           {"cluster", one_of({from_file(read_nodes), from_file(read_accounts)})},

@@ -1,8 +1,7 @@
 // Events that come over RPC are never JSON, and must still be such that the log can be read back.
-#include "ledger/import/event_checks.h"
-
 #include <gtest/gtest.h>
 
+#include "ledger/import/event_checks.h"
 #include "ledger/import/native.h"
 #include "ledger/storage/codec.h"
 #include "ledger/text/event_json.h"

@@ -3,32 +3,14 @@
 
 #include "allocator/error.h"
 #include "ledger/text/time_text.h"
-#include "tests/support/program.h"
+#include "tests/support/import_fixture.h"
 
 namespace fairledger::test {
 namespace {
 
 using ::testing::AllOf;
 
-class Import : public ProgramTest {
- protected:
-  // The usage of a new ledger that has these files, one import each.
-  Json usage_of(const std::vector<std::string>& files, const std::string& flags = "") {
-    shell("rm -rf ledger");
-    for (const std::string& text : files) {
-      write("dump", text);
-      output("import dump " + flags);
-    }
-    return json("usage --by user,role");
-  }
-  Json used_in(const std::string& file, const std::string& flags = "") {
-    return usage_of({file}, flags)["total"]["used"];
-  }
-  std::string refusal_of(const std::string& file, const std::string& flags = "") {
-    write("dump", file);
-    return refusal("import dump --ledger refused " + flags);
-  }
-};
+using Import = ImportTest;
 
 constexpr const char* slurm_header = "JobID|JobIDRaw|User|Account|Submit|Start|End|Suspended|State|AllocTRES\n";
 std::string dump(const std::string& rows) { return slurm_header + rows; }

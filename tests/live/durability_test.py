@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from support import ProgramTest, agent, answer, event, framework, wait_until
+from support import PROGRAM, ProgramTest, agent, answer, event, framework, wait_until
 
 GONE = (OSError, http.client.HTTPException)
 
@@ -140,3 +140,16 @@ class Durability(ProgramTest):
         self.assertEqual(second.returncode, 1)
         self.assertIn("in use by another daemon", second.stderr)
         self.assertEqual(daemon.rpc("send", events=[agent("a1")]).returncode, 0)
+
+    def test_a_second_import_waits_for_a_ledger_that_is_being_created(self):
+        command = {"args": [PROGRAM, "import", "-", "--ledger", "ledger"], "cwd": self.folder, "text": True,
+                   "stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
+        first = self.start(**command)
+        wait_until((self.folder / "ledger/store.unfinished").exists)
+        second = self.start(**command)
+        second.stdin.write("job,start,end,cpus\nb,100,200,2\n")
+        second.stdin.close()
+        self.assertRaises(subprocess.TimeoutExpired, second.wait, 0.5)
+        first.communicate("job,start,end,cpus\na,100,200,1\n")
+        self.assertEqual((first.returncode, second.wait()), (0, 0))
+        self.assertEqual(self.json("usage")["total"]["used"], {"cpus": 300})

@@ -57,7 +57,7 @@ class Limits(ProgramTest):
         self.assert_capped_refusal("500 times", "import", "bomb.gz")
 
     def test_reports(self):
-        self.output("import", "-", input=HEADER + "".join(f"{n},u{n},r,0,0,{100 * 365 * 86400},1\n" for n in range(1000)))
+        self.output("import", "-", input=HEADER + "".join(f"{n},u{n},r,1000000000,1000000000,{130 * 365 * 86400},1\n" for n in range(1000)))
         self.assert_capped_refusal("40000", "usage", "--every", "hour")
         self.assert_capped_refusal("rows", "usage", "--every", "day")
         values = ",".join(map(str, range(1, 200)))

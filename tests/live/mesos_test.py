@@ -134,6 +134,26 @@ class FollowMesos(ProgramTest):
         self.assertAlmostEqual(self.used()["long"], end - start, places=3)
         self.output("verify")
 
+    def test_a_task_whose_agent_returns_is_charged_but_for_its_absence(self):
+        start = int(time.time()) - 1000
+        master = self.master()
+        running = task("service", 10, ("TASK_RUNNING", start))
+        master.tasks = {"tasks": [running]}
+        self.follow(master)
+        wait_until(lambda: master.subscriptions)
+        agent = {"agent_info": {"id": {"value": "a1"}}, "total_resources": scalars(cpus=16), "registered_time": {"nanoseconds": (start + 300) * 10**9}}
+        leaving = [update("service", "TASK_UNREACHABLE", start + 100), {"type": "AGENT_REMOVED", "agent_removed": {"agent_id": {"value": "a1"}}}]
+        returning = [{"type": "TASK_ADDED", "task_added": {"task": running}}, {"type": "AGENT_ADDED", "agent_added": {"agent": agent}},
+                     update("service", "TASK_FINISHED", start + 900)]
+        for messages, used in ((leaving, 1000), (returning, 7000)):
+            for message in messages:
+                master.messages.put(message)
+            wait_until(lambda: self.used() == {"service": used})
+        first = {"type": "SUBSCRIBED", "subscribed": {"get_state": {"get_tasks": master.tasks}}}
+        self.write("stream.json", "".join(json.dumps(message) + "\n" for message in [first, *leaving, *returning]))
+        self.output("import", "stream.json", "--ledger", "from-file")
+        self.assertEqual(self.json("usage", "--ledger", "from-file")["total"]["used"], {"cpus": 7000})
+
     def test_wrong_credentials_are_named_and_it_keeps_trying(self):
         daemon = self.follow(self.master(), "audit wrong")
         wait_until(lambda: daemon.log.read_text().count("401") > 1)

@@ -73,3 +73,17 @@ class OldLedgers(ProgramTest):
         self.assertEqual(self.json("info", "--ledger", "observed")["jobs"], jobs + 1)
         self.output("import", "--void", added["import"]["id"], "--ledger", "observed")
         self.assertEqual(self.json("info", "--ledger", "observed")["jobs"], jobs)
+
+    def test_an_old_dump_again_fills_in_the_new_fields(self):
+        self.read_all("observed")
+        dump = ("JobID|JobIDRaw|User|Account|Partition|Submit|Eligible|Start|End|Suspended|State|AllocTRES|Timelimit|AllocGRES\n"
+                "7_1|8|u1|a|gpu|1772359200|1772359201|1772359260|1772362800|00:01:00|COMPLETED|billing=9,cpu=2,gres/gpu=1,mem=1536M|1-00:00:00|\n")
+        before = self.json("usage", "--ledger", "observed")["total"]
+        self.assertNotIn("format 1", self.output("import", "-", "--ledger", "observed", input=dump))
+        self.assertEqual(self.json("usage", "--ledger", "observed")["total"], before)
+        filled = self.json("usage", "--partition", "gpu", "--resources", "gpus,billing", "--ledger", "observed")["total"]
+        self.assertEqual(filled, {"jobs": 1, "used": {"gpus": 3540, "billing": 9 * 3480}})
+        # Release 1 would have dropped this amount.
+        with_gpu = "job,user,role,submit,start,end,cpus,mem,gpus\n2,u2,sales,1772329200,1772331000,1772349200,3,3072,1\n"
+        self.assertRegex(self.output("import", "-", "--ledger", "observed", input=with_gpu), r"format 1, this import adds 5\.\d+ GPU-hours")
+        self.output("verify", "--ledger", "observed")

@@ -1,12 +1,11 @@
 // The audit's entitlement against a naive calculation in exact fractions, on seeded random trees.
-#include "replay/audit/entitlement.h"
-
 #include <gmpxx.h>
 #include <gtest/gtest.h>
 
 #include <list>
 #include <optional>
 
+#include "replay/audit/entitlement.h"
 #include "tests/support/random_history.h"
 
 namespace fairledger::test {

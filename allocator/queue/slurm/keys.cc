@@ -1,9 +1,10 @@
 #include "allocator/queue/slurm/keys.h"
 
-#include <array>
-
 #include <fmt/format.h>
+
+#include <array>
 #include <span>
+
 #include "allocator/queue/slurm/values.h"
 #include "allocator/text.h"
 

@@ -1,10 +1,11 @@
 #include "allocator/queue/slurm/values.h"
 
+#include <fmt/format.h>
+
 #include <charconv>
 #include <map>
 #include <set>
 
-#include <fmt/format.h>
 #include "allocator/event.h"
 #include "allocator/resource_names.h"
 #include "allocator/resource_text.h"

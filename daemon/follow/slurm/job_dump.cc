@@ -1,7 +1,9 @@
 #include "daemon/follow/slurm/job_dump.h"
 
 #include <fmt/format.h>
+
 #include <span>
+
 #include "allocator/text.h"
 #include "ledger/import/input.h"
 

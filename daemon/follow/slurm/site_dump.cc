@@ -1,9 +1,9 @@
 #include "daemon/follow/slurm/site_dump.h"
 
+#include <fmt/format.h>
 #include <pwd.h>
 #include <unistd.h>
 
-#include <fmt/format.h>
 #include "allocator/text.h"
 #include "ledger/import/input.h"
 #include "ledger/text/time_text.h"

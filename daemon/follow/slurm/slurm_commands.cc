@@ -1,8 +1,8 @@
 #include "daemon/follow/slurm/slurm_commands.h"
 
 #include <fcntl.h>
-
 #include <fmt/format.h>
+
 #include "allocator/text.h"
 #include "daemon/service/command.h"
 #include "ledger/import/input.h"

@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include <span>
+
 #include "daemon/render/html/page.h"
 #include "daemon/render/reports.h"
 #include "daemon/render/reports/outcome.h"

@@ -1,7 +1,8 @@
 // Slurm's associations, and the roles that follow from them.
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
-#include <fmt/format.h>
 #include "allocator/queue/slurm/keys.h"
 #include "allocator/queue/slurm/values.h"
 #include "allocator/resource_names.h"

@@ -1,5 +1,6 @@
 // Slurm's accounting dump, as a table.
 #include <bitset>
+
 #include "ledger/import/readers.h"
 #include "ledger/import/slurm/sacct_fields.h"
 #include "ledger/import/slurm/sacct_row.h"

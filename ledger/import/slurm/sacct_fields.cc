@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <charconv>
 #include <set>
-
 #include <span>
+
 #include "allocator/queue/slurm/values.h"
 #include "allocator/resource_names.h"
 #include "allocator/resource_text.h"

@@ -1,9 +1,10 @@
 // `sacct --json`, from 21.08 on. Each job is spelt as the table's cells, and read as those are.
 // 23.02 wrapped many numbers as {"set", "infinite", "number"}, and 23.11 made the state a list.
+#include <fmt/format.h>
 #include <simdjson.h>
 
-#include <fmt/format.h>
 #include <bitset>
+
 #include "allocator/text.h"
 #include "ledger/import/readers.h"
 #include "ledger/import/slurm/sacct_row.h"

@@ -1,6 +1,7 @@
 #include "ledger/import/slurm/sacct_row.h"
 
 #include <bitset>
+
 #include "allocator/queue/slurm/values.h"
 #include "allocator/resource_names.h"
 #include "allocator/text.h"

@@ -1,8 +1,8 @@
 // The Standard Workload Format of the Parallel Workloads Archive.
 #include <algorithm>
 #include <array>
-
 #include <span>
+
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
 #include "ledger/import/cluster_files.h"
