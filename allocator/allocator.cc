@@ -4,6 +4,8 @@
 #include "allocator/books/snapshot.h"
 #include "allocator/offers/agent_offers.h"
 #include "allocator/offers/timeouts.h"
+#include "allocator/queue/slurm/queue.h"
+#include "allocator/queue/slurm/scheduler.h"
 #include "allocator/queue/task_fit.h"
 #include "allocator/queue/task_scheduler.h"
 #include "allocator/resource_text.h"
@@ -32,6 +34,9 @@ void change_policy(std::unique_ptr<Books>& books, const PolicyChanged& event, Ef
   }
   while (!books->offers.empty()) {
     books->rescind(*books->offers.begin()->second, Rescission::Reason::levels_changed, effects);
+  }
+  if (books->slurm != nullptr) {  // usage up to now is by the old rules
+    books->slurm->note_policy_change();
   }
   AllocatorState state = state_of(*books);
   state.policy = next.document;
@@ -95,7 +100,11 @@ Cycle Allocator::cycle(Instant time, Trace* trace) {
   Cycle cycle{.number = books.last_cycle};
   internal::take_back_overdue_offers(books, cycle.timeouts);
   internal::Drafts drafts(books, trace);
-  make_offers(books, drafts);
+  if (books.slurm == nullptr) {
+    make_offers(books, drafts);
+  } else {
+    slurm::schedule(books, drafts, cycle);
+  }
   cycle.offers = drafts.publish();
   return cycle;
 }
@@ -104,6 +113,13 @@ std::vector<Offer> Allocator::preview(Instant time, const Policy& other) {
   Books& books = *books_;
   if (other.levels != books.policy.levels) {
     refuse("a preview cannot change fairness.levels");
+  }
+  if (books.slurm != nullptr || other.slurm != nullptr) {  // neither its usage nor a preemption can be undone
+    check_time(books, time);
+    books.now = time;
+    Allocator copy(state());
+    copy.books_->adopt(other);
+    return copy.cycle(time).offers;
   }
   const auto last_cycle = std::pair(books.last_cycle, books.last_cycle_time);
   begin_cycle(books, time);
@@ -127,6 +143,9 @@ std::vector<Offer> Allocator::preview(Instant time, const Policy& other) {
 Instant Allocator::next_deadline() const {
   const Books& books = *books_;
   Instant next = std::min(books.filters.next_expiry(), internal::next_timeout(*books_));
+  if (books.slurm != nullptr) {
+    return std::min(next, slurm::next_deadline(*books_));
+  }
   if (const OfferPolicy& policy = books.policy.offers; policy.chunk.mode == Chunk::Mode::task) {
     const auto young = books.unstarted.lower_bound({books.last_cycle_time - policy.reserve_after + Duration(1)});
     if (young != books.unstarted.end()) {
@@ -138,7 +157,27 @@ Instant Allocator::next_deadline() const {
 
 bool Allocator::can_ever_start(const JobId& job) const {
   internal::Job& known = internal::known_job(*books_, job);
+  if (books_->slurm != nullptr) {
+    return why_never_starts(job).empty();
+  }
   return known.waiting == 0 || internal::can_ever_start(*books_, known);
+}
+
+std::string Allocator::why_never_starts(const JobId& job) const {
+  internal::Job& known = internal::known_job(*books_, job);
+  return books_->slurm == nullptr || known.waiting == 0 ? "" : books_->slurm->indexes().waiting.class_of(known).refusal;
+}
+
+std::optional<Priority> Allocator::priority_of(const JobSubmitted& job, Instant submitted, Instant time) const {
+  if (books_->slurm == nullptr) {
+    return std::nullopt;
+  }
+  check_time(*books_, time);
+  const std::unique_ptr<Books> later = internal::books_from(state());
+  later->now = time;
+  const auto framework = later->frameworks.find(job.framework);
+  const UserId& user = job.user.empty() && framework != later->frameworks.end() ? framework->second.user : job.user;
+  return later->slurm->indexes().waiting.priority_of(job, user, submitted);
 }
 
 FrameworkId Allocator::owner_of(const TaskId& task) const {
@@ -207,6 +246,11 @@ std::vector<std::string> Allocator::warnings() const {
     }
   }
   const OfferPolicy& offers = books.policy.offers;
+  const auto has_unit = [](const auto& role) { return !role.second.unit.empty(); };
+  if (books.slurm != nullptr &&
+      (!promised.empty() || offers.max_per_cycle || std::ranges::any_of(books.policy.roles, has_unit))) {
+    warnings.emplace_back("guarantees, units and offers.max_per_cycle have no effect while queue.scheduler is slurm");
+  }
   if (!offers.max_chunk.empty() &&
       (offers.chunk.mode == Chunk::Mode::agent || offers.chunk.mode == Chunk::Mode::task)) {
     warnings.emplace_back("offers.max_chunk has no effect while offers.chunk is agent or task");
@@ -215,7 +259,8 @@ std::vector<std::string> Allocator::warnings() const {
 }
 
 bool Allocator::may_offer() const {
-  return books_->tree.anyone_wants_offers() && !books_->cluster.free_by_name().empty();
+  // Slurm's scheduler can make room.
+  return books_->tree.anyone_wants_offers() && (books_->slurm != nullptr || !books_->cluster.free_by_name().empty());
 }
 
 Instant Allocator::now() const { return books_->now; }

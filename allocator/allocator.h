@@ -48,11 +48,18 @@ class Allocator {
   bool may_offer() const;
 
   // When a cycle could next decide otherwise though no event came: a filter ends, an offer times out, or a job has
-  // waited `offers.reserve_after_s`. `never` if there is no such time.
+  // waited `offers.reserve_after_s`; under Slurm's scheduler, when backfill or new priorities are due, or a reservation
+  // begins or ends. `never` if there is no such time.
   Instant next_deadline() const;
 
   // Whether the policy would let this waiting job start if the cluster were otherwise empty.
   bool can_ever_start(const JobId& job) const;
+
+  // Under Slurm's scheduler, the rule by which it cannot. Otherwise empty.
+  std::string why_never_starts(const JobId& job) const;
+  // What Slurm's scheduler would give such a job at `time`, if nothing happened until then. Nothing under another
+  // scheduler. It costs about what a snapshot does.
+  std::optional<Priority> priority_of(const JobSubmitted& job, Instant submitted, Instant time) const;
 
   // The framework of a task that runs, or of a job that is not over. Empty if there is none.
   FrameworkId owner_of(const TaskId& task) const;

@@ -7,7 +7,7 @@
 namespace fairledger {
 
 std::string_view to_text(Stage stage) {
-  constexpr std::array names{"guarantee", "fair_share", "reservation", "backfill"};
+  constexpr std::array names{"guarantee", "fair_share", "reservation", "backfill", "priority"};
   return names.at(static_cast<std::size_t>(stage));
 }
 
@@ -17,8 +17,9 @@ std::string_view to_text(Bound bound) {
 }
 
 std::string_view to_text(Verdict verdict) {
-  constexpr std::array names{"granted",   "filter",        "limit",         "headroom", "no_claim", "unit",
-                             "too_small", "max_per_cycle", "has_its_share", "no_room",  "reserved", "would_delay"};
+  constexpr std::array names{"granted",  "filter",      "limit",         "headroom",      "no_claim",
+                             "unit",     "too_small",   "max_per_cycle", "has_its_share", "no_room",
+                             "reserved", "would_delay", "behind",        "outage"};
   return names.at(static_cast<std::size_t>(verdict));
 }
 

@@ -13,7 +13,7 @@
 namespace fairledger {
 
 // The rule under which an offer's first chunk was granted.
-enum class Stage : std::uint8_t { guarantee, fair_share, reservation, backfill };
+enum class Stage : std::uint8_t { guarantee, fair_share, reservation, backfill, priority };
 
 // What kept an offer's last chunk from being larger.
 enum class Bound : std::uint8_t { free, chunk, max_chunk, guarantee, limit, headroom, unit, task };
@@ -52,6 +52,25 @@ struct Rescission {
   friend bool operator==(const Rescission&, const Rescission&) = default;
 };
 
+// A running job was ended to make room for another. Its tasks are among those that were dropped.
+struct Preemption {
+  JobId job;
+  FrameworkId framework;
+  JobId by;
+  std::optional<Instant> resubmit_at;  // none if it is cancelled
+
+  friend bool operator==(const Preemption&, const Preemption&) = default;
+};
+
+// A backfilled offer lies on an agent that is planned for this job from `start` on.
+struct PlannedStart {
+  OfferId offer{};
+  JobId job;
+  Instant start;
+
+  friend bool operator==(const PlannedStart&, const PlannedStart&) = default;
+};
+
 // What followed from an event, so that a reader of the journal needs no allocator to know who held what.
 struct Effects {
   bool lost = false;                      // the answer came after a competitor's, and changed nothing
@@ -59,7 +78,8 @@ struct Effects {
   OfferIds closed;                        // offers that no longer hold anything
   std::optional<OfferId> kept;            // the one of those that opens again, with the answer's `keep`
   std::vector<Rescission> rescinded;
-  std::vector<TaskId> dropped;  // tasks that went with their agent or framework
+  std::vector<TaskId> dropped;  // tasks that went with their agent or framework, or were preempted
+  std::vector<Preemption> preempted;
 
   friend bool operator==(const Effects&, const Effects&) = default;
 };
@@ -68,6 +88,7 @@ struct Cycle {
   CycleNumber number{};
   Effects timeouts;  // taken back before the offers were made
   std::vector<Offer> offers;
+  std::vector<PlannedStart> planned;
 
   friend bool operator==(const Cycle&, const Cycle&) = default;
 };

@@ -81,6 +81,11 @@ struct JobSubmitted {
   bool gang = false;
   std::optional<Duration> duration;
   std::optional<Duration> time_limit;
+  // Only Slurm's scheduler reads these.
+  Name partition;
+  Name qos;
+  Name reservation;
+  TaskCount nodes = 0;  // over which a gang's tasks are spread evenly; 0 is as many as they need
 };
 
 // Withdraws the tasks that still wait. Those that run go on until they end.

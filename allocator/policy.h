@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,10 @@
 #include "allocator/time.h"
 
 namespace fairledger {
+
+namespace slurm {
+struct Rules;
+}
 
 // A JSON object as text: a whole policy, or a merge patch (RFC 7386) on one.
 class PolicyDocument {
@@ -96,6 +101,8 @@ struct Policy {
   std::vector<Level> levels{Level::role, Level::framework};
   std::map<RoleId, RolePolicy> roles;
   std::map<UserId, Weight> users;
+  // Null unless `queue.scheduler` is slurm. Offers are then cut for tasks, whatever `offers.chunk` says.
+  std::shared_ptr<const slurm::Rules> slurm;
 };
 
 // `wanted`, by name, with the names of `unit` raised to the fewest whole units that cover them, and at least one.

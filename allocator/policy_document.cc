@@ -8,6 +8,7 @@
 
 #include "allocator/offers/policy_checks.h"
 #include "allocator/policy.h"
+#include "allocator/queue/slurm/rules.h"
 #include "allocator/resource_text.h"
 #include "allocator/role_path.h"
 #include "allocator/text.h"
@@ -278,16 +279,16 @@ void read_roles(const Setting& table, std::map<RoleId, RolePolicy>& roles) {
   });
 }
 
-// What Slurm's own files said. Each key holds text, or a table of such.
-void check_slurm(const Setting& table) {
-  table.for_each([](const std::string& /*name*/, const Setting& setting) {
-    if (setting.value.is_object()) {
-      check_slurm(setting);
-    }
-  });
+bool to_is_slurm(const Json& value) {
+  const std::string name = lowercase(to_string(value));
+  if (name != "drf" && name != "slurm") {
+    refuse("expected drf or slurm, not {}", quote(name));
+  }
+  return name == "slurm";
 }
 
-Policy read_policy(const PolicyDocument& document) {
+// All but what lies under `slurm`, whose keys can be judged only together.
+Policy read_policy(const PolicyDocument& document, bool& is_slurm) {
   Policy policy;
   policy.document = document;
   const Json value = Json::parse(document.json());
@@ -297,7 +298,11 @@ Policy read_policy(const PolicyDocument& document) {
                               table.read({{"levels", into(policy.levels, to_levels)}});
                             }},
                            {"roles", [&](const Setting& table) { read_roles(table, policy.roles); }},
-                           {"slurm", check_slurm},
+                           {"queue",
+                            [&](const Setting& table) {
+                              table.read({{"scheduler", into(is_slurm, to_is_slurm)}});
+                            }},
+                           {"slurm", [](const Setting& table) { table.for_each([](const auto&... /*entry*/) {}); }},
                            {"users", [&](const Setting& table) { read_users(table, policy.users); }}});
   return policy;
 }
@@ -339,11 +344,19 @@ std::vector<std::string> PolicyDocument::settings() const {
 }
 
 Policy Policy::from(const PolicyDocument& document) {
-  Policy policy = read_policy(document);
+  bool is_slurm = false;
+  Policy policy = read_policy(document, is_slurm);
   internal::check_consistency(policy);
+  if (is_slurm) {
+    policy.slurm = std::make_shared<const slurm::Rules>(slurm::Rules::of(policy));
+    policy.offers.chunk = {.mode = Chunk::Mode::task};
+  }
   return policy;
 }
 
-void Policy::check_keys(const PolicyDocument& patch) { read_policy(PolicyDocument().patched(patch)); }
+void Policy::check_keys(const PolicyDocument& patch) {
+  bool is_slurm = false;
+  read_policy(PolicyDocument().patched(patch), is_slurm);
+}
 
 }  // namespace fairledger

@@ -63,6 +63,16 @@ struct AllocatorState {
     std::uint64_t grants = 0;
   };
 
+  // For Slurm's fair share: thousandths of a billing unit times seconds, decayed.
+  struct Usage {
+    RoleId role;
+    UserId user;
+    Name partition;
+    Instant since;  // the time of `amount`
+    Int128 amount = 0;
+    Int128 amount_at_tick = 0;  // when priorities were last worked out before then
+  };
+
   Instant now = earliest_time;
   Instant last_cycle_time = earliest_time;
   CycleNumber last_cycle{};
@@ -76,6 +86,8 @@ struct AllocatorState {
   std::vector<Filter> filters;
   std::vector<Outbid> outbid;
   std::vector<GrantCount> grant_counts;
+  std::vector<Usage> usage;
+  Instant last_backfill;
 };
 
 }  // namespace fairledger

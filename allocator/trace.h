@@ -22,6 +22,8 @@ enum class Verdict : std::uint8_t {
   no_room,        // task mode: the job does not fit
   reserved,       // task mode: the job does not fit yet, and gets the reservation
   would_delay,    // task mode: the job would put the reserved one off
+  behind,         // Slurm's scheduler: its nodes are closed for a job ahead of it
+  outage,         // Slurm's scheduler: the nodes that it needs are drained or reserved
 };
 std::string_view to_text(Verdict verdict);
 
@@ -44,6 +46,20 @@ struct TraceStep {
   Bound bound = Bound::free;
   JobId job;
   Instant reserved_for = never;
+  std::optional<std::int64_t> priority;  // under Slurm's scheduler
+  std::string limit;                     // likewise: the one that holds the job
+};
+
+// Under Slurm's scheduler, as `sprio` shows it: each part rounded by itself.
+struct Priority {
+  std::int64_t total = 0;
+  std::int64_t age = 0;
+  std::int64_t fairshare = 0;
+  std::int64_t job_size = 0;
+  std::int64_t partition = 0;
+  std::int64_t qos = 0;
+  std::int64_t association = 0;
+  std::int64_t resources = 0;
 };
 
 // A long cycle is cut short at `most_steps`.

@@ -11,6 +11,7 @@
 #include "daemon/rpc/server.h"
 #include "daemon/service/presence.h"
 #include "ledger/import/importer.h"
+#include "ledger/import/settings.h"
 
 namespace fairledger {
 namespace {
@@ -29,7 +30,7 @@ void prepare_process() {
 HistoryKind kind_of_ledger(const ServeOptions& options) {
   const bool wants_observed = options.is_observed || options.follow || options.follow_slurm_every;
   if (!Journal::exists(options.ledger)) {
-    Policy::from(PolicyDocument().patched_in_turn(options.policy));
+    check_modelled({}, Policy::from(with_settings({}, options.policy)).document);
     Journal::create(options.ledger, {wants_observed ? HistoryKind::observed : HistoryKind::decided}).commit();
   }
   const Opening opening = Journal::read(options.ledger).opening();
@@ -49,7 +50,8 @@ void resume(JournalingAllocator& journal, Instant now, std::optional<Instant> la
     throw_unless_ok(journal.record_downtime(down));
   }
   const PolicyDocument& policy = allocator.policy().document;
-  if (const PolicyDocument wanted = policy.patched_in_turn(options.policy); wanted != policy) {
+  if (const PolicyDocument wanted = with_settings(policy, options.policy); wanted != policy) {
+    check_modelled(policy, wanted);
     value_or_throw(journal.apply(now, PolicyChanged{policy.patch_to(wanted), "the daemon's command line"}));
   }
   for (const AgentAdded& agent : options.agents) {

@@ -115,7 +115,7 @@ paths:
         - $ref: "#/components/parameters/role"
         - $ref: "#/components/parameters/user"
         - {name: job, in: query, description: "A job", schema: {type: string}}
-        - {name: at, in: query, description: "The time, for a role or a user", schema: {type: string}}
+        - {name: at, in: query, description: "The time, for a role, a user, or a job's priority", schema: {type: string}}
         - {name: cycle, in: query, description: "A cycle", schema: {type: integer}}
       responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
   /v1/log:
@@ -155,6 +155,8 @@ paths:
         - $ref: "#/components/parameters/agent_count"
         - $ref: "#/components/parameters/agent_resources"
         - {name: noise, in: query, description: "Repeat both sides this often", schema: {type: integer}}
+        - {name: add_nodes, in: query, description: "N:NODE, for N more like it", schema: {type: array, items: {type: string}}}
+        - {name: remove_nodes, in: query, description: "Without these nodes", schema: {type: array, items: {type: string}}}
         - {name: shadow, in: query, description: "Only compare each recorded cycle", schema: {type: boolean}}
         - {name: split_gangs, in: query, description: "Let the tasks of a gang start one by one", schema: {type: boolean}}
       requestBody: {description: "The same parameters, as an object or a form", content: {application/json: {}}}

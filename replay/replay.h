@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "replay/demand/assumptions.h"
+#include "replay/fidelity.h"
 #include "replay/simulation/outcome.h"
 #include "replay/simulation/simulation.h"
 
@@ -23,7 +24,7 @@ struct ReplayQuery {
   std::vector<Kind> resources;  // of imported jobs' details, these are counted even if they are not shared out
 };
 
-// How far the mean wait moves when arrivals are nudged by a second, and whether the change is more than that.
+// How far the mean wait moves when times are nudged by a few seconds, and whether the change is more than that.
 struct Noise {
   Duration band{};
   bool detectable = false;
@@ -34,6 +35,7 @@ struct ReplayReport {
     Outcome baseline;
     Outcome candidate;
     std::optional<Noise> noise;
+    Outcome recorded;
   };
   struct MovedJob {
     JobId job;
@@ -48,18 +50,24 @@ struct ReplayReport {
   std::size_t caveats = 0;  // the first notes, which say what the history cannot answer
   std::vector<std::string> warnings;
   std::vector<std::string> changes;  // as `--set` spells them
+  Fidelity fidelity;
   Outcome recorded;
   Comparison all;
   std::map<RoleId, Comparison> roles;
   std::map<UserId, Comparison> users;
-  std::uint64_t jobs_changed = 0;  // whose start or end moved
+  std::map<Name, Comparison> partitions;
+  std::map<Name, Comparison> qos;
+  std::map<std::string, std::vector<JobId>> refused;  // by Slurm's scheduler in the candidate, with the rule
+  std::uint64_t jobs_changed = 0;                     // whose start or end moved
   std::vector<MovedJob> moved_most;
   std::array<std::vector<Duration>, 3> wait_percentiles;  // of the record, the baseline and the candidate
 };
 
 ReplayReport replay(const Journal& journal, const ReplayQuery& query, const Progress& progress = {});
 
-// The demand that a query is about, with every note on it. Refuses a period that has no jobs.
-Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progress& progress = {});
+// The demand that a query is about, with every note on it. Refuses a period that has no jobs. It is fit for the query's
+// candidate, and for `others`.
+Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progress& progress = {},
+                  const std::vector<Scenario>& others = {});
 
 }  // namespace fairledger

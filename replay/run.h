@@ -33,4 +33,7 @@ RunResult run_script(Input& input, const RunRequest& request);
 // The file's demand, with modelled frameworks.
 RunResult run_modelled(Input& input, const RunRequest& request, const Progress& progress = {});
 
+// The same for a folder, as `import` reads one.
+RunResult run_modelled(const std::filesystem::path& folder, const RunRequest& request, const Progress& progress = {});
+
 }  // namespace fairledger

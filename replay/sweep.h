@@ -35,7 +35,8 @@ struct SweepReport {
     std::uint64_t combination = 0;  // from 0, the last key varying fastest
     std::vector<std::string> values;
     Outcome outcome;
-    bool unbeaten = false;  // no other row starts as many jobs with no more wait and shortfall, and less of one
+    bool unbeaten =
+        false;  // it strands no job, and no other row starts as many with no more wait and shortfall, and less of one
   };
 
   LedgerHead ledger;
@@ -48,6 +49,8 @@ struct SweepReport {
   std::vector<std::string> keys;
   Outcome baseline;
   std::vector<Row> rows;
+  std::vector<std::string> changes;  // that every row has, and the baseline has not
+  std::string from, to;              // of the period, in RFC 3339; empty where it is open
 };
 
 SweepReport sweep(const Journal& journal, const SweepQuery& query, const Progress& progress = {});

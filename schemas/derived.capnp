@@ -43,6 +43,19 @@ struct Snapshot {
   outbid @11 :List(RecipientOnAgent);
   grantCounts @12 :List(GrantCount);
   version @13 :UInt32 = 1;
+  usage @14 :List(Usage);
+  lastBackfill @15 :Int64;
+
+  struct Usage {
+    role @0 :Text;
+    user @1 :Text;
+    partition @2 :Text;
+    since @3 :Int64;
+    amountHigh @4 :UInt64;  # the two halves of 128 bits
+    amountLow @5 :UInt64;
+    atTickHigh @6 :UInt64;
+    atTickLow @7 :UInt64;
+  }
 
   struct Framework {
     declared @0 :Journal.Framework;

@@ -95,6 +95,10 @@ struct Job {
   gang @6 :Bool;
   duration @7 :Int64 = -1;  # -1 is none
   timeLimit @8 :Int64 = -1;
+  partition @9 :Text;
+  qos @10 :Text;
+  reservation @11 :Text;
+  nodes @12 :Int64;
 }
 
 struct TaskGroup {
@@ -128,6 +132,15 @@ struct Effects {
   dropped @3 :List(Text);
   kept @4 :UInt64;  # 0 is none
   lost @5 :Bool;
+  preempted @6 :List(Preemption);
+
+  struct Preemption {
+    job @0 :Text;
+    framework @1 :Text;
+    by @2 :Text;
+    isRequeued @3 :Bool;
+    resubmitAt @4 :Int64;
+  }
 
   struct Rescission {
     offer @0 :UInt64;
@@ -140,6 +153,13 @@ struct Effects {
 struct Cycle {
   number @0 :UInt64;
   offers @1 :List(Offer);
+  planned @2 :List(PlannedStart);
+
+  struct PlannedStart {
+    offer @0 :UInt64;
+    job @1 :Text;
+    start @2 :Int64;
+  }
 }
 
 struct Offer {
@@ -160,7 +180,7 @@ struct Offer {
     job @0 :Text;
     count @1 :Int64;
   }
-  enum Stage { guarantee @0; fairShare @1; reservation @2; backfill @3; }
+  enum Stage { guarantee @0; fairShare @1; reservation @2; backfill @3; priority @4; }
   enum Bound { free @0; chunk @1; maxChunk @2; guarantee @3; limit @4; headroom @5; unit @6; task @7; }
 }
 

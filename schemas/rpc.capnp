@@ -25,7 +25,9 @@ interface Cluster {
 interface Listener {
   # One call at a time: what happens meanwhile comes in the next. With `isComplete`, `offers` are all that are open,
   # and any other is gone. The first update is complete, and so is one to a listener that had fallen far behind.
-  update @0 (offers :List(OpenOffer), rescinded :List(Journal.Effects.Rescission), isComplete :Bool);
+  # The tasks of `preempted` jobs have ended in the books: stop them, and send no task_ended.
+  update @0 (offers :List(OpenOffer), rescinded :List(Journal.Effects.Rescission), isComplete :Bool,
+             preempted :List(Journal.Effects.Preemption));
 
   struct OpenOffer {
     offer @0 :Journal.Offer;

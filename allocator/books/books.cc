@@ -4,6 +4,8 @@
 #include <functional>
 #include <tuple>
 
+#include "allocator/queue/slurm/queue.h"
+
 namespace fairledger::internal {
 namespace {
 
@@ -25,6 +27,9 @@ bool roles_differ(const Policy& a, const Policy& b, const auto& part_of) {
 
 }  // namespace
 
+Books::Books() = default;
+Books::~Books() = default;
+
 void Books::place_under_policy(ShareLeaf& leaf) {
   leaf.quota = quota.account_of(leaf.role);
   leaf.unit = policy.unit_of(leaf.role);
@@ -41,6 +46,13 @@ Policy Books::adopt(Policy next) {
       before.users != policy.users || roles_differ(before, policy, std::mem_fn(&RolePolicy::users));
   if (users_differ || roles_differ(before, policy, std::mem_fn(&RolePolicy::weight))) {
     tree.reweigh(policy, users_differ);
+  }
+  if (policy.slurm == nullptr) {
+    slurm.reset();
+  } else if (slurm == nullptr) {
+    slurm = std::make_unique<slurm::Queue>(*this);
+  } else {
+    slurm->note_policy_change();
   }
   note_config_change();
   return before;
@@ -66,7 +78,10 @@ void Books::recount_quota() {
   }
 }
 
-void Books::note_agent_change(const Resources& old_total, const Resources& new_total) {
+void Books::note_agent_change(const Resources& old_total, const Resources& new_total, bool is_only_draining) {
+  if (slurm != nullptr) {
+    slurm->note_agent_change(is_only_draining);
+  }
   quota.remove_reservations(old_total);
   quota.add_reservations(new_total);
   tree.invalidate();
@@ -170,6 +185,9 @@ Job& Books::add_job(const JobSubmitted& declared, Instant submitted, TaskCount w
       unstarted.emplace(job.place, &job);
     }
   }
+  if (slurm != nullptr) {
+    slurm->note_job(job);
+  }
   return job;
 }
 
@@ -180,11 +198,17 @@ void Books::stop_waiting(Job& job, TaskCount count) {
     unstarted.erase(job.place);
   }
   job.waiting -= count;
+  if (slurm != nullptr) {
+    slurm->note_less_waiting(job);
+  }
   if (job.waiting == 0 && job.recipient != nullptr) {
     Recipient& recipient = *std::exchange(job.recipient, nullptr);
     recipient.waiting.erase(job.place);
     for (auto open = recipient.offers.begin(); job.offered > 0 && open != recipient.offers.end(); ++open) {
       std::ranges::replace(open->second->jobs, &job, nullptr);
+      if (slurm != nullptr) {
+        slurm->note_holding_change(*open->second->agent);
+      }
     }
     job.offered = 0;
   }
@@ -199,6 +223,9 @@ void Books::drop_if_done(Job& job) {
 
 void Books::hold(ShareLeaf& leaf, Agent& agent, const Resources& resources) {
   cluster.hold(agent, resources);
+  if (slurm != nullptr) {
+    slurm->note_holding_change(agent);
+  }
   quota.consume(leaf.quota, resources);
   if (resources.is_plain()) {
     tree.hold(leaf, resources);
@@ -209,6 +236,9 @@ void Books::hold(ShareLeaf& leaf, Agent& agent, const Resources& resources) {
 
 void Books::release(ShareLeaf& leaf, Agent& agent, const Resources& resources) {
   cluster.release(agent, resources);
+  if (slurm != nullptr) {
+    slurm->note_holding_change(agent);
+  }
   quota.restore(leaf.quota, resources);
   if (resources.is_plain()) {
     tree.release(leaf, resources);
@@ -272,6 +302,9 @@ void Books::close_offer(OpenOffer& offer, const Resources& still_held) {
     if (offer.jobs[i] != nullptr) {
       offer.jobs[i]->offered -= offer.offer.jobs[i].count;
     }
+  }
+  if (slurm != nullptr) {
+    slurm->note_holding_change(*offer.agent);
   }
   const OfferId id = offer.offer.id;
   for (Recipient* recipient : offer.recipients) {
@@ -344,9 +377,15 @@ void Books::add_task(const TaskGroup& group, const UserId& payer, Recipient& rec
   if (job != nullptr) {
     job->running += group.count;
   }
+  if (slurm != nullptr) {
+    slurm->note_task(task, +1);
+  }
 }
 
 void Books::end_task(Task& task) {
+  if (slurm != nullptr) {
+    slurm->note_task(task, -1);
+  }
   release(*task.recipient->leaf, *task.agent, task.held);
   task.agent->tasks.remove(task);
   task.recipient->tasks.remove(task);

@@ -10,6 +10,10 @@
 #include "allocator/offers/filters.h"
 #include "allocator/offers/quota.h"
 
+namespace fairledger::slurm {
+class Queue;
+}
+
 namespace fairledger::internal {
 
 // Who holds what. Every change of holdings goes through here, so that agents, shares and quota always agree.
@@ -24,15 +28,15 @@ class Books {
   };
   using TasksByEnd = std::map<Instant, Ending>;
 
-  Books() = default;
+  Books();
   Books(const Books&) = delete;
   Books& operator=(const Books&) = delete;
-  ~Books() = default;
+  ~Books();
 
   // Returns the policy before. The levels must not change while there are frameworks.
   Policy adopt(Policy next);
   // After an agent came, went or changed from one total to another.
-  void note_agent_change(const Resources& old_total, const Resources& new_total);
+  void note_agent_change(const Resources& old_total, const Resources& new_total, bool is_only_draining = false);
 
   Framework& add_framework(const FrameworkAdded& declared);
   // Finds or makes the recipient. `user` is ignored unless user is a level.
@@ -95,6 +99,7 @@ class Books {
   absl::node_hash_map<TaskId, Task> tasks;
   TasksByEnd tasks_by_end;
   absl::btree_map<OfferId, std::unique_ptr<OpenOffer>> offers;
+  std::unique_ptr<slurm::Queue> slurm;  // null unless that is the policy's scheduler
 
  private:
   void place_under_policy(ShareLeaf& leaf);

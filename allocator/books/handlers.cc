@@ -121,7 +121,7 @@ void handle(Books& books, const AgentUpdated& event, Effects& effects) {
   Agent& agent = known_agent(books, event.agent);
   const Resources old_total = agent.total;
   books.cluster.reshape(agent, event.resources.value_or(old_total), event.draining.value_or(agent.draining));
-  books.note_agent_change(old_total, agent.total);
+  books.note_agent_change(old_total, agent.total, /*is_only_draining=*/old_total == agent.total);
   if (agent.overdrawn && agent.total != old_total) {
     rescind_offers_on(books, agent, effects);
   }
@@ -193,6 +193,14 @@ void handle(Books& books, const JobSubmitted& event, Effects& /*effects*/) {
     refuse("job {} is there already", quote(event.job));
   }
   checked_total(event.resources, event.tasks);
+  for (const Name* name : {&event.partition, &event.qos, &event.reservation}) {
+    if (!name->empty()) {
+      check_name("a job's partition, QOS or reservation", name->text());
+    }
+  }
+  if (event.nodes < 0 || event.nodes > event.tasks) {
+    refuse("job {} has {} tasks, which cannot lie on {} nodes", quote(event.job), event.tasks, event.nodes);
+  }
   for (const std::optional<Duration>& length : {event.duration, event.time_limit}) {
     if (length && (*length < Duration::zero() || *length > longest_duration)) {
       refuse("job {} has a duration or a time limit of {} seconds", quote(event.job), format_seconds(*length));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "allocator/books/handlers.h"
+#include "allocator/queue/slurm/queue.h"
 
 namespace fairledger::internal {
 namespace {
@@ -122,6 +123,10 @@ AllocatorState state_of(const Books& books) {
   for (const auto& [id, offer] : books.offers) {
     state.offers.push_back(saved(*offer));
   }
+  if (books.slurm != nullptr) {
+    state.usage = books.slurm->usage.saved();
+    state.last_backfill = books.slurm->last_backfill;
+  }
   return state;
 }
 
@@ -161,6 +166,10 @@ std::unique_ptr<Books> books_from(const AllocatorState& state) {
   }
   for (const auto& count : state.grant_counts) {
     books->tree.restore(count);
+  }
+  if (books->slurm != nullptr) {
+    std::ranges::for_each(state.usage, [&](const AllocatorState::Usage& usage) { books->slurm->usage.restore(usage); });
+    books->slurm->last_backfill = state.last_backfill;
   }
   return books;
 }

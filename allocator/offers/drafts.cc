@@ -57,7 +57,8 @@ void Drafts::trace(const Recipient& recipient, TraceStep step) const {
   step.framework = recipient.framework->id();
   step.role = recipient.role;
   step.user = recipient.user;
-  for (const ShareNode* node = recipient.leaf->node; node->parent != nullptr; node = node->parent) {
+  // Where a priority decides, shares do not.
+  for (const ShareNode* node = recipient.leaf->node; node->parent != nullptr && !step.priority; node = node->parent) {
     if (node->parent->children.size() > 1 || node->parent->parent == nullptr) {  // leave out levels with no siblings
       step.standings.insert(step.standings.begin(),
                             {node->name, {dominant_share(node->held, books_.cluster.size()), node->share.weight}});

@@ -23,7 +23,8 @@ struct Arguments {
   Text format, output, from, to, zone, as_of, resources;
   Text policy;
   Texts settings, assumptions;
-  Text nodes, agent_count, agent_resources;
+  Text nodes, agent_count, agent_resources, site;
+  Texts added_nodes, removed_nodes;
 
   Text input_format, header, cluster, partition, user_from, accounts, since, void_import;
   Texts columns, scales;

@@ -85,6 +85,11 @@ class Command {
     return value("--agent-resources", &Arguments::agent_resources, "RES",
                  "...each with these, such as cpus:48;mem:512GB");
   }
+  Command& with_site_changes() {
+    values("--add-nodes", &Arguments::added_nodes, "N:NODE", "N more nodes like this one, in its partitions");
+    values("--remove-nodes", &Arguments::removed_nodes, "NODES", "Without these nodes, such as 'g[03-04]'");
+    return value("--site", &Arguments::site, "DIR", "With Slurm's settings, nodes, QOS and accounts from this folder");
+  }
   Command& with_input() {
     value("--input-format", &Arguments::input_format, "KIND",
           (source_names() + ", if the content does not tell").c_str());
@@ -113,11 +118,12 @@ class Command {
 void add_writing_commands(CLI::App& program, Arguments& arguments) {
   Command(program, arguments, "run", "Run a history through the allocator, into a new ledger",
           "run examples/week.jsonl --ledger week --set offers.chunk=cpus:4", run_command)
-      .files("FILE", "JSON Lines, SWF, sacct, CSV or Mesos; plain, gzip or zstd; - for standard input",
+      .files("FILE", "JSON Lines, SWF, sacct, CSV or Mesos; plain, gzip or zstd; a Slurm site's folder; or -",
              /*just_one=*/true)
       .flag("--script", &Arguments::script, "Cycles and answers are the file's own, and no framework is modelled")
       .with_policy()
       .with_cluster()
+      .with_site_changes()
       .with_split_gangs()
       .with_input()
       .with_resources()
@@ -235,6 +241,7 @@ void add_questions(CLI::App& program, Arguments& arguments) {
       .flag("--shadow", &Arguments::shadow,
             "Only compare each recorded cycle's offers, with no model of the frameworks")
       .with_cluster()
+      .with_site_changes()
       .with_split_gangs()
       .with_assumptions()
       .as_report();
@@ -248,6 +255,7 @@ void add_questions(CLI::App& program, Arguments& arguments) {
       .values("--merge", &Arguments::merged, "FILE", "Join the files of all shards", /*greedy=*/true)
       .with_policy()
       .with_cluster()
+      .with_site_changes()
       .with_split_gangs()
       .with_assumptions()
       .as_report();
@@ -265,7 +273,7 @@ void add_questions(CLI::App& program, Arguments& arguments) {
       .as_report();
   Command(program, arguments, "explain", "Say why a job waited, where a tenant stood, or how a cycle went",
           "explain --ledger week --role studio --at '2026-03-02 09:30'", explain_command)
-      .value("--job", &Arguments::job, "JOB", "This job")
+      .value("--job", &Arguments::job, "JOB", "This job; with --at, also its priority then")
       .value("--role", &Arguments::role, "ROLE", "This role, at the time given by --at")
       .value("--user", &Arguments::user, "USER", "This user, at the time given by --at")
       .value("--at", &Arguments::at, "TIME", "A date, 2026-03-01 14:00, RFC 3339 or Unix seconds")

@@ -123,10 +123,10 @@ std::vector<PolicyDocument> patches_of(const Arguments& arguments) {
   std::vector<PolicyDocument> patches;
   if (arguments.policy) {
     patches.push_back(read_policy_file(*arguments.policy));
-    within(*arguments.policy, [&] { Policy::check_keys(patches.back()); });
+    within(*arguments.policy, [&] { check_setting(patches.back()); });
   }
   for (const std::string& setting : arguments.settings) {
-    within("--set", [&] { Policy::check_keys(patches.emplace_back(parse_setting(setting))); });
+    within("--set", [&] { check_setting(patches.emplace_back(parse_setting(setting))); });
   }
   return patches;
 }
@@ -152,7 +152,33 @@ NodeList nodes_of(const Arguments& arguments) {
 }
 
 Scenario scenario_of(const Arguments& arguments) {
-  return {patches_of(arguments), cluster_of(arguments), arguments.split_gangs};
+  NodeList nodes = nodes_of(arguments);
+  Scenario scenario{.overrides = patches_of(arguments),
+                    .cluster = std::move(nodes.agents),
+                    .split_gangs = arguments.split_gangs,
+                    .partitions = std::move(nodes.partitions)};
+  if (arguments.site) {
+    scenario.site = within("--site", [&] { return std::make_shared<const Site>(read_site(*arguments.site)); });
+    scenario.site_name = *arguments.site;
+    if (!scenario.cluster.empty() && !scenario.site->nodes.empty()) {
+      refuse("--site has nodes, so it does not go with --nodes or --agent-count");
+    }
+  }
+  for (const std::string& text : arguments.added_nodes) {
+    const std::size_t colon = text.find(':');
+    if (colon == std::string::npos) {
+      refuse("--add-nodes: expected COUNT:NODE, as in 2:c01, not {}", quote(text));
+    }
+    const std::uint64_t count = count_in("--add-nodes", text.substr(0, colon), 1, max_agents).value();
+    scenario.added_nodes.push_back(
+        {static_cast<std::int64_t>(count), AgentId(trim(std::string_view(text).substr(colon + 1)))});
+  }
+  for (const std::string& list : arguments.removed_nodes) {
+    for (const std::string& name : within("--remove-nodes", [&] { return slurm::expand_hosts(list); })) {
+      scenario.removed_nodes.emplace(name);
+    }
+  }
+  return scenario;
 }
 
 Assumptions assumptions_of(const Arguments& arguments) {

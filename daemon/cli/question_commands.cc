@@ -77,8 +77,8 @@ Explanation explanation_of(const Arguments& arguments, const Journal& journal) {
     return explain_cycle(journal, *cycle);
   }
   if (arguments.job) {
-    return explain_job(journal, JobId(*arguments.job), period_of(arguments), zone,
-                       ProgressLine("searching").callback());
+    return explain_job(journal, JobId(*arguments.job), period_of(arguments), zone, ProgressLine("searching").callback(),
+                       time_in("--at", arguments.at, zone));
   }
   const Name tenant(arguments.role.value_or(arguments.user.value_or("")));
   check_name("the role or user", tenant.text());
@@ -122,9 +122,10 @@ ExitStatus replay_command(const Arguments& arguments) {
   const Journal journal = journal_of(arguments);
   const render::View& view = output.view(journal.opening());
   if (arguments.shadow && (arguments.noise || query.save || !query.assumptions.empty() ||
-                           !query.candidate.cluster.empty() || arguments.split_gangs)) {
+                           query.candidate.changes_nodes() || arguments.site || arguments.split_gangs)) {
     refuse(
-        "--shadow changes only the policy; --noise, --save, --assume, --split-gangs and a cluster are for a full "
+        "--shadow changes only the policy; --noise, --save, --assume, --split-gangs, --site and a cluster are for a "
+        "full "
         "replay");
   }
   show_or_say_empty(view, journal, "Replay", [&] {
@@ -193,8 +194,9 @@ ExitStatus audit_command(const Arguments& arguments) {
 ExitStatus explain_command(const Arguments& arguments) {
   const std::array given{arguments.job.has_value(), arguments.role.has_value(), arguments.user.has_value(),
                          arguments.cycle.has_value()};
-  if (std::ranges::count(given, true) != 1 || arguments.at.has_value() != (arguments.role || arguments.user)) {
-    refuse("ask about one of --job J, --role R --at T, --user U --at T and --cycle N");
+  if (std::ranges::count(given, true) != 1 ||
+      (!arguments.job && arguments.at.has_value() != (arguments.role || arguments.user))) {
+    refuse("ask about one of --job J [--at T], --role R --at T, --user U --at T and --cycle N");
   }
   Output output(arguments);
   const Journal journal = journal_of(arguments);

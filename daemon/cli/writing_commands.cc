@@ -66,8 +66,14 @@ ExitStatus run_command(const Arguments& arguments) {
   if (arguments.script && (arguments.split_gangs || arguments.skip_bad_rows || arguments.accounts)) {
     refuse("--script runs every line as it is, so it takes no --split-gangs, --skip-bad-rows or --accounts");
   }
+  if (arguments.script && (arguments.site || !arguments.added_nodes.empty() || !arguments.removed_nodes.empty())) {
+    refuse("--script runs every line as it is, so it takes no --site, --add-nodes or --remove-nodes");
+  }
   unwind_on_interrupt();
   RunResult result = [&] {
+    if (!arguments.script && std::filesystem::is_directory(arguments.files.front())) {
+      return run_modelled(std::filesystem::path(arguments.files.front()), request, ProgressLine("running").callback());
+    }
     ProgressLine reading("reading");
     Input input(arguments.files.front(), reading.callback());
     return arguments.script ? run_script(input, request)

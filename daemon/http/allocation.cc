@@ -3,6 +3,7 @@
 #include "daemon/render/reports/offer.h"
 #include "ledger/import/importer.h"
 #include "ledger/import/native.h"
+#include "ledger/import/settings.h"
 #include "replay/status.h"
 
 namespace fairledger::http {
@@ -86,15 +87,15 @@ Pending get_offers(Call& call) {
   if (wait < Duration::zero() || wait > longest_wait) {
     refuse("wait_s must be from 0 to {}", format_seconds(longest_wait));
   }
-  const auto show = [framework, respond = call.respond](const LedgerHead& ledger, const auto& offers) {
+  LiveAllocator& live = allocator_of(call);
+  const auto show = [&live, framework, respond = call.respond](const LedgerHead& ledger, const auto& offers) {
     Response response;
     const render::View view{.format = render::Format::json, .history = "decided", .write = [&](std::string_view text) {
                               response.body += text;
                             }};
-    render::show_open_offers(view, ledger, offers, framework);
+    render::show_open_offers(view, ledger, offers, live.preemptions_of(framework), framework);
     respond(std::move(response));
   };
-  LiveAllocator& live = allocator_of(call);
   const auto show_now = [&live, framework, show] {
     live.inspect(
         [=](const Allocator& allocator, const LedgerHead& head) { show(head, allocator.offers_to(framework)); });
@@ -104,7 +105,7 @@ Pending get_offers(Call& call) {
     return {};
   }
   const auto show_any = [show](const LiveAllocator::News& news) {
-    if (!news.offers.empty()) {
+    if (!news.offers.empty() || !news.preempted.empty()) {
       show(news.ledger, news.offers);
     }
   };
@@ -135,7 +136,8 @@ Pending patch_policy(Call& call) {
   return in_background(call, [ledger = call.services.ledger, change](const auto& /*is_wanted*/) {
     const Instant now = service::Clock(Instant()).now();
     Importer importer(ledger, {});
-    importer.findings().setting.push_back({now, change});
+    const PolicyDocument patch = modelled_patch(last_observed_policy(Journal::read(ledger)), change.patch);
+    importer.findings().setting.push_back({now, PolicyChanged{patch, change.actor, change.reason}});
     return response_of({importer.commit().ledger.size, now, 1});
   });
 }

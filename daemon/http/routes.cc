@@ -62,7 +62,9 @@ constexpr std::array<Route, 16> routes{{
     {"GET", "/v1/status", Access::reader, [](Call& call) { return run_query(call, {"status"}); },
      "format tz as-of resources"},
     {"POST", "/v1/replay", Access::reader, post_replay,
-     "format tz as-of from to set resources noise shadow split-gangs assume agent-count agent-resources", form_bytes},
+     "format tz as-of from to set resources noise shadow split-gangs assume agent-count agent-resources add-nodes "
+     "remove-nodes",
+     form_bytes},
     {"GET", "/metrics", Access::reader, get_metrics, ""},
     {"GET", "/healthz", std::nullopt, get_health, ""},
     {"GET", "/", Access::reader, get_console, "tz"},

@@ -35,6 +35,7 @@ class Subscription final : public schema::Subscription::Server {
     callback_.reset();
     offers_.clear();
     rescinded_.clear();
+    preempted_.resize(std::min(preempted_.size(), max_backlog));
   }
 
   void take(News news) {
@@ -44,7 +45,8 @@ class Subscription final : public schema::Subscription::Server {
         rescinded_.push_back(rescission);
       }
     }
-    const bool is_far_behind = offers_.size() + rescinded_.size() > max_backlog;
+    preempted_.insert(preempted_.end(), news.preempted.begin(), news.preempted.end());
+    const bool is_far_behind = offers_.size() + rescinded_.size() + preempted_.size() > max_backlog;
     for (AllocatorState::OpenOffer& open : news.offers) {
       offers_.emplace_hint(offers_.end(), open.offer.id, std::move(open));
     }
@@ -65,9 +67,8 @@ class Subscription final : public schema::Subscription::Server {
       is_complete_ = false;
       listen();
     }
-    return (is_complete_ || !offers_.empty() || !rescinded_.empty() ? push() : next_news()).then([this] {
-      return push_forever();
-    });
+    const bool has_news = is_complete_ || !offers_.empty() || !rescinded_.empty() || !preempted_.empty();
+    return (has_news ? push() : next_news()).then([this] { return push_forever(); });
   }
 
   kj::Promise<void> next_news() {
@@ -88,6 +89,8 @@ class Subscription final : public schema::Subscription::Server {
     });
     storage::put_each(params, &Params::initRescinded, std::exchange(rescinded_, {}),
                       [](auto out, const Rescission& rescission) { storage::write(out, rescission); });
+    storage::put_each(params, &Params::initPreempted, std::exchange(preempted_, {}),
+                      [](auto out, const Preemption& preemption) { storage::write(out, preemption); });
     return request.send().ignoreResult();
   }
 
@@ -99,6 +102,7 @@ class Subscription final : public schema::Subscription::Server {
   std::shared_ptr<service::LiveAllocator::Listener> held_;
   std::map<OfferId, AllocatorState::OpenOffer> offers_;
   std::vector<Rescission> rescinded_;
+  std::vector<Preemption> preempted_;
   bool is_complete_ = false;
   kj::Own<kj::PromiseFulfiller<void>> wake_;
   kj::Promise<void> pushing_;

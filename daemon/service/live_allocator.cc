@@ -2,12 +2,29 @@
 
 #include <spdlog/spdlog.h>
 
+#include "ledger/import/settings.h"
+
 namespace fairledger::service {
 namespace {
 
 using Steady = std::chrono::steady_clock;
 
 bool is_policy_change(const Event& event) { return std::holds_alternative<PolicyChanged>(event); }
+
+// Puts each change of Slurm's settings in its one spelling, with what follows from it.
+absl::Status resolve_policy_changes(std::vector<Event>& events, PolicyDocument policy) {
+  try {
+    for (Event& event : events) {
+      if (auto* const changed = std::get_if<PolicyChanged>(&event)) {
+        changed->patch = modelled_patch(policy, changed->patch);
+        policy = policy.patched(changed->patch);
+      }
+    }
+    return absl::OkStatus();
+  } catch (const Error& error) {
+    return to_status(error);
+  }
+}
 
 }  // namespace
 
@@ -59,6 +76,16 @@ std::shared_ptr<LiveAllocator::Listener> LiveAllocator::subscribe(const Framewor
   return held;
 }
 
+std::vector<Preemption> LiveAllocator::preemptions_of(const FrameworkId& framework) const {
+  const auto found = preemptions_.find(framework);
+  std::vector<Preemption> gone;
+  if (found != preemptions_.end()) {
+    const auto is_still_gone = [&](const Preemption& each) { return journal_.allocator().owner_of(each.job).empty(); };
+    std::ranges::copy_if(found->second, std::back_inserter(gone), is_still_gone);
+  }
+  return gone;
+}
+
 void LiveAllocator::stop() {
   {
     const std::lock_guard lock(mutex_);
@@ -98,11 +125,18 @@ void LiveAllocator::run() {
 }
 
 void LiveAllocator::apply(Submission& submission) {
-  const JournalingAllocator::Batch& batch = submission.batch;
+  JournalingAllocator::Batch& batch = submission.batch;
   if (const absl::Status allowed = submission.caller->authorize(batch, journal_.allocator());
       !allowed.ok() && !(batch.retry && journal_.receipts().has(*batch.retry))) {  // ids may have changed hands since
     submission.result = allowed;
     return;
+  }
+  if (std::ranges::any_of(batch.events, is_policy_change) && !(batch.retry && journal_.receipts().has(*batch.retry))) {
+    if (const absl::Status resolved = resolve_policy_changes(batch.events, journal_.allocator().policy().document);
+        !resolved.ok()) {
+      submission.result = resolved;
+      return;
+    }
   }
   const Instant now = clock_.now();
   const absl::StatusOr<JournalingAllocator::Applied> applied = journal_.apply_all(now, batch);
@@ -160,6 +194,15 @@ void LiveAllocator::cycle_if_due() {
   metrics_.count_cycle(Steady::now() - start, cycle.offers.size());
   changed_at_ = cycle.offers.empty() ? never : now;  // `max_per_cycle` may have left some for the next
   add_news(cycle.timeouts.rescinded);
+  for (const Preemption& preemption : cycle.timeouts.preempted) {
+    constexpr std::size_t most_remembered = 1000;
+    news_[preemption.framework].preempted.push_back(preemption);
+    std::deque<Preemption>& latest = preemptions_[preemption.framework];
+    latest.push_back(preemption);
+    if (latest.size() > most_remembered) {
+      latest.pop_front();
+    }
+  }
   for (const Offer& offer : cycle.offers) {
     for (const FrameworkId& framework : offer.frameworks) {
       if (listeners_.contains(framework)) {

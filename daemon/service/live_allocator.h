@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -24,6 +25,7 @@ class LiveAllocator {
     LedgerHead ledger;
     std::vector<AllocatorState::OpenOffer> offers;
     std::vector<Rescission> rescinded;
+    std::vector<Preemption> preempted;
     bool is_complete = false;  // these are all of its open offers
   };
   using Listener = std::function<void(News)>;
@@ -41,6 +43,8 @@ class LiveAllocator {
   void inspect(Inspection inspection);
   // The listener hears of the framework's open offers, and then of each change, for as long as the result is held.
   [[nodiscard]] std::shared_ptr<Listener> subscribe(const FrameworkId& framework, Listener listener);
+  // The framework's latest ones whose jobs have not been submitted again. Only an inspection or a listener may call it.
+  std::vector<Preemption> preemptions_of(const FrameworkId& framework) const;
   // Finishes the batches that wait.
   void stop();
 
@@ -77,6 +81,7 @@ class LiveAllocator {
   std::vector<Inspection> inspections_;
   bool is_stopping_ = false;
 
+  std::map<FrameworkId, std::deque<Preemption>> preemptions_;
   std::thread thread_;
 };
 

@@ -38,7 +38,12 @@ void Holdings::follow(const Record& record) {
   }
 }
 
-void Holdings::follow_timeouts(Instant time, const Effects& timeouts) { close_offers(time, timeouts); }
+void Holdings::follow_timeouts(Instant time, const Effects& timeouts) {
+  close_offers(time, timeouts);
+  for (const TaskId& id : timeouts.dropped) {
+    end_task(time, id, nullptr);
+  }
+}
 
 void Holdings::follow(Instant time, const Event& event, const Effects& effects) {
   const UserId kept_for = close_offers(time, effects);

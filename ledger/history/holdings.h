@@ -25,7 +25,8 @@ class Holdings {
     OfferId id{};
     UserId made_out_to;  // only where user is a level
   };
-  // Any of these may be empty. `ended` is null for a task that was dropped with its agent or its framework.
+  // Any of these may be empty. `ended` is null for a task that was dropped with its agent or its framework, or
+  // preempted.
   struct Listener {
     std::function<void(const Task&)> task_started;
     std::function<void(const Task&, Instant time, const TaskEnded* ended)> task_ended;

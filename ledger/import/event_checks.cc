@@ -62,6 +62,13 @@ void check_task_group(TaskGroup& group) {
   respell(group.resources);
 }
 
+const auto check_job = [](JobSubmitted& job) {
+  respell(job.resources);
+  check_optional("partition", job.partition);
+  check_optional("qos", job.qos);
+  check_optional("reservation", job.reservation);
+};
+
 // The fields that several events have. The allocator refuses an id that is missing.
 void check_common_fields(auto& event) {
   if constexpr (requires { event.agent; }) {
@@ -97,7 +104,7 @@ Event checked_event(Event event) {
                                         respell(*updated.resources);
                                       }
                                     },
-                                    [](JobSubmitted& job) { respell(job.resources); },
+                                    check_job,
                                     [](Accept& accept) { std::ranges::for_each(accept.tasks, check_task_group); },
                                     [](TaskEnded& ended) { check_optional("state", ended.state); },
                                     [](PolicyChanged& changed) { check_text("reason", changed.reason); },

@@ -191,7 +191,11 @@ constexpr std::array<EventReader, std::variant_size_v<Event>> event_readers{{
                            in.optional("tasks", to_count).value_or(1),
                            in.optional("gang", to_flag).value_or(false),
                            in.optional("duration_s", to_duration),
-                           in.optional("time_limit_s", to_duration)};
+                           in.optional("time_limit_s", to_duration),
+                           in.optional_id<Name>("partition"),
+                           in.optional_id<Name>("qos"),
+                           in.optional_id<Name>("reservation"),
+                           in.optional("nodes", to_count).value_or(0)};
      }},
     {"job_cancelled", [](Fields& in) -> Event { return JobCancelled{in.id<JobId>("job")}; }},
     {"suppress",
@@ -318,7 +322,7 @@ std::optional<NativeLine> NativeParser::parse(std::string_view line) {
     parsed.body = Gap{in.required("until", to_time), in.optional_text("reason")};
   } else if (type == "downtime") {
     parsed.body = Gap{in.required("until", to_time), std::string(Gap::downtime)};
-  } else if (type == "accept_lost" || type == "offer_rescinded") {
+  } else if (type == "accept_lost" || type == "offer_rescinded" || type == "job_preempted") {
     return NativeLine{parsed.time, NativeLine::Notice()};
   } else if (type != "cycle") {
     refuse("unknown event type {}", quote(type));

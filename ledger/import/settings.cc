@@ -4,10 +4,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "allocator/queue/slurm/support.h"
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
 #include "ledger/import/input.h"
 #include "ledger/import/nesting.h"
+#include "ledger/import/slurm/site_policy.h"
 
 namespace fairledger {
 namespace {
@@ -70,7 +72,8 @@ std::string_view unquoted(std::string_view text) {
 
 Json nested_under(std::string_view key, const Json& value, int depth = 0) {
   const std::size_t dot = find_unquoted(key, '.');
-  const std::string name(unquoted(trim(key.substr(0, dot))));
+  const std::string_view given = unquoted(trim(key.substr(0, dot)));
+  const std::string name(depth == 0 && lowercase(given) == "slurm" ? "slurm" : given);
   check_imported_name("a part of the key", name);
   if (depth > 8) {
     refuse("the key is nested too deep");
@@ -103,6 +106,39 @@ PolicyDocument parse_setting(std::string_view setting) {
     const Json parsed = Json::parse(text, nullptr, /*allow_exceptions=*/false);
     return PolicyDocument::parse(nested_under(key, parsed.is_discarded() ? Json(unquoted(text)) : parsed).dump());
   });
+}
+
+void check_setting(const PolicyDocument& patch) {
+  Policy::check_keys(patch);
+  slurm::resolved_patch({}, patch);
+}
+
+PolicyDocument with_settings(PolicyDocument policy, const std::vector<PolicyDocument>& patches) {
+  for (const PolicyDocument& patch : patches) {
+    policy = policy.patched(slurm::resolved_patch(policy, patch));
+  }
+  return policy;
+}
+
+std::vector<std::string> check_modelled(const PolicyDocument& before, const PolicyDocument& after) {
+  std::set<slurm::Unmodelled> gone = slurm::unmodelled_settings(before);
+  for (const slurm::Unmodelled& each : slurm::unmodelled_settings(after)) {
+    if (gone.erase(each) == 0) {
+      refuse("{} is not modelled, so it cannot be set; docs/slurm-scheduler.md lists the settings that are",
+             quote(each.setting));
+    }
+  }
+  std::vector<std::string> settings;
+  std::ranges::transform(gone, std::back_inserter(settings), &slurm::Unmodelled::setting);
+  return settings;
+}
+
+PolicyDocument modelled_patch(const PolicyDocument& policy, const PolicyDocument& patch) {
+  PolicyDocument resolved = slurm::resolved_patch(policy, patch);
+  if (resolved.json().find("\"slurm\"") != std::string::npos) {
+    check_modelled(policy, policy.patched(resolved));
+  }
+  return resolved;
 }
 
 Rates read_rates_file(const std::string& path) {

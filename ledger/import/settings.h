@@ -17,6 +17,19 @@ PolicyDocument read_policy_file(const std::string& path);
 // "roles.eng/ui.weight=3" as a patch. A name with a dot is quoted, and the value "null" takes a key out.
 PolicyDocument parse_setting(std::string_view setting);
 
+// Refuses an unknown key or a senseless value, as far as each key can be judged alone.
+void check_setting(const PolicyDocument& patch);
+
+// The policy after a user's patches. Slurm's keys and names may be in any letter case, and the roles follow its
+// accounts.
+PolicyDocument with_settings(PolicyDocument policy, const std::vector<PolicyDocument>& patches);
+
+// Refuses a change that sets something which bears on scheduling and is not modelled. Returns those that it takes away.
+std::vector<std::string> check_modelled(const PolicyDocument& before, const PolicyDocument& after);
+
+// One patch as with_settings() applies it, after check_modelled().
+PolicyDocument modelled_patch(const PolicyDocument& policy, const PolicyDocument& patch);
+
 // The key and the value of such a setting.
 std::pair<std::string_view, std::string_view> split_setting(std::string_view setting);
 

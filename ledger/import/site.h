@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -33,5 +34,19 @@ struct Site {
   PartitionNodes partition_nodes;                              // as the nodes' own lists give them
   std::optional<Accounts> accounts;
 };
+
+// The settings, nodes, QOS and accounts in a folder, or in one file. Jobs and outages there are passed over.
+Site read_site(const std::filesystem::path& path);
+
+// The policy with each part that the site states in place of its own.
+PolicyDocument with_site(PolicyDocument policy, const Site& site);
+// A history has this once Slurm's settings are known.
+PolicyDocument slurm_scheduler_patch();
+
+PartitionNodes partition_nodes_in(const PolicyDocument& policy);
+// A partition that is given no nodes has all.
+PolicyDocument with_partition_nodes(const PolicyDocument& policy, const PartitionNodes& partitions);
+// Each copy joins the partitions of its original, and has its weight.
+PolicyDocument with_copied_nodes(const PolicyDocument& policy, const std::multimap<AgentId, AgentId>& copies);
 
 }  // namespace fairledger

@@ -2,8 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "allocator/queue/slurm/values.h"
 #include "ledger/history/cluster_config.h"
+#include "ledger/import/settings.h"
+#include "ledger/import/slurm/site_policy.h"
 #include "ledger/import/sources.h"
 
 namespace fairledger {
@@ -14,33 +15,8 @@ using Json = nlohmann::json;
 Json json_of(const PolicyDocument& document) { return Json::parse(document.json()); }
 PolicyDocument document_of(const Json& json) { return PolicyDocument::parse(json.dump()); }
 
-constexpr std::array<const char*, 5> table_of_part{"node", "account", "", "partition", "qos"};
-
-// The part's keys within `slurm`.
-Json part_in(const PolicyDocument& policy, SitePart part) {
-  const std::string table = table_of_part.at(static_cast<std::size_t>(part));
-  const Json slurm = json_of(policy).value("slurm", Json::object());
-  Json found = Json::object();
-  for (const auto& [key, value] : slurm.items()) {
-    if (table.empty() ? !value.is_object() : key == table) {
-      found[key] = value;
-    }
-  }
-  return found;
-}
-
-// A file without some column says nothing of it, so what was known stays.
-void keep_unstated(Json& association, const Json& before, const std::vector<std::string>& columns) {
-  for (const auto& [key, value] : before.items()) {
-    if (value.is_object() && association.contains(key)) {
-      for (const auto& [name, child] : association[key].items()) {
-        keep_unstated(child, value.value(name, Json::object()), columns);
-      }
-    } else if (!value.is_object() && std::ranges::count(columns, key) == 0) {
-      association[key] = value;
-    }
-  }
-}
+using slurm::part_in;
+using slurm::patch_between;
 
 class ChangeList {
  public:
@@ -71,6 +47,9 @@ class ChangeList {
       }
     }
     add_accounts();
+    if (findings_.site.parts.test(static_cast<std::size_t>(SitePart::settings))) {
+      add_scheduler();
+    }
     add_given_policy();
     if (has_nodes) {
       add_nodes();
@@ -157,13 +136,13 @@ class ChangeList {
     }
   }
 
-  // What turns one table of a part into another. The roles follow the accounts.
-  static PolicyDocument patch_between(const Json& before, const Json& after) {
-    const auto whole = [](const Json& slurm) {
-      const PolicyDocument policy = document_of({{"slurm", slurm}});
-      return slurm.contains("account") ? policy.patched(roles_from(document_of(slurm["account"]))) : policy;
-    };
-    return whole(before).patch_to(whole(after));
+  // From the first sighting of the settings on, unless the user has chosen another.
+  void add_scheduler() {
+    const bool has_one = json_of(config_at(Instant()).policy()).contains("queue");
+    if (!has_one ||
+        (times_stated(SitePart::settings).size() < 2 && Policy::from(config_at(Instant()).policy()).slurm)) {
+      add_patch(Instant(), slurm_scheduler_patch());
+    }
   }
 
   // Returns whether that changes anything.
@@ -200,8 +179,7 @@ class ChangeList {
     const Holding holding = holding_of(SitePart::accounts);
     const PolicyDocument policy = config_at(holding.from).policy();
     const Json before = part_in(policy, SitePart::accounts);
-    Json table{{"account", json_of(accounts.associations)}};
-    keep_unstated(table, before, accounts.columns);
+    const Json table = slurm::accounts_part(accounts, before);
     bool changes = !accounts.associations.empty() && replace_table(SitePart::accounts, table, holding);
     // The user who names the file means its weights, whatever was set since. So does a first table after format 1.
     if (options_.accounts || before.empty()) {
@@ -235,7 +213,7 @@ class ChangeList {
     }
     const PolicyDocument before = config_at(options_.since).policy();
     const PolicyDocument given = given_.patched_in_turn(options_.policy);
-    const PolicyDocument after = before.patched(given_).patched_in_turn(options_.policy);
+    const PolicyDocument after = with_settings(before.patched(given_), options_.policy);
     if (before != after || (!given.empty() && (given_restates_ || !options_.policy.empty()))) {
       events_.push_back(
           {options_.since, PolicyChanged{before.patched(given) == after ? given : before.patch_to(after)}});
@@ -294,12 +272,8 @@ class ChangeList {
     if (partitions.empty() || findings_.site.parts.test(static_cast<std::size_t>(SitePart::partitions))) {
       return;
     }
-    Json patch;
-    for (const auto& [name, nodes] : partitions) {
-      patch["slurm"]["partition"][name]["Nodes"] = slurm::compress_hosts(nodes);
-    }
     const PolicyDocument before = config_at(time).policy();
-    add_patch(time, before.patch_to(before.patched(document_of(patch))));
+    add_patch(time, before.patch_to(with_partition_nodes(before, partitions)));
   }
 
   const ObservedHistory& history_;

@@ -24,7 +24,11 @@ std::string difference(const Cycle& recorded, const Cycle& made) {
     return fmt::format("it follows cycle {}", number(made.number) - 1);
   }
   if (recorded.timeouts != made.timeouts) {
-    return "other offers time out than were recorded";
+    return recorded.timeouts.preempted == made.timeouts.preempted ? "other offers time out than were recorded"
+                                                                  : "other jobs are preempted than were recorded";
+  }
+  if (recorded.offers == made.offers) {
+    return "other starts are planned than were recorded";
   }
   const auto [in_record, in_rerun] = std::ranges::mismatch(recorded.offers, made.offers);
   const bool both = in_record != recorded.offers.end() && in_rerun != made.offers.end();

@@ -65,6 +65,7 @@ class StateWriter {
     for (const AllocatorState::Job& job : state_.jobs) {
       JobSubmitted submitted = job.declared;
       submitted.tasks = job.waiting + running_[submitted.job];
+      submitted.nodes = std::min(submitted.nodes, submitted.tasks);
       apply(submitted);
     }
   }

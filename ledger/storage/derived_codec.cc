@@ -64,6 +64,16 @@ struct Writer {
     put_texts(out, &Snapshot::GrantCount::Builder::initPath, count.path);
     out.setGrants(count.grants);
   }
+  void operator()(Snapshot::Usage::Builder out, const State::Usage& usage) const {
+    put(out, &Snapshot::Usage::Builder::initRole, usage.role);
+    put(out, &Snapshot::Usage::Builder::initUser, usage.user);
+    put(out, &Snapshot::Usage::Builder::initPartition, usage.partition);
+    out.setSince(to_wire(usage.since));
+    out.setAmountHigh(static_cast<std::uint64_t>(usage.amount >> 64U));
+    out.setAmountLow(static_cast<std::uint64_t>(usage.amount));
+    out.setAtTickHigh(static_cast<std::uint64_t>(usage.amount_at_tick >> 64U));
+    out.setAtTickLow(static_cast<std::uint64_t>(usage.amount_at_tick));
+  }
 };
 
 struct Reader {
@@ -90,6 +100,17 @@ struct Reader {
   State::Outbid operator()(Snapshot::RecipientOnAgent::Reader in) const { return read_place(in); }
   State::GrantCount operator()(Snapshot::GrantCount::Reader in) const {
     return {get_texts<std::vector<Name>>(in.getPath()), in.getGrants()};
+  }
+  State::Usage operator()(Snapshot::Usage::Reader in) const {
+    const auto joined = [](std::uint64_t high, std::uint64_t low) {
+      return static_cast<Int128>(Uint128{high} << 64U | low);
+    };
+    return {RoleId(text_of(in.getRole())),
+            UserId(text_of(in.getUser())),
+            Name(text_of(in.getPartition())),
+            instant_of(in.getSince()),
+            joined(in.getAmountHigh(), in.getAmountLow()),
+            joined(in.getAtTickHigh(), in.getAtTickLow())};
   }
 };
 
@@ -165,6 +186,8 @@ std::string encode(const AllocatorState& state) {
     put_each(out, &Out::initFilters, state.filters, Writer());
     put_each(out, &Out::initOutbid, state.outbid, Writer());
     put_each(out, &Out::initGrantCounts, state.grant_counts, Writer());
+    put_each(out, &Out::initUsage, state.usage, Writer());
+    out.setLastBackfill(to_wire(state.last_backfill));
   });
 }
 
@@ -186,7 +209,9 @@ AllocatorState decode_state(std::string_view bytes) {
                  get_each<std::vector<State::OpenOffer>>(in.getOffers(), Reader()),
                  get_each<std::vector<State::Filter>>(in.getFilters(), Reader()),
                  get_each<std::vector<State::Outbid>>(in.getOutbid(), Reader()),
-                 get_each<std::vector<State::GrantCount>>(in.getGrantCounts(), Reader())};
+                 get_each<std::vector<State::GrantCount>>(in.getGrantCounts(), Reader()),
+                 get_each<std::vector<State::Usage>>(in.getUsage(), Reader()),
+                 instant_of(in.getLastBackfill())};
   });
 }
 

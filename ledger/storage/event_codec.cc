@@ -207,6 +207,10 @@ void write(schema::Job::Builder out, const JobSubmitted& job) {
   out.setGang(job.gang);
   out.setDuration(job.duration.value_or(Duration(-1)).count());
   out.setTimeLimit(job.time_limit.value_or(Duration(-1)).count());
+  put(out, &Out::initPartition, job.partition);
+  put(out, &Out::initQos, job.qos);
+  put(out, &Out::initReservation, job.reservation);
+  out.setNodes(job.nodes);
 }
 
 JobSubmitted read(schema::Job::Reader in) {
@@ -218,7 +222,11 @@ JobSubmitted read(schema::Job::Reader in) {
           in.getTasks(),
           in.getGang(),
           get_length(in.getDuration()),
-          get_length(in.getTimeLimit())};
+          get_length(in.getTimeLimit()),
+          Name(text_of(in.getPartition())),
+          Name(text_of(in.getQos())),
+          Name(text_of(in.getReservation())),
+          in.getNodes()};
 }
 
 void write(schema::TaskGroup::Builder out, const TaskGroup& group) {
@@ -241,12 +249,22 @@ void write(schema::Effects::Rescission::Builder out, const Rescission& rescissio
   out.setReason(static_cast<schema::Effects::Reason>(rescission.reason));
 }
 
+void write(schema::Effects::Preemption::Builder out, const Preemption& preemption) {
+  using Out = schema::Effects::Preemption::Builder;
+  put(out, &Out::initJob, preemption.job);
+  put(out, &Out::initFramework, preemption.framework);
+  put(out, &Out::initBy, preemption.by);
+  out.setIsRequeued(preemption.resubmit_at.has_value());
+  out.setResubmitAt(to_wire(preemption.resubmit_at.value_or(Instant())));
+}
+
 void write(schema::Effects::Builder out, const Effects& effects) {
   using Out = schema::Effects::Builder;
   put_offer_ids(out, &Out::initClosed, effects.closed);
   put_texts(out, &Out::initPayers, effects.payers);
   put_each(out, &Out::initRescinded, effects.rescinded, [](auto entry, const Rescission& gone) { write(entry, gone); });
   put_texts(out, &Out::initDropped, effects.dropped);
+  put_each(out, &Out::initPreempted, effects.preempted, [](auto entry, const Preemption& each) { write(entry, each); });
   out.setKept(number(effects.kept.value_or(OfferId())));
   out.setLost(effects.lost);
 }
@@ -256,12 +274,18 @@ Effects read(schema::Effects::Reader in) {
     return Rescission{OfferId(entry.getOffer()), FrameworkId(text_of(entry.getFramework())),
                       get_enum(entry.getReason(), Rescission::Reason::levels_changed)};
   };
+  const auto read_preemption = [](auto entry) {
+    return Preemption{JobId(text_of(entry.getJob())), FrameworkId(text_of(entry.getFramework())),
+                      JobId(text_of(entry.getBy())),
+                      entry.getIsRequeued() ? std::optional(instant_of(entry.getResubmitAt())) : std::nullopt};
+  };
   return {in.getLost(),
           get_texts<decltype(Effects::payers)>(in.getPayers()),
           get_offer_ids(in.getClosed()),
           in.getKept() == 0 ? std::nullopt : std::optional(OfferId(in.getKept())),
           get_each<std::vector<Rescission>>(in.getRescinded(), read_rescission),
-          get_texts<std::vector<TaskId>>(in.getDropped())};
+          get_texts<std::vector<TaskId>>(in.getDropped()),
+          get_each<std::vector<Preemption>>(in.getPreempted(), read_preemption)};
 }
 
 void write(schema::Offer::Builder out, const Offer& offer) {
@@ -295,7 +319,7 @@ Offer read(schema::Offer::Reader in) {
           UserId(text_of(in.getUser())),
           read(in.getResources()),
           in.getChunks(),
-          get_enum(in.getStage(), Stage::backfill),
+          get_enum(in.getStage(), Stage::priority),
           get_enum(in.getBound(), Bound::task),
           {in.getShareNumerator(), in.getShareDenominator()},
           get_each<decltype(Offer::jobs)>(in.getJobs(), read_tasks)};

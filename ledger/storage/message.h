@@ -110,6 +110,7 @@ void write(schema::Event::Builder out, const Event& event);
 void write(schema::Framework::Builder out, const FrameworkAdded& framework);
 void write(schema::Job::Builder out, const JobSubmitted& job);
 void write(schema::TaskGroup::Builder out, const TaskGroup& group);
+void write(schema::Effects::Preemption::Builder out, const Preemption& preemption);
 void write(schema::Effects::Builder out, const Effects& effects);
 void write(schema::Effects::Rescission::Builder out, const Rescission& rescission);
 void write(schema::Offer::Builder out, const Offer& offer);

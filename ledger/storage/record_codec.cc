@@ -70,6 +70,10 @@ std::vector<Offer> read_offers(capnp::List<schema::Offer>::Reader in) {
   });
 }
 
+PlannedStart read_planned_start(schema::Cycle::PlannedStart::Reader in) {
+  return {OfferId(in.getOffer()), JobId(storage::text_of(in.getJob())), instant_of(in.getStart())};
+}
+
 Record read_record(schema::Record::Reader in, bool with_offers) {
   const Instant time = instant_of(in.getTime());
   if (time < earliest_time || time > latest_time) {
@@ -85,7 +89,8 @@ Record read_record(schema::Record::Reader in, bool with_offers) {
       return {time, AppliedEvent{read(in.getEvent()), effects()}};
     case schema::Record::CYCLE: {
       const auto offers = with_offers ? in.getCycle().getOffers() : capnp::List<schema::Offer>::Reader();
-      return {time, Cycle{CycleNumber(in.getCycle().getNumber()), effects(), read_offers(offers)}};
+      return {time, Cycle{CycleNumber(in.getCycle().getNumber()), effects(), read_offers(offers),
+                          get_each<std::vector<PlannedStart>>(in.getCycle().getPlanned(), read_planned_start)}};
     }
     case schema::Record::GAP:
       return {time, Gap{instant_of(in.getGap().getUntil()), in.getGap().getReason()}};
@@ -114,6 +119,11 @@ std::string encode(Instant time, const Cycle& cycle) {
         entry.setId(0);
       }
       previous = number(offer.id);
+    });
+    put_each(body, &schema::Cycle::Builder::initPlanned, cycle.planned, [](auto entry, const PlannedStart& planned) {
+      entry.setOffer(number(planned.offer));
+      put(entry, &schema::Cycle::PlannedStart::Builder::initJob, planned.job);
+      entry.setStart(to_wire(planned.start));
     });
   });
 }

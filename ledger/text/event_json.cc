@@ -123,7 +123,9 @@ struct EventLines {
     Line job = line("job_submitted");
     job.with("job", event.job).with("framework", event.framework).with("role", event.role).with("user", event.user);
     job.with("resources", event.resources).with_count("tasks", event.tasks, 1).with_flag("gang", event.gang);
-    job.with("duration_s", event.duration).with("time_limit_s", event.time_limit).end();
+    job.with("duration_s", event.duration).with("time_limit_s", event.time_limit);
+    job.with("partition", event.partition.text()).with("qos", event.qos.text());
+    job.with("reservation", event.reservation.text()).with_count("nodes", event.nodes, 0).end();
   }
   void operator()(const JobCancelled& event) const { line("job_cancelled").with("job", event.job).end(); }
   void operator()(const Accept& event) const {
@@ -152,11 +154,15 @@ struct EventLines {
     line("revive").with("framework", event.framework).with("role", event.role).end();
   }
 
-  void rescissions(const Effects& effects) const {
+  void notices(const Effects& effects) const {
     for (const auto& [offer, framework, reason] : effects.rescinded) {
       Line rescinded = line("offer_rescinded");
       rescinded.key("offer").number(number(offer));
       rescinded.with("framework", framework).with("reason", to_text(reason)).end();
+    }
+    for (const auto& [job, framework, by, resubmit_at] : effects.preempted) {
+      Line preempted = line("job_preempted");
+      preempted.with("job", job).with("framework", framework).with("by", by).with("resubmit_at", resubmit_at).end();
     }
   }
 };
@@ -170,10 +176,10 @@ void append_json_lines(std::string& out, const Record& record) {
     if (const auto* accept = std::get_if<Accept>(&applied->event); accept != nullptr && applied->effects.lost) {
       lines.line("accept_lost").with_answerer(accept->answer).end();
     }
-    lines.rescissions(applied->effects);
+    lines.notices(applied->effects);
   } else if (const auto* cycle = std::get_if<Cycle>(&record.body)) {
     lines.line("cycle").end();
-    lines.rescissions(cycle->timeouts);
+    lines.notices(cycle->timeouts);
   } else if (const auto* gap = std::get_if<Gap>(&record.body)) {
     const bool is_downtime = gap->reason == Gap::downtime;
     lines.line(is_downtime ? "downtime" : "gap")

@@ -2,6 +2,7 @@
 
 #include "allocator/role_path.h"
 #include "ledger/history/provenance.h"
+#include "ledger/import/settings.h"
 #include "replay/audit/feed.h"
 #include "replay/audit/recount.h"
 
@@ -124,7 +125,7 @@ class DecidedFeed : public Feed {
   void take_config(ShareTracker& tracker) const {
     tracker.set_capacity(state_->cluster());
     if (tracker.policy().document != state_->policy.document || !query_.ideal.overrides.empty()) {
-      tracker.set_policy(Policy::from(state_->policy.document.patched_in_turn(query_.ideal.overrides)));
+      tracker.set_policy(Policy::from(with_settings(state_->policy.document, query_.ideal.overrides)));
     }
   }
 

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "ledger/history/cluster_config.h"
 #include "ledger/history/holdings.h"
 #include "ledger/history/known_names.h"
 #include "ledger/history/observed_history.h"
 #include "ledger/history/provenance.h"
 #include "ledger/proof/reexecution.h"
+#include "replay/demand/observed_demand.h"
+#include "replay/demand/past_use.h"
 
 namespace fairledger {
 namespace {
@@ -50,7 +53,8 @@ std::optional<Explanation::JobRecord> find_observed(const Journal& journal, cons
                        job.user,
                        std::min(job.arrival(), job.start.value_or(never)),
                        job.start,
-                       job.end};
+                       job.end,
+                       declared_job(job)};
     }
   };
   ObservedHistory(journal).for_each_job(period, visit, progress);
@@ -94,6 +98,41 @@ std::optional<Explanation::JobRecord> find_decided(const Journal& journal, const
   return record_of_job;
 }
 
+// The allocator as it was at that time, or for another scheduler's history one with its site and its usage.
+Allocator allocator_then(const Journal& journal, Instant time, const Progress& progress) {
+  if (journal.opening().kind == HistoryKind::decided) {
+    LedgerSize size = journal.head().size;
+    journal.scan({.from = journal.seek(time), .with_offers = false}, [&](LedgerSize position, const Record& record) {
+      size = record.time > time && position > 0 ? position : size;
+      return size == journal.head().size;
+    });
+    return allocator_at(journal, size);
+  }
+  const ClusterConfig config = ClusterConfig::before(ObservedHistory(journal).config_changes(), time + Duration(1));
+  AllocatorState state{.now = time, .policy = config.policy()};
+  for (const auto& [id, total] : config.capacity().agents()) {
+    state.agents.push_back({id, total});
+  }
+  if (const Policy policy = Policy::from(config.policy()); policy.slurm != nullptr) {
+    state.usage = PastUse(journal, time, progress).usage_at(time, *policy.slurm);
+  }
+  return Allocator(state);
+}
+
+void add_priority(const Journal& journal, Instant at, const Progress& progress, Explanation& explanation) {
+  const Explanation::JobRecord& job = *explanation.job;
+  explanation.asked_at = at;
+  explanation.priority =
+      allocator_then(journal, at, progress).priority_of(job.as_tasks.value_or(job.declared), job.arrival, at);
+  if (!explanation.priority) {
+    explanation.notes.emplace_back(
+        "Jobs have a priority only under Slurm's scheduler, which a history has once `scontrol show config` or a "
+        "slurm.conf is imported.");
+  } else if (at >= job.start.value_or(job.end.value_or(never)) || at < job.arrival) {
+    explanation.notes.emplace_back("The job was not waiting at that time. Its priority is what it would have had.");
+  }
+}
+
 }  // namespace
 
 Explanation explain_cycle(const Journal& journal, CycleNumber cycle) {
@@ -134,13 +173,16 @@ Explanation explain_tenant(const Journal& journal, Level by, const Name& tenant,
 }
 
 Explanation explain_job(const Journal& journal, const JobId& job, const Period& period, const Zone& zone,
-                        const Progress& progress) {
+                        const Progress& progress, std::optional<Instant> at) {
   const bool is_observed = journal.opening().kind == HistoryKind::observed;
   std::uint64_t matches = 0;
-  Explanation explanation{.ledger = journal.head(),
-                          .job = (is_observed ? find_observed : find_decided)(journal, job, period, matches, progress)};
+  Explanation explanation{
+      .ledger = journal.head(),
+      .job = (is_observed ? find_observed : find_decided)(
+          journal, job, period.clipped_to({.to = at ? *at + Duration(1) : never}), matches, progress)};
   if (!explanation.job) {
-    refuse("unknown job {}: none of that id was submitted{}", quote(job), period == Period() ? "" : " in this period");
+    refuse("unknown job {}: none of that id was submitted{}", quote(job),
+           at ? " by then" : (period == Period() ? "" : " in this period"));
   }
   const Explanation::JobRecord& record_of_job = *explanation.job;
   const Period wait{record_of_job.arrival,
@@ -154,6 +196,9 @@ Explanation explain_job(const Journal& journal, const JobId& job, const Period& 
   if (matches > 1) {
     explanation.notes.push_back(fmt::format(
         "{} jobs or runs have this id. This is the last; --from and --to choose another by its submit time.", matches));
+  }
+  if (at) {
+    add_priority(journal, *at, progress, explanation);
   }
   // The first cycle that could have started it, and the one that did.
   std::vector<LedgerSize> positions;

@@ -21,7 +21,14 @@ std::vector<Change> changes_of(const Demand& demand, const std::vector<JobResult
   for (const WantedJob& job : demand.jobs) {
     auto left = static_cast<std::int32_t>(job.declared.tasks);
     changes.push_back({job.arrival, index, left, 0});
-    for (const auto& [count, period] : (results == nullptr ? job.recorded : (*results)[index]).spans) {
+    const JobResult& result = results == nullptr ? job.recorded : (*results)[index];
+    for (const Period& wait : result.later_waits) {
+      if (wait.from <= job.withdrawn) {
+        changes.push_back({wait.from, index, static_cast<std::int32_t>(job.declared.tasks), 0});
+        left += static_cast<std::int32_t>(job.declared.tasks);
+      }
+    }
+    for (const auto& [count, period] : result.spans) {
       const auto tasks = static_cast<std::int32_t>(count);
       changes.push_back({period.from, index, -tasks, tasks});
       changes.push_back({period.to, index, 0, -tasks});

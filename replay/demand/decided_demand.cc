@@ -24,6 +24,10 @@ class DemandCollector::Books {
     holdings_.follow(record);
     if (const auto* const applied = std::get_if<AppliedEvent>(&record.body)) {
       follow(record.time, applied->event);
+    } else if (const auto* const cycle = std::get_if<Cycle>(&record.body)) {
+      for (const Preemption& preemption : cycle->timeouts.preempted) {
+        entry_of(preemption.job).is_preempted = true;
+      }
     }
   }
 
@@ -62,13 +66,15 @@ class DemandCollector::Books {
     WantedJob job;
     TaskCount unlaunched = 0;
     absl::InlinedVector<Launch, 1> launches;
+    bool is_preempted = false;
   };
 
   void follow(Instant time, const Event& event) {
     if (const auto* const job = std::get_if<JobSubmitted>(&event)) {
-      const UserId user = job->user.empty() ? holdings_.own_user(job->framework) : job->user;
-      by_id_[job->job] = &entries_.emplace_back(Entry{{.declared = *job, .user = user, .arrival = time}, job->tasks});
-      of_framework_[job->framework].push_back(&entries_.back());
+      if (!resubmit(*job, time)) {
+        submit(*job, time);
+      }
+
     } else if (const auto* const cancelled = std::get_if<JobCancelled>(&event)) {
       withdraw(entry_of(cancelled->job), time);
     } else if (const auto* const removed = std::get_if<FrameworkRemoved>(&event)) {
@@ -80,6 +86,27 @@ class DemandCollector::Books {
                std::holds_alternative<FrameworkUpdated>(event)) {
       demand_.config_changes.push_back({time, event});
     }
+  }
+
+  void submit(const JobSubmitted& job, Instant time) {
+    const UserId user = job.user.empty() ? holdings_.own_user(job.framework) : job.user;
+    by_id_[job.job] = &entries_.emplace_back(Entry{{.declared = job, .user = user, .arrival = time}, job.tasks});
+    of_framework_[job.framework].push_back(&entries_.back());
+  }
+
+  // A simulation preempts for itself, so a job that comes back is the same job. Returns whether it is one.
+  bool resubmit(const JobSubmitted& job, Instant time) {
+    const auto found = by_id_.find(job.job);
+    if (found == by_id_.end() || !found->second->is_preempted || found->second->job.declared.tasks != job.tasks) {
+      return false;
+    }
+    Entry& entry = *found->second;
+    std::ranges::for_each(std::exchange(entry.launches, {}),
+                          [&](const Launch& launch) { entry.job.recorded.add(launch.span); });
+    entry.job.recorded.later_waits.push_back({time, never});
+    entry.unlaunched = job.tasks;
+    entry.is_preempted = false;
+    return true;
   }
 
   // A real job that had all its tasks running lost nothing by being cancelled.
@@ -106,7 +133,11 @@ class DemandCollector::Books {
       jobless_[group.task] = &entries_.emplace_back(Entry{
           {.declared = declared, .user = group.user, .arrival = task.started, .wait_known = false, .queued = false}});
     } else {
-      entry_of(group.job).unlaunched -= group.count;
+      Entry& entry = entry_of(group.job);
+      entry.unlaunched -= group.count;
+      if (std::vector<Period>& waits = entry.job.recorded.later_waits; !waits.empty()) {
+        waits.back().to = std::min(waits.back().to, task.started);
+      }
     }
   }
 

@@ -10,6 +10,7 @@
 #include "ledger/journal.h"
 #include "ledger/text/time_text.h"
 #include "ledger/usage/resource_time.h"
+#include "replay/demand/past_use.h"
 
 // What was wanted of a cluster, apart from what it got: the input of a simulation.
 namespace fairledger {
@@ -26,7 +27,9 @@ struct JobResult {
 
   absl::InlinedVector<TaskSpan, 1> spans;  // in the order of their starts
   bool finished = false;                   // every task ran to its own end
+  bool is_refused = false;                 // the policy would never let it start
   ResourceTime used;
+  std::vector<Period> later_waits;  // one after each preemption; it ends `never` if the job did not run again
 
   bool started() const { return !spans.empty(); }
   Instant start() const { return spans.front().period.from; }
@@ -67,6 +70,7 @@ struct Demand {
   std::vector<WantedJob> jobs;             // by arrival, with ids of their own
   std::vector<std::string> caveats;        // what the history cannot answer, to be said first
   std::vector<std::string> notes;          // what had to be assumed
+  std::vector<std::string> missing;        // what a simulation needs, and the ledger lacks
   Period span = Period::nothing();         // of the record
   bool from_import = false;
 
@@ -75,6 +79,7 @@ struct Demand {
   std::vector<OngoingTask> ongoing;
   std::vector<AllocatorState::OpenOffer> open_offers;
   std::vector<AllocatorState::GrantCount> grant_counts;
+  PastUse past;  // only where Slurm's scheduler needs it
 };
 
 // Takes the demand out of decided history, record by record.

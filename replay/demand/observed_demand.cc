@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <set>
 
+#include "allocator/queue/slurm/values.h"
+#include "allocator/resource_names.h"
 #include "ledger/history/cluster_config.h"
 #include "ledger/history/peak_use.h"
+#include "replay/demand/missing.h"
+#include "replay/demand/outages.h"
 #include "replay/demand/shared_details.h"
 
 namespace fairledger {
@@ -20,10 +24,41 @@ TaskCount tasks_of(const ObservedJob& job) {
                                max_tasks_of_a_job);
 }
 
+// 0 if it got another number of nodes than it asked for, and so did not mind.
+TaskCount nodes_of(const ObservedJob& job, TaskCount tasks) {
+  const Amount given = job.details.other[nodes_kind()];
+  const Amount asked = job.details.requested[nodes_kind()];
+  return asked.is_zero() || asked == given ? std::min(given / Amount::units(1), tasks) : 0;
+}
+
+bool asked_for_any_gpu(const ObservedJob& job) {
+  const Resources& asked = job.details.requested;
+  return !asked.empty() && std::ranges::none_of(asked, is_gpu_type, &Resource::kind);
+}
+
+// The next run of a job that was preempted. A simulation preempts for itself, so the job is as long as its last run.
+void add_next_run(WantedJob& job, const WantedJob& next) {
+  job.recorded.later_waits.push_back({next.arrival, next.recorded.started() ? next.recorded.start() : never});
+  std::ranges::for_each(next.recorded.spans,
+                        [&](const JobResult::TaskSpan& span) { job.recorded.spans.push_back(span); });
+  job.recorded.finished = next.recorded.finished;
+  job.recorded.used += next.recorded.used;
+  job.declared.duration = next.declared.duration;
+  job.runs = next.runs;
+  job.withdrawn = next.withdrawn;
+}
+
 class ObservedCollector {
  public:
-  ObservedCollector(Demand& demand, const Period& period, SharedDetails details, const std::vector<Kind>& counted)
-      : demand_(demand), period_(period), details_(std::move(details)), counted_(counted) {}
+  ObservedCollector(Demand& demand, const Period& period, const std::vector<TimedEvent>& config_changes,
+                    const std::vector<Kind>& counted)
+      : demand_(demand),
+        period_(period),
+        details_(config_changes),
+        counted_(counted),
+        is_slurms_(Policy::from(ClusterConfig::before(config_changes).policy()).slurm != nullptr) {}
+
+  bool is_from_slurm() const { return is_from_slurm_; }
 
   void add(ObservedJob& observed) {
     const Instant arrival = std::min(observed.arrival(), observed.start.value_or(never));
@@ -34,6 +69,7 @@ class ObservedCollector {
       ++held_;
       return;
     }
+    is_from_slurm_ |= observed.from_slurm;
     add_shared_details(observed);
     WantedJob job{.declared = declared_of(observed),
                   .user = observed.user,
@@ -53,10 +89,13 @@ class ObservedCollector {
       return;
     }
     add_record(job, observed);
+    if (is_slurms_ && observed.start && observed.details.state.text() == "PREEMPTED") {
+      preempted_.emplace(job.declared.job, arrival);
+    }
     demand_.jobs.push_back(std::move(job));
   }
 
-  void finish(std::vector<TimedEvent> config_changes) {
+  void finish(std::vector<TimedEvent> config_changes, const std::vector<Outage>& outages) {
     const Instant start = std::max(demand_.span.from, period_.from);
     for (const auto& [id, roles] : frameworks_) {
       config_changes.push_back(
@@ -67,7 +106,7 @@ class ObservedCollector {
       timed.time = std::max(timed.time, demand_.span.from);
     }
     std::ranges::stable_sort(config_changes, {}, &TimedEvent::time);
-    demand_.config_changes = std::move(config_changes);
+    demand_.config_changes = with_outages(std::move(config_changes), outages);
     if (start > demand_.span.from) {
       demand_.resumes_at = start;
       place_running(start);
@@ -81,6 +120,7 @@ class ObservedCollector {
     note(sizeless_, "Jobs of no known size, which are left out");
     note(rounded_, "Jobs whose totals do not divide evenly among their tasks, and are rounded down");
     note(suspended_, "Jobs that were suspended, and are replayed for the time that they ran");
+    join_preempted_runs();
     settle_jobs(demand_, guesses_);
   }
 
@@ -112,22 +152,40 @@ class ObservedCollector {
   }
 
   JobSubmitted declared_of(const ObservedJob& observed) {
-    const TaskCount tasks = tasks_of(observed);
-    Resources of_one;
-    for (const auto& [name, amount] : observed.resources) {
-      of_one.add(name, Fraction{1, tasks}.rounded_down(amount));
+    JobSubmitted job = declared_job(observed);
+    rounded_ += job.resources * job.tasks == observed.resources ? 0U : 1U;
+    // Slurm's scheduler chooses the type anew, but for work that is running already.
+    if (is_slurms_ && asked_for_any_gpu(observed) && observed.start.value_or(never) >= period_.from) {
+      for (const auto& [kind, amount] : observed.resources) {
+        job.resources.set(kind, is_gpu_type(kind) ? Amount() : job.resources[kind]);
+      }
     }
-    rounded_ += of_one * tasks == observed.resources ? 0U : 1U;
-    const bool ran_to_end = observed.start && observed.end;
-    return {observed.job,
-            observed.framework_or_user(),
-            observed.role,
-            of_one,
-            observed.user,
-            tasks,
-            /*gang=*/tasks > 1,
-            ran_to_end ? std::optional(*observed.end - *observed.start - observed.suspended) : std::nullopt,
-            observed.time_limit};
+    return job;
+  }
+
+  void join_preempted_runs() {
+    if (preempted_.empty()) {
+      return;
+    }
+    std::ranges::stable_sort(demand_.jobs, {}, &WantedJob::arrival);
+    std::vector<WantedJob> jobs;
+    std::map<JobId, std::size_t> interrupted;
+    for (WantedJob& job : demand_.jobs) {
+      const JobId id = job.declared.job;
+      const bool is_preempted = preempted_.contains({id, job.arrival});
+      const auto earlier = interrupted.extract(id);
+      const bool goes_on = earlier && jobs[earlier.mapped()].declared.tasks == job.declared.tasks;
+      const std::size_t place = goes_on ? earlier.mapped() : jobs.size();
+      if (goes_on) {
+        add_next_run(jobs[place], job);
+      } else {
+        jobs.push_back(std::move(job));
+      }
+      if (is_preempted) {
+        interrupted[id] = place;
+      }
+    }
+    demand_.jobs = std::move(jobs);
   }
 
   void add_record(WantedJob& job, const ObservedJob& observed) {
@@ -151,40 +209,67 @@ class ObservedCollector {
     }
   }
 
-  // The record seldom says where a job ran, so these go on the first agents that have room, and the last takes the
+  // Where the record does not say where a job ran, it goes on the first agents that have room, and the last takes the
   // rest.
   void place_running(Instant start) {
-    const Capacity capacity = ClusterConfig::before(demand_.config_changes, start).capacity();
-    std::vector<std::pair<AgentId, Resources>> free(capacity.agents().begin(), capacity.agents().end());
+    std::map<AgentId, Resources> free = ClusterConfig::before(demand_.config_changes, start).capacity().agents();
     std::set<JobId> ids;
-    for (auto& [observed, declared] : running_) {
+    const auto put = [&](const Running& job, const AgentId& agent, TaskCount count, TaskCount& left) {
+      const auto& [observed, declared] = job;
+      if (count > 0) {
+        const TaskId id(fmt::format("{}/ongoing{}", declared.job.text(), left));
+        demand_.ongoing.push_back({{{id, declared.resources, declared.job, observed.user, count},
+                                    declared.framework,
+                                    declared.role,
+                                    agent,
+                                    observed.start.value_or(start)},
+                                   declared,
+                                   observed.end.value_or(std::max(demand_.span.to, start))});
+        free[agent] -= declared.resources * count;
+        left -= count;
+      }
+    };
+    std::ranges::stable_partition(running_, [](const Running& job) { return !job.observed.details.nodes.empty(); });
+    for (Running& job : running_) {
+      JobSubmitted& declared = job.declared;
       while (!ids.insert(declared.job).second) {
         declared.job = JobId(std::string(declared.job.text()) + "#");
       }
       TaskCount left = declared.tasks;
+      const std::vector<AgentId> recorded = recorded_nodes(job.observed, free);
+      for (auto node = recorded.begin(); node != recorded.end(); ++node) {
+        const TaskCount even_part = (left + (recorded.end() - node) - 1) / (recorded.end() - node);
+        put(job, *node, std::min(even_part, free[*node].count_of(declared.resources)), left);
+      }
       for (auto agent = free.begin(); agent != free.end() && left > 0; ++agent) {
-        const TaskCount count =
-            agent + 1 == free.end() ? left : std::min(left, agent->second.count_of(declared.resources));
-        if (count > 0) {
-          const TaskId id(fmt::format("{}/ongoing{}", declared.job.text(), left));
-          demand_.ongoing.push_back({{{id, declared.resources, declared.job, observed.user, count},
-                                      declared.framework,
-                                      declared.role,
-                                      agent->first,
-                                      observed.start.value_or(start)},
-                                     declared,
-                                     observed.end.value_or(std::max(demand_.span.to, start))});
-          agent->second -= declared.resources * count;
-          left -= count;
-        }
+        const bool is_last = std::next(agent) == free.end();
+        put(job, agent->first, is_last ? left : std::min(left, agent->second.count_of(declared.resources)), left);
       }
     }
+  }
+
+  static std::vector<AgentId> recorded_nodes(const ObservedJob& job, const std::map<AgentId, Resources>& agents) {
+    std::vector<AgentId> nodes;
+    try {
+      for (const std::string& name :
+           job.details.nodes.empty() ? std::vector<std::string>() : slurm::expand_hosts(job.details.nodes.text())) {
+        if (agents.contains(AgentId(name))) {
+          nodes.emplace_back(name);
+        }
+      }
+    } catch (const Error&) {
+      nodes.clear();  // a table's list of nodes is free text
+    }
+    return nodes;
   }
 
   Demand& demand_;
   Period period_;
   SharedDetails details_;
   const std::vector<Kind>& counted_;
+  bool is_slurms_;  // the history's scheduler
+  bool is_from_slurm_ = false;
+  std::set<std::pair<JobId, Instant>> preempted_;  // each run by its arrival
   std::map<FrameworkId, Roles> frameworks_;
   std::vector<Running> running_;
   std::uint64_t held_ = 0;
@@ -196,6 +281,28 @@ class ObservedCollector {
 
 }  // namespace
 
+JobSubmitted declared_job(const ObservedJob& observed) {
+  const TaskCount tasks = tasks_of(observed);
+  Resources of_one;
+  for (const auto& [name, amount] : observed.resources) {
+    of_one.add(name, Fraction{1, tasks}.rounded_down(amount));
+  }
+  const bool ran_to_end = observed.start && observed.end;
+  return {observed.job,
+          observed.framework_or_user(),
+          observed.role,
+          of_one,
+          observed.user,
+          tasks,
+          /*gang=*/tasks > 1,
+          ran_to_end ? std::optional(*observed.end - *observed.start - observed.suspended) : std::nullopt,
+          observed.time_limit,
+          observed.details.partition,
+          observed.details.qos,
+          observed.details.reservation,
+          nodes_of(observed, tasks)};
+}
+
 Demand observed_demand(const ObservedHistory& history, const Period& period, const Zone& zone, const Progress& progress,
                        const std::vector<Kind>& counted) {
   Demand demand{.notes = history.notes(period, zone), .span = history.span(), .from_import = true};
@@ -203,10 +310,11 @@ Demand observed_demand(const ObservedHistory& history, const Period& period, con
     return demand;
   }
   std::vector<TimedEvent> config_changes = config_changes_with_cluster(history, period, demand.caveats, demand.notes);
-  ObservedCollector collector(demand, period, SharedDetails(config_changes), counted);
+  ObservedCollector collector(demand, period, config_changes, counted);
   history.for_each_job(
       period, [&](ObservedJob& job) { collector.add(job); }, progress);
-  collector.finish(std::move(config_changes));
+  collector.finish(std::move(config_changes), history.outages());
+  demand.missing = missing_from(history, demand, collector.is_from_slurm());
   return demand;
 }
 

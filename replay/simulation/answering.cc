@@ -97,6 +97,10 @@ void Frameworks::send(Recipient& recipient, Reply reply) {
 // In task mode an offer is cut for certain jobs. Launching older ones instead would undo the backfill.
 void Frameworks::launch_as_cut(const Offer& offer) {
   Event event = Accept{{offer.frameworks.front(), offer.role, offer.agent, offer.user, Duration::zero()}};
+  // Slurm's scheduler makes an offer for each job, so a framework may have several on one agent.
+  if (engine_.allocator().policy().slurm != nullptr) {
+    std::get<Accept>(event).answer.offers = {offer.id};
+  }
   Resources pool = offer.resources;
   for (const auto& [id, count] : offer.jobs) {
     LiveJob& job = *workload_.find(id);
@@ -138,6 +142,7 @@ void Frameworks::answer(Recipient& recipient, std::vector<const Offer*> offers) 
 
 void Frameworks::answer(const Cycle& cycle) {
   forget(cycle.timeouts);
+  follow_preemptions(cycle.timeouts);
   if (task_mode_) {
     for (const Offer& offer : cycle.offers) {
       launch_as_cut(offer);

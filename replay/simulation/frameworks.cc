@@ -5,8 +5,10 @@
 
 namespace fairledger::model {
 
-Frameworks::Frameworks(Engine& engine, const Demand& demand)
-    : engine_(engine), demand_(demand), workload_(engine, demand, [this](LiveJob& job) { on_job_changed(job); }) {}
+Frameworks::Frameworks(Engine& engine, const Demand& demand, std::uint64_t nudge)
+    : engine_(engine),
+      demand_(demand),
+      workload_(engine, demand, nudge, [this](LiveJob& job) { on_job_changed(job); }) {}
 
 void Frameworks::apply_config_change(const Event& event) {
   if (const auto* const added = std::get_if<FrameworkAdded>(&event)) {
@@ -111,6 +113,32 @@ void Frameworks::submit(std::size_t index, bool gang) {
   adopt_job(index, gang);
 }
 
+void Frameworks::follow_preemptions(const Effects& effects) {
+  dropped_.insert(effects.dropped.begin(), effects.dropped.end());
+  for (const Preemption& preemption : effects.preempted) {
+    LiveJob* const job = workload_.find(preemption.job);
+    if (job == nullptr) {
+      continue;  // it was running before the demand began
+    }
+    if (preemption.resubmit_at) {
+      resubmissions_.emplace(*preemption.resubmit_at, preemption.job);
+    }
+    workload_.preempt(*job, preemption.resubmit_at);
+  }
+}
+
+void Frameworks::resubmit_due_jobs() {
+  while (next_resubmission() <= engine_.now) {
+    if (LiveJob* const job = workload_.find(resubmissions_.extract(resubmissions_.begin()).mapped())) {
+      JobSubmitted declared = job->wanted->declared;
+      declared.gang = job->gang;
+      apply(declared);
+      job->is_submitted = true;
+      enqueue(*job);
+    }
+  }
+}
+
 void Frameworks::adopt_job(std::size_t index, bool gang) {
   LiveJob& job = workload_.arrive(index, gang);
   Framework& member = members_.at(job.wanted->declared.framework);
@@ -205,7 +233,7 @@ void Frameworks::follow_config_change() {
       dequeue(job);
       job.recipient = &recipient;
     }
-    if (job.waiting > 0) {
+    if (job.waiting > 0 && job.is_submitted) {
       enqueue(job);
     }
   });

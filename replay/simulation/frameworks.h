@@ -12,7 +12,7 @@ namespace fairledger::model {
 // The modelled frameworks: they submit the jobs, answer the offers, and suppress and revive.
 class Frameworks {
  public:
-  Frameworks(Engine& engine, const Demand& demand);
+  Frameworks(Engine& engine, const Demand& demand, std::uint64_t nudge);
 
   Workload& workload() { return workload_; }
 
@@ -24,6 +24,9 @@ class Frameworks {
   void adopt_job(std::size_t index, bool gang);
   void adopt_offers(const std::vector<AllocatorState::OpenOffer>& offers);
   void submit(std::size_t index, bool gang);
+  // Those that were preempted.
+  Instant next_resubmission() const { return resubmissions_.empty() ? never : resubmissions_.begin()->first; }
+  void resubmit_due_jobs();
   // A task that was running in the starting state, unless it has gone with its agent.
   void end_ongoing(const AllocatorState::Task& task);
   void answer(const Cycle& cycle);
@@ -60,6 +63,7 @@ class Frameworks {
   void choose_hoarder();
   void review(Subscription& subscription);
 
+  void follow_preemptions(const Effects& effects);
   void launch_as_cut(const Offer& offer);
   void answer(Recipient& recipient, std::vector<const Offer*> offers);
   void send(Recipient& recipient, Reply reply);
@@ -87,6 +91,7 @@ class Frameworks {
   Resources hoarded_;
   Resources kept_by_greedy_;
   std::vector<std::size_t> lost_jobs_;
+  std::multimap<Instant, JobId> resubmissions_;
 };
 
 }  // namespace fairledger::model

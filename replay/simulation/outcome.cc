@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ledger/history/capacity.h"
+#include "ledger/history/cluster_config.h"
 #include "ledger/history/peak_use.h"
 
 namespace fairledger {
@@ -17,10 +18,22 @@ auto percentile_in(std::vector<Duration>& waits, std::ptrdiff_t percent) {
   return waits.begin() + (std::ssize(waits) * percent + 99) / 100 - 1;
 }
 
+// Of a job that started. Each run has a wait, as it has a row in Slurm's accounts.
+template <class Visit>
+void for_each_wait(const WantedJob& job, const JobResult& result, Visit visit) {
+  visit(result.start() - job.arrival);
+  for (const Period& wait : result.later_waits) {
+    if (wait.to != never) {
+      visit(wait.length());
+    }
+  }
+}
+
 class Tally {
  public:
   void add(const WantedJob& job, const JobResult& result, bool wait_known) {
     ++outcome_.jobs;
+    outcome_.refused += result.is_refused ? 1 : 0;
     if (!result.started()) {
       return;
     }
@@ -30,7 +43,7 @@ class Tally {
       add_counted(*job.counted, job.declared.tasks, result);
     }
     if (wait_known) {
-      waits_.push_back(result.start() - job.arrival);
+      for_each_wait(job, result, [&](Duration wait) { waits_.push_back(wait); });
     }
     if (result.finished) {
       ++outcome_.finished;
@@ -38,7 +51,15 @@ class Tally {
     }
   }
 
+  void add_stranded(std::optional<Duration> wait) {
+    ++outcome_.stranded;
+    if (wait) {
+      waits_.push_back(*wait);
+    }
+  }
+
   Outcome finish(const ResourceTime& available) {
+    outcome_.waits = waits_.size();
     outcome_.available = available;
     if (!waits_.empty()) {
       Int128 sum = 0;
@@ -83,38 +104,64 @@ ResourceTime available_in(const std::vector<TimedEvent>& config_changes, const P
   return available;
 }
 
+Instant last_end_in(const std::vector<JobResult>& results) {
+  Instant last = Instant::min();
+  for (const JobResult& result : results) {
+    last = result.started() ? std::max(last, result.end()) : last;
+  }
+  return last;
+}
+
 // `results` is null for the record's own.
 Outcomes tallied(const Demand& demand, const std::vector<JobResult>* results,
-                 const std::vector<TimedEvent>& config_changes) {
+                 const std::vector<TimedEvent>& config_changes, const std::vector<JobResult>* baseline) {
   Tally all;
   absl::flat_hash_map<RoleId, Tally> roles;
   absl::flat_hash_map<UserId, Tally> users;
+  absl::flat_hash_map<Name, Tally> partitions;
+  absl::flat_hash_map<Name, Tally> qos;
+  const bool strands_for_good =
+      baseline != nullptr && Policy::from(ClusterConfig::before(config_changes).policy()).slurm != nullptr;
+  const Instant horizon = strands_for_good ? std::max(last_end_in(*results), last_end_in(*baseline)) : never;
   Period busy = Period::nothing();
   for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
     const WantedJob& job = demand.jobs[index];
     const JobResult& result = results == nullptr ? job.recorded : (*results)[index];
-    for (Tally* tally : {&all, &roles[job.declared.role], &users[job.user]}) {
-      tally->add(job, result, results != nullptr || job.wait_known);
+    const bool is_stranded =
+        baseline != nullptr && (*baseline)[index].started() && !result.started() && job.withdrawn == never;
+    const JobSubmitted& declared = job.declared;
+    for (Tally* tally : {&all, &roles[declared.role], &users[job.user],
+                         declared.partition.empty() ? nullptr : &partitions[declared.partition],
+                         declared.qos.empty() ? nullptr : &qos[declared.qos]}) {
+      if (tally != nullptr) {
+        tally->add(job, result, results != nullptr || job.wait_known);
+      }
+      if (tally != nullptr && is_stranded) {
+        tally->add_stranded(strands_for_good ? std::optional(horizon - job.arrival) : std::nullopt);
+      }
     }
     busy.extend_to(Period{job.arrival, result.started() ? result.end() : Instant::min()});
   }
   const ResourceTime available =
       available_in(config_changes, busy.clipped_to({.from = demand.resumes_at.value_or(Instant::min())}));
   Outcomes outcomes{all.finish(available)};
-  for (auto& [role, tally] : roles) {
-    outcomes.roles[role] = tally.finish(available);
-  }
-  for (auto& [user, tally] : users) {
-    outcomes.users[user] = tally.finish(available);
-  }
+  const auto finish_each = [&](auto& tallies, auto& finished) {
+    for (auto& [key, tally] : tallies) {
+      finished[key] = tally.finish(available);
+    }
+  };
+  finish_each(roles, outcomes.roles);
+  finish_each(users, outcomes.users);
+  finish_each(partitions, outcomes.partitions);
+  finish_each(qos, outcomes.qos);
   return outcomes;
 }
 
 }  // namespace
 
 Outcomes outcomes_of(const Demand& demand, const std::vector<JobResult>& results,
-                     const std::vector<TimedEvent>& config_changes) {
-  return tallied(demand, &results, config_changes);
+                     const std::vector<TimedEvent>& config_changes, const std::vector<JobResult>* baseline) {
+  return tallied(demand, &results, config_changes, baseline);
 }
 
 std::vector<Duration> wait_percentiles(const Demand& demand, const std::vector<JobResult>* results) {
@@ -123,7 +170,7 @@ std::vector<Duration> wait_percentiles(const Demand& demand, const std::vector<J
     const WantedJob& job = demand.jobs[index];
     if (const JobResult& result = results == nullptr ? job.recorded : (*results)[index];
         result.started() && (results != nullptr || job.wait_known)) {
-      waits.push_back(result.start() - job.arrival);
+      for_each_wait(job, result, [&](Duration wait) { waits.push_back(wait); });
     }
   }
   std::ranges::sort(waits);
@@ -134,6 +181,6 @@ std::vector<Duration> wait_percentiles(const Demand& demand, const std::vector<J
   return percentiles;
 }
 
-Outcomes recorded_outcomes(const Demand& demand) { return tallied(demand, nullptr, demand.config_changes); }
+Outcomes recorded_outcomes(const Demand& demand) { return tallied(demand, nullptr, demand.config_changes, nullptr); }
 
 }  // namespace fairledger

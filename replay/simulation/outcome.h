@@ -14,10 +14,14 @@ struct Outcome {
   std::uint64_t jobs = 0;
   std::uint64_t started = 0;
   std::uint64_t finished = 0;
+  std::uint64_t refused = 0;          // the policy would never let them start
+  std::uint64_t stranded = 0;         // they start in the baseline, and not here
+  std::uint64_t waits = 0;            // that the times below are over
   std::optional<Duration> wait_mean;  // these three are absent if no job with a known wait started
   std::optional<Duration> wait_p95;
   std::optional<Duration> wait_max;
-  std::optional<Duration> turnaround_mean;  // none if no job finished
+  std::optional<Duration> turnaround_mean;      // none if no job finished
+  std::optional<Duration> wait_mean_over_runs;  // only with nudged runs
   ResourceTime used;
   ResourceTime available;  // the cluster, from the first submission to the last end of all jobs
   ResourceTime shortfall;
@@ -31,9 +35,14 @@ struct OutcomeField {
   const char* key;  // in JSON and CSV
   Value Outcome::*member;
   const char* label = "";  // for reading
+  bool is_in_csv = true;
 };
-inline constexpr auto outcome_counts = std::to_array<OutcomeField<std::uint64_t>>(
-    {{"jobs", &Outcome::jobs}, {"started", &Outcome::started}, {"finished", &Outcome::finished}});
+inline constexpr auto outcome_counts =
+    std::to_array<OutcomeField<std::uint64_t>>({{"jobs", &Outcome::jobs},
+                                                {"started", &Outcome::started},
+                                                {"finished", &Outcome::finished},
+                                                {"refused", &Outcome::refused, "", false},
+                                                {"stranded", &Outcome::stranded, "", false}});
 inline constexpr auto outcome_times = std::to_array<OutcomeField<std::optional<Duration>>>(
     {{"wait_mean_s", &Outcome::wait_mean, "mean wait"},
      {"wait_p95_s", &Outcome::wait_p95, "95% wait at most"},
@@ -46,11 +55,14 @@ struct Outcomes {
   Outcome all;
   std::map<RoleId, Outcome> roles;
   std::map<UserId, Outcome> users;
+  std::map<Name, Outcome> partitions;  // of the jobs that name one
+  std::map<Name, Outcome> qos;
 };
 
-// Of a simulation's results. The changes say what the cluster had.
+// Of a simulation's results. The changes say what the cluster had. Under Slurm's scheduler, a job that starts in the
+// `baseline` and not here waits until all others have ended, so that refusing work never shortens the mean wait.
 Outcomes outcomes_of(const Demand& demand, const std::vector<JobResult>& results,
-                     const std::vector<TimedEvent>& config_changes);
+                     const std::vector<TimedEvent>& config_changes, const std::vector<JobResult>* baseline = nullptr);
 
 Outcomes recorded_outcomes(const Demand& demand);
 

@@ -5,6 +5,7 @@
 #include "ledger/os/scratch_folder.h"
 #include "replay/audit/shortfall.h"
 #include "replay/demand/assumptions.h"
+#include "replay/whatif/setting_notes.h"
 
 namespace fairledger {
 namespace {
@@ -170,26 +171,18 @@ class ScriptRunner {
   bool config_changed_ = true;
 };
 
-}  // namespace
-
-RunResult run_script(Input& input, const RunRequest& request) {
-  if (const InputFormat format = format_of(input, request.reading); format != InputFormat::native) {
-    refuse("{}: --script needs JSON Lines with cycles and answers, and this is {}", input.path(), to_text(format));
-  }
-  RunResult result;
-  ScriptRunner runner(request, result);
-  for_each_line(input, request.reading, result.notes, [&](const NativeLine& line) { runner.take(line); });
-  runner.finish();
-  return result;
-}
-
-RunResult run_modelled(Input& input, const RunRequest& request, const Progress& progress) {
+RunResult run_demand(const std::function<Demand(std::vector<std::string>& warnings)>& read, const RunRequest& request,
+                     const Progress& progress) {
   if (Journal::exists(request.ledger)) {  // before a long read
     refuse("{} holds a ledger already; name a new folder", quote(request.ledger.native()));
   }
   RunResult result;
-  Demand demand = demand_in(input, request, result.warnings);
+  Demand demand = read(result.warnings);
   assume(demand, {});
+  std::ranges::move(setting_caveats(demand, request.scenario), std::back_inserter(demand.caveats));
+  if (std::string note = unmodelled_note(demand); !note.empty()) {
+    demand.notes.push_back(std::move(note));
+  }
   demand.notes.insert(demand.notes.begin(), demand.caveats.begin(), demand.caveats.end());
   JournalingAllocator journal = value_or_throw(JournalingAllocator::open(
       request.ledger,
@@ -209,6 +202,33 @@ RunResult run_modelled(Input& input, const RunRequest& request, const Progress& 
   }
   result.warnings.insert(result.warnings.end(), simulation.warnings.begin(), simulation.warnings.end());
   return result;
+}
+
+}  // namespace
+
+RunResult run_script(Input& input, const RunRequest& request) {
+  if (const InputFormat format = format_of(input, request.reading); format != InputFormat::native) {
+    refuse("{}: --script needs JSON Lines with cycles and answers, and this is {}", input.path(), to_text(format));
+  }
+  RunResult result;
+  ScriptRunner runner(request, result);
+  for_each_line(input, request.reading, result.notes, [&](const NativeLine& line) { runner.take(line); });
+  runner.finish();
+  return result;
+}
+
+RunResult run_modelled(Input& input, const RunRequest& request, const Progress& progress) {
+  return run_demand([&](std::vector<std::string>& warnings) { return demand_in(input, request, warnings); }, request,
+                    progress);
+}
+
+RunResult run_modelled(const std::filesystem::path& folder, const RunRequest& request, const Progress& progress) {
+  const auto read = [&](std::vector<std::string>& warnings) {
+    ScratchImport import(request);
+    import.importer().read_folder(folder, request.reading, progress);
+    return import.finish(request.reading.zone.value_or(Zone()), warnings);
+  };
+  return run_demand(read, request, progress);
 }
 
 }  // namespace fairledger

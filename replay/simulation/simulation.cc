@@ -1,6 +1,7 @@
 #include "replay/simulation/simulation.h"
 
-#include <absl/container/flat_hash_set.h>
+#include <fmt/format.h>
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 
 #include "ledger/text/amount_text.h"
 #include "replay/simulation/frameworks.h"
+#include "replay/simulation/starting_state.h"
 
 namespace fairledger {
 namespace {
@@ -57,73 +59,19 @@ Schedule arrivals_of(const Demand& demand, std::uint64_t nudge) {
   });
 }
 
-// What was on offer stays so, as one offer for each recipient and agent, unless the policy would not have made it.
-void carry_offers_over(const Demand& demand, const Scenario& scenario, const Policy& policy, AllocatorState& state) {
-  std::map<std::tuple<AgentId, FrameworkId, RoleId, UserId>, std::size_t> places;
-  for (auto [offer, made, kept, cycle] : demand.open_offers) {
-    if (policy.offers.chunk.mode == Chunk::Mode::task || policy.has_level(Level::user) == offer.user.empty() ||
-        !scenario.cluster.empty()) {
-      continue;
-    }
-    const auto [place, is_new] =
-        places.try_emplace({offer.agent, offer.frameworks.front(), offer.role, offer.user}, state.offers.size());
-    if (is_new) {
-      offer.frameworks.resize(1);
-      offer.jobs.clear();
-      state.last_offer = offer.id;
-      state.offers.push_back({offer, made, kept});
-    } else {
-      state.offers[place->second].offer.resources += offer.resources;
-    }
-  }
-}
-
-// The recorded state at the time that the demand resumes, under the scenario's policy.
-AllocatorState starting_state(const Demand& demand, const Scenario& scenario,
-                              const std::vector<TimedEvent>& config_changes) {
-  if (!demand.resumes_at) {
-    return {};
-  }
-  Allocator allocator;
-  for (const auto& [time, event] : config_changes) {
-    if (time < *demand.resumes_at) {
-      allocator.apply(time, event);
-    }
-  }
-  AllocatorState state = allocator.state();
-  state.grant_counts = demand.grant_counts;
-  carry_offers_over(demand, scenario, allocator.policy(), state);
-  absl::flat_hash_set<JobId> running;
-  for (const auto& [task, job, end] : demand.ongoing) {
-    if (!std::ranges::binary_search(state.agents, task.agent, {}, &AllocatorState::Agent::id)) {
-      refuse("a task is running on agent {} at --from, and the changed cluster has no such agent", quote(task.agent));
-    }
-    state.tasks.push_back(task);
-    if (job && running.insert(job->job).second) {
-      state.jobs.push_back({*job, task.started, /*waiting=*/0, /*started=*/true});
-    }
-  }
-  for (const WantedJob& job : demand.jobs) {
-    if (job.arrival < *demand.resumes_at) {
-      state.jobs.push_back({job.declared, job.arrival, job.declared.tasks});
-      state.jobs.back().declared.gang &= !scenario.split_gangs;
-    }
-  }
-  return state;
-}
-
 class Simulator {
  public:
   Simulator(const Demand& demand, const Scenario& scenario, JournalingAllocator* journal)
       : demand_(demand),
         scenario_(scenario),
         result_{.config_changes = config_changes_under(demand.config_changes, scenario)},
-        engine_(starting_state(demand, scenario, result_.config_changes), journal),
-        frameworks_(engine_, demand),
+        start_(starting_state(demand, scenario, result_.config_changes)),
+        engine_(start_.allocator, journal),
+        frameworks_(engine_, demand, scenario.nudge),
         config_schedule_(schedule_of(result_.config_changes, std::mem_fn(&TimedEvent::time))),
         arrivals_(arrivals_of(demand, scenario.nudge)),
         withdrawals_(schedule_of(demand.jobs, std::mem_fn(&WantedJob::withdrawn))),
-        ongoing_ends_(schedule_of(demand.ongoing, std::mem_fn(&OngoingTask::end))) {
+        ongoing_ends_(schedule_of(start_.ongoing, std::mem_fn(&OngoingTask::end))) {
     if (demand.resumes_at) {
       resume(*demand.resumes_at);
     }
@@ -131,8 +79,9 @@ class Simulator {
 
   Simulation run(const Progress& progress) {
     for (std::uint64_t step = 1;; ++step) {
-      const Instant event_time = std::min({config_schedule_.next(), arrivals_.next(), withdrawals_.next(),
-                                           ongoing_ends_.next(), frameworks_.workload().next_end()});
+      const Instant event_time =
+          std::min({config_schedule_.next(), arrivals_.next(), withdrawals_.next(), ongoing_ends_.next(),
+                    frameworks_.workload().next_end(), frameworks_.next_resubmission()});
       const Instant cycle_time = next_cycle(/*is_idle=*/event_time == never);
       if (event_time == never && cycle_time == never) {
         return finish();
@@ -167,13 +116,15 @@ class Simulator {
 
   // The first multiple of the interval at which something has changed.
   Instant next_cycle(bool is_idle) const {
-    // With nothing running and nothing to come, only timeouts can still help a job, and they may never do so.
+    // With nothing running and nothing to come, only timeouts can still help a job, and they may never do so. Slurm's
+    // scheduler then has only the deadlines that can.
     constexpr int patience = 1000;
     const OfferPolicy& policy = engine_.allocator().policy().offers;
-    const bool waits_for_deadline = !is_idle || (policy.timeout && frameworks_.has_queued_jobs());
+    const bool is_slurms = engine_.allocator().policy().slurm != nullptr;
+    const bool waits_for_deadline = !is_idle || ((policy.timeout || is_slurms) && frameworks_.has_queued_jobs());
     const Instant due = std::min(engine_.changed_at, waits_for_deadline ? engine_.allocator().next_deadline() : never);
     if (due == never ||
-        (is_idle && policy.timeout && (idle_cycles_ > patience || due > engine_.now + *policy.timeout))) {
+        (is_idle && policy.timeout && !is_slurms && (idle_cycles_ > patience || due > engine_.now + *policy.timeout))) {
       return never;
     }
     return policy.first_cycle_from(std::max({due, engine_.now, last_cycle_ + Duration(1)}));
@@ -190,10 +141,11 @@ class Simulator {
     model::Workload& workload = frameworks_.workload();
     idle_cycles_ = 0;
     workload.end_due_tasks();
-    ongoing_ends_.take_until(now, [&](std::size_t index) { frameworks_.end_ongoing(demand_.ongoing[index].task); });
+    ongoing_ends_.take_until(now, [&](std::size_t index) { frameworks_.end_ongoing(start_.ongoing[index].task); });
     const bool config_is_due = config_schedule_.next() <= now;
     config_schedule_.take_until(
         now, [&](std::size_t index) { frameworks_.apply_config_change(result_.config_changes[index].event); });
+    frameworks_.resubmit_due_jobs();
     arrivals_.take_until(now, [&](std::size_t index) { frameworks_.submit(index, is_gang(index)); });
     withdrawals_.take_until(now, [&](std::size_t index) {
       if (model::LiveJob* const job = workload.find(demand_.jobs[index].declared.job)) {
@@ -214,7 +166,11 @@ class Simulator {
   Simulation finish() {
     frameworks_.workload().for_each([&](model::LiveJob& job) {
       std::vector<std::size_t>& unfinished = job.startable ? result_.stuck : result_.never_startable;
-      unfinished.push_back(job.index);
+      if (const std::string rule = job.startable ? "" : engine_.allocator().why_never_starts(job.id()); !rule.empty()) {
+        result_.refused[rule].push_back(job.index);
+      } else {
+        unfinished.push_back(job.index);
+      }
     });
     result_.lost = frameworks_.lost_jobs();
     result_.results = frameworks_.workload().take_results();
@@ -224,6 +180,7 @@ class Simulator {
   const Demand& demand_;
   const Scenario& scenario_;
   Simulation result_;
+  StartingState start_;
   model::Engine engine_;
   model::Frameworks frameworks_;
   Schedule config_schedule_;
@@ -277,6 +234,9 @@ std::vector<std::string> unfinished_notes(const Demand& demand, const Simulation
     }
   };
   note(simulation.never_startable, "that can never start, since they fit neither the cluster nor their quota");
+  for (const auto& [rule, jobs] : simulation.refused) {
+    note(jobs, fmt::format("that Slurm would refuse or never start ({})", rule));
+  }
   note(simulation.stuck, "left unfinished at the end, because no offer ever fitted them");
   note(simulation.lost, "that lost tasks with an agent, and were not run again");
   return notes;

@@ -14,6 +14,7 @@ struct Simulation {
   std::vector<JobResult> results;          // beside the demand's jobs
   std::vector<TimedEvent> config_changes;  // as it was applied
   std::vector<std::size_t> never_startable;
+  std::map<std::string, std::vector<std::size_t>> refused;  // likewise under Slurm's scheduler, by the rule
   std::vector<std::size_t> stuck;  // could start on an empty cluster, and were still waiting at the end
   std::vector<std::size_t> lost;   // with an agent that was removed
   ResourceTime hoarded;            // kept on offer for gangs

@@ -5,10 +5,25 @@
 #include <algorithm>
 #include <charconv>
 
-namespace fairledger::model {
+#include "allocator/books/cluster.h"
+#include "allocator/resource_names.h"
 
-Workload::Workload(Engine& engine, const Demand& demand, std::function<void(LiveJob&)> changed)
-    : engine_(engine), demand_(demand), changed_(std::move(changed)), results_(demand.jobs.size()) {}
+namespace fairledger::model {
+namespace {
+
+// For each of `count` tasks that ask for any GPU, the type that the offer gives them.
+Resources given_gpu_type(const Resources& shape, const Resources& offered, TaskCount count) {
+  const auto is_typed = [](const Resource& resource) { return is_gpu_type(resource.kind); };
+  const Amount gpus = shape[Kind::gpus()];
+  const auto* const type = gpus.is_zero() ? offered.end() : std::ranges::find_if(offered, is_typed);
+  const bool is_given = type != offered.end() && type->amount >= gpus * count && std::ranges::none_of(shape, is_typed);
+  return is_given ? Resources{{type->kind, gpus}} : Resources();
+}
+
+}  // namespace
+
+Workload::Workload(Engine& engine, const Demand& demand, std::uint64_t nudge, std::function<void(LiveJob&)> changed)
+    : engine_(engine), demand_(demand), nudge_(nudge), changed_(std::move(changed)), results_(demand.jobs.size()) {}
 
 LiveJob& Workload::arrive(std::size_t index, bool gang) {
   const WantedJob& wanted = demand_.jobs[index];
@@ -35,15 +50,35 @@ TaskId Workload::task_id(const LiveJob& job, std::size_t group) {
   return TaskId(std::string_view(text.data(), text.size()));
 }
 
+// On a real Slurm, starting and ending a job take a few seconds more or less, and that is enough to change its
+// schedule.
+Duration Workload::nudged(const LiveJob& job, Duration length) const {
+  constexpr std::int64_t most_s = 10;
+  if (nudge_ == 0 || engine_.allocator().policy().slurm == nullptr || length <= std::chrono::seconds(most_s)) {
+    return length;
+  }
+  const std::uint64_t random = internal::shuffle_key(nudge_, AgentId(job.id().name()));
+  return length + std::chrono::seconds(static_cast<std::int64_t>(random % (2 * most_s + 1)) - most_s);
+}
+
 void Workload::launch(LiveJob& job, TaskCount count, Resources& pool, Accept& accept) {
+  if (std::vector<Period>& waits = results_[job.index].later_waits; !waits.empty()) {
+    waits.back().to = std::min(waits.back().to, engine_.now);
+  }
   while (count > 0) {
     const WantedJob::Run& run = job.wanted->runs.at(job.run);
     Resources of_one = pool.pick(job.shape);
     const TaskCount alike = std::min({count, run.count - job.taken_of_run, pool.count_of(of_one)});
+    if (engine_.allocator().policy().slurm != nullptr) {
+      if (const Resources type = given_gpu_type(job.shape, pool, alike); !type.empty()) {
+        of_one += type;
+        job.gpu_types[job.groups.size()] = type * alike;
+      }
+    }
     pool -= of_one * alike;
     accept.tasks.push_back({task_id(job, job.groups.size()), std::move(of_one), job.id(), {}, alike});
     job.groups.push_back({alike, engine_.now, run.ends_at_withdrawal});
-    schedule_end(job, engine_.now + run.length);
+    schedule_end(job, engine_.now + nudged(job, run.length));
     job.taken_of_run += alike;
     if (job.taken_of_run == run.count) {
       ++job.run;
@@ -69,11 +104,16 @@ void Workload::record_end(LiveJob& job, LiveJob::Group& group) {
   group.running = false;
   job.running -= group.count;
   results_[job.index].add({group.count, {group.start, engine_.now}});
+  if (const auto type = job.gpu_types.find(static_cast<std::size_t>(&group - job.groups.data()));
+      type != job.gpu_types.end()) {
+    results_[job.index].used.add(type->second, engine_.now - group.start);
+  }
 }
 
 void Workload::add_up(const LiveJob& job) {
   JobResult& result = results_[job.index];
   result.finished = !job.cut_short && job.waiting == 0;
+  result.is_refused = !job.startable && job.wanted->withdrawn == never;
   for (const auto& [count, period] : result.spans) {
     result.used.add(job.shape * count, period.length());
   }
@@ -125,10 +165,29 @@ void Workload::cut(LiveJob& job, bool all, std::string_view state) {
 }
 
 void Workload::withdraw(LiveJob& job) {
-  engine_.apply(JobCancelled{job.id()});
+  if (job.is_submitted) {
+    engine_.apply(JobCancelled{job.id()});
+  }
   job.cut_short |= std::exchange(job.waiting, 0) > 0;
   cut(job, /*all=*/false, "cancelled");
   review(job);
+}
+
+void Workload::preempt(LiveJob& job, std::optional<Instant> resubmit_at) {
+  for (LiveJob::Group& group : job.groups) {
+    if (group.running) {
+      record_end(job, group);
+    }
+  }
+  if (!resubmit_at) {
+    job.cut_short = true;
+    review(job);
+    return;
+  }
+  job.is_submitted = false;
+  job.waiting = job.wanted->declared.tasks;
+  job.run = 0;
+  results_[job.index].later_waits.push_back({*resubmit_at, never});
 }
 
 std::vector<std::size_t> Workload::lose(const std::vector<TaskId>& tasks) {

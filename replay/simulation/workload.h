@@ -29,6 +29,7 @@ struct LiveJob {
   bool gang = false;
   bool startable = true;
   bool cut_short = false;
+  bool is_submitted = true;  // not between its preemption and its return
   Recipient* recipient = nullptr;
 
   TaskCount waiting = 0;
@@ -36,6 +37,7 @@ struct LiveJob {
   std::size_t run = 0;  // the next task is of this run, after `taken_of_run` others
   TaskCount taken_of_run = 0;
   std::vector<Group> groups;
+  std::map<std::size_t, Resources> gpu_types;  // by group, where it asked for any GPU and was given a type
 
   const JobId& id() const { return wanted->declared.job; }
 };
@@ -44,7 +46,7 @@ struct LiveJob {
 class Workload {
  public:
   // `changed` is called when tasks of a job end or are withdrawn. If none is left, the job is destroyed afterwards.
-  Workload(Engine& engine, const Demand& demand, std::function<void(LiveJob&)> changed);
+  Workload(Engine& engine, const Demand& demand, std::uint64_t nudge, std::function<void(LiveJob&)> changed);
 
   LiveJob& arrive(std::size_t index, bool gang);
   LiveJob* find(const JobId& id);
@@ -58,6 +60,8 @@ class Workload {
   // Adds `count` of the job's tasks to `accept`, and takes their resources out of `pool`, reserved kinds first.
   void launch(LiveJob& job, TaskCount count, Resources& pool, Accept& accept);
   void withdraw(LiveJob& job);
+  // The allocator has ended its tasks. If it is to be submitted again, it begins afresh.
+  void preempt(LiveJob& job, std::optional<Instant> resubmit_at);
   // An agent went, with these tasks. Their jobs end there, and are not run again. Returns those jobs.
   std::vector<std::size_t> lose(const std::vector<TaskId>& tasks);
 
@@ -75,6 +79,7 @@ class Workload {
   };
 
   static TaskId task_id(const LiveJob& job, std::size_t group);
+  Duration nudged(const LiveJob& job, Duration length) const;
   void schedule_end(const LiveJob& job, Instant end);
   void record_end(LiveJob& job, LiveJob::Group& group);
   void cut(LiveJob& job, bool all, std::string_view state);
@@ -83,6 +88,7 @@ class Workload {
 
   Engine& engine_;
   const Demand& demand_;
+  std::uint64_t nudge_;
   std::function<void(LiveJob&)> changed_;
   std::vector<JobResult> results_;
   std::size_t arrivals_ = 0;

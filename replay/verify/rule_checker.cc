@@ -6,6 +6,7 @@
 #include "allocator/role_path.h"
 #include "ledger/proof/reexecution.h"
 #include "replay/audit/recount.h"
+#include "replay/verify/slurm_checks.h"
 
 namespace fairledger::audit {
 namespace {
@@ -69,10 +70,13 @@ class RuleChecker {
     if (const auto* const cycle = std::get_if<Cycle>(&record.body)) {
       cycle_ = cycle->number;
       state_.follow_timeouts(now_, cycle->timeouts);
+      std::ranges::for_each(slurm_.check(now_, *cycle), [&](const std::string& text) { breach(text); });
+      slurm_.follow(record, state_.policy);
       return check(cycle->offers);
     }
     const auto* const applied = std::get_if<AppliedEvent>(&record.body);
     state_.follow(record);
+    slurm_.follow(record, state_.policy);
     if (applied != nullptr && std::holds_alternative<PolicyChanged>(applied->event)) {
       branches_ = {};
       for (const auto& [id, task] : state_.holdings().tasks()) {
@@ -118,6 +122,12 @@ class RuleChecker {
       state_.open(now_, offer);
     }
     is_in_cycle_ = false;
+    if (state_.policy.slurm != nullptr) {  // which has its own limits and order, and no guarantees
+      for (Resources Branch::*bound : {&Branch::least, &Branch::most}) {
+        std::ranges::for_each(offers, [&](const Offer& offer) { count(offer, bound); });
+      }
+      return;
+    }
     check_limits(offers);
     if (const Resources now_lacking = needed.empty() ? needed : state_.needed({}) - state_.pool();
         !lacking.covers(now_lacking)) {
@@ -264,6 +274,7 @@ class RuleChecker {
           count(tenant, amounts, sign);
         }
       }}};
+  SlurmChecks slurm_;
   Branches branches_;
   Instant now_;
   CycleNumber cycle_{};

@@ -22,6 +22,7 @@ void keep_only(const ResourceChoice& choice, Outcome& outcome) {
 void keep_only(const ResourceChoice& choice, ReplayReport::Comparison& comparison) {
   keep_only(choice, comparison.baseline);
   keep_only(choice, comparison.candidate);
+  keep_only(choice, comparison.recorded);
 }
 
 void keep_only(const ResourceChoice& choice, Finding& finding) {
@@ -70,6 +71,8 @@ void keep_only(const ResourceChoice& choice, ReplayReport& report) {
   keep_only(choice, report.all);
   std::ranges::for_each(report.roles, [&](auto& role) { keep_only(choice, role.second); });
   std::ranges::for_each(report.users, [&](auto& user) { keep_only(choice, user.second); });
+  std::ranges::for_each(report.partitions, [&](auto& partition) { keep_only(choice, partition.second); });
+  std::ranges::for_each(report.qos, [&](auto& qos) { keep_only(choice, qos.second); });
 }
 
 void keep_only(const ResourceChoice& choice, RunResult& result) {

@@ -3,15 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
+#include <cmath>
 
-#include "allocator/resource_text.h"
 #include "allocator/role_path.h"
 #include "ledger/history/cluster_config.h"
 #include "ledger/os/parallel.h"
 #include "ledger/text/amount_text.h"
 #include "replay/audit/shortfall.h"
 #include "replay/nothing_recorded.h"
+#include "replay/whatif/setting_notes.h"
 
 namespace fairledger {
 namespace {
@@ -20,44 +20,96 @@ namespace {
 struct Runs {
   std::array<Simulation, 2> plain;
   std::vector<Outcomes> outcomes;
+  Outcomes recorded;
 };
 
 Runs run_both_sides(const Demand& demand, const ReplayQuery& query, JournalingAllocator* saved,
                     const Progress& progress) {
   Runs runs{.outcomes = std::vector<Outcomes>(2 * (static_cast<std::size_t>(query.noise_runs) + 1))};
-  in_parallel(runs.outcomes.size(), 0, progress, [&](std::size_t index, const Progress& report) {
+  const auto run = [&](std::size_t index, const Progress& report) {
     Scenario scenario = index % 2 == 0 ? Scenario() : query.candidate;
     scenario.nudge = index / 2;
-    Simulation simulation = simulate(demand, scenario, index == 1 ? saved : nullptr, report);
-    runs.outcomes[index] = outcomes_of(demand, simulation.results, simulation.config_changes);
-    if (index < 2) {
-      audit::add_shortfall(runs.outcomes[index], demand, &simulation.results, simulation.config_changes,
-                           /*by_user=*/true);
-      runs.plain.at(index) = std::move(simulation);
-    }
-  });
+    return simulate(demand, scenario, index == 1 ? saved : nullptr, report);
+  };
+  const auto tally = [&](std::size_t index, const Simulation& simulation) {
+    runs.outcomes[index] = outcomes_of(demand, simulation.results, simulation.config_changes,
+                                       index % 2 == 0 ? nullptr : &runs.plain[0].results);
+  };
+  const double first_part = 1.0 / (query.noise_runs + 2);
+  const auto part_of = [&](double from, double size) {
+    return progress ? Progress([&progress, from, size](double done) { progress(from + done * size); }) : Progress();
+  };
+  in_parallel(2, 0, part_of(0, first_part),
+              [&](std::size_t index, const Progress& report) { runs.plain.at(index) = run(index, report); });
+  in_parallel(runs.outcomes.size() + 1, 0, part_of(first_part, 1 - first_part),
+              [&](std::size_t index, const Progress& report) {
+                if (index == runs.outcomes.size()) {
+                  runs.recorded = recorded_outcomes(demand);
+                  audit::add_shortfall(runs.recorded, demand, nullptr, demand.config_changes, /*by_user=*/true);
+                } else if (index < 2) {
+                  const Simulation& simulation = runs.plain.at(index);
+                  tally(index, simulation);
+                  audit::add_shortfall(runs.outcomes[index], demand, &simulation.results, simulation.config_changes,
+                                       /*by_user=*/true);
+                } else {
+                  tally(index, run(index, report));
+                }
+              });
   return runs;
+}
+
+// Two runs of one day on a real Slurm differ by up to a sixth. Over more days that evens out.
+double least_noise(const Demand& demand, const Runs& runs) {
+  if (!uses_slurms_scheduler(runs.plain[0].config_changes) && !uses_slurms_scheduler(runs.plain[1].config_changes)) {
+    return 0;
+  }
+  const double days =
+      std::chrono::duration<double>(demand.jobs.back().arrival - demand.jobs.front().arrival) / std::chrono::days(1);
+  return 1 / (6 * std::sqrt(std::max(days, 1.0)));
 }
 
 // The band is the wider of the two sides' ranges. A change counts if it is larger, and the ranges do not overlap.
 template <class Pick>
-ReplayReport::Comparison compare(const std::vector<Outcomes>& outcomes, Pick pick) {
-  ReplayReport::Comparison comparison{pick(outcomes[0]), pick(outcomes[1])};
-  if (outcomes.size() == 2 || !comparison.baseline.wait_mean || !comparison.candidate.wait_mean) {
-    return comparison;
-  }
+ReplayReport::Comparison compare(Runs& runs, double least_part, Pick pick) {
   std::array<Duration, 2> least{Duration::max(), Duration::max()};
   std::array<Duration, 2> most{};
-  for (std::size_t index = 0; index < outcomes.size(); ++index) {
-    if (const std::optional<Duration>& wait = pick(outcomes[index]).wait_mean) {
-      least.at(index % 2) = std::min(least.at(index % 2), *wait);
-      most.at(index % 2) = std::max(most.at(index % 2), *wait);
+  for (std::size_t side = 0; side < 2 && runs.outcomes.size() > 2; ++side) {
+    Duration sum{};
+    std::int64_t count = 0;
+    for (std::size_t index = side; index < runs.outcomes.size(); index += 2) {
+      if (const std::optional<Duration>& wait = pick(runs.outcomes[index]).wait_mean) {
+        least.at(side) = std::min(least.at(side), *wait);
+        most.at(side) = std::max(most.at(side), *wait);
+        sum += *wait;
+        ++count;
+      }
     }
+    pick(runs.outcomes[side]).wait_mean_over_runs = count == 0 ? std::nullopt : std::optional(sum / count);
+    pick(runs.recorded).wait_mean_over_runs = pick(runs.recorded).wait_mean;
   }
-  const Duration band = std::max(most[0] - least[0], most[1] - least[1]);
-  const Duration change = std::chrono::abs(*comparison.candidate.wait_mean - *comparison.baseline.wait_mean);
-  comparison.noise = {band, change > band && (least[0] > most[1] || least[1] > most[0])};
+  ReplayReport::Comparison comparison{pick(runs.outcomes[0]), pick(runs.outcomes[1]), std::nullopt,
+                                      pick(runs.recorded)};
+  const std::optional<Duration>& before = comparison.baseline.wait_mean_over_runs;
+  const std::optional<Duration>& after = comparison.candidate.wait_mean_over_runs;
+  if (before && after) {
+    const Duration band =
+        std::max({most[0] - least[0], most[1] - least[1], std::chrono::duration_cast<Duration>(*before * least_part)});
+    const bool gains_by_stranding = *after < *before && comparison.candidate.stranded > 0;
+    const bool lie_apart = least[0] > most[1] || least[1] > most[0];
+    comparison.noise = {band, std::chrono::abs(*after - *before) > band && lie_apart && !gains_by_stranding};
+  }
   return comparison;
+}
+
+template <class Key>
+std::map<Key, ReplayReport::Comparison> compare_each(Runs& runs, double least_part,
+                                                     std::map<Key, Outcome> Outcomes::*group) {
+  std::map<Key, ReplayReport::Comparison> comparisons;
+  for (const auto& [key, outcome] : runs.recorded.*group) {
+    comparisons[key] =
+        compare(runs, least_part, [&, &key = key](Outcomes& run) -> Outcome& { return (run.*group).at(key); });
+  }
+  return comparisons;
 }
 
 void compare_jobs(const Demand& demand, const Runs& runs, ReplayReport& report) {
@@ -85,24 +137,6 @@ void compare_jobs(const Demand& demand, const Runs& runs, ReplayReport& report) 
   }
 }
 
-std::vector<std::string> changes_of(const Scenario& scenario) {
-  std::vector<std::string> changes;
-  for (const PolicyDocument& patch : scenario.overrides) {
-    std::ranges::move(patch.settings(), std::back_inserter(changes));
-  }
-  if (!scenario.cluster.empty()) {
-    Resources total;
-    for (const AgentAdded& agent : scenario.cluster) {
-      total += agent.resources.by_name();
-    }
-    changes.push_back(fmt::format("a cluster of {} agents with {} in all", scenario.cluster.size(), to_text(total)));
-  }
-  if (scenario.split_gangs) {
-    changes.emplace_back("gangs are split");
-  }
-  return changes;
-}
-
 // A weight for a misspelt role would change nothing, and look like proof that the weight does not matter.
 void note_unknown_names(const Demand& demand, const Simulation& candidate, const Simulation& baseline,
                         ReplayReport& report) {
@@ -122,7 +156,7 @@ void note_unknown_names(const Demand& demand, const Simulation& candidate, const
   for (const auto& [user, weight] : after.users) {
     if (!before.users.contains(user) && !report.users.contains(user)) {
       report.notes.push_back(fmt::format("No job of this history is user {}'s; is it spelt right?", quote(user)));
-    } else if (weight != before.weight_of(user, {}) && !after.has_level(Level::user)) {
+    } else if (weight != before.weight_of(user, {}) && !after.has_level(Level::user) && after.slurm == nullptr) {
       report.notes.push_back(
           fmt::format("The weight of user {} has no effect, since user is not among fairness.levels.", quote(user)));
     }
@@ -145,6 +179,25 @@ void note_unrecorded_work(const Demand& demand, const Simulation& baseline, Repl
   }
 }
 
+void add_model_notes(Demand& demand, const ReplayQuery& query, const Opening& opening) {
+  if (!opening.simulated) {
+    demand.notes.emplace_back(
+        uses_slurms_scheduler(demand.config_changes)
+            ? "Both sides are simulated. Each job arrives when it really became eligible, and runs as long as it "
+              "really did."
+            : "Both sides are simulated, with modelled frameworks and without outages or site rules. Compare the "
+              "candidate with the baseline; the record shows how close the model comes.");
+  }
+  if (std::string note = unmodelled_note(demand); !note.empty()) {
+    demand.notes.push_back(std::move(note));
+  }
+  if (demand.resumes_at) {
+    demand.notes.push_back(fmt::format(
+        "Tasks that were running at {} stay where they were and end as recorded. They are not in the figures.",
+        query.zone.rfc3339(*demand.resumes_at)));
+  }
+}
+
 void add_notes(const Demand& demand, const Runs& runs, ReplayReport& report) {
   report.notes = demand.caveats;
   report.caveats = demand.caveats.size();
@@ -158,11 +211,16 @@ void add_notes(const Demand& demand, const Runs& runs, ReplayReport& report) {
     report.notes.insert(report.notes.end(), notes.begin(), notes.end());
   }
   report.warnings = runs.plain[1].warnings;
+  for (const auto& [rule, jobs] : runs.plain[1].refused) {
+    std::ranges::transform(jobs, std::back_inserter(report.refused[rule]),
+                           [&](std::size_t index) { return demand.jobs[index].declared.job; });
+  }
 }
 
 }  // namespace
 
-Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progress& progress) {
+Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progress& progress,
+                  const std::vector<Scenario>& others) {
   Demand demand = demand_of(journal, query.period, query.zone, progress, query.resources);
   if (demand.jobs.empty() || query.period.from > demand.span.to) {
     throw NothingRecorded(
@@ -183,15 +241,19 @@ Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progre
         "Jobs with no recorded wait, which arrive when they started and are left out of the recorded waits: {}.",
         unknown_waits));
   }
-  if (!journal.opening().simulated) {
-    demand.notes.emplace_back(
-        "Both sides are simulated, with modelled frameworks and without outages or site rules. Compare the "
-        "candidate with the baseline; the record shows how close the model comes.");
+  add_model_notes(demand, query, journal.opening());
+  bool needs_past = uses_slurms_scheduler(demand.config_changes);
+  for (const Scenario& scenario : others.empty() ? std::vector{query.candidate} : others) {
+    for (std::string& caveat : setting_caveats(demand, scenario)) {
+      if (std::ranges::count(demand.caveats, caveat) == 0) {
+        demand.caveats.push_back(std::move(caveat));
+      }
+    }
+    needs_past = needs_past ||
+                 (demand.resumes_at && uses_slurms_scheduler(config_changes_under(demand.config_changes, scenario)));
   }
-  if (demand.resumes_at) {
-    demand.notes.push_back(fmt::format(
-        "Tasks that were running at {} stay where they were and end as recorded. They are not in the figures.",
-        query.zone.rfc3339(*demand.resumes_at)));
+  if (demand.resumes_at && needs_past) {
+    demand.past = PastUse(journal, *demand.resumes_at, progress);
   }
   assume(demand, query.assumptions);
   return demand;
@@ -199,7 +261,7 @@ Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progre
 
 ReplayReport replay(const Journal& journal, const ReplayQuery& query, const Progress& progress) {
   const Demand demand = demand_for(journal, query, progress);
-  ReplayReport report{.ledger = journal.head(), .changes = changes_of(query.candidate)};
+  ReplayReport report{.ledger = journal.head(), .changes = query.candidate.changes()};
   std::optional<JournalingAllocator> saved;
   if (query.save) {
     if (demand.resumes_at) {
@@ -211,22 +273,18 @@ ReplayReport replay(const Journal& journal, const ReplayQuery& query, const Prog
     saved = value_or_throw(JournalingAllocator::open(
         *query.save, {.all_at_once = true, .simulated = true, .notes = {origin}, .from_import = demand.from_import}));
   }
-  const Runs runs = run_both_sides(demand, query, saved ? &*saved : nullptr, progress);
+  Runs runs = run_both_sides(demand, query, saved ? &*saved : nullptr, progress);
   if (saved) {
     throw_unless_ok(saved->sync());
   }
-  Outcomes recorded = recorded_outcomes(demand);
-  audit::add_shortfall(recorded, demand, nullptr, demand.config_changes, /*by_user=*/false);
-  report.recorded = recorded.all;
-  report.all = compare(runs.outcomes, [](const Outcomes& run) -> const Outcome& { return run.all; });
-  for (const auto& [role, outcome] : runs.outcomes[0].roles) {
-    report.roles[role] =
-        compare(runs.outcomes, [&role = role](const Outcomes& run) -> const Outcome& { return run.roles.at(role); });
-  }
-  for (const auto& [user, outcome] : runs.outcomes[0].users) {
-    report.users[user] =
-        compare(runs.outcomes, [&user = user](const Outcomes& run) -> const Outcome& { return run.users.at(user); });
-  }
+  const double least_part = least_noise(demand, runs);
+  report.all = compare(runs, least_part, [](Outcomes& run) -> Outcome& { return run.all; });
+  report.roles = compare_each(runs, least_part, &Outcomes::roles);
+  report.users = compare_each(runs, least_part, &Outcomes::users);
+  report.partitions = compare_each(runs, least_part, &Outcomes::partitions);
+  report.qos = compare_each(runs, least_part, &Outcomes::qos);
+  report.recorded = runs.recorded.all;
+  report.fidelity = fidelity_of(demand, runs.recorded, runs.outcomes[0]);
   report.wait_percentiles = {wait_percentiles(demand, nullptr), wait_percentiles(demand, &runs.plain[0].results),
                              wait_percentiles(demand, &runs.plain[1].results)};
   compare_jobs(demand, runs, report);

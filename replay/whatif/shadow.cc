@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ledger/history/provenance.h"
+#include "ledger/import/settings.h"
 #include "ledger/proof/reexecution.h"
 #include "replay/nothing_recorded.h"
 
@@ -64,7 +65,8 @@ class Shadow {
  private:
   const Policy& policy_beside(const Policy& recorded) {
     if (recorded_ != recorded.document) {
-      policy_ = Policy::from(recorded_.emplace(recorded.document).patched_in_turn(overrides_));
+      policy_ = Policy::from(with_settings(recorded_.emplace(recorded.document), overrides_));
+      check_modelled(recorded.document, policy_.document);
     }
     return policy_;
   }

@@ -62,7 +62,8 @@ Json saved(const Outcome& outcome) {
 Outcome outcome_in(const Json& json) {
   Outcome outcome;
   for (const auto& field : outcome_counts) {
-    outcome.*field.member = json.at(place_of(field.key));
+    const bool is_newer = !field.is_in_csv && !json.contains(place_of(field.key));  // than the file
+    outcome.*field.member = is_newer ? 0 : json.at(place_of(field.key)).get<std::uint64_t>();
   }
   for (const auto& field : outcome_times) {
     if (const Json::json_pointer place = place_of(field.key); json.contains(place) && !json.at(place).is_null()) {
@@ -90,7 +91,10 @@ SweepReport read_shard(const std::string& path) {
                        .combinations = json.at("combinations"),
                        .shard = {json.at("shard"), json.at("shards")},
                        .keys = json.at("keys"),
-                       .baseline = outcome_in(json.at("baseline"))};
+                       .baseline = outcome_in(json.at("baseline")),
+                       .changes = json.value("changes", std::vector<std::string>()),
+                       .from = json.value("from", ""),
+                       .to = json.value("to", "")};
     for (const Json& row : json.at("rows")) {
       report.rows.push_back({row.at("combination"), row.at("values"), outcome_in(row.at("outcome"))});
       report.rows.back().values.resize(report.keys.size());
@@ -120,6 +124,9 @@ std::string shard_file(const SweepReport& report) {
               {"shard", report.shard.index},
               {"shards", report.shard.count},
               {"keys", report.keys},
+              {"changes", report.changes},
+              {"from", report.from},
+              {"to", report.to},
               {"baseline", saved(report.baseline)},
               {"rows", rows}}
              .dump(-1, ' ', false, Json::error_handler_t::replace) +

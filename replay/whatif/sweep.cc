@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <future>
 
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
@@ -10,6 +11,7 @@
 #include "ledger/import/settings.h"
 #include "ledger/os/parallel.h"
 #include "replay/audit/shortfall.h"
+#include "replay/whatif/setting_notes.h"
 
 namespace fairledger {
 namespace {
@@ -53,6 +55,17 @@ std::string digest_of(const SweepQuery& query) {
   std::ranges::for_each(replay.candidate.cluster, [&](const AgentAdded& each) {
     text += fmt::format("{} {}\n", each.agent.text(), to_text(each.resources));
   });
+  if (replay.candidate.site != nullptr) {
+    text += with_site({}, *replay.candidate.site).json();
+    std::ranges::for_each(replay.candidate.site->nodes, [&](const auto& node) {
+      text += fmt::format("{} {}\n", node.first.text(), to_text(node.second.first));
+    });
+  }
+  std::ranges::for_each(replay.candidate.added_nodes, [&](const Scenario::AddedNodes& each) {
+    text += fmt::format("+{} {}\n", each.count, each.like.text());
+  });
+  std::ranges::for_each(replay.candidate.removed_nodes,
+                        [&](const AgentId& id) { text += fmt::format("-{}\n", id.text()); });
   std::ranges::for_each(replay.assumptions, [&](const auto& each) {
     text += fmt::format("{} {}\n", each.first.text(), static_cast<int>(each.second));
   });
@@ -60,11 +73,24 @@ std::string digest_of(const SweepQuery& query) {
   return to_hex(Sha256().of({text}));
 }
 
-Outcome outcome_under(const Demand& demand, const Scenario& scenario, const Progress& progress) {
-  const Simulation simulation = simulate(demand, scenario, nullptr, progress);
-  Outcomes outcomes = outcomes_of(demand, simulation.results, simulation.config_changes);
+Outcomes outcomes_with_shortfall(const Demand& demand, const Simulation& simulation, const Simulation* baseline) {
+  Outcomes outcomes = outcomes_of(demand, simulation.results, simulation.config_changes,
+                                  baseline == nullptr ? nullptr : &baseline->results);
   audit::add_shortfall(outcomes, demand, &simulation.results, simulation.config_changes, /*by_user=*/false);
-  return outcomes.all;
+  return outcomes;
+}
+
+// One for each value, with the first of every other key: enough to see what each setting does.
+std::vector<Scenario> sample_scenarios(const SweepQuery& query) {
+  std::vector<Scenario> scenarios;
+  for (std::size_t key = 0; key < query.variations.size(); ++key) {
+    std::vector<std::string> values = values_of(0, query.variations);
+    for (const std::string& value : query.variations[key].values) {
+      values[key] = value;
+      scenarios.push_back(scenario_of(query, values));
+    }
+  }
+  return scenarios;
 }
 
 bool is_no_worse(const Outcome& a, const Outcome& b) {
@@ -99,7 +125,7 @@ std::vector<Variation> parse_variations(const std::vector<std::string>& flags) {
   count_combinations(variations);
   for (const auto& [key, values] : variations) {
     std::ranges::for_each(values, [&key = key](const std::string& value) {
-      Policy::check_keys(parse_setting(fmt::format("{}={}", key, value)));
+      check_setting(parse_setting(fmt::format("{}={}", key, value)));
     });
   }
   return variations;
@@ -107,9 +133,9 @@ std::vector<Variation> parse_variations(const std::vector<std::string>& flags) {
 
 void mark_unbeaten(std::vector<SweepReport::Row>& rows) {
   for (SweepReport::Row& row : rows) {
-    row.unbeaten = std::ranges::none_of(rows, [&](const SweepReport::Row& other) {
-      return is_no_worse(other.outcome, row.outcome) && !is_no_worse(row.outcome, other.outcome);
-    });
+    row.unbeaten = row.outcome.stranded == 0 && std::ranges::none_of(rows, [&](const SweepReport::Row& other) {
+                     return is_no_worse(other.outcome, row.outcome) && !is_no_worse(row.outcome, other.outcome);
+                   });
   }
 }
 
@@ -120,7 +146,11 @@ SweepReport sweep(const Journal& journal, const SweepQuery& query, const Progres
                      .combinations = count_combinations(query.variations),
                      .shard = query.shard};
   std::ranges::transform(query.variations, std::back_inserter(report.keys), &Variation::key);
-  const Demand demand = demand_for(journal, query.replay, progress);
+  const Period& period = query.replay.period;
+  report.changes = query.replay.candidate.changes();
+  report.from = period.from == Period().from ? "" : query.replay.zone.rfc3339(period.from);
+  report.to = period.to == never ? "" : query.replay.zone.rfc3339(period.to);
+  const Demand demand = demand_for(journal, query.replay, progress, sample_scenarios(query));
   report.notes = demand.caveats;
   report.caveats = demand.caveats.size();
   report.notes.insert(report.notes.end(), demand.notes.begin(), demand.notes.end());
@@ -128,15 +158,29 @@ SweepReport sweep(const Journal& journal, const SweepQuery& query, const Progres
        combination += query.shard.count) {
     report.rows.push_back({combination, values_of(combination, query.variations)});
   }
+  std::packaged_task<Simulation(const Progress&)> run_baseline(
+      [&](const Progress& part) { return simulate(demand, {}, nullptr, part); });
+  const std::shared_future<Simulation> baseline = run_baseline.get_future();
+  Fidelity fidelity;
+  // The baseline is begun first, so no row waits for it in vain.
   in_parallel(report.rows.size() + 1, query.threads, progress, [&](std::size_t index, const Progress& part) {
     if (index == 0) {
-      report.baseline = outcome_under(demand, {}, part);
+      run_baseline(part);
+      const Outcomes outcomes = outcomes_with_shortfall(demand, baseline.get(), nullptr);
+      report.baseline = outcomes.all;
+      fidelity = fidelity_of(demand, recorded_outcomes(demand), outcomes);
       return;
     }
     SweepReport::Row& row = report.rows[index - 1];
-    within(fmt::format("with {}", fmt::join(row.values, " and ")),
-           [&] { row.outcome = outcome_under(demand, scenario_of(query, row.values), part); });
+    const Simulation simulation = within(fmt::format("with {}", fmt::join(row.values, " and ")), [&] {
+      return simulate(demand, scenario_of(query, row.values), nullptr, part);
+    });
+    row.outcome = outcomes_with_shortfall(demand, simulation, &std::shared_future(baseline).get()).all;
   });
+  if (fidelity.verdict == Fidelity::Verdict::far || fidelity.verdict == Fidelity::Verdict::rough) {
+    report.notes.insert(report.notes.begin(), fidelity.summary);
+    ++report.caveats;
+  }
   mark_unbeaten(report.rows);
   return report;
 }

@@ -1,6 +1,6 @@
 """Measures speed and memory, and prints the tables of docs/performance.md.
 
-usage: measure.py BUILD_FOLDER [cycles] [logs] [growth] [import] [sacct] [nightly] [daemon]
+usage: measure.py BUILD_FOLDER [cycles] [logs] [growth] [import] [sacct] [nightly] [slurm] [daemon]
 
 `logs` needs two logs of the Parallel Workloads Archive, in the folder that SWF_LOGS names.
 """
@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 from daemon_load import daemon
+from fidelity import slurm
 from gauges import SACCT_HEADER, bytes_in, calibration, command_row, measured, row, sacct_rows, table, write_jobs
 from growth import growth
 
@@ -117,7 +118,7 @@ def nightly(build, folder, _loop_s):
 
 
 def main(build, *names):
-    parts = {"cycles": cycles, "logs": logs, "growth": growth, "import": import_, "sacct": sacct, "nightly": nightly, "daemon": daemon}
+    parts = {"cycles": cycles, "logs": logs, "growth": growth, "import": import_, "sacct": sacct, "nightly": nightly, "slurm": slurm, "daemon": daemon}
     if not set(names) <= parts.keys():
         return __doc__
     loop_s = calibration()

@@ -92,6 +92,29 @@ TEST_F(ReferenceData, BillingAndGpusByTypeEqualSreportFromTheTableAndFromJson) {
   }
 }
 
+TEST_F(ReferenceData, PrioritiesAreThoseOfSprio) {
+  output("import data/slurm/twin/base");
+  std::ifstream samples(path("data/slurm/twin/base/answers/sprio.psv"));
+  int all = 0;
+  int near = 0;
+  for (std::string line; std::getline(samples, line);) {
+    if (const std::vector<std::string_view> fields = split(line, "|"); line.starts_with("20")) {
+      const Json priority = json(fmt::format("explain --job {} --at {}", fields[1], fields[0]))["priority"];
+      near += std::abs(priority["total"].get<double>() / std::stod(std::string(fields[2])) - 1) <= 0.02 ? 1 : 0;
+      ++all;
+    }
+  }
+  EXPECT_GT(all, 100);
+  EXPECT_GE(near, all * 95 / 100);
+}
+
+TEST_F(ReferenceData, ARecordWithPreemptedRunsReplaysAsItsJobs) {
+  output("import data/slurm/twin/preempt");
+  const Json result = json("replay --noise 3");
+  EXPECT_EQ(result["recorded"]["jobs"], 501);
+  EXPECT_NEAR(result["recorded"]["wait_mean_s"].get<double>(), 2597, 1);
+}
+
 TEST_F(ReferenceData, UsageEqualsEveryFigureOfSreport) {
   const std::map<std::string_view, std::string> names{{"cpu", "cpus"}, {"mem", "mem"}, {"gres/gpu", "gpus"}};
   for (const std::string form : {"final.psv", "all.psv", "steps.psv", "epoch.psv", "jobname.psv", "trailing-pipe.psv",

@@ -140,3 +140,18 @@ class Allocation(ProgramTest):
         for line in ("fairledger_offers_total 1", "fairledger_events_total 3", r'fairledger_role_share_ratio{role="odd\"\\role"} 0.25'):
             self.assertIn(line, text.splitlines())
         wait_until(lambda: f"fairledger_ledger_records {self.json('info')['ledger']['size']}\n" in daemon.get("/metrics").text)
+
+    def test_under_slurms_scheduler_a_framework_hears_of_a_preemption(self):
+        daemon = self.serve_fast("--set", "queue.scheduler=slurm", "--set", "slurm.PreemptType=preempt/qos", "--set", "slurm.PreemptMode=REQUEUE")
+        daemon.call("PATCH", "/v1/policy", '{"slurm": {"QOS": {"High": {"preempt": "normal"}}}}').json
+        self.assertEqual(daemon.get("/v1/policy").json["slurm"]["qos"], {"high": {"Preempt": "normal"}})
+        self.assert_refused(daemon.call("PATCH", "/v1/policy", '{"slurm": {"PreemptMode": "GANG"}}'), 400, "not modelled")
+        job = {"framework": "f", "role": "r", "resources": "cpus:8"}
+        daemon.send(agent("a"), framework("f", "r"), event("job_submitted", job="low", **job))
+        daemon.send(answer(daemon.offers("f")[0], {"task": "t", "job": "low", "resources": "cpus:8"}))
+        daemon.send(event("job_submitted", job="urgent", qos="high", **job))
+        news = daemon.get("/v1/offers?framework=f&wait_s=30").json
+        self.assertEqual([each["job"] for each in news["offers"][0]["jobs"] + news["preempted"]], ["urgent", "low"])
+        daemon.send(event("job_submitted", job="low", **job))
+        self.assertNotIn("preempted", daemon.get("/v1/offers?framework=f").json)
+        self.output("verify")

@@ -126,10 +126,14 @@ constexpr auto association_keys = std::to_array<Key>({
     {"MaxTRESPerJob", tres, "", "MaxTRES"},
     {"MaxTRESPerNode", tres},
     {"MaxWall", time, "", "MaxWallDurationPerJob"},
+    {"Parent", Key::Type::name},
     {"Priority", count, "0"},
     {"QOS", words},
     {"Share", share, "1", "Fairshare Shares"},
 });
+
+// The times are Unix seconds.
+constexpr auto reservation_keys = std::to_array<Key>({{"EndTime", count}, {"Nodes", hosts}, {"StartTime", count}});
 
 std::string number_text(std::string_view text, int decimals) {
   const std::optional<Int128> millionths = parse_decimal(text, 6);
@@ -159,11 +163,50 @@ std::string sorted_words(const std::string& text) {
 }  // namespace
 
 std::span<const Key> keys_of(Scope scope) {
-  const std::array<std::span<const Key>, 5> all{cluster_keys, node_keys, partition_keys, qos_keys, association_keys};
+  const std::array<std::span<const Key>, 6> all{cluster_keys, node_keys,        partition_keys,
+                                                qos_keys,     association_keys, reservation_keys};
   return all.at(static_cast<std::size_t>(scope));
 }
 
+std::optional<Scope> scope_below(Scope scope, std::string_view table) {
+  constexpr auto tables =
+      std::to_array<std::tuple<Scope, std::string_view, Scope>>({{Scope::cluster, "account", Scope::association},
+                                                                 {Scope::cluster, "node", Scope::node},
+                                                                 {Scope::cluster, "partition", Scope::partition},
+                                                                 {Scope::cluster, "qos", Scope::qos},
+                                                                 {Scope::cluster, "reservation", Scope::reservation},
+                                                                 {Scope::association, "partition", Scope::association},
+                                                                 {Scope::association, "user", Scope::association}});
+  for (const auto& [outer, word, inner] : tables) {
+    if (outer == scope && word == table) {
+      return inner;
+    }
+  }
+  return std::nullopt;
+}
+
+const Key& known_key(Scope scope, std::string_view name, std::string_view path) {
+  const Key* const key = find_key(scope, name);
+  if (key == nullptr) {
+    std::vector<std::string_view> names;
+    std::ranges::transform(keys_of(scope), std::back_inserter(names), &Key::name);
+    refuse("unknown policy key {}.{}: it is misspelt, or is no setting that fairledger models; expected one of {}",
+           path, quote(name), fmt::join(names, ", "));
+  }
+  return *key;
+}
+
+std::string_view usual_value(Scope scope, std::string_view name) {
+  const std::span<const Key> keys = keys_of(scope);
+  const auto found = std::ranges::find(keys, name, &Key::name);
+  expect(found != keys.end(), "a key is asked for by its own name");
+  return found->usual;
+}
+
 const Key* find_key(Scope scope, std::string_view name) {
+  if (const auto found = std::ranges::find(keys_of(scope), name, &Key::name); found != keys_of(scope).end()) {
+    return &*found;
+  }
   const std::string wanted = lowercase(name);
   for (const Key& key : keys_of(scope)) {
     if (lowercase(key.name) == wanted || std::ranges::count(split(lowercase(key.aliases), " "), wanted) != 0) {
@@ -175,6 +218,9 @@ const Key* find_key(Scope scope, std::string_view name) {
 
 std::string canonical_value(const Key& key, std::string_view text) {
   text = trim(text);
+  if (key.name == "AccountingStorageEnforce" && (is_unset(text) || text == "0")) {
+    return "none";  // where it is not stated at all, we take the limits that are stated to be meant
+  }
   if (is_unset(text)) {
     return "";
   }
@@ -189,9 +235,12 @@ std::string canonical_value(const Key& key, std::string_view text) {
     case flag:
       return flag_text(word);
     case words:
-      return sorted_words(word);
+      return key.name == "AccountingStorageEnforce" && word == "all" ? "associations,limits,qos,safe"
+                                                                     : sorted_words(word);
     case tres:
       return tres_text(parse_tres_limits(text));
+    case Key::Type::name:
+      return std::string(text);
     case hosts:
       return compress_hosts(expand_hosts(text));
     case share:  // some versions of sacctmgr print "parent" as the largest 32-bit number

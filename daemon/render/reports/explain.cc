@@ -53,13 +53,33 @@ std::string standing_text(const View& view, const Explanation& explanation) {
                      holders_text(standing, explanation.by));
 }
 
+std::array<std::pair<std::string_view, std::int64_t>, 7> parts_of(const Priority& priority) {
+  return {{{"age", priority.age},
+           {"fairshare", priority.fairshare},
+           {"job_size", priority.job_size},
+           {"partition", priority.partition},
+           {"qos", priority.qos},
+           {"association", priority.association},
+           {"tres", priority.resources}}};
+}
+
 std::string summary_of(const View& view, const Explanation& explanation) {
   std::string text = explanation.job ? story_text(view, *explanation.job) : "";
+  if (const std::optional<Priority>& priority = explanation.priority) {
+    std::vector<std::string> parts;
+    for (const auto& [name, points] : parts_of(*priority)) {
+      if (points > 0) {
+        parts.push_back(fmt::format("{} {}", name, points));
+      }
+    }
+    text += fmt::format(" At {} its priority was {}{}{}.", view.zone.local(explanation.asked_at.value()),
+                        priority->total, parts.empty() ? "" : ": ", fmt::join(parts, ", "));
+  }
   return explanation.standing ? text + (text.empty() ? "" : " ") + standing_text(view, explanation) : text;
 }
 
 std::string verdict_text(const View& view, const TraceStep& step) {
-  constexpr std::array<std::string_view, 12> phrases{"",
+  constexpr std::array<std::string_view, 14> phrases{"",
                                                      "passed over: its filter covers it",
                                                      "passed over: at its limit",
                                                      "passed over: headroom for others' guarantees",
@@ -70,7 +90,12 @@ std::string verdict_text(const View& view, const TraceStep& step) {
                                                      "passed over: has its fair share",
                                                      "waits: no room",
                                                      "",
-                                                     "waits: would delay the reservation"};
+                                                     "waits: would delay the reservation",
+                                                     "waits: behind a job that has no room",
+                                                     "waits: its nodes are drained or reserved"};
+  if (!step.limit.empty()) {
+    return "waits: " + step.limit;
+  }
   if (step.verdict == Verdict::granted) {
     return fmt::format("granted, bound by {}", to_text(step.bound));
   }
@@ -82,6 +107,9 @@ std::string verdict_text(const View& view, const TraceStep& step) {
 }
 
 std::string shares_text(const TraceStep& step) {
+  if (step.priority) {
+    return fmt::format("priority {}", *step.priority);
+  }
   std::vector<std::string> parts;
   for (const auto& [name, share] : step.standings) {
     const std::string weight =
@@ -143,7 +171,8 @@ void show_text(const View& view, const Explanation& explanation) {
         fmt::format("Cycle {} at {}{}", number(cycle.number), view.zone.local(cycle.time),
                     shown == 0                   ? " had nothing to decide: nothing was free, or nobody wanted offers."
                     : shown < cycle.steps.size() ? fmt::format(", {} of its {} steps:", shown, cycle.steps.size())
-                                                 : ", lowest share first:");
+                    : cycle.steps.front().priority ? ", highest priority first:"
+                                                   : ", lowest share first:");
     view.write((summary.empty() ? "" : "\n") + paragraph(view, heading));
     if (shown > 0) {
       write_steps(view, explanation, {&cycle, 1});
@@ -169,6 +198,12 @@ void write_step(JsonWriter& json, const View& view, const TraceStep& step) {
     json.key("weight").number(share.weight.millionths, Weight::decimals).end_object();
   }
   json.end_array().key("resources").amounts(step.resources).key("verdict").text(to_text(step.verdict));
+  if (step.priority) {
+    json.key("priority").number(*step.priority);
+  }
+  if (!step.limit.empty()) {
+    json.key("limit").text(step.limit);
+  }
   if (step.verdict == Verdict::granted) {
     json.key("bound").text(to_text(step.bound));
   } else if (step.reserved_for != never) {
@@ -203,6 +238,13 @@ void show_json(const View& view, const Explanation& explanation) {
       json.key(key).text_or_null(time ? view.zone.rfc3339(*time) : "");
     }
     json.key("wait_s").raw(job->start ? format_seconds(*job->start - job->arrival) : "null").end_object();
+  }
+  if (const std::optional<Priority>& priority = explanation.priority) {
+    result.key("priority").begin_object().key("total").number(priority->total);
+    for (const auto& [name, points] : parts_of(*priority)) {
+      json.key(name).number(points);
+    }
+    json.end_object();
   }
   if (const std::optional<Finding>& standing = explanation.standing) {
     const auto write_totals = explanation.at ? write_instant : write_seconds;

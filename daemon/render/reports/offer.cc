@@ -24,13 +24,21 @@ void write_offer(JsonWriter& json, const View& view, CycleNumber cycle, Instant 
 }
 
 void show_open_offers(const View& view, const LedgerHead& ledger, const std::vector<AllocatorState::OpenOffer>& offers,
-                      const FrameworkId& framework) {
+                      const std::vector<Preemption>& preempted, const FrameworkId& framework) {
   JsonResult result(view, ledger, {});
   JsonWriter& json = result.key("offers").begin_array();
   for (const AllocatorState::OpenOffer& open : offers) {
     write_offer(result.item(), view, open.cycle, open.made, open.offer, framework);
   }
   json.end_array();
+  if (!preempted.empty()) {
+    result.key("preempted").begin_array();
+    for (const Preemption& each : preempted) {
+      result.item().begin_object().key("job").text(each.job.text()).key("resubmit_at");
+      json.text_or_null(each.resubmit_at ? view.zone.rfc3339(*each.resubmit_at) : "").end_object();
+    }
+    json.end_array();
+  }
   result.finish();
 }
 

@@ -10,6 +10,6 @@ void write_offer(JsonWriter& json, const View& view, CycleNumber cycle, Instant 
 
 // One framework's open offers, shaped as the result of `offers`.
 void show_open_offers(const View& view, const LedgerHead& ledger, const std::vector<AllocatorState::OpenOffer>& offers,
-                      const FrameworkId& framework);
+                      const std::vector<Preemption>& preempted, const FrameworkId& framework);
 
 }  // namespace fairledger::render

@@ -14,8 +14,6 @@ std::optional<double> utilization(const Outcome& outcome, const Kind& name) {
   return available > 0 ? std::optional(outcome.used[name].hours() / available) : std::nullopt;
 }
 
-std::string fraction_text(double part) { return format_decimal(static_cast<Int128>(std::round(part * 1e9)), 9); }
-
 std::vector<Kind> names_in(const std::vector<const Outcome*>& outcomes) {
   std::set<Kind> names;
   for (const Outcome* outcome : outcomes) {
@@ -30,6 +28,16 @@ std::vector<Kind> names_in(const std::vector<const Outcome*>& outcomes) {
 
 }  // namespace
 
+std::string fraction_text(double part) { return format_decimal(static_cast<Int128>(std::round(part * 1e9)), 9); }
+
+void write_fidelity(JsonWriter& json, const Fidelity& fidelity) {
+  json.begin_object().key("verdict").text(to_text(fidelity.verdict));
+  json.key("wait_ratio").raw(fidelity.wait_ratio ? fraction_text(*fidelity.wait_ratio) : "null");
+  json.key("role_error").raw(fidelity.role_error ? fraction_text(*fidelity.role_error) : "null");
+  json.key("missing").texts(fidelity.missing);
+  json.key("summary").text(fidelity.summary).end_object();
+}
+
 void write_outcome(JsonWriter& json, const Outcome& outcome) {
   json.begin_object();
   for (const auto& field : outcome_counts) {
@@ -38,6 +46,9 @@ void write_outcome(JsonWriter& json, const Outcome& outcome) {
   for (const auto& field : outcome_times) {
     const std::optional<Duration>& time = outcome.*field.member;
     json.key(field.key).raw(time ? format_seconds(*time) : "null");
+  }
+  if (outcome.wait_mean_over_runs) {
+    json.key("wait_mean_over_runs_s").seconds(*outcome.wait_mean_over_runs);
   }
   write_seconds(json.key("used"), outcome.used);
   json.key("utilization").begin_object();
@@ -65,6 +76,10 @@ void write_outcomes(const View& view, const std::vector<std::pair<std::string, c
   add_row("jobs finished", [](const Outcome& outcome) {
     return format_number(outcome.finished) + " of " + format_number(outcome.jobs);
   });
+  if (std::ranges::any_of(outcomes, [](const Outcome* outcome) { return outcome->wait_mean_over_runs.has_value(); })) {
+    add_row("mean wait over all runs",
+            [](const Outcome& outcome) { return duration_cell(outcome.wait_mean_over_runs); });
+  }
   for (const auto& field : outcome_times) {
     add_row(field.label, [&](const Outcome& outcome) { return duration_cell(outcome.*field.member); });
   }
@@ -86,7 +101,9 @@ OutcomeColumns::OutcomeColumns(const std::vector<const Outcome*>& outcomes) : na
 
 void OutcomeColumns::add_headings(Table& table) const {
   for (const auto& field : outcome_counts) {
-    table.number_column(field.key);
+    if (field.is_in_csv) {
+      table.number_column(field.key);
+    }
   }
   for (const auto& field : outcome_times) {
     table.number_column(field.key);
@@ -100,7 +117,9 @@ void OutcomeColumns::add_headings(Table& table) const {
 
 void OutcomeColumns::add_cells(Table& table, const Outcome& outcome) const {
   for (const auto& field : outcome_counts) {
-    table << outcome.*field.member;
+    if (field.is_in_csv) {
+      table << outcome.*field.member;
+    }
   }
   for (const auto& field : outcome_times) {
     table << duration_cell(outcome.*field.member);

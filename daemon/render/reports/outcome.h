@@ -6,12 +6,14 @@
 #include <vector>
 
 #include "daemon/render/formats/table.h"
-#include "replay/simulation/outcome.h"
+#include "replay/fidelity.h"
 
 // How outcomes are shown, by `run`, `replay` and `sweep` alike.
 namespace fairledger::render {
 
 void write_outcome(JsonWriter& json, const Outcome& outcome);
+void write_fidelity(JsonWriter& json, const Fidelity& fidelity);
+std::string fraction_text(double part);
 
 // For reading, with a row for each figure and a column for each of these.
 void write_outcomes(const View& view, const std::vector<std::pair<std::string, const Outcome*>>& columns);

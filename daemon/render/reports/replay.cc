@@ -18,17 +18,19 @@ struct Party {
 
   // Of the mean wait. One whose jobs start on one side only has gained or lost the most that can be.
   Duration change() const {
-    const auto& [baseline, candidate, noise] = *comparison;
+    const auto& [baseline, candidate, noise, recorded] = *comparison;
     if (baseline.wait_mean && candidate.wait_mean) {
-      return *candidate.wait_mean - *baseline.wait_mean;
+      return *usual_wait(candidate) - *usual_wait(baseline);
     }
     if (baseline.wait_mean) {
       return longest_duration;
     }
     return candidate.wait_mean ? -longest_duration : Duration();
   }
+  bool gains_by_stranding() const { return change() < Duration::zero() && comparison->candidate.stranded > 0; }
   bool has_moved() const {
-    return change() != Duration::zero() && comparison->noise.value_or(Noise{.detectable = true}).detectable;
+    return change() != Duration::zero() && !gains_by_stranding() &&
+           comparison->noise.value_or(Noise{.detectable = true}).detectable;
   }
 };
 
@@ -49,7 +51,7 @@ constexpr Wording of_the_whole{"the mean wait falls by", "the mean wait rises by
                                "the mean wait shows no detectable change"};
 
 std::string verdict(const Party& party, const Wording& wording = of_a_party) {
-  const auto& [baseline, candidate, noise] = *party.comparison;
+  const auto& [baseline, candidate, noise, recorded] = *party.comparison;
   const auto& [shorter, longer, same, within_noise] = wording;
   const std::string band = noise ? fmt::format(" (noise {})", format_duration(noise->band)) : "";
   const std::string starts = baseline.started == candidate.started
@@ -57,6 +59,9 @@ std::string verdict(const Party& party, const Wording& wording = of_a_party) {
                                  : fmt::format("; {} jobs start, not {}", candidate.started, baseline.started);
   if (!baseline.wait_mean || !candidate.wait_mean) {
     return starts.empty() ? "no job starts" : starts.substr(2);
+  }
+  if (party.gains_by_stranding()) {
+    return "the waits cannot be compared" + starts;
   }
   if (!party.has_moved()) {
     return std::string(noise ? within_noise : same) + band + starts;
@@ -113,9 +118,9 @@ void write_parties(const View& view, std::string_view what, std::vector<Party> p
       .number_column("after")
       .text_column(view.format == Format::html ? "change" : "");
   for (const Party& party : parties) {
-    const auto& [baseline, candidate, noise] = *party.comparison;
-    table << party.name << baseline.jobs << hours_cell(resource, baseline.used) << duration_cell(baseline.wait_mean)
-          << duration_cell(candidate.wait_mean) << verdict_cell(party, scale);
+    const auto& [baseline, candidate, noise, recorded] = *party.comparison;
+    table << party.name << baseline.jobs << hours_cell(resource, baseline.used) << duration_cell(usual_wait(baseline))
+          << duration_cell(usual_wait(candidate)) << verdict_cell(party, scale);
   }
   table.finish();
   if (parties.size() < all) {
@@ -125,10 +130,31 @@ void write_parties(const View& view, std::string_view what, std::vector<Party> p
 }
 
 std::string headline_of(const ReplayReport& report) {
-  return fmt::format("Replayed {} jobs with {}: {} start or end at another time. Overall, {}.",
+  const std::uint64_t stranded = report.all.candidate.stranded;
+  const std::string refusals = stranded == 0 || report.refused.empty()
+                                   ? ""
+                                   : fmt::format(
+                                         " Jobs that would no longer start: {}. They count as waiting to the end, and "
+                                         "others gain the room that they leave.",
+                                         format_number(stranded));
+  return fmt::format("Replayed {} jobs with {}: {} start or end at another time.{} Overall, {}.",
                      format_number(report.all.baseline.jobs),
                      report.changes.empty() ? "no change" : fmt::to_string(fmt::join(report.changes, ", ")),
-                     format_number(report.jobs_changed), verdict({"", &report.all}, of_the_whole));
+                     format_number(report.jobs_changed), refusals, verdict({"", &report.all}, of_the_whole));
+}
+
+// Each way to group the jobs.
+struct Grouping {
+  std::string_view key;
+  std::string_view list;
+  std::vector<Party> parties;
+};
+
+std::array<Grouping, 4> groupings_of(const ReplayReport& report) {
+  return {{{"role", "roles", parties_of(report.roles)},
+           {"user", "users", parties_of(report.users)},
+           {"partition", "partitions", parties_of(report.partitions)},
+           {"qos", "qos", parties_of(report.qos)}}};
 }
 
 void write_sides(const View& view, const ReplayReport& report) {
@@ -138,14 +164,16 @@ void write_sides(const View& view, const ReplayReport& report) {
 
 void show_text(const View& view, const ReplayReport& report) {
   constexpr std::size_t most_shown = 12;
+  view.write(paragraph(view, report.fidelity.summary) + "\n");
   write_caveats(view, report.notes, report.caveats);
   view.write(paragraph(view, headline_of(report)) + "\n");
   write_sides(view, report);
   const Kind resource = main_resource(report.all.baseline.used);
-  for (const auto& [what, parties] :
-       {std::pair("role", parties_of(report.roles)), {"user", parties_of(report.users)}}) {
-    view.write("\n");
-    write_parties(view, what, parties, resource, most_shown);
+  for (const auto& [what, list, parties] : groupings_of(report)) {
+    if (parties.size() > 1 || what == "role" || what == "user") {
+      view.write("\n");
+      write_parties(view, what, parties, resource, most_shown);
+    }
   }
   write_footer(view, report.ledger, report.notes, report.caveats);
 }
@@ -163,13 +191,16 @@ void show_csv(const View& view, const ReplayReport& report) {
   add_row("all", "", "recorded", report.recorded, std::nullopt);
   for (const auto& [by, parties] : {std::pair("all", std::vector<Party>{{"", &report.all}}),
                                     {"role", parties_of(report.roles)},
-                                    {"user", parties_of(report.users)}}) {
+                                    {"user", parties_of(report.users)},
+                                    {"partition", parties_of(report.partitions)},
+                                    {"qos", parties_of(report.qos)}}) {
     for (const auto& [name, comparison] : parties) {
       add_row(by, name, "baseline", comparison->baseline, std::nullopt);
       add_row(by, name, "candidate", comparison->candidate, comparison->noise);
     }
   }
   table.finish();
+  view.aside(report.fidelity.summary);
   write_footer(view, report.ledger, report.notes);
 }
 
@@ -182,6 +213,7 @@ void write_parties(JsonResult& result, std::string_view list, std::string_view k
   JsonWriter& json = result.key(list).begin_array();
   for (const auto& [name, comparison] : parties) {
     result.item().begin_object().key(key).text(name);
+    write_outcome(json.key("recorded"), comparison->recorded);
     write_outcome(json.key("baseline"), comparison->baseline);
     write_outcome(json.key("candidate"), comparison->candidate);
     if (const std::optional<Noise>& noise = comparison->noise) {
@@ -194,6 +226,7 @@ void write_parties(JsonResult& result, std::string_view list, std::string_view k
 
 void show_json(const View& view, const ReplayReport& report) {
   JsonResult result(view, report.ledger, report.notes);
+  write_fidelity(result.key("fidelity"), report.fidelity);
   result.key("changes").texts(report.changes);
   write_outcome(result.key("recorded"), report.recorded);
   write_outcome(result.key("baseline"), report.all.baseline);
@@ -202,9 +235,16 @@ void show_json(const View& view, const ReplayReport& report) {
     write_noise(result.key("noise"), *report.all.noise);
   }
   result.key("jobs_changed").number(report.jobs_changed);
-  write_parties(result, "roles", "role", parties_of(report.roles));
-  write_parties(result, "users", "user", parties_of(report.users));
-  JsonWriter& json = result.key("moved_most").begin_array();
+  for (const auto& [key, list, parties] : groupings_of(report)) {
+    write_parties(result, list, key, parties);
+  }
+  JsonWriter& json = result.key("refused").begin_array();
+  for (const auto& [rule, jobs] : report.refused) {
+    result.item().begin_object().key("rule").text(rule).key("jobs").texts(jobs);
+    json.end_object();
+  }
+  json.end_array();
+  result.key("moved_most").begin_array();
   for (const auto& [job, role, user, before, after] : report.moved_most) {
     result.item()
         .begin_object()
@@ -249,15 +289,29 @@ void show_page(const View& view, const ReplayReport& report) {
   ReplayReport charted = report;
   charted.roles.clear();
   charted.users.clear();
+  charted.partitions.clear();
+  charted.qos.clear();
+  charted.refused.clear();
+  std::vector<std::string> notes = report.notes;
+  const bool is_close = report.fidelity.verdict == Fidelity::Verdict::close;
+  if (!is_close) {
+    notes.insert(notes.begin(), report.fidelity.summary);
+  }
   view.write(html::page_text(
       view, {"replay",
              "Replay",
              "The recorded demand under the recorded policy (baseline), and under a changed one (candidate)",
              report.ledger,
-             report.notes,
-             report.caveats,
+             notes,
+             report.caveats + (is_close ? 0 : 1),
              captured(view, Format::json, [&](const View& json) { show_json(json, charted); }),
-             {{"headline", headline_of(report)},
+             {{"fidelity", is_close ? report.fidelity.summary : ""},
+              {"is_close", is_close},
+              {"headline", headline_of(report)},
+              {"has_partitions", report.partitions.size() > 1},
+              {"partitions", markup_of("partition", parties_of(report.partitions))},
+              {"has_qos", report.qos.size() > 1},
+              {"qos", markup_of("qos", parties_of(report.qos))},
               {"changes", html::prose_list(report.changes)},
               {"has_noise", report.all.noise.has_value()},
               {"sides", html::markup_of(view, [&](const View& page) { write_sides(page, report); })},

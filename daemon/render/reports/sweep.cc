@@ -10,6 +10,19 @@
 namespace fairledger::render {
 namespace {
 
+// What holds beside the varied keys. Empty if nothing does.
+std::string conditions_of(const SweepReport& report) {
+  std::vector<std::string> sentences;
+  if (!report.changes.empty()) {
+    sentences.push_back(fmt::format("Every row but the baseline also has {}.", fmt::join(report.changes, ", ")));
+  }
+  if (!report.from.empty() || !report.to.empty()) {
+    sentences.push_back(fmt::format("The period is from {} to {}.", report.from.empty() ? "the start" : report.from,
+                                    report.to.empty() ? "the end" : report.to));
+  }
+  return fmt::to_string(fmt::join(sentences, " "));
+}
+
 void write_rows(const View& view, const SweepReport& report) {
   const Kind main = main_resource(report.baseline.used);
   const bool is_numbered = view.format == Format::html;  // the chart's labels
@@ -22,7 +35,10 @@ void write_rows(const View& view, const SweepReport& report) {
   table.number_column(hours_unit(main) + " short").text_column("");
   const auto add_figures = [&](const Outcome& outcome, bool is_unbeaten) {
     table << outcome.started << duration_cell(outcome.wait_mean) << duration_cell(outcome.wait_p95)
-          << hours_cell(main, outcome.shortfall) << Cell{.text = is_unbeaten ? "* unbeaten" : "", .tone = Tone::good};
+          << hours_cell(main, outcome.shortfall)
+          << (outcome.stranded > 0
+                  ? Cell{.text = fmt::format("strands {} jobs", format_number(outcome.stranded)), .tone = Tone::bad}
+                  : Cell{.text = is_unbeaten ? "* unbeaten" : "", .tone = Tone::good});
   };
   if (is_numbered) {
     table << Cell{"", "0"};
@@ -41,6 +57,9 @@ void write_rows(const View& view, const SweepReport& report) {
 
 void show_text(const View& view, const SweepReport& report) {
   write_caveats(view, report.notes, report.caveats);
+  if (const std::string conditions = conditions_of(report); !conditions.empty()) {
+    view.write(paragraph(view, conditions) + "\n");
+  }
   write_rows(view, report);
   view.write("\n" + paragraph(view,
                               "* No other setting does better on both waiting and shortfall. `replay --noise` tells a "
@@ -66,11 +85,17 @@ void show_csv(const View& view, const SweepReport& report) {
     columns.add_cells(table << (row.unbeaten ? "true" : "false"), row.outcome);
   }
   table.finish();
+  if (const std::string conditions = conditions_of(report); !conditions.empty()) {
+    view.aside(conditions);
+  }
   write_footer(view, report.ledger, report.notes);
 }
 
 void show_json(const View& view, const SweepReport& report) {
   JsonResult result(view, report.ledger, report.notes);
+  result.key("changes").texts(report.changes);
+  result.key("from").text_or_null(report.from);
+  result.key("to").text_or_null(report.to);
   write_outcome(result.key("baseline"), report.baseline);
   JsonWriter& json = result.key("rows").begin_array();
   for (const SweepReport::Row& row : report.rows) {
@@ -86,17 +111,17 @@ void show_json(const View& view, const SweepReport& report) {
 }
 
 void show_page(const View& view, const SweepReport& report) {
-  view.write(
-      html::page_text(view, {"sweep",
-                             "Sweep",
-                             fmt::format("{} settings of {}, each replayed on the recorded demand",
-                                         format_number(report.rows.size()), fmt::join(report.keys, " and ")),
-                             report.ledger,
-                             report.notes,
-                             report.caveats,
-                             captured(view, Format::json, [&](const View& json) { show_json(json, report); }),
-                             {{"resource", std::string(main_resource(report.baseline.used).text())},
-                              {"rows", html::markup_of(view, [&](const View& page) { write_rows(page, report); })}}}));
+  view.write(html::page_text(
+      view, {"sweep",
+             "Sweep",
+             fmt::format("{} settings of {}, each replayed on the recorded demand. {}",
+                         format_number(report.rows.size()), fmt::join(report.keys, " and "), conditions_of(report)),
+             report.ledger,
+             report.notes,
+             report.caveats,
+             captured(view, Format::json, [&](const View& json) { show_json(json, report); }),
+             {{"resource", std::string(main_resource(report.baseline.used).text())},
+              {"rows", html::markup_of(view, [&](const View& page) { write_rows(page, report); })}}}));
 }
 
 }  // namespace

@@ -88,7 +88,8 @@ class AssociationTable {
         parent_(*table.find({"parentname", "parname"})),
         partition_(table.find({"partition"})) {
     for (std::size_t column = 0; column < table.names().size(); ++column) {
-      if (const slurm::Key* const key = slurm::find_key(slurm::Scope::association, table.names()[column])) {
+      if (const slurm::Key* const key = slurm::find_key(slurm::Scope::association, table.names()[column]);
+          key != nullptr && column != parent_) {
         keys_.emplace_back(column, key);
       }
     }

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ledger/history/observed_history.h"
+#include "replay/demand/demand.h"
+
+namespace fairledger {
+
+// What a simulation of this demand needs, and the ledger lacks, each with the dump that has it.
+std::vector<std::string> missing_from(const ObservedHistory& history, const Demand& demand, bool is_from_slurm);
+
+}  // namespace fairledger

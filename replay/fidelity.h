@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "replay/simulation/outcome.h"
+
+namespace fairledger {
+
+// How close a replay's baseline came to the record. docs/replay.md defines the verdicts.
+struct Fidelity {
+  enum class Verdict : std::uint8_t { close, rough, far, unknown };
+
+  Verdict verdict = Verdict::unknown;
+  std::optional<double> wait_ratio;  // these two are absent if the record has no wait above zero
+  std::optional<double> role_error;
+  std::vector<std::string> missing;
+  std::string summary;  // one sentence
+};
+
+std::string_view to_text(Fidelity::Verdict verdict);
+
+Fidelity fidelity_of(const Demand& demand, const Outcomes& recorded, const Outcomes& baseline);
+
+// Over all runs, if there were several.
+inline std::optional<Duration> usual_wait(const Outcome& outcome) {
+  return outcome.wait_mean_over_runs ? outcome.wait_mean_over_runs : outcome.wait_mean;
+}
+
+}  // namespace fairledger

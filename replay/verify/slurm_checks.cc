@@ -1,0 +1,218 @@
+#include "replay/verify/slurm_checks.h"
+
+#include "allocator/resource_names.h"
+#include "ledger/proof/reexecution.h"
+
+namespace fairledger::audit {
+
+using slurm::Limit;
+
+// In the order in which they override each other.
+std::vector<SlurmChecks::Holder> SlurmChecks::holders_of(const Job& job) const {
+  const Name partition = rules_->partition_of(job.declared);
+  const Name qos = rules_->qos_of(job.declared, job.user);
+  std::vector<Holder> holders{{fmt::format("QOS {}", qos.text()), &rules_->qos(qos).limits, true}};
+  if (const Name& other = rules_->partition(partition).qos; !other.empty() && other != qos) {
+    holders.insert(rules_->qos(qos).flags.contains("overpartqos") ? holders.end() : holders.begin(),
+                   {fmt::format("QOS {}", other.text()), &rules_->qos(other).limits, true});
+  }
+  const Name account = rules_->account_of(job.declared.role);
+  for (const Name& place : {partition, Name()}) {
+    const auto& users = rules_->account(account).users;
+    if (const auto own = users.find({job.user, place}); own != users.end()) {
+      holders.push_back(
+          {fmt::format("user {} in {} {}", job.user.text(), account.text(), place.text()), &own->second.limits, false});
+      break;
+    }
+  }
+  for (Name above = account; !above.empty(); above = rules_->parent_of(above)) {
+    holders.push_back({fmt::format("account {}", above.text()), &rules_->account(above).limits, false});
+  }
+  return holders;
+}
+
+std::string SlurmChecks::scope_of(const Job& job, const Holder& holder, const Limit& limit) const {
+  const bool by_account = limit.per == Limit::Per::account || (!holder.is_qos && limit.per == Limit::Per::user);
+  return fmt::format("{}\n{}\n{}", holder.name,
+                     by_account ? std::string(rules_->account_of(job.declared.role).text()) : "",
+                     limit.per == Limit::Per::user ? job.user.text() : "");
+}
+
+void SlurmChecks::count(const Job& job, const Resources& resources, int sign) {
+  std::set<std::string> scopes;
+  for (const Holder& holder : holders_of(job)) {
+    for (const Limit& limit : *holder.limits) {
+      scopes.insert(scope_of(job, holder, limit));
+    }
+  }
+  for (const std::string& scope : scopes) {
+    Held& held = held_[scope];
+    held.resources = sign > 0 ? held.resources + resources : held.resources - resources;
+    held.jobs[job.declared.job] += sign;
+    if (held.jobs[job.declared.job] == 0) {
+      held.jobs.erase(job.declared.job);
+    }
+  }
+}
+
+void SlurmChecks::count_task(const Holdings::Task& task, int sign) {
+  const auto found = jobs_.find(task.group.job);
+  if (found == jobs_.end()) {
+    return;
+  }
+  Job& job = found->second;
+  if (rules_ != nullptr) {
+    count(job, task.total(), sign);
+  }
+  job.waiting -= sign > 0 ? task.group.count : 0;
+  job.running += sign * task.group.count;
+  if (job.waiting <= 0 && job.running == 0) {
+    jobs_.erase(found);
+  }
+}
+
+void SlurmChecks::follow(const Record& record, const Policy& policy) {
+  if (!std::holds_alternative<Cycle>(record.body) || rules_ == nullptr) {
+    holdings_.follow(record);
+  }
+  const auto* const applied = std::get_if<AppliedEvent>(&record.body);
+  if (applied == nullptr) {
+    return;
+  }
+  if (const auto* const job = std::get_if<JobSubmitted>(&applied->event)) {
+    jobs_[job->job] = {*job, job->user.empty() ? holdings_.own_user(job->framework) : job->user, job->tasks};
+  } else if (const auto* const cancelled = std::get_if<JobCancelled>(&applied->event)) {
+    if (const auto found = jobs_.find(cancelled->job); found != jobs_.end() && found->second.running == 0) {
+      jobs_.erase(found);
+    } else if (found != jobs_.end()) {
+      found->second.waiting = 0;
+    }
+  } else if (policy.slurm != rules_) {
+    rules_ = policy.slurm;
+    held_.clear();
+    sorted_nodes_.clear();
+    for (const auto& [id, task] : holdings_.tasks()) {
+      if (rules_ != nullptr && jobs_.contains(task.group.job)) {
+        count(jobs_.at(task.group.job), task.total(), +1);
+      }
+    }
+  }
+}
+
+void SlurmChecks::check_place(Instant now, const Offer& offer, const Job& job) {
+  const Name name = rules_->partition_of(job.declared);
+  const slurm::Partition& partition = rules_->partition(name);
+  const auto [nodes, is_new] = sorted_nodes_.try_emplace(name);
+  if (is_new && partition.nodes) {
+    nodes->second = *partition.nodes;
+    std::ranges::sort(nodes->second);
+  }
+  if (!partition.is_up || (partition.nodes && !std::ranges::binary_search(nodes->second, offer.agent))) {
+    breaches_.push_back(
+        fmt::format("{} lies outside partition {}, or that is not up", describe(offer), quote(name.text())));
+  }
+  const Duration limit = rules_->time_limit_of(job.declared);
+  const slurm::Qos& qos = rules_->qos(rules_->qos_of(job.declared, job.user));
+  if (limit > partition.max_time.value_or(limit) && !qos.flags.contains("partitiontimelimit")) {
+    breaches_.push_back(fmt::format("{} is for a job that passes its partition's MaxTime", describe(offer)));
+  }
+  const auto has_node = [&](const slurm::Reservation& each) {
+    return std::ranges::count(each.nodes, offer.agent) != 0;
+  };
+  const bool is_in_its_own = std::ranges::any_of(rules_->reservations, [&](const slurm::Reservation& each) {
+    return each.name == job.declared.reservation && each.from <= now && now < each.to && has_node(each);
+  });
+  for (const slurm::Reservation& each : rules_->reservations) {
+    if (!is_in_its_own && each.from < std::min(now + limit, each.to) && now < each.to && has_node(each)) {
+      breaches_.push_back(fmt::format("{} reaches into reservation {}", describe(offer), quote(each.name.text())));
+    }
+  }
+}
+
+// Of the limits on amounts, those on what the job asks for by name.
+void SlurmChecks::check_limits(const Offer& offer, const Job& job) {
+  const JobSubmitted& declared = job.declared;
+  std::vector<const Limit*> overriding;
+  for (const Holder& holder : holders_of(job)) {
+    for (const Limit& limit : *holder.limits) {
+      const bool is_overridden = std::ranges::any_of(overriding, [&](const Limit* other) {
+        return other->measure == limit.measure && other->kind == limit.kind &&
+               (other->per == limit.per || (limit.key == "MaxJobs" && other->per == Limit::Per::account));
+      });
+      const Held& held = held_[scope_of(job, holder, limit)];
+      const Amount asked = declared.resources[limit.kind];
+      bool is_passed = false;
+      if (limit.measure == Limit::Measure::jobs) {
+        is_passed = job.running == 0 && Amount::units(std::ssize(held.jobs)) > limit.bound;
+      } else if (limit.measure == Limit::Measure::held) {
+        is_passed = !asked.is_zero() && held.resources[limit.kind] > limit.bound;
+      } else if (limit.measure == Limit::Measure::job_most) {
+        is_passed = asked * (declared.gang ? offer.jobs.front().count : 1) > limit.bound;
+      } else if (limit.measure == Limit::Measure::wall) {
+        is_passed = rules_->time_limit_of(declared) > std::chrono::minutes(limit.bound / Amount::units(1));
+      }
+      if (is_passed && !is_overridden) {
+        breaches_.push_back(fmt::format("{} passes {} of {}", describe(offer), limit.key, holder.name));
+      }
+    }
+    for (const Limit& limit : *holder.limits) {
+      if (holder.is_qos || !limit.key.starts_with("Grp")) {
+        overriding.push_back(&limit);
+      }
+    }
+  }
+}
+
+void SlurmChecks::check_plan(Instant now, const Cycle& cycle, const PlannedStart& planned) {
+  const auto offer = std::ranges::lower_bound(cycle.offers, planned.offer, {}, &Offer::id);
+  if (offer == cycle.offers.end() || offer->id != planned.offer || offer->jobs.empty() ||
+      !jobs_.contains(offer->jobs.front().job) || !jobs_.contains(planned.job)) {
+    breaches_.push_back(fmt::format("the plan for job {} names no offer or no job", quote(planned.job)));
+  } else if (now + rules_->time_limit_of(jobs_.at(offer->jobs.front().job).declared) > planned.start) {
+    breaches_.push_back(fmt::format("{} delays the planned start of job {}", describe(*offer), quote(planned.job)));
+  }
+}
+
+void SlurmChecks::check_preemption(const Preemption& preemption) {
+  bool is_allowed = jobs_.contains(preemption.job) && jobs_.contains(preemption.by);
+  if (is_allowed) {
+    const Job& victim = jobs_.at(preemption.job);
+    const Job& other = jobs_.at(preemption.by);
+    const auto tier_of = [&](const Job& job) { return rules_->partition(rules_->partition_of(job.declared)).tier; };
+    const slurm::Words& weaker = rules_->qos(rules_->qos_of(other.declared, other.user)).preempts;
+    is_allowed = rules_->preempt_by == slurm::Rules::PreemptBy::partition
+                     ? tier_of(other) > tier_of(victim)
+                     : rules_->preempt_by == slurm::Rules::PreemptBy::qos &&
+                           weaker.contains(rules_->qos_of(victim.declared, victim.user).text());
+  }
+  if (!is_allowed) {
+    breaches_.push_back(fmt::format("job {} may not preempt job {}", quote(preemption.by), quote(preemption.job)));
+  }
+}
+
+std::vector<std::string> SlurmChecks::check(Instant now, const Cycle& cycle) {
+  if (rules_ == nullptr) {
+    return {};
+  }
+  std::ranges::for_each(cycle.timeouts.preempted, [&](const Preemption& each) { check_preemption(each); });
+  holdings_.follow_timeouts(now, cycle.timeouts);
+  std::vector<std::pair<const Job*, const Offer*>> counted;
+  for (const Offer& offer : cycle.offers) {
+    const auto job = offer.jobs.size() == 1 ? jobs_.find(offer.jobs.front().job) : jobs_.end();
+    if (job == jobs_.end()) {
+      breaches_.push_back(fmt::format("{} is not for one waiting job", describe(offer)));
+      continue;
+    }
+    count(job->second, offer.resources, +1);
+    counted.emplace_back(&job->second, &offer);
+    check_place(now, offer, job->second);
+    if (rules_->enforces_limits) {
+      check_limits(offer, job->second);
+    }
+  }
+  std::ranges::for_each(counted, [&](const auto& each) { count(*each.first, each.second->resources, -1); });
+  std::ranges::for_each(cycle.planned, [&](const PlannedStart& each) { check_plan(now, cycle, each); });
+  return std::exchange(breaches_, {});
+}
+
+}  // namespace fairledger::audit
