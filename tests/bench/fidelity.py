@@ -44,4 +44,4 @@ def slurm(build, folder, _loop_s):
                       wait_of(result, "partitions", "partition", "gpu") / mean(run["partitions"]["gpu"] for run in real[case]),
                       wait_of(result, "qos", "qos", "high") / mean(run["qos"]["high"] for run in real[case])]
             row(str(number), case, "; ".join(f"{run['all']:,}" for run in real[case]), f"{wait_of(result):,.0f}",
-                *(f"{error - 1:+.0%}" for error in errors), "{}; {}".format(*verdicts(result, real["base"], real[case])))
+                *(f"{error - 1:+.0%}" if round(error, 2) != 1 else "0%" for error in errors), "{}; {}".format(*verdicts(result, real["base"], real[case])))

@@ -1,5 +1,7 @@
 // Against data that is not ours to ship: Mesos's own offers, public logs and a real Slurm's reports. These skip unless
 // that data lies in ../shared.
+#include <fmt/format.h>
+
 #include <fstream>
 
 #include "allocator/text.h"

@@ -6,7 +6,7 @@ import subprocess
 
 from support import BUILD, SOURCE, ProgramTest
 
-GUIDES = ["README.md", *(f"docs/{name}.md" for name in ("audit", "replay", "usage", "pages", "operations"))]
+GUIDES = ["README.md", *(f"docs/{name}.md" for name in ("audit", "replay", "slurm-guide", "usage", "pages", "operations"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -32,6 +32,8 @@ class Manual(ProgramTest):
     def test_the_guides_show_what_really_happens(self):
         self.blocks_run = 0
         self.output("run", SOURCE / "examples/week.jsonl", "--ledger", "week")
+        (self.folder / "examples").symlink_to(SOURCE / "examples")
+        self.output("import", "examples/slurm-day", "--tz", "UTC", "--ledger", "build/day")
         for name in ("build/week", "cluster"):
             shutil.copytree(self.folder / "week", self.folder / name)
         for guide in (SOURCE / name for name in GUIDES):

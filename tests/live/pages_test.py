@@ -68,7 +68,7 @@ class Pages(BrowserTest):
         self.assertIn(["mean wait", *(result[side]["wait_mean_s"] for side in sides)], self.rows("#sides"))
         for key in ("role", "user"):
             self.assertCountEqual([[row[0], *row[3:5]] for row in self.rows(f"#{key}s tbody")],
-                                  [[row[key], row["baseline"]["wait_mean_s"], row["candidate"]["wait_mean_s"]] for row in result[key + "s"]])
+                                  [[row[key], *(row[side]["wait_mean_over_runs_s"] for side in sides[1:])] for row in result[key + "s"]])
         self.assertEqual([row[0] for row in self.rows("#moved tbody")], [job["job"] for job in result["moved_most"]])
         curves = self.charts("#waits")[0]
         self.assertEqual([curves[side][-6]["x"] for side in sides], [result[side]["wait_p95_s"] for side in sides])

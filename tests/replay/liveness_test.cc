@@ -133,8 +133,11 @@ TEST(PoliteFrameworks, TheClusterIsNeverQuietWhileAWaitingTaskFitsAndItsLedgerRe
     const Simulation again = simulate(recorded, {});
     EXPECT_TRUE(outcomes_of(recorded, again.results, again.config_changes).roles ==
                 outcomes_of(demand, original.results, original.config_changes).roles);
-    EXPECT_TRUE(recorded_outcomes(recorded).roles ==
-                outcomes_of(demand, original.results, original.config_changes).roles);
+    std::map<RoleId, Outcome> simulated = outcomes_of(demand, original.results, original.config_changes).roles;
+    for (auto& [role, outcome] : simulated) {
+      outcome.refused = 0;  // a record shows only that they did not start
+    }
+    EXPECT_TRUE(recorded_outcomes(recorded).roles == simulated);
     ASSERT_FALSE(HasFailure()) << "seed " << seed << ":\n" << log_of(demand);
   }
   EXPECT_GT(quiet_moments, 10 * modes_and_levels);

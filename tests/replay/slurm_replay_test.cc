@@ -144,8 +144,9 @@ TEST_F(SlurmDay, TheVerdictIsCloseOnlyWithTheSitesFiles) {
 // As sprio showed it at that time.
 TEST_F(SlurmDay, ExplainGivesAJobsPriority) {
   const Json priority = json("explain --job 50 --at 2026-03-02T02:02:31")["priority"];
-  EXPECT_NEAR(priority["total"].get<double>(), 9823, 5);
-  EXPECT_NEAR(priority["age"].get<double>(), 181, 5);
+  // Age grows by 7 in each PriorityCalcPeriod, and the record does not say when those began.
+  EXPECT_NEAR(priority["total"].get<double>(), 9823, 7);
+  EXPECT_NEAR(priority["age"].get<double>(), 181, 7);
   for (const auto& [part, points] :
        {std::pair("fairshare", 3846), {"job_size", 47}, {"partition", 750}, {"qos", 5000}}) {
     EXPECT_EQ(priority[part], points) << part;

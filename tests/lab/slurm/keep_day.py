@@ -14,6 +14,8 @@ def waits_in(dump):
     header, *lines = dump.read_text().splitlines()
     waits = defaultdict(lambda: defaultdict(list))
     for job in (dict(zip(header.split("|"), line.split("|"))) for line in lines):
+        if job["Start"] == "None":  # a run that was preempted as it began
+            continue
         wait = (datetime.fromisoformat(job["Start"]) - datetime.fromisoformat(job["Eligible"])).total_seconds()
         for group, name in (("all", ""), ("accounts", job["Account"]), ("partitions", job["Partition"]), ("qos", job["QOS"])):
             waits[group][name].append(wait)
