@@ -97,6 +97,9 @@ paths:
         - $ref: "#/components/parameters/agent_count"
         - $ref: "#/components/parameters/agent_resources"
         - {name: by, in: query, description: "role, user or framework", schema: {type: string}}
+        - $ref: "#/components/parameters/role"
+        - $ref: "#/components/parameters/user"
+        - {name: partition, in: query, description: "Only the findings in this partition", schema: {type: string}}
         - {name: below, in: query, description: "A tenant starves below this part of its entitlement", schema: {type: string}}
         - {name: for, in: query, description: "If that lasts this long", schema: {type: string}}
         - {name: top, in: query, description: "How many findings to give", schema: {type: integer}}
@@ -115,7 +118,7 @@ paths:
         - $ref: "#/components/parameters/role"
         - $ref: "#/components/parameters/user"
         - {name: job, in: query, description: "A job", schema: {type: string}}
-        - {name: at, in: query, description: "The time, for a role, a user, or a job's priority", schema: {type: string}}
+        - {name: at, in: query, description: "One moment, in place of a period", schema: {type: string}}
         - {name: cycle, in: query, description: "A cycle", schema: {type: integer}}
       responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
   /v1/log:
@@ -158,6 +161,7 @@ paths:
         - {name: add_nodes, in: query, description: "N:NODE, for N more like it", schema: {type: array, items: {type: string}}}
         - {name: remove_nodes, in: query, description: "Without these nodes", schema: {type: array, items: {type: string}}}
         - {name: shadow, in: query, description: "Only compare each recorded cycle", schema: {type: boolean}}
+        - {name: keep_unexplained, in: query, description: "Keep the waiting that the record does not explain", schema: {type: boolean}}
         - {name: split_gangs, in: query, description: "Let the tasks of a gang start one by one", schema: {type: boolean}}
       requestBody: {description: "The same parameters, as an object or a form", content: {application/json: {}}}
       responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}

@@ -15,6 +15,17 @@
 // Use against entitlement, and what went wrong. docs/audit.md defines every figure.
 namespace fairledger {
 
+// Whose findings are wanted. A part that is empty takes all.
+struct Narrowing {
+  bool has(const RoleId& other_role, const UserId& other_user) const;
+  // `list` may name several, with commas.
+  bool has_partition(const Name& list) const;
+
+  RoleId role;  // with all below it
+  UserId user;
+  Name partition;
+};
+
 struct AuditQuery {
   Level by = Level::role;
   Period period;
@@ -27,6 +38,7 @@ struct AuditQuery {
   bool with_series = false;
   bool only_at_end = false;     // in place of a period: the last instant that the record knows
   std::vector<Kind> resources;  // of imported jobs' details, these are counted even if they are not shared out
+  Narrowing only;
 };
 
 // Tenants' figures through a period, in steps of equal length.
@@ -58,7 +70,7 @@ constexpr std::size_t cause_count = 7;
 std::string_view to_text(Cause cause);
 
 struct Finding {
-  enum class Kind : std::uint8_t { starvation, unmet_guarantee, overshoot, hoarding, breached_limit };
+  enum class Kind : std::uint8_t { starvation, unmet_guarantee, overshoot, hoarding, breached_limit, out_of_turn };
   struct HeldJob {
     JobId job;
     UserId user;
@@ -71,8 +83,19 @@ struct Finding {
     std::vector<HeldJob> jobs;
   };
 
+  // The priorities are by the site's rules, at the start.
+  struct Turn {
+    JobId job;
+    std::int64_t priority = 0;
+    std::optional<std::int64_t> recorded_priority;
+    JobId delayed;
+    Name delayed_tenant;
+    std::int64_t delayed_priority = 0;
+  };
+
   // In the first two kinds the tenant suffers. In the others it holds too much, and the shortfall is everyone else's.
-  bool is_suffered() const { return kind <= Kind::unmet_guarantee; }
+  static bool is_suffered(Kind kind) { return kind <= Kind::unmet_guarantee; }
+  bool is_suffered() const { return is_suffered(kind); }
 
   Kind kind = Kind::starvation;
   Name tenant;
@@ -84,7 +107,10 @@ struct Finding {
   std::array<ResourceTime, cause_count> causes;  // they add up to the shortfall
   std::vector<Holder> held_by;                   // largest first
   ::fairledger::Kind resource;                   // the one that matters most in it
-  Timeline series;  // only `with_series`: around the period, the tenant and the holders or the victims
+  Timeline series;           // only `with_series`: around the period, the tenant and the holders or the victims
+  std::optional<Turn> turn;  // only for `out_of_turn`
+  bool is_explained = true;  // not if it is of imported history, and mostly idle
+  std::size_t incident = 0;  // from 1
 };
 std::string_view to_text(Finding::Kind kind);
 
@@ -108,7 +134,7 @@ struct AuditReport {
   AuditQuery query;
   Period period;
   std::vector<Row> rows;          // by name
-  std::vector<Finding> findings;  // worst first
+  std::vector<Finding> findings;  // the worst incident first
   std::uint64_t findings_in_all = 0;
 
   // Only `with_series`.
@@ -120,7 +146,8 @@ struct AuditReport {
 AuditReport report_audit(const Journal& journal, const AuditQuery& query, const Progress& progress = {});
 
 // One tenant's shortfall over the whole period, however small, with its causes and holders. A role comes with all below
-// it.
-Finding examine(const Journal& journal, const AuditQuery& query, const Name& tenant, std::vector<std::string>& notes);
+// it. If `needs` is not empty, it speaks only of those resources.
+Finding examine(const Journal& journal, const AuditQuery& query, const Name& tenant, std::vector<std::string>& notes,
+                const std::vector<Kind>& needs = {});
 
 }  // namespace fairledger

@@ -6,6 +6,7 @@
 
 #include "allocator/trace.h"
 #include "replay/audit.h"
+#include "replay/waits.h"
 
 // Why a job waited, where a tenant stood, and how a cycle went. Each refuses what the ledger does not have.
 namespace fairledger {
@@ -23,6 +24,9 @@ struct Explanation {
     std::optional<Instant> start;
     std::optional<Instant> end;            // or when it was withdrawn
     std::optional<JobSubmitted> as_tasks;  // where `declared` has only its totals
+    Instant submit;
+    Instant first_submit;  // of its earlier runs, if it was requeued
+    bool is_held = false;  // it never became eligible
   };
 
   LedgerHead ledger;
@@ -34,10 +38,15 @@ struct Explanation {
   std::vector<TracedCycle> cycles;
   std::optional<Instant> asked_at;   // for a job
   std::optional<Priority> priority;  // of the job then, under Slurm's scheduler
+  std::optional<Waits> waits;        // of a job, or of a tenant in a period
+  std::optional<Waits::Why> reason;  // for a job that waited at `asked_at`
 };
 
 Explanation explain_cycle(const Journal& journal, CycleNumber cycle);
 Explanation explain_tenant(const Journal& journal, Level by, const Name& tenant, Instant at, const Zone& zone);
+// Why its jobs waited in the period.
+Explanation explain_waits(const Journal& journal, Level by, const Name& tenant, const Period& period, const Zone& zone,
+                          const Progress& progress = {});
 // Of jobs that share the id, the last that was submitted in the period, and by `at`.
 Explanation explain_job(const Journal& journal, const JobId& job, const Period& period, const Zone& zone,
                         const Progress& progress = {}, std::optional<Instant> at = std::nullopt);

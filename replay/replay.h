@@ -22,6 +22,7 @@ struct ReplayQuery {
   int noise_runs = 0;
   std::optional<std::filesystem::path> save;  // for the candidate's run, as a ledger
   std::vector<Kind> resources;  // of imported jobs' details, these are counted even if they are not shared out
+  bool keeps_unexplained = false;
 };
 
 // How far the mean wait moves when times are nudged by a few seconds, and whether the change is more than that.

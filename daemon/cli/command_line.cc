@@ -105,6 +105,10 @@ class Command {
   Command& with_split_gangs() {
     return flag("--split-gangs", &Arguments::split_gangs, "Let the tasks of a gang start one by one");
   }
+  Command& with_unexplained() {
+    return flag("--keep-unexplained", &Arguments::keep_unexplained,
+                "Hold each job back for as long as the record does not explain its wait: the cautious estimate");
+  }
   Command& with_assumptions() {
     return values("--assume", &Arguments::assumptions, "FRAMEWORK=HOW",
                   "What one with no recorded queue wanted: backlogged, greedy or satisfied");
@@ -243,6 +247,7 @@ void add_questions(CLI::App& program, Arguments& arguments) {
       .with_cluster()
       .with_site_changes()
       .with_split_gangs()
+      .with_unexplained()
       .with_assumptions()
       .as_report();
   Command(program, arguments, "sweep", "Replay every combination of some settings",
@@ -257,6 +262,7 @@ void add_questions(CLI::App& program, Arguments& arguments) {
       .with_cluster()
       .with_site_changes()
       .with_split_gangs()
+      .with_unexplained()
       .with_assumptions()
       .as_report();
   Command(program, arguments, "audit", "Find who starved, who held their share, and why",
@@ -265,6 +271,9 @@ void add_questions(CLI::App& program, Arguments& arguments) {
       .value("--below", &Arguments::below, "PERCENT", "A tenant starves below this part of its entitlement (50%)...")
       .value("--for", &Arguments::lasting, "TIME", "...if that lasts this long (10m)")
       .value("--top", &Arguments::top, "N", "How many findings to give (5; 20 in HTML, and 100 in JSON)")
+      .value("--role", &Arguments::role, "ROLE", "Only the findings of this role and those below it")
+      .value("--user", &Arguments::user, "USER", "Only the findings of this user; by itself it implies --by user")
+      .value("--partition", &Arguments::partition, "NAME", "Only the findings in this partition")
       .flag("--fail-on-findings", &Arguments::fail_on_findings, "Exit with 1 if there is any")
       .with_policy()
       .with_cluster()
@@ -272,14 +281,13 @@ void add_questions(CLI::App& program, Arguments& arguments) {
       .with_series()
       .as_report();
   Command(program, arguments, "explain", "Say why a job waited, where a tenant stood, or how a cycle went",
-          "explain --ledger week --role studio --at '2026-03-02 09:30'", explain_command)
-      .value("--job", &Arguments::job, "JOB", "This job; with --at, also its priority then")
-      .value("--role", &Arguments::role, "ROLE", "This role, at the time given by --at")
-      .value("--user", &Arguments::user, "USER", "This user, at the time given by --at")
+          "explain --ledger week --role studio --from 2026-03-02 --to 2026-03-03", explain_command)
+      .value("--job", &Arguments::job, "JOB", "Why this job waited; with --at, also its reason and priority then")
+      .value("--role", &Arguments::role, "ROLE", "Why this role's jobs waited; with --at, where it stood then")
+      .value("--user", &Arguments::user, "USER", "The same for a user")
       .value("--at", &Arguments::at, "TIME", "A date, 2026-03-01 14:00, RFC 3339 or Unix seconds")
       .value("--cycle", &Arguments::cycle, "N", "This cycle, chunk by chunk")
-      .with_resources()
-      .as_query();
+      .as_report();
 }
 
 }  // namespace

@@ -46,6 +46,13 @@ std::optional<std::uint64_t> count_in(std::string_view flag, const Arguments::Te
   return count;
 }
 
+Name name_in(std::string_view flag, const Arguments::Text& text) {
+  if (text) {
+    check_name(flag, *text);
+  }
+  return Name(text.value_or(""));
+}
+
 std::optional<Instant> time_in(std::string_view flag, const Arguments::Text& text, const Zone& zone) {
   return text ? std::optional(within(flag, [&] { return TimeParser(zone).parse(*text); })) : std::nullopt;
 }

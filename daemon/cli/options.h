@@ -15,6 +15,8 @@ namespace fairledger::cli {
 std::optional<std::uint64_t> count_in(std::string_view flag, const Arguments::Text& text, std::uint64_t least,
                                       std::uint64_t most = INT64_MAX);
 std::optional<Instant> time_in(std::string_view flag, const Arguments::Text& text, const Zone& zone);
+// Empty if it is not given.
+Name name_in(std::string_view flag, const Arguments::Text& text);
 // Above 0, and up to a day.
 Duration length_in(std::string_view flag, const Arguments::Text& text, Duration usual);
 // Refuses one that the ledger does not have.

@@ -22,7 +22,8 @@ ReplayQuery replay_query_of(const Arguments& arguments) {
       .candidate = scenario_of(arguments),
       .noise_runs = static_cast<int>(count_in("--noise", arguments.noise, 0, ReplayQuery::max_noise_runs).value_or(0)),
       .save = arguments.save,
-      .resources = held_resources_of(arguments)};
+      .resources = held_resources_of(arguments),
+      .keeps_unexplained = arguments.keep_unexplained};
 }
 
 Shard shard_in(const std::string& text) {
@@ -56,7 +57,7 @@ Level level_in(std::string_view text) {
 
 AuditQuery audit_query_of(const Arguments& arguments, render::Format format) {
   const bool is_page = format == render::Format::html;
-  return {.by = level_in(arguments.by.value_or("role")),
+  return {.by = level_in(arguments.by.value_or(arguments.user && !arguments.role ? "user" : "role")),
           .period = period_of(arguments),
           .zone = zone_of(arguments),
           .below = part_in(arguments.below.value_or("50%")),
@@ -68,7 +69,9 @@ AuditQuery audit_query_of(const Arguments& arguments, render::Format format) {
           .ideal = scenario_of(arguments),
           .assumptions = assumptions_of(arguments),
           .with_series = arguments.series || is_page,
-          .resources = held_resources_of(arguments)};
+          .resources = held_resources_of(arguments),
+          .only = {RoleId(name_in("--role", arguments.role)), UserId(name_in("--user", arguments.user)),
+                   name_in("--partition", arguments.partition)}};
 }
 
 Explanation explanation_of(const Arguments& arguments, const Journal& journal) {
@@ -82,8 +85,11 @@ Explanation explanation_of(const Arguments& arguments, const Journal& journal) {
   }
   const Name tenant(arguments.role.value_or(arguments.user.value_or("")));
   check_name("the role or user", tenant.text());
-  return explain_tenant(journal, arguments.role ? Level::role : Level::user, tenant,
-                        time_in("--at", arguments.at, zone).value(), zone);
+  const Level by = arguments.role ? Level::role : Level::user;
+  if (const std::optional<Instant> at = time_in("--at", arguments.at, zone)) {
+    return explain_tenant(journal, by, tenant, *at, zone);
+  }
+  return explain_waits(journal, by, tenant, period_of(arguments), zone, ProgressLine("explaining").callback());
 }
 
 // A link to a page should lead to a page, also when there is nothing to show.
@@ -121,12 +127,12 @@ ExitStatus replay_command(const Arguments& arguments) {
   const ReplayQuery query = replay_query_of(arguments);
   const Journal journal = journal_of(arguments);
   const render::View& view = output.view(journal.opening());
-  if (arguments.shadow && (arguments.noise || query.save || !query.assumptions.empty() ||
-                           query.candidate.changes_nodes() || arguments.site || arguments.split_gangs)) {
+  if (arguments.shadow &&
+      (arguments.noise || query.save || !query.assumptions.empty() || query.candidate.changes_nodes() ||
+       arguments.site || arguments.split_gangs || arguments.keep_unexplained)) {
     refuse(
-        "--shadow changes only the policy; --noise, --save, --assume, --split-gangs, --site and a cluster are for a "
-        "full "
-        "replay");
+        "--shadow changes only the policy; --noise, --save, --assume, --split-gangs, --keep-unexplained, --site and a "
+        "cluster are for a full replay");
   }
   show_or_say_empty(view, journal, "Replay", [&] {
     if (arguments.shadow) {
@@ -194,15 +200,17 @@ ExitStatus audit_command(const Arguments& arguments) {
 ExitStatus explain_command(const Arguments& arguments) {
   const std::array given{arguments.job.has_value(), arguments.role.has_value(), arguments.user.has_value(),
                          arguments.cycle.has_value()};
-  if (std::ranges::count(given, true) != 1 ||
-      (!arguments.job && arguments.at.has_value() != (arguments.role || arguments.user))) {
-    refuse("ask about one of --job J [--at T], --role R --at T, --user U --at T and --cycle N");
+  if (std::ranges::count(given, true) != 1 || (arguments.cycle && arguments.at)) {
+    refuse("ask about one of --job J, --role R and --user U, each with --at T or a period, or about --cycle N");
   }
-  Output output(arguments);
+  Output output(arguments, Output::Formats::with_page);
   const Journal journal = journal_of(arguments);
-  Explanation explanation = explanation_of(arguments, journal);
-  keep_only(choice_of(arguments, journal.opening()), explanation);
-  render::show(output.view(journal.opening()), explanation);
+  const render::View& view = output.view(journal.opening());
+  show_or_say_empty(view, journal, "Why jobs waited", [&] {
+    Explanation explanation = explanation_of(arguments, journal);
+    keep_only(choice_of(arguments, journal.opening()), explanation);
+    render::show(view, explanation);
+  });
   output.finish();
   return ExitStatus::done;
 }

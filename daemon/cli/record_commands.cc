@@ -43,13 +43,6 @@ std::vector<UsageKey> keys_in(std::string_view text) {
   return keys;
 }
 
-Name name_in(std::string_view flag, const Arguments::Text& text) {
-  if (text) {
-    check_name(flag, *text);
-  }
-  return Name(text.value_or(""));
-}
-
 UsageQuery usage_query_of(const Arguments& arguments) {
   UsageQuery query{.period = period_of(arguments),
                    .zone = zone_of(arguments),

@@ -181,7 +181,7 @@ const Row& last_piece(const Row& first, const Row& second) {
     const Row& closed = first.job.end ? first : second;
     const bool went_on = closed.job.end == open.job.start ||
                          (closed.sighting.end == Cut::surely && open.sighting.seen > closed.sighting.seen);
-    return went_on && !(&open == &first && progress_of(closed.job) == RunStage::ended) ? open : closed;
+    return went_on && (&open != &first || progress_of(closed.job) != RunStage::ended) ? open : closed;
   }
   if (!first.job.end) {
     return is_later_news(second, first) ? second : first;

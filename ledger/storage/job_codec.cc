@@ -99,7 +99,7 @@ JobBlock::Texts read_texts(schema::JobBlock::Texts::Reader in, std::size_t rows)
     report_damage("it has more texts than rows");
   }
   JobBlock::Texts texts{{in.getBytes().asChars().begin(), in.getBytes().size()},
-                        read_column(in.getSizes(), in.getValues(), 0, in.getBytes().size()),
+                        read_column(in.getSizes(), in.getValues(), 0, std::ssize(in.getBytes())),
                         read_optional_column(in.getNumbers(), rows, in.getValues())};
   std::partial_sum(texts.ends.begin(), texts.ends.end(), texts.ends.begin());
   if (!texts.ends.empty() && texts.ends.back() != std::ssize(texts.bytes)) {

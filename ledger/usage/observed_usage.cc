@@ -1,6 +1,7 @@
 #include "ledger/usage/observed_usage.h"
 
 #include "ledger/usage/gpu_parts.h"
+#include "ledger/usage/spreading.h"
 
 namespace fairledger {
 namespace {
@@ -155,17 +156,9 @@ class ObservedUsage {
       return;
     }
     const Duration suspended = std::min(Duration(block_->columns[JobBlock::suspended][row]), run.length());
-    // As a difference of running totals, so that the parts add up exactly.
-    const auto spread_over = [&](const Period& part, Int128 whole) {
-      const Int128 length = run.length().count();
-      const auto until = [&](Instant time) {
-        const Int128 passed = (time - run.from).count();
-        return whole / length * passed + whole % length * passed / length;
-      };
-      return whole == 0 ? 0 : until(part.to) - until(part.from);
-    };
+
     tally_.split(*slot, run, [&](UsageFigures& figures, const Period& part, std::uint32_t /*index*/) {
-      const Duration lent(static_cast<Duration::rep>(spread_over(part, suspended.count())));
+      const Duration lent(static_cast<Duration::rep>(spread_over(run, part, suspended.count())));
       const auto add = [&](const Kind& name, Amount amount) {
         // Slurm lends out the cpus of a suspended job, and does not bill for that time.
         const bool is_lent = lent != Duration::zero() && (name == Kind::cpus() || name == billing_);
@@ -178,7 +171,7 @@ class ObservedUsage {
       for (const auto& [name, amount] : wanted_details(row)) {
         if (name.text() == "energy") {  // in joules for the whole run, which are watt-seconds already
           const Int128 all = AmountTime::of(amount, std::chrono::seconds(1)).count;
-          figures.used.add(name, gpu_part.of(name, {spread_over(part, all)}));
+          figures.used.add(name, gpu_part.of(name, {spread_over(run, part, all)}));
         } else {
           add(name, amount);
         }

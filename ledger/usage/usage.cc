@@ -254,7 +254,9 @@ UsageReport report_usage(const Journal& journal, const UsageQuery& query, const 
   const bool is_filtered = !query.role.empty() || !query.user.empty() || !query.partition.empty() || !query.qos.empty();
   if (report.rows.empty() && is_filtered) {
     const KnownNames known = known_names(journal);
-    if (UsageQuery by_path = query; (by_path.role = known.role_named(query.role)) != query.role) {
+    UsageQuery by_path = query;
+    by_path.role = known.role_named(query.role);
+    if (by_path.role != query.role) {
       report = rows_of(journal, by_path, progress);
     }
     warn_of_unknown_names(known, report);

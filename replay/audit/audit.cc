@@ -4,7 +4,11 @@
 
 #include <algorithm>
 
+#include "allocator/role_path.h"
+#include "allocator/text.h"
+#include "ledger/history/known_names.h"
 #include "replay/audit/findings.h"
+#include "replay/audit/incidents.h"
 #include "replay/audit/timeline.h"
 
 namespace fairledger {
@@ -45,16 +49,79 @@ std::string weights_note(const ShareTracker& tracker, const AuditQuery& query) {
                      fmt::join(weights, ", "), more == 0 ? "" : fmt::format(" and {} more", more));
 }
 
-std::vector<AuditReport::Row> rows_of(const ShareTracker& tracker, const std::vector<RowTotals>& totals) {
+std::vector<AuditReport::Row> rows_of(const ShareTracker& tracker, const std::vector<RowTotals>& totals,
+                                      std::map<Name, ResourceTime> further_use) {
   std::vector<AuditReport::Row> rows;
   for (std::size_t index = 0; index < totals.size(); ++index) {
     const auto& [used, entitled, shortfall, excess] = totals[index];
     rows.push_back({tracker.parties()[index].name, used.named(tracker), entitled.named(tracker),
                     shortfall.named(tracker), excess.named(tracker)});
+    rows.back().used += further_use[rows.back().tenant];
   }
   std::erase_if(rows, [](const AuditReport::Row& row) { return row.used.empty() && row.entitled.empty(); });
   std::ranges::sort(rows, {}, &AuditReport::Row::tenant);
   return rows;
+}
+
+void add_stretch(const ShareTracker& tracker, Duration length, std::vector<RowTotals>& totals) {
+  totals.resize(tracker.parties().size());
+  for (const Party* party : tracker.active()) {
+    for (std::size_t r = 0; r < tracker.size(); ++r) {
+      RowTotals& row = totals[party->index];
+      const Int128 used = party->use.exact(r);
+      const Int128 entitled = party->exact_entitled(r);
+      row.used.add(r, used, length);
+      row.entitled.add(r, entitled, length);
+      if (entitled > used) {
+        row.shortfall.add(r, entitled - used, length);
+      } else {
+        row.excess.add(r, used - entitled, length);
+      }
+    }
+  }
+}
+
+// With the role's whole path. A misspelt name would look like proof that nothing was wrong.
+Narrowing checked(const Journal& journal, Narrowing only) {
+  if (only.role.empty() && only.user.empty() && only.partition.empty()) {
+    return only;
+  }
+  const KnownNames known = known_names(journal);
+  only.role = only.role.empty() ? only.role : known.role_named(only.role);
+  for (const auto& [what, name, names] : {std::tuple("role", only.role.name(), &known.roles),
+                                          {"user", only.user.name(), &known.users},
+                                          {"partition", only.partition, &known.partitions}}) {
+    if (!name.empty() && !names->contains(name)) {
+      refuse("unknown {} {}: the ledger has no work of it. {}", what, quote(name.text()), nearest_names(name, *names));
+    }
+  }
+  return only;
+}
+
+void note_what_is_left_out(const std::vector<audit::Episode>& episodes, AuditReport& report) {
+  const Narrowing& only = report.query.only;
+  std::vector<std::string> parts;
+  for (const auto& [what, name] :
+       {std::pair("role", only.role.text()), {"user", only.user.text()}, {"partition", only.partition.text()}}) {
+    if (!name.empty()) {
+      parts.push_back(fmt::format("{} {}", what, quote(name)));
+    }
+  }
+  if (!parts.empty()) {
+    report.notes.push_back(fmt::format("The findings are only those of {}; the other figures are of the whole cluster.",
+                                       fmt::join(parts, " and ")));
+  }
+  if (!report.period.empty() && report.period.length() < report.query.lasting) {
+    report.notes.push_back(fmt::format("The period is shorter than the {} that a finding must last; --for sets that.",
+                                       format_duration(report.query.lasting)));
+  }
+  if (episodes.size() > report.findings.size()) {
+    const auto turns = std::ranges::count(episodes, Finding::Kind::out_of_turn, &audit::Episode::kind) -
+                       std::ranges::count(report.findings, Finding::Kind::out_of_turn, &Finding::kind);
+    report.notes.push_back(
+        fmt::format("These are the worst {} of {} findings; --top gives more.{}", report.findings.size(),
+                    episodes.size(), turns == 0 ? "" : fmt::format(" Starts out of turn among the rest: {}.", turns)));
+  }
 }
 
 Progress pass_of(const Progress& progress, const AuditQuery& query, int pass) {
@@ -71,67 +138,61 @@ std::string_view to_text(Cause cause) {
 }
 
 std::string_view to_text(Finding::Kind kind) {
-  constexpr std::array names{"starvation", "unmet_guarantee", "overshoot", "hoarding", "breached_limit"};
+  constexpr std::array names{"starvation", "unmet_guarantee", "overshoot", "hoarding", "breached_limit", "out_of_turn"};
   return names.at(static_cast<std::size_t>(kind));
 }
 
-AuditReport report_audit(const Journal& journal, const AuditQuery& query, const Progress& progress) {
+bool Narrowing::has(const RoleId& other_role, const UserId& other_user) const {
+  return (role.empty() || is_within(other_role.text(), role.text())) && (user.empty() || other_user == user);
+}
+
+bool Narrowing::has_partition(const Name& list) const {
+  return partition.empty() || std::ranges::count(split(list.text(), ","), partition.text()) != 0;
+}
+
+AuditReport report_audit(const Journal& journal, const AuditQuery& asked, const Progress& progress) {
+  AuditQuery query = asked;
+  query.only = checked(journal, asked.only);
   const std::unique_ptr<audit::Feed> feed = audit::feed_of(journal, query);
   audit::EpisodeFinder finder(query);
   std::vector<RowTotals> totals;
   ShareTracker tracker(query.by, feed->period, [&](const Period& stretch) {
     tracker.settle();
-    totals.resize(tracker.parties().size());
-    for (const Party* party : tracker.active()) {
-      for (std::size_t r = 0; r < tracker.size(); ++r) {
-        RowTotals& row = totals[party->index];
-        const Int128 used = party->use.exact(r);
-        const Int128 entitled = party->exact_entitled(r);
-        row.used.add(r, used, stretch.length());
-        row.entitled.add(r, entitled, stretch.length());
-        if (entitled > used) {
-          row.shortfall.add(r, entitled - used, stretch.length());
-        } else {
-          row.excess.add(r, used - entitled, stretch.length());
-        }
-      }
-    }
+    add_stretch(tracker, stretch.length(), totals);
     finder.see(tracker, stretch);
   });
+  tracker.notes_members = !query.only.role.empty() || !query.only.user.empty();
   feed->play(tracker, {}, pass_of(progress, query, 0));
-  std::vector<audit::Episode> episodes = finder.finish();
+  std::vector<audit::Episode> episodes = finder.finish(tracker);
+  std::ranges::move(feed->starts_out_of_turn(), std::back_inserter(episodes));
+  std::ranges::stable_sort(episodes, {}, [](const audit::Episode& episode) {
+    return std::tuple(-static_cast<float>(episode.harm), episode.kind, episode.period.from, episode.tenant);
+  });
   AuditReport report{.ledger = journal.head(),
                      .notes = feed->caveats,
                      .demand_known = feed->demand_known,
                      .query = query,
                      .period = feed->period,
-                     .rows = rows_of(tracker, totals),
+                     .rows = rows_of(tracker, totals, feed->use_beyond_instants()),
                      .findings_in_all = episodes.size()};
   report.notes.push_back(weights_note(tracker, query));
   report.caveats = feed->caveats.empty() ? 0 : report.notes.size();
   report.notes.insert(report.notes.end(), feed->notes.begin(), feed->notes.end());
-  if (!report.period.empty() && report.period.length() < query.lasting) {
-    report.notes.push_back(fmt::format("The period is shorter than the {} that a finding must last; --for sets that.",
-                                       format_duration(query.lasting)));
-  }
-  if (episodes.size() > query.most_findings) {
-    report.notes.push_back(
-        fmt::format("These are the worst {} of {} findings; --top gives more.", query.most_findings, episodes.size()));
-    episodes.resize(query.most_findings);
-  }
-  report.findings = audit::findings_of(*feed, query.by, episodes, pass_of(progress, query, 1));
+  report.findings = audit::worst_findings(*feed, query, episodes, pass_of(progress, query, 1));
+  note_what_is_left_out(episodes, report);
   if (query.with_series && !report.period.empty()) {
     audit::add_timelines(*feed, report, pass_of(progress, query, 2));
   }
   return report;
 }
 
-Finding examine(const Journal& journal, const AuditQuery& query, const Name& tenant, std::vector<std::string>& notes) {
+Finding examine(const Journal& journal, const AuditQuery& query, const Name& tenant, std::vector<std::string>& notes,
+                const std::vector<Kind>& needs) {
   const std::unique_ptr<audit::Feed> feed = audit::feed_of(journal, query);
   notes.insert(notes.end(), feed->caveats.begin(), feed->caveats.end());
   notes.insert(notes.end(), feed->notes.begin(), feed->notes.end());
   return audit::findings_of(*feed, query.by,
-                            {{Finding::Kind::starvation, tenant, feed->period, 0, query.by == Level::role}}, {})
+                            {{Finding::Kind::starvation, tenant, feed->period, 0, query.by == Level::role}}, {}, needs)
       .front();
 }
 

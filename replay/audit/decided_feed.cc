@@ -3,6 +3,7 @@
 #include "allocator/role_path.h"
 #include "ledger/history/provenance.h"
 #include "ledger/import/settings.h"
+#include "replay/audit/declared_demand.h"
 #include "replay/audit/feed.h"
 #include "replay/audit/recount.h"
 
@@ -14,35 +15,43 @@ void add(Vector& sum, const Vector& more) { std::ranges::transform(sum, more, su
 class DecidedFeed : public Feed {
  public:
   DecidedFeed(const Journal& journal, const AuditQuery& query) : journal_(journal), query_(query) {
-    if (!query.ideal.cluster.empty()) {
-      refuse("this ledger records its agents; to try another cluster, use `replay`");
-    }
     period = audited_period(query, decided_span(journal), HistoryKind::decided);
     notes = opening_notes(journal);
-    if (auto snapshot = journal.snapshot_before(journal.seek(period.from))) {
-      std::tie(start_, start_state_) = *std::move(snapshot);
-    }
-    find_frameworks();
+    find_start();
+    note_frameworks();
   }
 
   void play(ShareTracker& tracker, const OnRun& on_run, const Progress& progress) override {
     const auto changed = [&](const Tenant& tenant, Recount::Holding holding, const Resources& amounts, int sign) {
-      constexpr std::array figures{&Party::waiting, &Party::offered, &Party::use};
-      tracker.change(tracker.party(tenant), figures.at(static_cast<std::size_t>(holding)), amounts, sign);
+      Party& party = tracker.party(tenant);
+      tracker.change(party, holding == Recount::Holding::offered ? &Party::offered : &Party::use, amounts, sign);
+      if (answer_) {
+        Resources& sum = sign < 0 ? answer_->given_up : answer_->taken;
+        sum += amounts.by_name();
+        answer_->party = sign < 0 ? &party : answer_->party;
+      }
     };
     const auto ended = [&](const Holdings::Task& task, Instant end) {
       if (on_run) {
         const JobId job = task.group.job.empty() ? JobId(task.group.task.name()) : task.group.job;
-        on_run(tenant_of(task), job, {task.started, end}, task.total());
+        on_run({tenant_of(task), job, {task.started, end}, task.total()});
       }
     };
-    Recount& state = state_.emplace(Recount::Listener{changed, ended});
+    const auto waits = [&](const Recount::Job& job, TaskCount change) { demand_->change(job, change); };
+    Recount& state = state_.emplace(Recount::Listener{changed, ended, waits});
+    demand_.emplace(state, tracker);
+    now_ = Instant::min();
+    declined_.clear();
+    declaring_.clear();
+    for (const AllocatorState::Framework& framework : start_state_.frameworks) {
+      if (framework.has_declared_jobs) {
+        declaring_.insert(framework.declared.framework);
+      }
+    }
     wanting_more_.clear();
     down_until_ = Instant::min();
     state.start_from(start_state_);
-    take_config(tracker);
-    std::ranges::for_each(start_state_.frameworks,
-                          [&](const AllocatorState::Framework& f) { review(tracker, f.declared.framework); });
+    take_policy(tracker);
     journal_.scan({.from = start_, .progress = progress}, [&](LedgerSize /*position*/, const Record& record) {
       advance(tracker, std::min(record.time, tracker.period().to));
       if (record.time < tracker.period().to) {
@@ -72,6 +81,11 @@ class DecidedFeed : public Feed {
       return found;
     }
     sort_free(tracker, wants, found);
+    for (const auto& [party, resources] : declined_) {
+      if (!is_victim(party->name.text())) {
+        found.declined[party->name] = resources;
+      }
+    }
     const Ceiling allowance = allowance_of(wants.front().framework_role.second);
     for (std::size_t r = 0; r < tracker.size(); ++r) {
       if (const std::optional<Amount> allowed = allowance[tracker.names()[r]]) {
@@ -97,45 +111,104 @@ class DecidedFeed : public Feed {
     TaskCount needed() const { return job == nullptr ? 1 : job->next_tasks(); }
   };
 
-  void find_frameworks() {
+  // What an answer does to the open offers.
+  struct AnswerSums {
+    const Party* party = nullptr;
+    Resources given_up;
+    Resources taken;
+  };
+
+  // Whether a framework without jobs wants more follows from its last answer, which a snapshot does not have.
+  bool has_all_last_answers() const {
+    std::set<Recount::FrameworkRole> unknown;
+    for (const auto& [declared, suppressed, has_declared_jobs] : start_state_.frameworks) {
+      for (const RoleId& role :
+           has_declared_jobs || journal_.opening().simulated ? std::vector<RoleId>() : declared.roles) {
+        if (std::ranges::count(suppressed, role) == 0) {
+          unknown.emplace(declared.framework, role);
+        }
+      }
+    }
+    const auto strike_off = [&](const auto& event) {
+      if constexpr (requires { event.answer; }) {
+        unknown.erase({event.answer.framework, event.answer.role});
+      }
+    };
+    journal_.scan({.from = start_, .with_offers = false}, [&](LedgerSize /*position*/, const Record& record) {
+      const auto* const applied = std::get_if<AppliedEvent>(&record.body);
+      if (applied != nullptr && record.time <= period.from && !applied->effects.lost) {
+        std::visit(strike_off, applied->event);
+      }
+      return record.time <= period.from && !unknown.empty();
+    });
+    return unknown.empty();
+  }
+
+  void find_start() {
+    const LedgerSize near = journal_.seek(period.from);
+    for (LedgerSize back = 0;; back = 2 * (near - start_) + 1) {
+      auto snapshot = back < near ? journal_.snapshot_before(near - back) : std::nullopt;
+      std::tie(start_, start_state_) = std::move(snapshot).value_or(std::pair<LedgerSize, AllocatorState>());
+      if (start_ == 0 || has_all_last_answers()) {
+        return;
+      }
+    }
+  }
+
+  void note_frameworks() {
     std::set<FrameworkId> all;
+    std::set<FrameworkId> declaring;
     for (const AllocatorState::Framework& framework : start_state_.frameworks) {
       all.insert(framework.declared.framework);
       if (framework.has_declared_jobs) {
-        declaring_.insert(framework.declared.framework);
+        declaring.insert(framework.declared.framework);
       }
     }
+    const auto note = Overloaded{[&](const FrameworkAdded& added) { all.insert(added.framework); },
+                                 [&](const JobSubmitted& job) { declaring.insert(job.framework); }, [](const auto&) {}};
     const bool is_known = journal_.opening().simulated && query_.assumptions.empty();  // a model declares all its jobs
-    journal_.scan({.from = start_, .to = is_known ? 0 : UINT64_MAX, .with_offers = false}, [&](LedgerSize /*position*/,
-                                                                                               const Record& record) {
-      if (const auto* const applied = std::get_if<AppliedEvent>(&record.body)) {
-        std::visit(Overloaded{[&](const FrameworkAdded& added) { all.insert(added.framework); },
-                              [&](const JobSubmitted& job) { declaring_.insert(job.framework); }, [](const auto&) {}},
-                   applied->event);
-      }
-      return record.time < period.to;
-    });
+    journal_.scan({.from = start_, .to = is_known ? 0 : UINT64_MAX, .with_offers = false},
+                  [&](LedgerSize /*position*/, const Record& record) {
+                    const auto* const applied = std::get_if<AppliedEvent>(&record.body);
+                    if (applied != nullptr && record.time < period.to) {
+                      std::visit(note, applied->event);
+                    }
+                    return record.time < period.to;
+                  });
     std::ranges::move(assumption_notes(query_.assumptions, all), std::back_inserter(notes));
-    if (!journal_.opening().simulated && all.size() > declaring_.size()) {
+    if (!journal_.opening().simulated && all.size() > declaring.size()) {
       notes.emplace_back(
-          "A framework that declares no jobs is taken to want more for as long as it neither suppresses nor declines.");
+          "A framework that has declared no jobs is taken to want more for as long as it neither suppresses nor "
+          "declines.");
     }
   }
 
-  void take_config(ShareTracker& tracker) const {
-    tracker.set_capacity(state_->cluster());
-    if (tracker.policy().document != state_->policy.document || !query_.ideal.overrides.empty()) {
-      tracker.set_policy(Policy::from(with_settings(state_->policy.document, query_.ideal.overrides)));
-    }
+  void take_policy(ShareTracker& tracker) {
+    tracker.set_policy(Policy::from(with_settings(state_->policy.document, query_.ideal.overrides)));
+    std::ranges::for_each(state_->frameworks, [&](const auto& entry) { review(tracker, entry.first); });
   }
 
-  void advance(ShareTracker& tracker, Instant time) const {
+  void advance(ShareTracker& tracker, Instant time) {
+    if (std::exchange(now_, time) != time) {
+      demand_->settle();
+    }
     tracker.advance(std::min(time, down_until_));
     tracker.advance(time);
   }
 
+  // What the answer gives back is free again, but nobody else can get it before the next cycle.
+  void follow_answer(const Record& record) {
+    answer_.emplace();
+    state_->follow(record);
+    if (const Resources declined = answer_->given_up - answer_->taken; !declined.empty()) {
+      declined_[answer_->party] += declined;
+    }
+    answer_.reset();
+  }
+
   void follow(ShareTracker& tracker, const Record& record) {
     if (const auto* const cycle = std::get_if<Cycle>(&record.body)) {
+      declined_.clear();
       state_->follow_timeouts(record.time, cycle->timeouts);
       for (const Offer& offer : cycle->offers) {
         if (offer.chunks == 1) {
@@ -145,15 +218,28 @@ class DecidedFeed : public Feed {
       }
       return;
     }
-    state_->follow(record);
-    if (const auto* const downtime = std::get_if<Gap>(&record.body)) {
-      down_until_ = downtime->until;
-    } else if (const auto* const applied = std::get_if<AppliedEvent>(&record.body)) {
-      if (is_config_change(applied->event)) {
-        take_config(tracker);
-      }
-      std::visit([&](const auto& event) { review_sender(tracker, event); }, applied->event);
+    const auto* const applied = std::get_if<AppliedEvent>(&record.body);
+    if (applied == nullptr) {
+      const auto* const downtime = std::get_if<Gap>(&record.body);
+      down_until_ = downtime == nullptr ? down_until_ : downtime->until;
+      return;
     }
+    const Event& event = applied->event;
+    if (std::holds_alternative<Accept>(event) || std::holds_alternative<Decline>(event)) {
+      follow_answer(record);
+    } else {
+      state_->follow(record);
+    }
+    if (const auto* const job = std::get_if<JobSubmitted>(&event)) {
+      declaring_.insert(job->framework);
+    } else if (const auto* const removed = std::get_if<FrameworkRemoved>(&event)) {
+      declaring_.erase(removed->framework);
+    } else if (std::holds_alternative<PolicyChanged>(event)) {
+      take_policy(tracker);
+    } else if (is_config_change(event)) {
+      demand_->note_agent_change();
+    }
+    std::visit([&](const auto& each) { review_sender(tracker, each); }, event);
   }
 
   void review_sender(ShareTracker& tracker, const auto& event) {
@@ -164,9 +250,9 @@ class DecidedFeed : public Feed {
     }
   }
 
-  // Works out again in which roles a framework that declares no jobs wants more.
+  // Works out again in which roles a framework that has declared no jobs wants more. In task mode, it wants nothing.
   void review(ShareTracker& tracker, const FrameworkId& id) {
-    if (journal_.opening().simulated || declaring_.contains(id)) {
+    if (journal_.opening().simulated) {
       return;
     }
     for (auto entry = wanting_more_.lower_bound({id, {}}); entry != wanting_more_.end() && entry->first.first == id;
@@ -174,13 +260,17 @@ class DecidedFeed : public Feed {
       tracker.change_wanting_more(*entry->second, -1);
     }
     const auto framework = state_->frameworks.find(id);
+    if (framework == state_->frameworks.end() || declaring_.contains(id)) {
+      return;
+    }
     const auto assumed = query_.assumptions.find(id);
-    for (const RoleId& role : framework == state_->frameworks.end() ? std::vector<RoleId>() : framework->second.roles) {
+    for (const RoleId& role : framework->second.roles) {
       const Recount::FrameworkRole framework_role{id, role};
       bool wants_more = false;
       if (assumed != query_.assumptions.end()) {
         wants_more = assumed->second != Assumption::satisfied;
-      } else if (state_->wanting_offers.contains(framework_role)) {
+      } else if (state_->wanting_offers.contains(framework_role) &&
+                 state_->policy.offers.chunk.mode != Chunk::Mode::task) {
         wants_more = !state_->subscriptions.at(framework_role).has_declined;
       }
       if (wants_more) {
@@ -295,9 +385,13 @@ class DecidedFeed : public Feed {
   const AuditQuery& query_;
   LedgerSize start_ = 0;
   AllocatorState start_state_;
-  std::set<FrameworkId> declaring_;
 
   std::optional<Recount> state_;
+  std::optional<DeclaredDemand> demand_;
+  Instant now_;
+  std::set<FrameworkId> declaring_;
+  std::optional<AnswerSums> answer_;                       // while one is followed
+  absl::flat_hash_map<const Party*, Resources> declined_;  // since the last cycle
   std::map<Recount::FrameworkRole, Party*> wanting_more_;
   Instant down_until_;
 };

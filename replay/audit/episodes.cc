@@ -19,6 +19,19 @@ double share_above(const ShareTracker& tracker, const Vector& more, const Vector
   return tracker.dominant_share([&](std::size_t r) { return more[r] - less[r]; });
 }
 
+bool is_about(const Episode& episode, const Party& party) {
+  return episode.with_subroles ? is_within(party.name.text(), episode.tenant.text()) : party.name == episode.tenant;
+}
+
+// Whether it goes short in the partition, or for a holder, whether it runs anything there.
+bool is_off_its_share_in(const Narrowing& only, const Episode& episode, const Party& party) {
+  return std::ranges::any_of(party.kinds, [&](const WorkKind& kind) {
+    const auto is_near = [](double running, double entitled) { return entitled < running + 0.5; };
+    return kind.is_active && only.has_partition(kind.partition) &&
+           (!Finding::is_suffered(episode.kind) || !std::ranges::equal(kind.leaf.running, kind.leaf.entitled, is_near));
+  });
+}
+
 }  // namespace
 
 Subtree subtree_of(const ShareTracker& tracker, const RoleId& role) {
@@ -42,12 +55,16 @@ Subtree subtree_of(const ShareTracker& tracker, const RoleId& role) {
   return subtree;
 }
 
-void EpisodeFinder::extend(const Key& key, double share) {
+void EpisodeFinder::extend(const ShareTracker& tracker, const Key& key, double share) {
   Episode& episode = open_
                          .try_emplace(key, Episode{key.first, key.second, stretch_, 0,
                                                    key.first == unmet_guarantee || key.first == breached_limit})
                          .first->second;
   episode.period.to = stretch_.to;
+  episode.is_in_partition = episode.is_in_partition || query_.only.partition.empty() ||
+                            std::ranges::any_of(tracker.active(), [&](const Party* party) {
+                              return is_about(episode, *party) && is_off_its_share_in(query_.only, episode, *party);
+                            });
   episode.harm += share * std::chrono::duration<double>(stretch_.length()).count();
 }
 
@@ -60,7 +77,7 @@ void EpisodeFinder::see(const ShareTracker& tracker, const Period& stretch) {
   for (const Party* party : tracker.active()) {
     all_short += short_by(*party);
     if (tracker.dominant_share(party->use) < query_.below * tracker.dominant_share(party->entitled) * (1 - 1e-12)) {
-      extend({starvation, party->name}, short_by(*party));
+      extend(tracker, {starvation, party->name}, short_by(*party));
     }
   }
   if (all_short > 0) {
@@ -86,7 +103,7 @@ void EpisodeFinder::see_holder(const ShareTracker& tracker, const Party& party, 
     return;
   }
   if (const double offered = tracker.dominant_share(party.offered); offered >= least_hoard) {
-    extend({hoarding, party.name}, std::min(offered, others_short));
+    extend(tracker, {hoarding, party.name}, std::min(offered, others_short));
   }
   const double held = tracker.dominant_share([&](std::size_t r) { return party.use[r] + party.offered[r]; });
   const double entitled = tracker.dominant_share(party.entitled);
@@ -96,17 +113,17 @@ void EpisodeFinder::see_holder(const ShareTracker& tracker, const Party& party, 
   };
   if (is_far_above(held) &&
       (open_.contains({overshoot, party.name}) || std::ranges::any_of(tracker.single_grants(), leaps))) {
-    extend({overshoot, party.name}, std::min(held - entitled, others_short));
+    extend(tracker, {overshoot, party.name}, std::min(held - entitled, others_short));
   }
 }
 
 void EpisodeFinder::see_quota(const ShareTracker& tracker, const RoleId& role, const Claimant& node) {
   const Subtree subtree = subtree_of(tracker, role);
   if (const double unmet = share_above(tracker, subtree.guaranteed, subtree.use); unmet > 0) {
-    extend({unmet_guarantee, role.name()}, unmet);
+    extend(tracker, {unmet_guarantee, role.name()}, unmet);
   }
   if (!std::ranges::equal(subtree.governed, node.limit, std::less_equal())) {
-    extend({breached_limit, role.name()}, share_above(tracker, subtree.governed, node.limit));
+    extend(tracker, {breached_limit, role.name()}, share_above(tracker, subtree.governed, node.limit));
   }
 }
 
@@ -116,12 +133,20 @@ void EpisodeFinder::close(const Episode& episode) {
   }
 }
 
-std::vector<Episode> EpisodeFinder::finish() {
+std::vector<Episode> EpisodeFinder::finish(const ShareTracker& tracker) {
   for (const auto& [key, episode] : std::exchange(open_, {})) {
     close(episode);
   }
-  std::ranges::sort(closed_, {}, [](const Episode& episode) {
-    return std::tuple(-static_cast<float>(episode.harm), episode.kind, episode.period.from, episode.tenant);
+  std::vector<const Party*> asked_about;
+  for (const Party& party : tracker.parties()) {
+    if (std::ranges::any_of(party.members,
+                            [&](const auto& each) { return query_.only.has(each.first, each.second); })) {
+      asked_about.push_back(&party);
+    }
+  }
+  std::erase_if(closed_, [&](const Episode& episode) {
+    const auto is_subject = [&](const Party* party) { return is_about(episode, *party); };
+    return !episode.is_in_partition || (tracker.notes_members && std::ranges::none_of(asked_about, is_subject));
   });
   return std::move(closed_);
 }

@@ -15,6 +15,8 @@ struct Episode {
   Period period;
   double harm = 0;  // the part of the cluster that was at stake, times seconds
   bool with_subroles = false;
+  bool is_in_partition = false;    // that the query asks about
+  std::optional<Finding> finding;  // if that is known already
 };
 
 // What the parties under a role have between them.
@@ -35,15 +37,15 @@ class EpisodeFinder {
 
   // The tracker is settled.
   void see(const ShareTracker& tracker, const Period& stretch);
-  // Worst first.
-  std::vector<Episode> finish();
+  // Those that the query asks about.
+  std::vector<Episode> finish(const ShareTracker& tracker);
 
  private:
   using Key = std::pair<Finding::Kind, Name>;
 
   void see_holder(const ShareTracker& tracker, const Party& party, double others_short);
   void see_quota(const ShareTracker& tracker, const RoleId& role, const Claimant& node);
-  void extend(const Key& key, double share);
+  void extend(const ShareTracker& tracker, const Key& key, double share);
   void close(const Episode& episode);
 
   const AuditQuery& query_;

@@ -2,14 +2,17 @@
 
 #include <algorithm>
 
+#include "allocator/role_path.h"
 #include "ledger/history/cluster_config.h"
 #include "ledger/history/holdings.h"
 #include "ledger/history/known_names.h"
 #include "ledger/history/observed_history.h"
 #include "ledger/history/provenance.h"
 #include "ledger/proof/reexecution.h"
+#include "replay/audit/waits/wait_tally.h"
 #include "replay/demand/observed_demand.h"
 #include "replay/demand/past_use.h"
+#include "replay/whatif/setting_notes.h"
 
 namespace fairledger {
 namespace {
@@ -43,28 +46,52 @@ std::optional<LedgerSize> last_cycle_until(const Journal& journal, Instant time)
   return found;
 }
 
+// Slurm gives each run of a requeued job a row, which is submitted as the last ends.
+bool is_next_run(const ObservedJob& earlier, const ObservedJob& later) {
+  constexpr std::array<std::string_view, 4> interrupted{"REQUEUED", "PREEMPTED", "NODE_FAIL", "RESIZING"};
+  return earlier.user == later.user && earlier.end &&
+         (std::ranges::count(interrupted, earlier.details.state.text()) != 0 ||
+          std::chrono::abs(later.submit - *earlier.end) <= std::chrono::minutes(1));
+}
+
 std::optional<Explanation::JobRecord> find_observed(const Journal& journal, const JobId& id, const Period& period,
                                                     std::uint64_t& matches, const Progress& progress) {
-  std::optional<Explanation::JobRecord> record_of_job;
+  std::vector<ObservedJob> rows;
   const auto visit = [&](const ObservedJob& job) {
-    if ((job.job == id || job.alias == id) && period.contains(job.submit) &&
-        (++matches == 1 || job.arrival() >= record_of_job->arrival)) {
-      record_of_job = {{id, job.framework_or_user(), job.role, job.resources},
-                       job.user,
-                       std::min(job.arrival(), job.start.value_or(never)),
-                       job.start,
-                       job.end,
-                       declared_job(job)};
+    if ((job.job == id || job.alias == id) && period.contains(job.submit)) {
+      rows.push_back(job);
     }
   };
   ObservedHistory(journal).for_each_job(period, visit, progress);
-  return record_of_job;
+  if (rows.empty()) {
+    return std::nullopt;
+  }
+  std::ranges::stable_sort(rows, {}, &ObservedJob::submit);
+  auto first = std::prev(rows.end());
+  while (first != rows.begin() && is_next_run(*std::prev(first), *first)) {
+    --first;
+  }
+  matches = static_cast<std::uint64_t>(first - rows.begin()) + 1;
+  const ObservedJob& job = rows.back();
+  Explanation::JobRecord found{{id, job.framework_or_user(), job.role, job.resources},
+                               job.user,
+                               std::min({job.arrival(), job.start.value_or(never), job.end.value_or(never)}),
+                               job.start,
+                               job.end,
+                               declared_job(job),
+                               job.submit,
+                               first->submit,
+                               job.held};
+  found.as_tasks->job = job.alias.empty() ? job.job : job.alias;
+  return found;
 }
 
 std::optional<Explanation::JobRecord> find_decided(const Journal& journal, const JobId& id, const Period& period,
                                                    std::uint64_t& matches, const Progress& progress) {
   std::optional<Explanation::JobRecord> record_of_job;
   TaskCount unfinished = 0;
+  Instant first_submit;
+  bool is_preempted = false;  // its last run
   const auto started = [&](const Holdings::Task& task) {
     if (task.group.job == id && unfinished > 0) {
       record_of_job->start = record_of_job->start.value_or(task.started);
@@ -79,12 +106,19 @@ std::optional<Explanation::JobRecord> find_decided(const Journal& journal, const
   Holdings holdings({.task_started = started, .task_ended = ended});
   journal.scan({.with_offers = false, .progress = progress}, [&](LedgerSize /*position*/, const Record& record) {
     holdings.follow(record);
+    if (const auto* const cycle = std::get_if<Cycle>(&record.body); cycle != nullptr && record_of_job) {
+      is_preempted |= std::ranges::count(cycle->timeouts.preempted, id, [](const auto& each) { return each.job; }) != 0;
+    }
     if (const auto* const applied = std::get_if<AppliedEvent>(&record.body)) {
       const auto* const job = std::get_if<JobSubmitted>(&applied->event);
       const auto* const cancelled = std::get_if<JobCancelled>(&applied->event);
       const auto* const removed = std::get_if<FrameworkRemoved>(&applied->event);
       if (job != nullptr && job->job == id && period.contains(record.time)) {
         record_of_job = {*job, job->user.empty() ? holdings.own_user(job->framework) : job->user, record.time};
+        record_of_job->submit = record.time;
+        record_of_job->first_submit = is_preempted ? first_submit : record.time;
+        first_submit = record_of_job->first_submit;
+        matches -= std::exchange(is_preempted, false) ? 1 : 0;
         unfinished = job->tasks;
         ++matches;
       } else if (unfinished > 0 && ((cancelled != nullptr && cancelled->job == id) ||
@@ -133,6 +167,85 @@ void add_priority(const Journal& journal, Instant at, const Progress& progress, 
   }
 }
 
+void add_once(const std::vector<std::string>& notes, std::vector<std::string>& all) {
+  std::ranges::copy_if(notes, std::back_inserter(all),
+                       [&](const std::string& note) { return std::ranges::count(all, note) == 0; });
+}
+
+// With the holders' excess, which the standing has.
+void add_waits(const Journal& journal, const AuditQuery& query, const audit::WaitQuestion& question,
+               const Progress& progress, Explanation& explanation) {
+  const audit::QueueRecord record = audit::queue_record_of(journal, query);
+  Waits& waits = explanation.waits.emplace(audit::waits_in(record, question, progress));
+  add_once(record.caveats, explanation.notes);
+  add_once(record.notes, explanation.notes);
+  if (record.is_observed && !uses_slurms_scheduler(record.config_changes) &&
+      waits.wait[WaitReason::priority] > Duration::zero()) {
+    explanation.notes.emplace_back(
+        "The ledger lacks the scheduler's settings, so a job counts as ahead of another if it both arrived and started "
+        "first.");
+  }
+  for (Waits::Holder& holder : waits.held_by) {
+    for (const Finding::Holder& above :
+         explanation.standing ? explanation.standing->held_by : std::vector<Finding::Holder>()) {
+      holder.excess = above.tenant == holder.tenant ? above.excess : holder.excess;
+    }
+  }
+}
+
+// A role may go by its own name, without its path.
+Name known_tenant(const Journal& journal, Level by, const Name& tenant) {
+  const KnownNames known = known_names(journal);
+  const std::set<Name>& names = by == Level::role ? known.roles : known.users;
+  Name name = by == Level::role ? known.role_named(RoleId(tenant)).name() : tenant;
+  if (!names.contains(name)) {
+    refuse("unknown {} {}: the ledger has no work of it. {}", to_text(by), quote(tenant.text()),
+           nearest_names(tenant, names));
+  }
+  return name;
+}
+
+// `wait` is that of its last run, from when that was eligible.
+void add_job_waits(const Journal& journal, const Period& wait, const Zone& zone, Explanation& explanation) {
+  const Explanation::JobRecord& job = *explanation.job;
+  const JobSubmitted& declared = job.as_tasks ? *job.as_tasks : job.declared;
+  explanation.notes = opening_notes(journal);
+  explanation.waits.emplace();
+  if (!wait.empty() && !job.is_held) {
+    std::vector<Kind> needs;
+    std::ranges::transform(declared.resources.by_name(), std::back_inserter(needs), &Resource::kind);
+    explanation.notes.clear();
+    explanation.standing =
+        examine(journal, {.period = wait, .zone = zone}, declared.role.name(), explanation.notes, needs);
+  }
+  if (const Period all{job.first_submit, wait.to}; !all.empty()) {
+    const auto is_it = [&](const audit::RecordedJob& other) {
+      return other.declared.job == declared.job && other.submit >= job.first_submit && other.submit <= job.submit;
+    };
+    const auto is_of_its_role = [&](const Tenant& tenant) { return tenant.role == declared.role; };
+    add_waits(journal, {.period = all, .zone = zone}, {is_it, Level::role, is_of_its_role, /*with_spans=*/true}, {},
+              explanation);
+  }
+}
+
+// The first cycle that could have started it, and the one that did.
+void add_cycles(const Journal& journal, const JobId& job, const Period& wait, Explanation& explanation) {
+  std::vector<LedgerSize> positions;
+  journal.scan({.from = journal.seek(wait.from), .with_offers = false}, [&](LedgerSize position, const Record& record) {
+    const auto* const applied = std::get_if<AppliedEvent>(&record.body);
+    const auto* const submitted = applied == nullptr ? nullptr : std::get_if<JobSubmitted>(&applied->event);
+    if (submitted != nullptr && submitted->job == job && record.time == wait.from) {
+      positions.clear();
+    } else if (std::holds_alternative<Cycle>(record.body) && record.time >= wait.from && record.time <= wait.to) {
+      positions.resize(std::min<std::size_t>(positions.size(), 1));
+      positions.push_back(position);
+    }
+    return record.time <= wait.to;
+  });
+  std::ranges::transform(positions, std::back_inserter(explanation.cycles),
+                         [&](LedgerSize position) { return traced(journal, position, explanation.notes); });
+}
+
 }  // namespace
 
 Explanation explain_cycle(const Journal& journal, CycleNumber cycle) {
@@ -154,14 +267,7 @@ Explanation explain_tenant(const Journal& journal, Level by, const Name& tenant,
   };
   const Finding& standing = explanation.standing.emplace(standing_of(tenant));
   if (standing.used.empty() && standing.entitled.empty()) {
-    const KnownNames known = known_names(journal);
-    const std::set<Name>& names = by == Level::role ? known.roles : known.users;
-    const Name name = by == Level::role ? known.role_named(RoleId(tenant)).name() : tenant;
-    if (!names.contains(name)) {
-      refuse("unknown {} {}: the ledger has no work of it. {}", to_text(by), quote(tenant.text()),
-             nearest_names(tenant, names));
-    }
-    if (name != tenant) {
+    if (const Name name = known_tenant(journal, by, tenant); name != tenant) {
       explanation.standing = standing_of(name);
     }
   }
@@ -169,6 +275,21 @@ Explanation explain_tenant(const Journal& journal, Level by, const Name& tenant,
           journal.opening().kind == HistoryKind::decided ? last_cycle_until(journal, at) : std::nullopt) {
     explanation.cycles.push_back(traced(journal, *position, explanation.notes));
   }
+  return explanation;
+}
+
+Explanation explain_waits(const Journal& journal, Level by, const Name& tenant, const Period& period, const Zone& zone,
+                          const Progress& progress) {
+  Explanation explanation{.ledger = journal.head(), .by = by};
+  const Name name = known_tenant(journal, by, tenant);
+  const AuditQuery query{.by = by, .period = period, .zone = zone};
+  std::vector<std::string> notes_on_shares;
+  explanation.standing = examine(journal, query, name, notes_on_shares);
+  const auto is_itself = [&](const Tenant& other) {
+    return by == Level::role ? is_within(other.role.text(), name.text()) : other.user.name() == name;
+  };
+  add_waits(journal, query, {[&](const audit::RecordedJob& job) { return is_itself(job.tenant()); }, by, is_itself},
+            progress, explanation);
   return explanation;
 }
 
@@ -185,38 +306,22 @@ Explanation explain_job(const Journal& journal, const JobId& job, const Period& 
            at ? " by then" : (period == Period() ? "" : " in this period"));
   }
   const Explanation::JobRecord& record_of_job = *explanation.job;
-  const Period wait{record_of_job.arrival,
-                    record_of_job.start.value_or(record_of_job.end.value_or(journal.last_time()))};
-  if (wait.empty()) {
-    explanation.notes = opening_notes(journal);
-  } else {
-    explanation.standing =
-        examine(journal, {.period = wait, .zone = zone}, record_of_job.declared.role.name(), explanation.notes);
-  }
+  const Instant end = is_observed ? ObservedHistory(journal).span().to : journal.last_time();
+  const Period wait{record_of_job.arrival, record_of_job.start.value_or(record_of_job.end.value_or(end))};
+  add_job_waits(journal, wait, zone, explanation);
   if (matches > 1) {
     explanation.notes.push_back(fmt::format(
         "{} jobs or runs have this id. This is the last; --from and --to choose another by its submit time.", matches));
   }
   if (at) {
     add_priority(journal, *at, progress, explanation);
+    for (const Waits::Span& span : explanation.waits->spans) {
+      explanation.reason = span.period.contains(*at) ? span.why : explanation.reason;
+    }
   }
-  // The first cycle that could have started it, and the one that did.
-  std::vector<LedgerSize> positions;
-  journal.scan(
-      {.from = journal.seek(wait.from), .to = is_observed ? 0 : UINT64_MAX, .with_offers = false},
-      [&](LedgerSize position, const Record& record) {
-        const auto* const applied = std::get_if<AppliedEvent>(&record.body);
-        const auto* const submitted = applied == nullptr ? nullptr : std::get_if<JobSubmitted>(&applied->event);
-        if (submitted != nullptr && submitted->job == job && record.time == wait.from) {
-          positions.clear();
-        } else if (std::holds_alternative<Cycle>(record.body) && record.time >= wait.from && record.time <= wait.to) {
-          positions.resize(std::min<std::size_t>(positions.size(), 1));
-          positions.push_back(position);
-        }
-        return record.time <= wait.to;
-      });
-  std::ranges::transform(positions, std::back_inserter(explanation.cycles),
-                         [&](LedgerSize position) { return traced(journal, position, explanation.notes); });
+  if (!is_observed) {
+    add_cycles(journal, job, wait, explanation);
+  }
   return explanation;
 }
 

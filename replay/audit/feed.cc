@@ -1,6 +1,7 @@
 #include "replay/audit/feed.h"
 
 #include "replay/nothing_recorded.h"
+#include "replay/whatif/setting_notes.h"
 
 namespace fairledger::audit {
 
@@ -12,7 +13,7 @@ void ConfigPlayer::advance(ShareTracker& tracker, Instant time) {
     if (std::holds_alternative<PolicyChanged>(event)) {
       tracker.set_policy(Policy::from(config_.policy()));
     } else {
-      tracker.set_capacity(config_.capacity().total());
+      tracker.set_capacity(config_.capacity().total(), config_.capacity().total());
     }
   }
   tracker.advance(time);
@@ -42,7 +43,19 @@ std::unique_ptr<Feed> feed_of(const Journal& journal, const AuditQuery& query) {
       }
     }
   }
-  return journal.opening().kind == HistoryKind::observed ? observed_feed(journal, query) : decided_feed(journal, query);
+  if (journal.opening().kind == HistoryKind::observed) {
+    return queue_feed(journal, query);
+  }
+  if (!query.ideal.cluster.empty()) {
+    refuse("this ledger records its agents; to try another cluster, use `replay`");
+  }
+  std::vector<TimedEvent> policies;
+  for (const Record& record : journal.policy_changes(SIZE_MAX)) {
+    if (record.time < query.period.to) {
+      policies.push_back({record.time, std::get<AppliedEvent>(record.body).event});
+    }
+  }
+  return uses_slurms_scheduler(policies) ? queue_feed(journal, query) : decided_feed(journal, query);
 }
 
 }  // namespace fairledger::audit

@@ -6,6 +6,7 @@
 #include "ledger/history/cluster_config.h"
 #include "ledger/history/peak_use.h"
 #include "replay/audit.h"
+#include "replay/audit/episodes.h"
 #include "replay/audit/share_tracker.h"
 
 namespace fairledger::audit {
@@ -26,11 +27,21 @@ class ConfigPlayer {
 
 // Why resources that no task or offer holds have not gone to a tenant.
 struct Obstacles {
+  // The nodes that the tenant's waiting jobs may use, where that is not the whole cluster.
+  struct Place {
+    Vector free;
+    std::map<Name, Resources> held;  // by tenant
+    std::set<Name> partitions;       // of what runs there
+  };
+
   explicit Obstacles(std::size_t resources) : refused(resources), held_back(resources), fragmented(resources) {}
+
   bool is_down = false;
   Vector refused;
   Vector held_back;
-  Vector fragmented;  // what is free beyond these is idle
+  Vector fragmented;
+  std::map<Name, Resources> declined;  // by others since the last cycle; what is free beyond all these is idle
+  std::optional<Place> place;
 };
 
 // Tells whether a tenant is among those that a finding is about.
@@ -39,8 +50,15 @@ using IsVictim = std::function<bool(std::string_view name)>;
 // A history, to be played into trackers.
 class Feed {
  public:
+  struct Run {
+    Tenant tenant;
+    JobId job;
+    Period period;
+    Resources resources;
+    Name partition;
+  };
   // Hears of each run that touches the period, once its end is known.
-  using OnRun = std::function<void(const Tenant&, const JobId&, const Period&, const Resources&)>;
+  using OnRun = std::function<void(const Run&)>;
 
   virtual ~Feed() = default;
 
@@ -49,15 +67,19 @@ class Feed {
   // While the tracker's watcher is being called. `free` is what nobody holds.
   virtual Obstacles obstacles(const ShareTracker& tracker, Instant now, const IsVictim& is_victim,
                               const Vector& free) const = 0;
+  virtual std::vector<Episode> starts_out_of_turn() const { return {}; }
+  // By tenant: what `usage` counts beyond the whole thousandths that a tracker is told of.
+  virtual std::map<Name, ResourceTime> use_beyond_instants() const { return {}; }
 
   Period period;  // of the query, as far as the record has it
   std::vector<std::string> caveats;
   std::vector<std::string> notes;
   bool demand_known = true;
+  bool is_imported = false;
 };
 
 std::unique_ptr<Feed> feed_of(const Journal& journal, const AuditQuery& query);
-std::unique_ptr<Feed> observed_feed(const Journal& journal, const AuditQuery& query);
+std::unique_ptr<Feed> queue_feed(const Journal& journal, const AuditQuery& query);
 std::unique_ptr<Feed> decided_feed(const Journal& journal, const AuditQuery& query);
 
 // Refuses a period that lies outside the record.

@@ -8,19 +8,10 @@
 namespace fairledger::audit {
 namespace {
 
-constexpr std::size_t most_holders = 10;
-constexpr std::size_t most_of_a_holder = 5;
-
-template <class Items, class SizeOf>
-void keep_largest(Items& items, std::size_t most, SizeOf size_of) {
-  std::ranges::stable_sort(items, std::greater(), size_of);
-  items.resize(std::min(items.size(), most));
-}
-
 class FindingBuilder {
  public:
-  explicit FindingBuilder(const Episode& episode)
-      : episode_(episode), finding_{episode.kind, episode.tenant, episode.period} {}
+  FindingBuilder(const Episode& episode, const std::vector<Kind>& needs)
+      : episode_(episode), needs_(needs), finding_{episode.kind, episode.tenant, episode.period} {}
 
   const Period& period() const { return episode_.period; }
 
@@ -29,7 +20,7 @@ class FindingBuilder {
     sums.clear(tracker.size());
     stakes_.resize(tracker.size());
     for (const Party* party : tracker.active()) {
-      add_party(tracker, *party, stretch.length(), sums);
+      add_party(tracker, *party, sums);
     }
     if (episode_.kind == Finding::Kind::unmet_guarantee || episode_.kind == Finding::Kind::breached_limit) {
       measure_against_quota(tracker, sums);
@@ -37,6 +28,10 @@ class FindingBuilder {
     Vector& free = sums.free;
     for (std::size_t r = 0; r < tracker.size(); ++r) {
       free[r] = std::max(tracker.capacity()[r] - sums.held[r], 0.0);
+      if (!is_needed(tracker, r)) {
+        sums.shortfall[r] = 0;
+        continue;
+      }
       used_.add(r, sums.use[r], stretch.length());
       entitled_.add(r, sums.entitled[r], stretch.length());
       excess_.add(r, sums.excess[r], stretch.length());
@@ -46,20 +41,30 @@ class FindingBuilder {
     }
     if (std::ranges::any_of(sums.shortfall, [](double amount) { return amount > 0; })) {
       const IsVictim is_victim = [&](std::string_view name) { return is_tenant(name) == finding_.is_suffered(); };
-      share_out(tracker, sums, free, feed.obstacles(tracker, stretch.from, is_victim, free), stretch.length());
+      const Obstacles obstacles = feed.obstacles(tracker, stretch.from, is_victim, free);
+      share_out(tracker, sums, obstacles.place ? obstacles.place->free : free, obstacles, stretch.length());
+      add_holders(tracker, finding_.is_suffered() ? obstacles.place : std::nullopt, stretch.length());
+    } else if (!finding_.is_suffered()) {
+      add_holders(tracker, std::nullopt, stretch.length());
     }
   }
 
-  void see_run(Level by, const Tenant& tenant, const JobId& job, const Period& run, const Resources& resources) {
-    if (const Period part = run.clipped_to(period()); !part.empty() && holders_.contains(Name(tenant.name(by)))) {
-      runs_[Name(tenant.name(by))][{tenant.user, job}].add(resources, part.length());
+  void see_run(Level by, const Feed::Run& run) {
+    const Name holder(run.tenant.name(by));
+    if (const Period part = run.period.clipped_to(period());
+        !part.empty() && holders_.contains(holder) &&
+        (is_everywhere_ || run.partition.empty() || partitions_.contains(run.partition))) {
+      runs_[holder][{run.tenant.user, run.job}].add(run.resources, part.length());
     }
   }
 
-  Finding finish(const ShareTracker& tracker) {
+  Finding finish(const ShareTracker& tracker, bool is_imported) {
     const auto most_at_stake = static_cast<std::size_t>(
         std::ranges::max_element(stakes_, [](double a, double b) { return a * (1 + 1e-9) < b; }) - stakes_.begin());
     finding_.resource = tracker.size() == 0 ? Kind::cpus() : tracker.names()[most_at_stake];
+    if (!needs_.empty() && std::ranges::count(needs_, finding_.resource) == 0) {
+      finding_.resource = needs_.front();
+    }
     finding_.used = used_.named(tracker);
     finding_.entitled = entitled_.named(tracker);
     finding_.excess = excess_.named(tracker);
@@ -72,7 +77,12 @@ class FindingBuilder {
     }
     keep_largest(finding_.held_by, most_holders,
                  [&](const Finding::Holder& holder) { return holder.excess[finding_.resource]; });
-    std::ranges::for_each(finding_.held_by, [&](Finding::Holder& holder) { name_work(holder); });
+    for (Finding::Holder& holder : finding_.held_by) {
+      name_largest_work(runs_[holder.tenant], finding_.resource, holder);
+    }
+    const AmountTime idle = finding_.causes.at(static_cast<std::size_t>(Cause::idle))[finding_.resource];
+    finding_.is_explained =
+        !is_imported || !finding_.is_suffered() || idle <= finding_.shortfall[finding_.resource] - idle;
     return std::move(finding_);
   }
 
@@ -99,14 +109,62 @@ class FindingBuilder {
     return episode_.with_subroles ? is_within(name, episode_.tenant.text()) : name == episode_.tenant.text();
   }
 
-  void add_party(const ShareTracker& tracker, const Party& party, Duration length, StretchSums& sums) {
+  bool is_needed(const ShareTracker& tracker, std::size_t resource) const {
+    return needs_.empty() || std::ranges::count(needs_, tracker.names()[resource]) != 0;
+  }
+
+  // What it runs beyond its entitlement in the partitions that have work in the place, up to what it holds there.
+  static double excess_in(const Obstacles::Place& place, const Party& party, std::size_t resource, const Kind& name) {
+    const auto held = place.held.find(party.name);
+    double excess = party.offered[resource];
+    for (const WorkKind& kind : party.kinds) {
+      if (kind.is_active && place.partitions.contains(kind.partition)) {
+        excess += kind.running[resource] - kind.leaf.entitled[resource];
+      }
+    }
+    const double most = held == place.held.end() ? 0 : static_cast<double>(held->second[name].thousandths());
+    return std::min(std::floor(excess + 0.5), most);
+  }
+
+  void add_holders(const ShareTracker& tracker, const std::optional<Obstacles::Place>& place, Duration length) {
+    is_everywhere_ |= !place;
+    if (place) {
+      partitions_.insert(place->partitions.begin(), place->partitions.end());
+    }
+    for (const Party* party : tracker.active()) {
+      const bool is_victim = is_tenant(party->name.text()) == finding_.is_suffered();
+      for (std::size_t r = 0; r < tracker.size() && !is_victim; ++r) {
+        const double excess = place ? excess_in(*place, *party, r, tracker.names()[r])
+                                    : party->use[r] + party->offered[r] - party->entitled[r];
+        if (excess > 0 && is_needed(tracker, r)) {
+          holders_[party->name].add(r, excess, length);
+        }
+      }
+    }
+  }
+
+  // What others were offered and gave back lies free until the next cycle, and they are charged with it.
+  Vector declined_by_others(const ShareTracker& tracker, const Obstacles& obstacles, Duration length) {
+    Vector sum(tracker.size());
+    for (const auto& [tenant, resources] : obstacles.declined) {
+      const Vector amounts = tracker.vector_of(resources);
+      for (std::size_t r = 0; r < tracker.size(); ++r) {
+        sum[r] += amounts[r];
+        if (amounts[r] > 0 && is_needed(tracker, r) && finding_.is_suffered()) {
+          holders_[tenant].add(r, amounts[r], length);
+        }
+      }
+    }
+    return sum;
+  }
+
+  void add_party(const ShareTracker& tracker, const Party& party, StretchSums& sums) {
     const bool is_subject = is_tenant(party.name.text());
     const bool is_victim = is_subject == finding_.is_suffered();
 
     for (std::size_t r = 0; r < tracker.size(); ++r) {
-      const double above = party.offered[r] + std::max(party.use[r] - party.entitled[r], 0.0);
       const double excess = std::max(party.use[r] + party.offered[r] - party.entitled[r], 0.0);
-      sums.held[r] += party.use[r] + party.offered[r];
+      sums.held[r] += party.use[r] - party.set_apart[r] + party.offered[r];
       Vector& offers = is_victim ? sums.own_offers : sums.others_offers;
       offers[r] += party.offered[r];
       sums.shortfall[r] += is_victim ? party.shortfall(r) : 0;
@@ -114,9 +172,6 @@ class FindingBuilder {
         sums.use[r] += party.use[r];
         sums.entitled[r] += party.entitled[r];
         sums.excess[r] += episode_.kind == Finding::Kind::hoarding ? party.offered[r] : excess;
-      }
-      if (!is_victim && above > 0 && excess > 0) {
-        holders_[party.name].add(r, excess, length);
       }
     }
   }
@@ -143,14 +198,16 @@ class FindingBuilder {
                  Duration length) {
     std::array<double, cause_count> covered{};
     covered.fill(1);
+    const Vector declined = declined_by_others(tracker, obstacles, length);
     covered[0] = obstacles.is_down ? 1 : 0;
     for (std::size_t r = 0; r < tracker.size(); ++r) {
       const double own = sums.own_offers[r] + obstacles.refused[r];
       const auto with_free = [&](double part) {
         return sums.own_offers[r] + std::max(obstacles.refused[r], std::min(obstacles.refused[r] + part, free[r]));
       };
-      const std::array amounts{own, with_free(obstacles.held_back[r]),
-                               with_free(obstacles.held_back[r] + obstacles.fragmented[r]), with_free(free[r]),
+      const double unusable = obstacles.held_back[r] + obstacles.fragmented[r];
+      const std::array amounts{own, with_free(obstacles.held_back[r]), with_free(unusable),
+                               with_free(std::max(unusable, free[r] - declined[r] - obstacles.refused[r])),
                                with_free(free[r]) + sums.others_offers[r]};
       for (std::size_t i = 0;
            i < amounts.size() && sums.shortfall[r] > 0 && tracker.capacity()[r] > 0 && !obstacles.is_down; ++i) {
@@ -167,19 +224,8 @@ class FindingBuilder {
     }
   }
 
-  void name_work(Finding::Holder& holder) {
-    std::map<UserId, ResourceTime> users;
-    for (const auto& [key, used] : runs_[holder.tenant]) {
-      users[key.first] += used;
-      holder.jobs.push_back({key.second, key.first, used});
-    }
-    holder.users.assign(users.begin(), users.end());
-    keep_largest(holder.users, most_of_a_holder, [&](const auto& user) { return user.second[finding_.resource]; });
-    keep_largest(holder.jobs, most_of_a_holder,
-                 [&](const Finding::HeldJob& job) { return job.used[finding_.resource]; });
-  }
-
-  Episode episode_;
+  const Episode& episode_;
+  const std::vector<Kind>& needs_;
   Finding finding_;
   Totals used_;
   Totals entitled_;
@@ -188,43 +234,66 @@ class FindingBuilder {
   StretchSums sums_;
   Vector stakes_;
   std::map<Name, Totals> holders_;
-  std::map<Name, std::map<std::pair<UserId, JobId>, ResourceTime>> runs_;
+  std::set<Name> partitions_;  // in which the holders held what was wanted
+  bool is_everywhere_ = false;
+  std::map<Name, WorkOfHolder> runs_;
 };
 
 }  // namespace
 
-std::vector<Finding> findings_of(Feed& feed, Level by, const std::vector<Episode>& episodes, const Progress& progress) {
-  if (episodes.empty()) {
-    return {};
+void name_largest_work(const WorkOfHolder& work, const Kind& resource, Finding::Holder& holder) {
+  constexpr std::size_t most_of_a_holder = 5;
+  std::map<UserId, ResourceTime> users;
+  for (const auto& [key, used] : work) {
+    users[key.first] += used;
+    holder.jobs.push_back({key.second, key.first, used});
   }
-  std::vector<FindingBuilder> builders(episodes.begin(), episodes.end());
+  holder.users.assign(users.begin(), users.end());
+  keep_largest(holder.users, most_of_a_holder, [&](const auto& user) { return user.second[resource]; });
+  keep_largest(holder.jobs, most_of_a_holder, [&](const Finding::HeldJob& job) { return job.used[resource]; });
+}
+
+std::vector<Finding> findings_of(Feed& feed, Level by, const std::vector<Episode>& episodes, const Progress& progress,
+                                 const std::vector<Kind>& needs) {
+  std::deque<FindingBuilder> builders;
+  std::vector<FindingBuilder*> by_start;
   Period all = Period::nothing();
-  std::ranges::for_each(episodes, [&](const Episode& episode) { all.extend_to(episode.period); });
-  std::vector<Period> periods;
-  std::ranges::transform(episodes, std::back_inserter(periods), &Episode::period);
-  ShareTracker tracker(by, all, [&](const Period& stretch) {
-    bool is_settled = false;
-    for (std::size_t i = 0; i < periods.size(); ++i) {
-      if (periods[i].contains(stretch.from)) {
-        if (!is_settled) {
-          tracker.settle();
-          is_settled = true;
-        }
-        builders[i].see(tracker, feed, stretch);
-      }
+  for (const Episode& episode : episodes) {
+    if (!episode.finding) {
+      by_start.push_back(&builders.emplace_back(episode, needs));
+      all.extend_to(episode.period);
     }
+  }
+  const auto start_of = [](const FindingBuilder* builder) { return builder->period().from; };
+  std::ranges::stable_sort(by_start, {}, start_of);
+  std::vector<FindingBuilder*> open;
+  auto next = by_start.begin();
+  ShareTracker tracker(by, all, [&](const Period& stretch) {
+    for (; next != by_start.end() && start_of(*next) <= stretch.from; ++next) {
+      open.push_back(*next);
+    }
+    std::erase_if(open, [&](const FindingBuilder* builder) { return builder->period().to <= stretch.from; });
+    if (!open.empty()) {
+      tracker.settle();
+    }
+    std::ranges::for_each(open, [&](FindingBuilder* builder) { builder->see(tracker, feed, stretch); });
   });
-  const auto on_run = [&](const Tenant& tenant, const JobId& job, const Period& run, const Resources& resources) {
-    for (std::size_t i = 0; i < periods.size(); ++i) {
-      if (run.from < periods[i].to && run.to > periods[i].from) {
-        builders[i].see_run(by, tenant, job, run, resources);
+  const auto on_run = [&](const Feed::Run& run) {
+    for (auto builder = by_start.begin(); builder != by_start.end() && start_of(*builder) < run.period.to; ++builder) {
+      if ((*builder)->period().to > run.period.from) {
+        (*builder)->see_run(by, run);
       }
     }
   };
-  feed.play(tracker, on_run, progress);
+  if (!builders.empty()) {
+    feed.play(tracker, on_run, progress);
+  }
   std::vector<Finding> findings;
-  std::ranges::transform(builders, std::back_inserter(findings),
-                         [&](FindingBuilder& builder) { return builder.finish(tracker); });
+  findings.reserve(episodes.size());
+  auto builder = builders.begin();
+  for (const Episode& episode : episodes) {
+    findings.push_back(episode.finding ? *episode.finding : (builder++)->finish(tracker, feed.is_imported));
+  }
   return findings;
 }
 

@@ -7,7 +7,21 @@
 
 namespace fairledger::audit {
 
-// Plays the feed again to learn, for each episode, how much was short, why, and who held it.
-std::vector<Finding> findings_of(Feed& feed, Level by, const std::vector<Episode>& episodes, const Progress& progress);
+// Plays the feed again to learn, for each episode, how much was short, why, and who held it. If `needs` is not empty,
+// they speak only of those resources.
+std::vector<Finding> findings_of(Feed& feed, Level by, const std::vector<Episode>& episodes, const Progress& progress,
+                                 const std::vector<Kind>& needs = {});
+
+constexpr std::size_t most_holders = 10;
+
+template <class Items, class SizeOf>
+void keep_largest(Items& items, std::size_t most, SizeOf size_of) {
+  std::ranges::stable_sort(items, std::greater(), size_of);
+  items.resize(std::min(items.size(), most));
+}
+
+using WorkOfHolder = std::map<std::pair<UserId, JobId>, ResourceTime>;
+// Gives the holder its largest users and jobs.
+void name_largest_work(const WorkOfHolder& work, const Kind& resource, Finding::Holder& holder);
 
 }  // namespace fairledger::audit

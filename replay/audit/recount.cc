@@ -268,8 +268,11 @@ void Recount::submit(const JobSubmitted& job, Instant time, TaskCount waiting) {
     const Tenant tenant{job.user.empty() ? frameworks[job.framework].own_user() : job.user, job.role, job.framework};
     Subscription& subscription = subscriptions[{job.framework, job.role}];
     job_places_[job.job] = {&subscription, ++jobs_seen_};
-    subscription.jobs[jobs_seen_] = {tenant, job.job, job.resources.by_name(), waiting, job.gang, time};
-    listener_.changed(tenant, Holding::waiting, job.resources.by_name() * waiting, +1);
+    subscription.jobs[jobs_seen_] = {tenant,   job.job, job.resources.by_name(), waiting,
+                                     job.gang, time,    job.gang ? job.tasks : 1};
+    if (listener_.waiting_changed) {
+      listener_.waiting_changed(subscription.jobs[jobs_seen_], waiting);
+    }
   }
 }
 
@@ -278,7 +281,9 @@ void Recount::stop_waiting(const JobId& id, TaskCount count) {
     const auto [subscription, serial] = place->second;
     Job& job = subscription->jobs.at(serial);
     count = std::min(count, job.waiting);
-    listener_.changed(job.tenant, Holding::waiting, job.shape * count, -1);
+    if (listener_.waiting_changed) {
+      listener_.waiting_changed(job, -count);
+    }
     job.waiting -= count;
     if (job.waiting == 0) {
       subscription->jobs.erase(serial);

@@ -32,6 +32,7 @@ class Recount {
     TaskCount waiting = 0;
     bool gang = false;
     Instant submitted;
+    TaskCount together = 1;  // how many tasks start at once
 
     TaskCount next_tasks() const { return gang ? waiting : 1; }
   };
@@ -46,10 +47,11 @@ class Recount {
     absl::flat_hash_map<AgentId, std::vector<Filter>> filters;
     bool has_declined = false;  // in its last answer
   };
-  enum class Holding : std::uint8_t { waiting, offered, running };
+  enum class Holding : std::uint8_t { offered, running };
   struct Listener {
     std::function<void(const Tenant&, Holding, const Resources&, int sign)> changed;
-    std::function<void(const Holdings::Task&, Instant end)> task_ended;  // may be empty
+    std::function<void(const Holdings::Task&, Instant end)> task_ended;  // may be empty, like the next
+    std::function<void(const Job&, TaskCount change)> waiting_changed;
   };
 
   explicit Recount(Listener listener);

@@ -7,10 +7,17 @@
 
 namespace fairledger::audit {
 
+void WorkKind::resize(std::size_t resources_in_all) {
+  running.resize(resources_in_all);
+  waiting.resize(resources_in_all);
+  leaf.resize(resources_in_all);
+}
+
 void Party::resize(std::size_t resources) {
-  for (Sums* sums : {&use, &waiting, &offered, &revocable}) {
+  for (Sums* sums : {&use, &waiting, &barred, &set_apart, &offered, &revocable}) {
     sums->resize(resources);
   }
+  std::ranges::for_each(kinds, [&](WorkKind& kind) { kind.resize(resources); });
   entitled.resize(resources);
   claimant.resize(resources);
 }
@@ -20,6 +27,8 @@ std::size_t ShareTracker::number_of(const Kind& name) {
   if (number == names_.size()) {
     names_.push_back(name);
     capacity_.resize(size());
+    bounds_.push_back(cluster_.empty() ? 0 : unbounded);
+    std::ranges::for_each(group_capacities_, [&](Vector& group) { group.resize(size()); });
     for (Party& party : parties_) {
       party.resize(size());
     }
@@ -54,7 +63,7 @@ void ShareTracker::advance(Instant time) {
     std::erase_if(active_, [&](Party* party) {
       party->is_listed = party->wanting_more > 0;
       for (std::size_t r = 0; r < size(); ++r) {
-        party->is_listed |= party->use[r] > 0 || party->waiting[r] > 0 || party->offered[r] > 0;
+        party->is_listed |= party->use[r] > 0 || party->waiting[r] > 0 || party->barred[r] > 0 || party->offered[r] > 0;
         party->entitled[r] = 0;
       }
       return !party->is_listed;
@@ -66,27 +75,38 @@ void ShareTracker::advance(Instant time) {
 }
 
 // One that wants more would take the whole cluster, in the proportions of what it has.
-void ShareTracker::set_demand(Party& party) const {
-  Vector& demand = party.claimant.demand;
-  for (std::size_t r = 0; r < size(); ++r) {
-    demand[r] = party.use[r] + party.waiting[r];
-  }
-  const double share = party.wanting_more > 0 ? dominant_share(demand) : 1;
-  for (std::size_t r = 0; share < 1 && r < size(); ++r) {
-    demand[r] = share > 0 ? demand[r] / share : capacity_[r];
+void ShareTracker::add_leaves(Party& party) {
+  const double share =
+      party.wanting_more > 0 ? dominant_share([&](std::size_t r) { return party.use[r] + party.waiting[r]; }) : 1;
+  WorkKind* const anything = share == 0 ? &kind_of(party, {}, {}) : nullptr;
+  std::ranges::fill(party.claimant.entitled, 0);
+  for (WorkKind& kind : party.kinds) {
+    kind.is_active = false;
+    for (std::size_t r = 0; r < size(); ++r) {
+      double waiting = &kind == anything ? capacity_[r] : kind.waiting[r];
+      if (share > 0 && share < 1) {
+        waiting = (kind.running[r] + waiting) / share - kind.running[r];
+      }
+      kind.leaf.running[r] = kind.running[r];
+      kind.leaf.waiting[r] = waiting;
+      kind.is_active |= kind.running[r] > 0 || waiting > 0;
+    }
+    if (kind.is_active) {
+      claimants_.push_back(&kind.leaf);
+    }
   }
 }
 
 void ShareTracker::settle() {
   claimants_.clear();
-  for (Party* party : active_) {
-    set_demand(*party);
-    claimants_.push_back(&party->claimant);
+  std::ranges::for_each(active_, [&](Party* party) { add_leaves(*party); });
+  for (auto& [role, node] : quotas_) {
+    roles_.at(role).guaranteed = 0;
   }
-  divider_.divide(claimants_, capacity_);
+  divider_.divide(claimants_, bounds_, group_capacities_);
   for (Party* party : active_) {
     for (std::size_t r = 0; r < size(); ++r) {
-      party->entitled[r] = std::floor(party->claimant.entitled[r] + 0.5);
+      party->entitled[r] = std::floor(party->claimant.entitled[r] + 0.5) + party->set_apart[r];
     }
   }
 }
@@ -128,10 +148,52 @@ void ShareTracker::set_policy(Policy policy) {
   }
 }
 
-void ShareTracker::set_capacity(const Resources& capacity) {
-  cluster_ = capacity;
-  meet(capacity);
-  capacity_ = vector_of(capacity);
+void ShareTracker::set_capacity(const Resources& cluster, const Resources& available, std::vector<NodeGroup> groups) {
+  cluster_ = cluster;
+  meet(cluster);
+  capacity_ = vector_of(available);
+  bounds_ = vector_of(cluster);
+  for (std::size_t r = 0; r < size(); ++r) {
+    bounds_[r] = bounds_[r] > 0 || cluster.empty() ? capacity_[r] : unbounded;
+  }
+  if (groups.empty() && groups_.empty()) {
+    return;
+  }
+  groups_ = std::move(groups);
+  group_capacities_.clear();
+  std::ranges::transform(groups_, std::back_inserter(group_capacities_),
+                         [&](const NodeGroup& group) { return vector_of(group.capacity); });
+  for (Party& party : parties_) {
+    std::ranges::for_each(party.kinds, [&](WorkKind& kind) { place(kind); });
+  }
+}
+
+void ShareTracker::place(WorkKind& kind) const {
+  kind.leaf.groups.clear();
+  for (std::size_t group = 0; group < groups_.size(); ++group) {
+    if (groups_[group].partitions.contains(kind.partition)) {
+      kind.leaf.groups.push_back(group);
+    }
+  }
+}
+
+WorkKind& ShareTracker::kind_of(Party& party, const Name& partition, const Resources& amounts) {
+  needed_.clear();
+  for (const auto& [kind, amount] : amounts) {
+    if (const std::size_t r = number_of(kind.plain()); needed_.empty() || needed_.back() != r) {
+      needed_.push_back(r);
+    }
+  }
+  for (WorkKind& kind : party.kinds) {
+    if (kind.partition == partition && kind.resources == needed_) {
+      return kind;
+    }
+  }
+  WorkKind& kind = party.kinds.emplace_back(WorkKind{partition, needed_});
+  kind.resize(size());
+  kind.leaf.parent = &party.claimant;
+  place(kind);
+  return kind;
 }
 
 // A flattened role with a quota stays above its children, since the quota is of them all.
@@ -170,6 +232,9 @@ Party& ShareTracker::party(const Tenant& tenant) {
     party->claimant.parent = by_ == Level::role ? &node_of(tenant.role) : nullptr;
     weigh(*party);
   }
+  if (notes_members) {
+    party->members.emplace(tenant.role, tenant.user);
+  }
   return *party;
 }
 
@@ -180,12 +245,20 @@ void ShareTracker::list(Party& party) {
   }
 }
 
-void ShareTracker::change(Party& party, Sums Party::*figure, const Resources& amounts, TaskCount times) {
+void ShareTracker::change(Party& party, Sums Party::*figure, const Resources& amounts, TaskCount times,
+                          const Name& partition) {
+  const bool is_shared_out = figure == &Party::use || figure == &Party::waiting;
+  WorkKind* const work = is_shared_out ? &kind_of(party, partition, amounts) : nullptr;
   for (const auto& [kind, amount] : amounts) {
     const std::size_t r = number_of(kind.plain());
     const Int128 thousandths = Int128{amount.thousandths()} * times;
     (party.*figure).add(r, thousandths);
-    if (kind.is_revocable() && figure != &Party::waiting) {
+    if (work != nullptr) {
+      (figure == &Party::use ? work->running : work->waiting).add(r, thousandths);
+    } else if (figure == &Party::set_apart) {
+      party.use.add(r, thousandths);
+    }
+    if (kind.is_revocable() && figure != &Party::waiting && figure != &Party::barred) {
       party.revocable.add(r, thousandths);
     }
   }

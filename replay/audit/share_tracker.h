@@ -5,12 +5,14 @@
 #include <cmath>
 #include <deque>
 #include <functional>
+#include <list>
 #include <map>
+#include <set>
 
 #include "ledger/history/tenant.h"
 #include "ledger/period.h"
 #include "ledger/usage/resource_time.h"
-#include "replay/audit/entitlement.h"
+#include "replay/audit/ideal/entitlement.h"
 
 namespace fairledger::audit {
 
@@ -42,17 +44,39 @@ class Sums {
   Vector nearest_;
 };
 
+// A tenant's work that needs the same resources, in the same partition.
+struct WorkKind {
+  void resize(std::size_t resources_in_all);
+
+  Name partition;
+  std::vector<std::size_t> resources;
+  Sums running;
+  Sums waiting;
+  Claimant leaf;
+  bool is_active = false;
+};
+
+// Nodes that bound the work of some partitions, since it may use no others.
+struct NodeGroup {
+  Resources capacity;
+  std::set<Name> partitions;
+};
+
 // A tenant as an audit sees it at one instant.
 struct Party {
   Name name;
   std::size_t index = 0;
   Sums use;
-  Sums waiting;
+  Sums waiting;    // as far as it is demand
+  Sums barred;     // it waits, and could not start on an empty cluster, or is held by a limit
+  Sums set_apart;  // the part of use on nodes that are out, to which it is entitled as it is
   Sums offered;
   Sums revocable;        // the part of use and offered that no limit binds
   int wanting_more = 0;  // frameworks that declare no jobs, and take what they get
   Vector entitled;       // in whole thousandths
 
+  std::set<std::pair<RoleId, UserId>> members;  // who has had work in it, if the tracker notes that
+  std::list<WorkKind> kinds;
   Claimant claimant;
   bool is_listed = false;
 
@@ -79,10 +103,11 @@ class ShareTracker {
 
   void advance(Instant time);
   void set_policy(Policy policy);
-  void set_capacity(const Resources& capacity);
+  // `available` is without the nodes that are out.
+  void set_capacity(const Resources& cluster, const Resources& available, std::vector<NodeGroup> groups = {});
   Party& party(const Tenant& tenant);
   // `times` may be negative.
-  void change(Party& party, Sums Party::*figure, const Resources& amounts, TaskCount times);
+  void change(Party& party, Sums Party::*figure, const Resources& amounts, TaskCount times, const Name& partition = {});
   void change_wanting_more(Party& party, int change);
   // One offer of one chunk is about to be added to the party. It is remembered until the next stretch has been seen.
   void note_single_grant(const Party& party, const Resources& amounts);
@@ -105,6 +130,7 @@ class ShareTracker {
   const std::vector<SingleGrant>& single_grants() const { return single_grants_; }
   const std::vector<Kind>& names() const { return names_; }
   std::size_t size() const { return names_.size(); }
+  // Of the nodes that are not out.
   const Vector& capacity() const { return capacity_; }
   const Resources& cluster() const { return cluster_; }
   const Policy& policy() const { return policy_; }
@@ -127,6 +153,8 @@ class ShareTracker {
   }
   double dominant_share(const Sums& amounts) const { return dominant_share(amounts.nearest()); }
 
+  bool notes_members = false;
+
  private:
   // A new name gets the next number, and every vector grows.
   std::size_t number_of(const Kind& name);
@@ -136,7 +164,9 @@ class ShareTracker {
   void weigh(Party& party) const;
   void weigh(const RoleId& role, Claimant& node);
   void list(Party& party);
-  void set_demand(Party& party) const;
+  WorkKind& kind_of(Party& party, const Name& partition, const Resources& amounts);
+  void place(WorkKind& kind) const;
+  void add_leaves(Party& party);
 
   Level by_;
   Period period_;
@@ -147,6 +177,10 @@ class ShareTracker {
   std::vector<Kind> names_;
   Resources cluster_;
   Vector capacity_;
+  Vector bounds_;  // the same, but unbounded for what binds nobody
+  std::vector<NodeGroup> groups_;
+  std::vector<Vector> group_capacities_;
+  std::vector<std::size_t> needed_;
   std::deque<Party> parties_;
   absl::flat_hash_map<Name, Party*> by_name_;
   std::vector<Party*> active_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "replay/audit/feed.h"
+#include "replay/audit/queue_demand.h"
+#include "replay/whatif/setting_notes.h"
 
 namespace fairledger::audit {
 namespace {
@@ -47,18 +49,58 @@ std::vector<Change> changes_of(const Demand& demand, const std::vector<JobResult
   return changes;
 }
 
-std::map<Name, ResourceTime> shortfalls(Level by, const Demand& demand, const std::vector<Change>& changes,
-                                        const std::vector<TimedEvent>& config_changes) {
-  std::vector<Totals> totals;
-  ShareTracker tracker(by, {.from = demand.resumes_at.value_or(Instant::min())}, [&](const Period& stretch) {
-    tracker.settle();
-    totals.resize(tracker.parties().size());
-    for (const Party* party : tracker.active()) {
-      for (std::size_t r = 0; r < tracker.size(); ++r) {
-        totals[party->index].add(r, party->exact_shortfall(r), stretch.length());
-      }
+void add_recorded_job(const WantedJob& job, const JobResult& result, std::vector<RecordedJob>& jobs) {
+  RecordedJob part{.declared = job.declared, .submit = job.arrival, .wait = {job.arrival}};
+  part.declared.user = job.user;
+  const auto add = [&](Period run, TaskCount tasks) {
+    part.wait.to = run.from;
+    part.run = run;
+    part.asked = job.declared.resources.by_name() * part.declared.tasks;
+    part.given = job.declared.resources * tasks;
+    jobs.push_back(part);
+  };
+  auto later_wait = result.later_waits.begin();
+  for (const auto& [count, period] : result.spans) {
+    add(period, count);
+    part.declared.tasks -= std::min(count, part.declared.tasks);
+    part.wait.from = period.from;
+    part.part = RecordedJob::Part::later_tasks;
+    if (part.declared.tasks == 0 && later_wait != result.later_waits.end()) {
+      part.declared.tasks = job.declared.tasks;
+      part.wait.from = (later_wait++)->from;
+      part.part = RecordedJob::Part::job;
     }
-  });
+  }
+  if (part.declared.tasks > 0) {
+    add({job.withdrawn, job.withdrawn}, 0);
+  }
+}
+
+// Under Slurm's scheduler, what is demand depends on partitions, limits and outages.
+QueueRecord queue_record_from(const Demand& demand, const std::vector<JobResult>* results,
+                              const std::vector<TimedEvent>& config_changes) {
+  QueueRecord record{.period = Period::nothing(), .config_changes = config_changes};
+  for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
+    add_recorded_job(demand.jobs[index], results == nullptr ? demand.jobs[index].recorded : (*results)[index],
+                     record.jobs);
+  }
+  for (const auto& [task, job, end] : demand.ongoing) {
+    RecordedJob& run = record.jobs.emplace_back(RecordedJob{.declared = job.value_or(JobSubmitted{.role = task.role}),
+                                                            .given = task.total(),
+                                                            .wait = {task.started, task.started},
+                                                            .run = {task.started, end}});
+    run.declared.user = task.group.user;
+  }
+  std::ranges::stable_sort(record.jobs, {}, [](const RecordedJob& job) { return job.wait.from; });
+  for (const RecordedJob& job : record.jobs) {
+    record.period.extend_to(Period{job.wait.from, job.run.to == never ? job.wait.from : job.run.to});
+  }
+  record.period.from = demand.resumes_at.value_or(record.period.from);
+  return record;
+}
+
+void play_changes(const Demand& demand, const std::vector<Change>& changes,
+                  const std::vector<TimedEvent>& config_changes, ShareTracker& tracker) {
   ConfigPlayer player(config_changes);
   for (const auto& [time, index, waiting, running] : changes) {
     player.advance(tracker, time);
@@ -71,6 +113,21 @@ std::map<Name, ResourceTime> shortfalls(Level by, const Demand& demand, const st
     tracker.change(party, &Party::waiting, of_one, waiting);
     tracker.change(party, &Party::use, of_one, running);
   }
+}
+
+std::map<Name, ResourceTime> shortfalls(Level by, const Period& period,
+                                        const std::function<void(ShareTracker&)>& play) {
+  std::vector<Totals> totals;
+  ShareTracker tracker(by, period, [&](const Period& stretch) {
+    tracker.settle();
+    totals.resize(tracker.parties().size());
+    for (const Party* party : tracker.active()) {
+      for (std::size_t r = 0; r < tracker.size(); ++r) {
+        totals[party->index].add(r, party->exact_shortfall(r), stretch.length());
+      }
+    }
+  });
+  play(tracker);
   std::map<Name, ResourceTime> by_name;
   for (std::size_t index = 0; index < totals.size(); ++index) {
     by_name[tracker.parties()[index].name] = totals[index].named(tracker);
@@ -82,13 +139,19 @@ std::map<Name, ResourceTime> shortfalls(Level by, const Demand& demand, const st
 
 void add_shortfall(Outcomes& outcomes, const Demand& demand, const std::vector<JobResult>* results,
                    const std::vector<TimedEvent>& config_changes, bool by_user) {
-  const std::vector<Change> changes = changes_of(demand, results);
-  std::map<Name, ResourceTime> by_name = shortfalls(Level::role, demand, changes, config_changes);
+  const bool has_site = uses_slurms_scheduler(config_changes) || uses_slurms_scheduler(demand.config_changes);
+  const std::vector<Change> changes = has_site ? std::vector<Change>() : changes_of(demand, results);
+  const QueueRecord record = has_site ? queue_record_from(demand, results, config_changes) : QueueRecord();
+  const Period period = has_site ? record.period : Period{demand.resumes_at.value_or(Instant::min())};
+  const auto play = [&](ShareTracker& tracker) {
+    return has_site ? QueueDemand(record, tracker).play({}) : play_changes(demand, changes, config_changes, tracker);
+  };
+  std::map<Name, ResourceTime> by_name = shortfalls(Level::role, period, play);
   for (auto& [role, outcome] : outcomes.roles) {
     outcomes.all.shortfall += outcome.shortfall = by_name[role.name()];
   }
   if (by_user) {
-    by_name = shortfalls(Level::user, demand, changes, config_changes);
+    by_name = shortfalls(Level::user, period, play);
     for (auto& [user, outcome] : outcomes.users) {
       outcome.shortfall = by_name[user.name()];
     }

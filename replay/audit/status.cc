@@ -39,7 +39,7 @@ Fraction share_of(const ResourceSums& held, const Resources& cluster) {
 StatusReport::Role role_of(const audit::ShareTracker& tracker, const audit::Party& party, const Resources& cluster) {
   StatusReport::Role role{RoleId(party.name), named(tracker, [&](std::size_t r) { return party.use.exact(r); }),
                           named(tracker, [&](std::size_t r) { return party.offered.exact(r); }),
-                          named(tracker, [&](std::size_t r) { return party.waiting.exact(r); }),
+                          named(tracker, [&](std::size_t r) { return party.waiting.exact(r) + party.barred.exact(r); }),
                           named(tracker, [&](std::size_t r) { return party.exact_entitled(r); })};
   role.used_share = share_of(role.used, cluster);
   role.offered_share = share_of(role.offered, cluster);

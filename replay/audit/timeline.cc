@@ -11,22 +11,6 @@ namespace {
 constexpr std::array figures{&Timeline::Step::used, &Timeline::Step::entitled, &Timeline::Step::demand,
                              &Timeline::Step::shortfall, &Timeline::Step::offered};
 
-// Steps of a length that people count in, at most `most` of them.
-std::vector<Instant> times_through(const Period& period, int most) {
-  constexpr std::array seconds{1, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10'800, 21'600, 43'200};
-  const Duration least = period.length() / most;
-  const auto* const found =
-      std::ranges::find_if(seconds, [&](int count) { return std::chrono::seconds(count) > least; });
-  const Duration step =
-      found != seconds.end() ? std::chrono::seconds(*found) : std::chrono::ceil<std::chrono::days>(least + Duration(1));
-  std::vector<Instant> times{period.from};
-  for (Instant time = period.from - period.from.time_since_epoch() % step + step; time < period.to; time += step) {
-    times.push_back(time);
-  }
-  times.push_back(period.to);
-  return times;
-}
-
 // Makes one timeline.
 class Recorder {
  public:
@@ -174,6 +158,21 @@ Recorder recorder_of(const Finding& finding, const Period& whole) {
 }
 
 }  // namespace
+
+std::vector<Instant> times_through(const Period& period, int most) {
+  constexpr std::array seconds{1, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10'800, 21'600, 43'200};
+  const Duration least = period.length() / most;
+  const auto* const found =
+      std::ranges::find_if(seconds, [&](int count) { return std::chrono::seconds(count) > least; });
+  const Duration step =
+      found != seconds.end() ? std::chrono::seconds(*found) : std::chrono::ceil<std::chrono::days>(least + Duration(1));
+  std::vector<Instant> times{period.from};
+  for (Instant time = period.from - period.from.time_since_epoch() % step + step; time < period.to; time += step) {
+    times.push_back(time);
+  }
+  times.push_back(period.to);
+  return times;
+}
 
 void add_timelines(Feed& feed, AuditReport& report, const Progress& progress) {
   constexpr std::size_t most_marks = 1000;

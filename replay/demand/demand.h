@@ -56,6 +56,9 @@ struct WantedJob {
   bool queued = true;  // if not, it is known only from its launch
   // What all its tasks together are counted to hold beside what they ask for, such as `billing`. Mostly null.
   std::shared_ptr<const Resources> counted;
+  Instant held_until = Instant::min();  // it waits from its arrival, and is submitted no earlier than this
+
+  Instant submission() const { return std::max(arrival, held_until); }
 };
 
 // A task that is running when the demand begins. It stays where it is, and ends when it did.
@@ -73,6 +76,7 @@ struct Demand {
   std::vector<std::string> missing;        // what a simulation needs, and the ledger lacks
   Period span = Period::nothing();         // of the record
   bool from_import = false;
+  bool keeps_unexplained = false;
 
   // Set if it begins in the middle of a record. Jobs that arrived before then are waiting.
   std::optional<Instant> resumes_at;

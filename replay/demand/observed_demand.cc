@@ -31,11 +31,6 @@ TaskCount nodes_of(const ObservedJob& job, TaskCount tasks) {
   return asked.is_zero() || asked == given ? std::min(given / Amount::units(1), tasks) : 0;
 }
 
-bool asked_for_any_gpu(const ObservedJob& job) {
-  const Resources& asked = job.details.requested;
-  return !asked.empty() && std::ranges::none_of(asked, is_gpu_type, &Resource::kind);
-}
-
 // The next run of a job that was preempted. A simulation preempts for itself, so the job is as long as its last run.
 void add_next_run(WantedJob& job, const WantedJob& next) {
   job.recorded.later_waits.push_back({next.arrival, next.recorded.started() ? next.recorded.start() : never});
@@ -65,7 +60,7 @@ class ObservedCollector {
     if (arrival >= period_.to || arrival > demand_.span.to || observed.end.value_or(never) < period_.from) {
       return;
     }
-    if (observed.held) {
+    if (observed.held || arrival > observed.end.value_or(never)) {
       ++held_;
       return;
     }
@@ -156,9 +151,7 @@ class ObservedCollector {
     rounded_ += job.resources * job.tasks == observed.resources ? 0U : 1U;
     // Slurm's scheduler chooses the type anew, but for work that is running already.
     if (is_slurms_ && asked_for_any_gpu(observed) && observed.start.value_or(never) >= period_.from) {
-      for (const auto& [kind, amount] : observed.resources) {
-        job.resources.set(kind, is_gpu_type(kind) ? Amount() : job.resources[kind]);
-      }
+      job.resources = without_gpu_types(job.resources);
     }
     return job;
   }
@@ -280,6 +273,19 @@ class ObservedCollector {
 };
 
 }  // namespace
+
+bool asked_for_any_gpu(const ObservedJob& job) {
+  const Resources& asked = job.details.requested;
+  return !asked.empty() && std::ranges::none_of(asked, is_gpu_type, &Resource::kind);
+}
+
+Resources without_gpu_types(const Resources& resources) {
+  Resources rest;
+  for (const auto& [kind, amount] : resources) {
+    rest.add(kind, is_gpu_type(kind) ? Amount() : amount);
+  }
+  return rest;
+}
 
 JobSubmitted declared_job(const ObservedJob& observed) {
   const TaskCount tasks = tasks_of(observed);

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <random>
 
@@ -54,8 +52,9 @@ Schedule schedule_of(const Items& items, TimeOf time_of) {
 Schedule arrivals_of(const Demand& demand, std::uint64_t nudge) {
   std::mt19937_64 random(nudge);  // its output, unlike a distribution's, is the same everywhere
   return schedule_of(demand.jobs, [&](const WantedJob& job) {
-    const bool moves = nudge != 0 && job.arrival >= demand.resumes_at.value_or(job.arrival) && random() % 2 == 1;
-    return std::min(job.arrival + std::chrono::seconds(moves ? 1 : 0), std::max(job.withdrawn, job.arrival));
+    const Instant time = job.submission();
+    const bool moves = nudge != 0 && time >= demand.resumes_at.value_or(time) && random() % 2 == 1;
+    return std::min(time + std::chrono::seconds(moves ? 1 : 0), std::max(job.withdrawn, job.arrival));
   });
 }
 

@@ -132,7 +132,7 @@ StartingState starting_state(const Demand& demand, const Scenario& scenario,
     }
   }
   for (const WantedJob& job : demand.jobs) {
-    if (job.arrival < *demand.resumes_at) {
+    if (job.submission() < *demand.resumes_at) {
       state.jobs.push_back({job.declared, job.arrival, job.declared.tasks});
       state.jobs.back().declared.gang &= !scenario.split_gangs;
     }

@@ -88,7 +88,7 @@ class RuleChecker {
     }
   }
 
-  std::vector<std::string> breaches;
+  RuleCheck result;
 
  private:
   using Branch = Branches::Branch;
@@ -101,7 +101,7 @@ class RuleChecker {
     branches_.add(state_.holdings().tenant_of(offer), state_.policy, bound, offer.resources, +1);
   }
 
-  void breach(const std::string& text) { breaches.push_back(fmt::format("cycle {}: {}", number(cycle_), text)); }
+  void breach(const std::string& text) { result.breaches.push_back(fmt::format("cycle {}: {}", number(cycle_), text)); }
 
   bool any_above(const RoleId& role, const std::function<bool(const RolePolicy&)>& has) const {
     for (RoleId above = role; !above.empty() && !state_.policy.roles.empty(); above = parent_of(above)) {
@@ -122,6 +122,9 @@ class RuleChecker {
       state_.open(now_, offer);
     }
     is_in_cycle_ = false;
+    result.turns_skipped += offers.size();
+    bool& has_such_cycles = state_.policy.slurm == nullptr ? result.has_other_cycles : result.has_slurms_cycles;
+    has_such_cycles = true;
     if (state_.policy.slurm != nullptr) {  // which has its own limits and order, and no guarantees
       for (Resources Branch::*bound : {&Branch::least, &Branch::most}) {
         std::ranges::for_each(offers, [&](const Offer& offer) { count(offer, bound); });
@@ -240,12 +243,17 @@ class RuleChecker {
     const auto is_bound = [&](const RolePolicy& role) {
       return !role.limit.empty() || !role.unit.empty() || (compete && !role.guarantee.empty());
     };
+    bool has_all_rivals = true;
     for (const Recount::FrameworkRole& framework_role : state_.wanting_offers) {
-      if (!any_above(framework_role.second, is_bound) && !state_.is_filtered(framework_role, offer.agent, now_) &&
-          std::ranges::any_of(takers(framework_role, offer), check_rival)) {
-        return;
+      if (any_above(framework_role.second, is_bound) || state_.is_filtered(framework_role, offer.agent, now_)) {
+        has_all_rivals &= framework_role == Recount::FrameworkRole(offer.frameworks.front(), offer.role);
+      } else if (std::ranges::any_of(takers(framework_role, offer), check_rival)) {
+        break;
       }
     }
+    --result.turns_skipped;
+    std::uint64_t& count = has_all_rivals ? result.turns_checked : result.turns_checked_in_part;
+    ++count;
   }
 
   // The tenants of this framework and role that would have taken the offer.
@@ -269,8 +277,8 @@ class RuleChecker {
   }
 
   Recount state_{
-      {.changed = [this](const Tenant& tenant, Recount::Holding holding, const Resources& amounts, int sign) {
-        if (holding != Recount::Holding::waiting && !is_in_cycle_) {
+      {.changed = [this](const Tenant& tenant, Recount::Holding /*holding*/, const Resources& amounts, int sign) {
+        if (!is_in_cycle_) {
           count(tenant, amounts, sign);
         }
       }}};
@@ -283,14 +291,14 @@ class RuleChecker {
 
 }  // namespace
 
-std::vector<std::string> broken_rules(const Journal& journal, const Progress& progress) {
+RuleCheck check_rules(const Journal& journal, const Progress& progress) {
   RuleChecker checker;
   journal.scan({.progress = progress}, [&](LedgerSize /*position*/, const Record& record) {
     checker.follow(record);
-    return checker.breaches.size() < most_breaches;
+    return checker.result.breaches.size() < most_breaches;
   });
-  checker.breaches.resize(std::min(checker.breaches.size(), most_breaches));
-  return std::move(checker.breaches);
+  checker.result.breaches.resize(std::min(checker.result.breaches.size(), most_breaches));
+  return std::move(checker.result);
 }
 
 }  // namespace fairledger::audit

@@ -43,10 +43,18 @@ std::string check_decisions(const Journal& journal, const Progress& progress) {
 }
 
 std::string check_rules(const Journal& journal, const Progress& progress) {
-  if (const std::vector<std::string> breaches = audit::broken_rules(journal, progress); !breaches.empty()) {
-    report_damage("{}", fmt::join(breaches, "; "));
+  const audit::RuleCheck found = audit::check_rules(journal, progress);
+  if (!found.breaches.empty()) {
+    report_damage("{}", fmt::join(found.breaches, "; "));
   }
-  return "nothing is offered twice, limits and headroom hold, and no lower share is passed over";
+  const std::uint64_t checked = found.turns_checked + found.turns_checked_in_part;
+  return fmt::format(
+      "nothing is offered twice{}{}; {} turns checked{}{}, and {} skipped",
+      found.has_other_cycles ? ", and limits and headroom hold" : "",
+      found.has_slurms_cycles ? ", and Slurm's partitions, limits, reservations and plans hold" : "", checked,
+      found.turns_checked_in_part == 0 ? ""
+                                       : fmt::format(" ({} against only some rivals)", found.turns_checked_in_part),
+      checked == 0 ? "" : ", in which no lower share is passed over", found.turns_skipped);
 }
 
 std::string bytes_of(const SightedRow& row) {

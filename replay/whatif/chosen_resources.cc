@@ -62,6 +62,25 @@ void keep_only(const ResourceChoice& choice, Explanation& explanation) {
   if (explanation.standing) {
     keep_only(choice, *explanation.standing);
   }
+  if (!explanation.waits) {
+    return;
+  }
+  const auto keep = [&](ResourceTime& totals) {
+    ResourceChoice kept{{Kind()}};
+    for (const auto& [name, total] : totals) {
+      if (choice.shows(name) ||
+          std::ranges::count(explanation.waits->shortages, name, &Waits::Shortage::resource) != 0) {
+        kept.chosen.push_back(name);
+      }
+    }
+    totals.keep_only(kept);
+  };
+  for (Waits::Holder& holder : explanation.waits->held_by) {
+    keep(holder.used);
+    keep(holder.excess);
+    std::ranges::for_each(holder.users, [&](auto& user) { keep(user.second); });
+    std::ranges::for_each(holder.jobs, keep, &Finding::HeldJob::used);
+  }
 }
 
 void keep_only(const ResourceChoice& choice, LedgerSummary& summary) { keep_only(choice, summary.cluster); }

@@ -65,6 +65,12 @@ Fidelity fidelity_of(const Demand& demand, const Outcomes& recorded, const Outco
     fidelity.verdict = is_near || (modelled && *modelled <= 2 * real && real <= 2 * *modelled) ? rough : far;
   }
   fidelity.summary = summary_of(fidelity, real, modelled);
+  if (demand.keeps_unexplained) {
+    fidelity.summary += " With --keep-unexplained, this proves little.";
+  } else if (fidelity.verdict == far && modelled < real) {
+    fidelity.summary +=
+        " --keep-unexplained keeps the waiting that the record does not explain, for a cautious estimate.";
+  }
   return fidelity;
 }
 

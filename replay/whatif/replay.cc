@@ -12,6 +12,7 @@
 #include "replay/audit/shortfall.h"
 #include "replay/nothing_recorded.h"
 #include "replay/whatif/setting_notes.h"
+#include "replay/whatif/unexplained.h"
 
 namespace fairledger {
 namespace {
@@ -254,6 +255,9 @@ Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progre
   }
   if (demand.resumes_at && needs_past) {
     demand.past = PastUse(journal, *demand.resumes_at, progress);
+  }
+  if (query.keeps_unexplained) {
+    keep_unexplained(journal, query, demand);
   }
   assume(demand, query.assumptions);
   return demand;

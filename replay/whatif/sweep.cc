@@ -48,6 +48,7 @@ std::string digest_of(const SweepQuery& query) {
   std::string text =
       fmt::format("{} {} {} {}\n", replay.period.from.time_since_epoch().count(),
                   replay.period.to.time_since_epoch().count(), replay.zone.name(), replay.candidate.split_gangs);
+  text += replay.keeps_unexplained ? "keep unexplained\n" : "";
   std::ranges::for_each(query.variations, [&](const Variation& each) {
     text += fmt::format("{}={}\n", each.key, fmt::join(each.values, "\t"));
   });

@@ -79,7 +79,7 @@ TEST(RandomHistories, NothingIsOfferedTwiceAndNoLimitHeadroomOrTurnIsBroken) {
     Journal journal = Journal::create(folder / "ledger", {});
     play(seed, [&](const Record& record, const Allocator& /*allocator*/) { journal.append(record); });
     journal.commit();
-    EXPECT_EQ(audit::broken_rules(journal), std::vector<std::string>()) << "seed " << seed;
+    EXPECT_EQ(audit::check_rules(journal).breaches, std::vector<std::string>()) << "seed " << seed;
     // Whatever happened, the audit's sums hold, and its use is the usage report's.
     const AuditReport report = report_audit(journal, {.lasting = Duration(1)});
     ResourceTime used;
@@ -122,7 +122,7 @@ TEST(RandomHistories, ANewLedgerStartsFromTheLastState) {
     EXPECT_TRUE(lasting_part(allocator_at(next, next.head().size).state()) ==
                 lasting_part(allocator_at(old, old.head().size).state()))
         << "seed " << seed;
-    EXPECT_EQ(audit::broken_rules(next), std::vector<std::string>()) << "seed " << seed;
+    EXPECT_EQ(audit::check_rules(next).breaches, std::vector<std::string>()) << "seed " << seed;
     EXPECT_TRUE(report_usage(next, {}).total.used.empty()) << "seed " << seed;
   }
 }

@@ -1,4 +1,5 @@
 // Slurm's scheduler on seeded random sites.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -129,7 +130,7 @@ std::string breaches_in(const std::vector<Record>& records) {
   Journal journal = Journal::create(folder / "ledger", {});
   std::ranges::for_each(records, [&](const Record& record) { journal.append(record); });
   journal.commit();
-  return fmt::to_string(fmt::join(audit::broken_rules(journal), "\n"));
+  return fmt::to_string(fmt::join(audit::check_rules(journal).breaches, "\n"));
 }
 
 TEST(RandomSlurmSites, TheSchedulerEqualsItsTwinAndBreaksNoRule) {

@@ -5,7 +5,7 @@
 #include <list>
 #include <optional>
 
-#include "replay/audit/entitlement.h"
+#include "replay/audit/ideal/entitlement.h"
 #include "tests/support/random_history.h"
 
 namespace fairledger::test {

@@ -33,7 +33,7 @@ class RuleChecker : public ProgramTest {
       EXPECT_EQ(reexecute(same_fault, record), std::nullopt) << "re-execution should agree with the faulty record";
       return true;
     });
-    return audit::broken_rules(journal);
+    return audit::check_rules(journal).breaches;
   }
 
   static Misreading policy_as(const std::string& policy) {

@@ -186,7 +186,7 @@ bool SlurmTwin::main_pass() {
     }
     const bool too_few_are_left = std::ssize(all) - std::ranges::count_if(all, is_shut) < std::max(nodes_of(*job), 1);
     if ((!choose(*job, usable, none_stays).empty() || too_few_are_left) &&
-        !(job->is_in_reservation && now_ < site_.reservation.to)) {
+        (!job->is_in_reservation || now_ >= site_.reservation.to)) {
       closed.insert(job->partition);
       shut.insert(all.begin(), all.end());
     }

@@ -11,6 +11,16 @@
 namespace fairledger::slurm {
 namespace {
 
+constexpr const char* association_columns =
+    "format=Cluster,Account,User,ParentName,Partition,Share,Priority,GrpJobs,GrpJobsAccrue,GrpSubmit,"
+    "GrpTRES,GrpTRESMins,GrpTRESRunMins,GrpWall,MaxJobs,MaxJobsAccrue,MaxSubmit,MaxTRES,MaxTRESMins,"
+    "MaxTRESPerNode,MaxWall,QOS,DefaultQOS";
+constexpr const char* qos_columns =
+    "format=Name,Priority,GraceTime,Preempt,PreemptExemptTime,PreemptMode,Flags,UsageThres,UsageFactor,"
+    "GrpTRES,GrpTRESMins,GrpTRESRunMins,GrpJobs,GrpJobsAccrue,GrpSubmit,GrpWall,MaxTRES,MaxTRESPerNode,"
+    "MaxTRESMins,MaxWall,MaxTRESPU,MaxJobsPU,MaxJobsAccruePU,MaxSubmitPU,MaxTRESPA,MaxJobsPA,"
+    "MaxJobsAccruePA,MaxSubmitPA,MinTRES,MinPrioThreshold";
+
 // The value in a line "Key = value". Empty if there is none.
 std::string_view setting_in(std::string_view config, std::string_view key) {
   for (const std::string_view line : split(config, "\n")) {
@@ -92,18 +102,8 @@ void dump_site(const SlurmCommands& commands, const std::string& cluster, const 
   const std::string end = "end=" + command_time(period.to);
   commands.run_into(folder / "partitions.txt", {"scontrol", "-a", "-o", "show", "partition"});
   commands.run_into(folder / "nodes.txt", {"scontrol", "-a", "-o", "show", "node"});
-  commands.run_into(folder / "assoc.psv",
-                    {"sacctmgr", "-P", "show", "assoc", of_cluster,
-                     "format=Cluster,Account,User,ParentName,Partition,Share,Priority,GrpJobs,GrpJobsAccrue,GrpSubmit,"
-                     "GrpTRES,GrpTRESMins,GrpTRESRunMins,GrpWall,MaxJobs,MaxJobsAccrue,MaxSubmit,MaxTRES,MaxTRESMins,"
-                     "MaxTRESPerNode,MaxWall,QOS,DefaultQOS"});
-  commands.run_into(
-      folder / "qos.psv",
-      {"sacctmgr", "-P", "show", "qos",
-       "format=Name,Priority,GraceTime,Preempt,PreemptExemptTime,PreemptMode,Flags,UsageThres,UsageFactor,"
-       "GrpTRES,GrpTRESMins,GrpTRESRunMins,GrpJobs,GrpJobsAccrue,GrpSubmit,GrpWall,MaxTRES,MaxTRESPerNode,"
-       "MaxTRESMins,MaxWall,MaxTRESPU,MaxJobsPU,MaxJobsAccruePU,MaxSubmitPU,MaxTRESPA,MaxJobsPA,"
-       "MaxJobsAccruePA,MaxSubmitPA,MinTRES,MinPrioThreshold"});
+  commands.run_into(folder / "assoc.psv", {"sacctmgr", "-P", "show", "assoc", of_cluster, association_columns});
+  commands.run_into(folder / "qos.psv", {"sacctmgr", "-P", "show", "qos", qos_columns});
   commands.run_into(folder / "events.psv", {"sacctmgr", "-P", "show", "event", of_cluster, start, end,
                                             "format=NodeName,Start,End,State,Reason"});
   commands.run_into(folder / "reservations.psv", {"sacctmgr", "-P", "show", "reservation", of_cluster, start, end,

@@ -45,10 +45,11 @@ std::vector<Fields> finding_fields(const View& view, const AuditReport& report) 
     std::string kind(to_text(finding.kind));
     std::ranges::replace(kind, '_', ' ');
     all.push_back({{"kind", std::move(kind)},
+                   {"is_same_incident", !all.empty() && report.findings[all.size() - 1].incident == finding.incident},
                    {"summary", prose_markup(summary_of(view, finding, by))},
                    {"has_causes", finding.shortfall[finding.resource].count > 0},
                    {"causes", markup_of(view, [&](const View& page) { write_causes(page, finding); })},
-                   {"has_holders", !finding.held_by.empty()},
+                   {"has_holders", finding.is_explained && !finding.held_by.empty()},
                    {"holders", markup_of(view, [&](const View& page) { write_holders(page, finding, by); })},
                    {"next", next_command(view, finding, by)}});
   }

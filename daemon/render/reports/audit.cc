@@ -53,11 +53,38 @@ std::vector<Kind> resources_of(const AuditReport& report) {
   return main_resource_first(all);
 }
 
+// In the resource of the worst finding.
+std::string who_went_short(const AuditReport& report) {
+  constexpr std::size_t most_named = 3;
+  if (report.findings.empty()) {
+    return "";
+  }
+  const Kind& resource = report.findings.front().resource;
+  std::vector<AuditReport::Row> rows;
+  std::ranges::copy_if(report.rows, std::back_inserter(rows), [&](const AuditReport::Row& row) {
+    const Narrowing& only = report.query.only;
+    const bool is_narrowed = !only.role.empty() || !only.user.empty() || !only.partition.empty();
+    return row.shortfall[resource].count > 0 &&
+           (!is_narrowed || std::ranges::count(report.findings, row.tenant, &Finding::tenant) != 0);
+  });
+  std::ranges::stable_sort(rows, std::greater(), [&](const AuditReport::Row& row) { return row.shortfall[resource]; });
+  std::vector<std::string> names;
+  for (std::size_t index = 0; index < std::min(rows.size(), most_named); ++index) {
+    names.push_back(fmt::format("{} by {}{}", quote(rows[index].tenant.text()),
+                                hours_number(resource, rows[index].shortfall[resource]),
+                                index == 0 ? " " + hours_unit(resource) : ""));
+  }
+  return names.empty()
+             ? ""
+             : fmt::format("Who went short: {} {}{}. ", to_text(report.query.by), fmt::join(names, ", "),
+                           rows.size() > most_named ? fmt::format(", and {} more", rows.size() - most_named) : "");
+}
+
 std::string headline_of(const View& view, const AuditReport& report) {
   const std::string period = period_text(view, report.period);
   if (report.findings_in_all > 0) {
-    return fmt::format("{} finding{} {}, worst first:", format_number(report.findings_in_all),
-                       report.findings_in_all == 1 ? "" : "s", period);
+    return fmt::format("{}{} finding{} {}, the worst incident first:", who_went_short(report),
+                       format_number(report.findings_in_all), report.findings_in_all == 1 ? "" : "s", period);
   }
   return !report.demand_known ? ""
                               : fmt::format("No findings {}: no {} stayed below {} of its entitlement for {}.", period,
@@ -99,7 +126,9 @@ void show_text(const View& view, const AuditReport& report) {
   }
   for (std::size_t i = 0; i < report.findings.size(); ++i) {
     const std::string lead = fmt::format("{}. ", i + 1);
-    view.write(paragraph(view, summary_of(view, report.findings[i], report.query.by), lead));
+    const bool goes_on = i > 0 && report.findings[i].incident == report.findings[i - 1].incident;
+    view.write(paragraph(
+        view, (goes_on ? "Same incident: " : "") + summary_of(view, report.findings[i], report.query.by), lead));
     view.write(fmt::format("{:{}}Next: {}\n\n", "", lead.size(),
                            toned(view, next_command(view, report.findings[i], report.query.by), Tone::good)));
   }
@@ -161,6 +190,13 @@ void write_series(JsonWriter& json, const View& view, const Timeline& timeline, 
   json.end_array().end_object();
 }
 
+void write_turn(JsonWriter& json, const Finding::Turn& turn, Level by) {
+  json.key("job").text(turn.job.text()).key("priority").number(turn.priority);
+  json.key("recorded_priority").raw(turn.recorded_priority ? std::to_string(*turn.recorded_priority) : "null");
+  json.key("delayed").begin_object().key("job").text(turn.delayed.text());
+  json.key(to_text(by)).text(turn.delayed_tenant.text()).key("priority").number(turn.delayed_priority).end_object();
+}
+
 void show_json(const View& view, const AuditReport& report) {
   const Level by = report.query.by;
   JsonResult result(view, report.ledger, report.notes);
@@ -180,6 +216,10 @@ void show_json(const View& view, const AuditReport& report) {
   for (const Finding& finding : report.findings) {
     result.item().begin_object().key("kind").text(to_text(finding.kind)).key(to_text(by)).text(finding.tenant.text());
     json.key("from").text(view.zone.rfc3339(finding.period.from)).key("to").text(view.zone.rfc3339(finding.period.to));
+    json.key("incident").number(finding.incident).key("explained").flag(finding.is_explained);
+    if (finding.turn) {
+      write_turn(json, *finding.turn, by);
+    }
     write_seconds(json.key("used"), finding.used);
     write_seconds(json.key("entitled"), finding.entitled);
     write_seconds(json.key("excess"), finding.excess);

@@ -6,8 +6,10 @@
 #include "allocator/resource_text.h"
 #include "allocator/role_path.h"
 #include "daemon/render/formats/table.h"
+#include "daemon/render/html/page.h"
 #include "daemon/render/reports.h"
 #include "daemon/render/reports/finding.h"
+#include "daemon/render/reports/waits.h"
 #include "ledger/text/amount_text.h"
 
 namespace fairledger::render {
@@ -21,6 +23,9 @@ std::string story_text(const View& view, const Explanation::JobRecord& record_of
   std::string text =
       fmt::format("Job {} of user {} in role {} asked for {} at {} {}.", quote(job.job), quote(record_of_job.user),
                   quote(job.role), size, view.zone.local(record_of_job.arrival), view.zone.name());
+  if (record_of_job.is_held) {
+    return text + " It never became eligible.";
+  }
   if (!record_of_job.start) {
     return text + (record_of_job.end ? fmt::format(" It was withdrawn after {}, and never ran.",
                                                    format_duration(*record_of_job.end - record_of_job.arrival))
@@ -41,13 +46,12 @@ std::string standing_text(const View& view, const Explanation& explanation) {
       explanation.at ? fmt::format("At {} {}, {} had", view.zone.local(*explanation.at), view.zone.name(), who)
                      : fmt::format("While it waited, {} had on average", who);
   if (standing.used.empty() && standing.entitled.empty()) {
-    return lead + " nothing, and was entitled to nothing: it asked for none, or its limit allowed none.";
+    return lead + " nothing, and was entitled to nothing: it asked for none, or for none that could start.";
   }
   const std::string text = fmt::format("{} {}, and was entitled to {}.", lead, average_text(standing, standing.used),
                                        average_text(standing, standing.entitled));
   if (standing.shortfall.empty()) {
-    return text + (explanation.job ? " The role had its share, so the job was waiting behind the role's own work."
-                                   : " It had its share.");
+    return text + " It had its share.";
   }
   return fmt::format("{} It was {} short.{}{}", text, average_text(standing, standing.shortfall), causes_text(standing),
                      holders_text(standing, explanation.by));
@@ -63,8 +67,39 @@ std::array<std::pair<std::string_view, std::int64_t>, 7> parts_of(const Priority
            {"tres", priority.resources}}};
 }
 
+bool has_wait(const Explanation& explanation) {
+  return explanation.waits && explanation.waits->wait.total() > Duration::zero();
+}
+
+bool is_of_a_period(const Explanation& explanation) { return explanation.waits && !explanation.job; }
+
+std::string period_summary(const View& view, const Explanation& explanation) {
+  const Waits& waits = explanation.waits.value();
+  const std::string about = fmt::format("{} {}, {}:", capitalised(explanation.by),
+                                        quote(explanation.standing->tenant.text()), period_text(view, waits.period));
+  if (!has_wait(explanation)) {
+    return about + " No job of yours waited.";
+  }
+  const Duration total = waits.wait.total();
+  const auto hours = std::chrono::round<std::chrono::hours>(total).count();
+  return fmt::format("{} Your jobs waited {}, over {} job{}.{}", about,
+                     hours >= 24 ? format_number(hours) + " h" : format_duration(total), format_number(waits.jobs),
+                     waits.jobs == 1 ? "" : "s", reasons_text(explanation));
+}
+
 std::string summary_of(const View& view, const Explanation& explanation) {
+  if (is_of_a_period(explanation)) {
+    return period_summary(view, explanation);
+  }
   std::string text = explanation.job ? story_text(view, *explanation.job) : "";
+  if (has_wait(explanation)) {
+    const bool was_requeued = explanation.job->first_submit < explanation.job->submit;
+    text += fmt::format(" From its submission{} it waited {}.{}", was_requeued ? ", and over all its runs," : "",
+                        format_duration(explanation.waits->wait.total()), reasons_text(explanation));
+  }
+  if (explanation.reason) {
+    text += fmt::format(" At {} {}.", view.zone.local(explanation.asked_at.value()), why_text(*explanation.reason));
+  }
   if (const std::optional<Priority>& priority = explanation.priority) {
     std::vector<std::string> parts;
     for (const auto& [name, points] : parts_of(*priority)) {
@@ -75,7 +110,13 @@ std::string summary_of(const View& view, const Explanation& explanation) {
     text += fmt::format(" At {} its priority was {}{}{}.", view.zone.local(explanation.asked_at.value()),
                         priority->total, parts.empty() ? "" : ": ", fmt::join(parts, ", "));
   }
-  return explanation.standing ? text + (text.empty() ? "" : " ") + standing_text(view, explanation) : text;
+  // Shares say nothing of a job that never lacked room, unless our own allocator passed it over.
+  const bool is_beside_the_point =
+      explanation.job && view.history == "observed" &&
+      explanation.waits->wait.lengths.at(static_cast<std::size_t>(WaitReason::resources)) == Duration::zero();
+  return explanation.standing && !is_beside_the_point
+             ? text + (text.empty() ? "" : " ") + standing_text(view, explanation)
+             : text;
 }
 
 std::string verdict_text(const View& view, const TraceStep& step) {
@@ -162,19 +203,39 @@ void write_steps(const View& view, const Explanation& explanation, std::span<con
   table.finish();
 }
 
+std::string heading_of(const View& view, const Explanation& explanation, const Explanation::TracedCycle& cycle) {
+  const std::size_t shown = steps_shown(view, explanation, cycle).size();
+  return fmt::format("Cycle {} at {}{}", number(cycle.number), view.zone.local(cycle.time),
+                     shown == 0                   ? " had nothing to decide: nothing was free, or nobody wanted offers."
+                     : shown < cycle.steps.size() ? fmt::format(", {} of its {} steps:", shown, cycle.steps.size())
+                     : cycle.steps.front().priority ? ", highest priority first:"
+                                                    : ", lowest share first:");
+}
+
 void show_text(const View& view, const Explanation& explanation) {
+  constexpr std::size_t most_spans = 20;
   const std::string summary = summary_of(view, explanation);
   view.write(summary.empty() ? "" : paragraph(view, summary));
+  if (has_wait(explanation)) {
+    const Waits& waits = *explanation.waits;
+    view.write("\n");
+    if (explanation.job && waits.spans.size() <= most_spans) {
+      write_span_table(view, waits);
+    } else {
+      write_reason_table(view, explanation);
+    }
+    if (!waits.held_by.empty()) {
+      view.write("\n");
+      write_holder_table(view, explanation);
+    }
+    if (!explanation.job) {
+      view.write("\n");
+      write_longest_table(view, waits);
+    }
+  }
   for (const Explanation::TracedCycle& cycle : explanation.cycles) {
-    const std::size_t shown = steps_shown(view, explanation, cycle).size();
-    const std::string heading =
-        fmt::format("Cycle {} at {}{}", number(cycle.number), view.zone.local(cycle.time),
-                    shown == 0                   ? " had nothing to decide: nothing was free, or nobody wanted offers."
-                    : shown < cycle.steps.size() ? fmt::format(", {} of its {} steps:", shown, cycle.steps.size())
-                    : cycle.steps.front().priority ? ", highest priority first:"
-                                                   : ", lowest share first:");
-    view.write((summary.empty() ? "" : "\n") + paragraph(view, heading));
-    if (shown > 0) {
+    view.write((summary.empty() ? "" : "\n") + paragraph(view, heading_of(view, explanation, cycle)));
+    if (!cycle.steps.empty()) {
       write_steps(view, explanation, {&cycle, 1});
     }
   }
@@ -239,6 +300,9 @@ void show_json(const View& view, const Explanation& explanation) {
     }
     json.key("wait_s").raw(job->start ? format_seconds(*job->start - job->arrival) : "null").end_object();
   }
+  if (explanation.waits) {
+    write_waits(result, view, explanation);
+  }
   if (const std::optional<Priority>& priority = explanation.priority) {
     result.key("priority").begin_object().key("total").number(priority->total);
     for (const auto& [name, points] : parts_of(*priority)) {
@@ -271,8 +335,57 @@ void show_json(const View& view, const Explanation& explanation) {
   result.finish();
 }
 
+std::string chart_json(const View& view, const Explanation& explanation) {
+  return captured(view, Format::json, [&](const View& json) {
+    JsonResult result(json, explanation.ledger, {});
+    write_waits(result, json, explanation);
+    write_wait_series(result, json, *explanation.waits);
+    result.finish();
+  });
+}
+
+void show_page(const View& view, const Explanation& explanation) {
+  const Waits waits = explanation.waits.value_or(Waits());
+  const auto table_if = [&](bool has_rows, const auto& write, const auto& subject) {
+    return has_rows ? html::markup_of(view, [&](const View& page) { write(page, subject); }) : "";
+  };
+  std::vector<html::Fields> cycles;
+  for (const Explanation::TracedCycle& cycle : explanation.cycles) {
+    const auto write = [&](const View& page, const Explanation& all) { write_steps(page, all, {&cycle, 1}); };
+    cycles.push_back({{"heading", heading_of(view, explanation, cycle)},
+                      {"steps", table_if(!cycle.steps.empty(), write, explanation)}});
+  }
+  const bool has_longest = is_of_a_period(explanation) && has_wait(explanation);
+  const std::string subject = explanation.job ? "Job " + quote(explanation.job->declared.job)
+                              : explanation.standing
+                                  ? capitalised(explanation.by) + " " + quote(explanation.standing->tenant.text())
+                                  : "One cycle";
+  view.write(html::page_text(view, {"explain",
+                                    explanation.waits ? "Why jobs waited" : "Explanation",
+                                    subject,
+                                    explanation.ledger,
+                                    explanation.notes,
+                                    0,
+                                    has_wait(explanation) ? chart_json(view, explanation) : "",
+                                    {{"summary", html::prose_markup(summary_of(view, explanation))},
+                                     {"zone", view.zone.name()},
+                                     {"has_wait", has_wait(explanation)},
+                                     {"reasons", table_if(has_wait(explanation), write_reason_table, explanation)},
+                                     {"has_holders", !waits.held_by.empty()},
+                                     {"holders", table_if(!waits.held_by.empty(), write_holder_table, explanation)},
+                                     {"has_spans", !waits.spans.empty()},
+                                     {"spans", table_if(!waits.spans.empty(), write_span_table, waits)},
+                                     {"has_longest", has_longest},
+                                     {"longest", table_if(has_longest, write_longest_table, waits)},
+                                     {"cycles", std::move(cycles)}}}));
+}
+
 void show_csv(const View& view, const Explanation& explanation) {
-  write_steps(view, explanation, explanation.cycles);
+  if (is_of_a_period(explanation)) {
+    write_reason_table(view, explanation);
+  } else {
+    write_steps(view, explanation, explanation.cycles);
+  }
   if (const std::string summary = summary_of(view, explanation); !summary.empty()) {
     view.aside(summary);
   }
@@ -282,7 +395,7 @@ void show_csv(const View& view, const Explanation& explanation) {
 }  // namespace
 
 void show(const View& view, const Explanation& explanation) {
-  show_in_format(view, explanation, {show_text, show_csv, show_json});
+  show_in_format(view, explanation, {show_text, show_csv, show_json, show_page});
 }
 
 }  // namespace fairledger::render

@@ -14,25 +14,45 @@ std::string hours_text(const Finding& finding, const ResourceTime& totals) {
   return hours_number(finding.resource, totals[finding.resource]) + " " + hours_unit(finding.resource);
 }
 
+std::string turn_text(const Finding::Turn& turn, const std::string& who, const std::string& when, Level by) {
+  const std::string cause =
+      turn.recorded_priority > turn.delayed_priority
+          ? fmt::format("Slurm recorded a priority of {} for it, so that was most likely raised by hand.",
+                        *turn.recorded_priority)
+          : "This is policy or a bug: the usual cause is a priority raised by hand, or a constraint that sacct does "
+            "not record.";
+  return fmt::format(
+      "{} went out of turn: its job {} (priority {} by the site's rules) took the room in which job {} of {} {} "
+      "(priority {}) could have started, and delayed it {}. {}",
+      who, quote(turn.job), turn.priority, quote(turn.delayed), to_text(by), quote(turn.delayed_tenant.text()),
+      turn.delayed_priority, when, cause);
+}
+
 }  // namespace
+
+void write_holder(JsonWriter& json, const Finding::Holder& holder, Level by,
+                  void (*write_totals)(JsonWriter&, const ResourceTime&)) {
+  write_totals(json.key(to_text(by)).text(holder.tenant.text()).key("excess"), holder.excess);
+  json.key("users").begin_array();
+  for (const auto& [user, used] : holder.users) {
+    write_totals(json.begin_object().key("user").text(user.text()).key("used"), used);
+    json.end_object();
+  }
+  json.end_array().key("jobs").begin_array();
+  for (const auto& [job, user, used] : holder.jobs) {
+    write_totals(json.begin_object().key("job").text(job.text()).key("user").text(user.text()).key("used"), used);
+    json.end_object();
+  }
+  json.end_array();
+}
 
 void write_blame(JsonWriter& json, const Finding& finding, Level by,
                  void (*write_totals)(JsonWriter&, const ResourceTime&)) {
   write_totals(json.key("shortfall"), finding.shortfall);
   json.key("held_by").begin_array();
-  for (const auto& [tenant, excess, users, jobs] : finding.held_by) {
-    write_totals(json.begin_object().key(to_text(by)).text(tenant.text()).key("excess"), excess);
-    json.key("users").begin_array();
-    for (const auto& [user, used] : users) {
-      write_totals(json.begin_object().key("user").text(user.text()).key("used"), used);
-      json.end_object();
-    }
-    json.end_array().key("jobs").begin_array();
-    for (const auto& [job, user, used] : jobs) {
-      write_totals(json.begin_object().key("job").text(job.text()).key("user").text(user.text()).key("used"), used);
-      json.end_object();
-    }
-    json.end_array().end_object();
+  for (const Finding::Holder& holder : finding.held_by) {
+    write_holder(json.begin_object(), holder, by, write_totals);
+    json.end_object();
   }
   json.end_array().key("causes").begin_object();
   for (std::size_t cause = 0; cause < cause_count; ++cause) {
@@ -59,6 +79,9 @@ std::string_view phrase_of(Cause cause) {
 }
 
 std::string causes_text(const Finding& finding) {
+  if (!finding.is_explained) {
+    return " The record does not explain it: there was mostly room for its jobs, and nobody is blamed.";
+  }
   std::vector<std::pair<double, std::string_view>> parts;
   for (std::size_t cause = 0; cause < cause_count; ++cause) {
     const double part =
@@ -78,7 +101,7 @@ std::string holders_text(const Finding& finding, Level by) {
   constexpr std::size_t most_named = 3;
   std::vector<std::string> texts;
   for (const Finding::Holder& holder : finding.held_by) {
-    if (texts.size() < most_named && holder.excess[finding.resource].count > 0) {
+    if (finding.is_explained && texts.size() < most_named && holder.excess[finding.resource].count > 0) {
       const std::string work = holder.jobs.empty()
                                    ? ""
                                    : fmt::format("; its largest job was {}{}", quote(holder.jobs.front().job),
@@ -114,6 +137,8 @@ std::string summary_of(const View& view, const Finding& finding, Level by) {
           who, when, average(finding.excess), average(finding.entitled), others);
     case Finding::Kind::hoarding:
       return fmt::format("{} kept {} on offer without using them, {}{}.", who, average(finding.excess), when, others);
+    case Finding::Kind::out_of_turn:
+      return turn_text(finding.turn.value(), who, when, by);
     case Finding::Kind::breached_limit:
       break;
   }
@@ -123,6 +148,10 @@ std::string summary_of(const View& view, const Finding& finding, Level by) {
 
 std::string next_command(const View& view, const Finding& finding, Level by) {
   const std::string ledger = shell_word(view.ledger);
+  if (finding.turn) {
+    return fmt::format("fairledger explain --ledger {} --job={} --at {}", ledger,
+                       shell_word(finding.turn->delayed.text()), view.zone.rfc3339(finding.period.from));
+  }
   if (finding.kind == Finding::Kind::overshoot || by == Level::framework) {
     return fmt::format("fairledger replay --ledger {} --set offers.chunk=fair-share", ledger);
   }

@@ -12,6 +12,10 @@ namespace fairledger::render {
 void write_blame(JsonWriter& json, const Finding& finding, Level by,
                  void (*write_totals)(JsonWriter&, const ResourceTime&) = write_seconds);
 
+// As keys of an open object.
+void write_holder(JsonWriter& json, const Finding::Holder& holder, Level by,
+                  void (*write_totals)(JsonWriter&, const ResourceTime&) = write_seconds);
+
 // "16 CPUs", on average over the finding's period.
 std::string average_text(const Finding& finding, const ResourceTime& totals);
 // Sentences, each with a space before it, or nothing if there is nothing to say.

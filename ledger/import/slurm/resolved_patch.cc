@@ -197,7 +197,7 @@ PolicyDocument resolved_patch(const PolicyDocument& policy, const PolicyDocument
   if (!resolved.empty()) {
     whole["slurm"] = resolved;
   }
-  const PolicyDocument rest = PolicyDocument::parse(whole.dump());
+  PolicyDocument rest = PolicyDocument::parse(whole.dump());
   if (accounts == before) {
     return rest;
   }

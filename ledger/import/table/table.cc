@@ -144,7 +144,7 @@ bool Table::is_filler(const Fields& row) const {
 std::string_view Table::with_continuations(std::string_view line) {
   joined_ = line;
   for (std::string_view rest; !(rest = input_.peek()).empty() && joined_.size() <= Input::max_line_bytes;) {
-    if (!continues_(joined_, rest.substr(0, std::strcspn(rest.data(), "\r\n")))) {
+    if (!continues_(joined_, rest.substr(0, rest.find_first_of("\r\n")))) {
       break;
     }
     joined_.append("\n").append(input_.next_line().value_or(""));

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "daemon/render/formats/view.h"
+#include "replay/explain.h"
+
+// The reasons of a wait, for `explain`. The explanation must have `waits`.
+namespace fairledger::render {
+
+// A sentence for each reason, the longest first, each with a space before it.
+std::string reasons_text(const Explanation& explanation);
+// "a limit: QOS normal MaxJobsPerUser=30"
+std::string why_text(const Waits::Why& why);
+
+void write_reason_table(const View& view, const Explanation& explanation);
+void write_span_table(const View& view, const Waits& waits);
+void write_holder_table(const View& view, const Explanation& explanation);
+void write_longest_table(const View& view, const Waits& waits);
+
+// As keys of the result.
+void write_waits(JsonResult& result, const View& view, const Explanation& explanation);
+void write_wait_series(JsonResult& result, const View& view, const Waits& waits);
+
+}  // namespace fairledger::render

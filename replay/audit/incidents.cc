@@ -1,0 +1,108 @@
+#include "replay/audit/incidents.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "replay/audit/findings.h"
+
+namespace fairledger::audit {
+namespace {
+
+bool overlap(const Period& a, const Period& b) { return !a.clipped_to(b).empty(); }
+
+// The worst, and those who went short while one of the worst held too much.
+std::vector<Episode> candidates(const std::vector<Episode>& episodes, std::size_t worst) {
+  std::vector<Episode> chosen(episodes.begin(), episodes.begin() + static_cast<std::ptrdiff_t>(worst));
+  std::vector<Period> holdings;
+  for (const Episode& episode : chosen) {
+    if (!Finding::is_suffered(episode.kind) && !episode.finding) {
+      holdings.push_back(episode.period);
+    }
+  }
+  std::copy_if(episodes.begin() + static_cast<std::ptrdiff_t>(worst), episodes.end(), std::back_inserter(chosen),
+               [&](const Episode& episode) {
+                 return Finding::is_suffered(episode.kind) && std::ranges::any_of(holdings, [&](const Period& period) {
+                          return overlap(period, episode.period);
+                        });
+               });
+  return chosen;
+}
+
+// Empty if nobody is to blame.
+Name culprit_of(const Finding& finding) {
+  if (!finding.is_suffered()) {
+    return finding.tenant;
+  }
+  const bool has_one =
+      finding.is_explained && !finding.held_by.empty() && finding.held_by.front().excess[finding.resource].count > 0;
+  return has_one ? finding.held_by.front().tenant : Name();
+}
+
+// For each finding, the worst of its incident: of those that have one culprit, in an unbroken time.
+std::vector<std::size_t> incidents_of(const std::vector<Finding>& findings) {
+  std::vector<std::size_t> order(findings.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::vector<Name> culprits;
+  std::ranges::transform(findings, std::back_inserter(culprits), culprit_of);
+  std::ranges::sort(order, {},
+                    [&](std::size_t index) { return std::tie(culprits[index], findings[index].period.from); });
+  std::vector<std::size_t> worst(findings.size());
+  for (auto first = order.begin(); first != order.end();) {
+    const Name& culprit = culprits[*first];
+    Instant end = findings[*first].period.to;
+    auto last = first + 1;
+    for (; last != order.end() && !culprit.empty() && culprits[*last] == culprit && findings[*last].period.from < end;
+         ++last) {
+      end = std::max(end, findings[*last].period.to);
+    }
+    const std::size_t own_worst = *std::min_element(first, last);
+    std::for_each(first, last, [&](std::size_t index) { worst[index] = own_worst; });
+    first = last;
+  }
+  return worst;
+}
+
+// Incidents in which someone went short come first, and in each, those who did. What is not explained comes last.
+std::vector<Finding> by_incident(std::vector<Finding> findings) {
+  const std::vector<std::size_t> worst = incidents_of(findings);
+  std::vector<bool> has_victim(findings.size());
+  for (std::size_t index = 0; index < findings.size(); ++index) {
+    if (findings[index].is_suffered() || findings[index].turn) {
+      has_victim[worst[index]] = true;
+    }
+  }
+  std::vector<std::size_t> order(findings.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t index) {
+    const Finding& finding = findings[index];
+    return std::tuple(!finding.is_explained, !has_victim[worst[index]], worst[index], !finding.is_suffered(), index);
+  });
+  std::vector<Finding> sorted;
+  for (std::size_t place = 0; place < order.size(); ++place) {
+    const bool is_new = place == 0 || worst[order[place]] != worst[order[place - 1]];
+    findings[order[place]].incident = (place == 0 ? 0 : sorted.back().incident) + (is_new ? 1 : 0);
+    sorted.push_back(std::move(findings[order[place]]));
+  }
+  return sorted;
+}
+
+}  // namespace
+
+// Only a finding's causes say whether it is explained, and those cost a pass. So it looks at ever more, until it has
+// enough.
+std::vector<Finding> worst_findings(Feed& feed, const AuditQuery& query, const std::vector<Episode>& episodes,
+                                    const Progress& progress) {
+  const std::size_t wanted = std::min(query.most_findings, episodes.size());
+  for (std::size_t worst = std::max<std::size_t>(2 * wanted, 200);; worst *= 8) {
+    std::vector<Finding> findings =
+        findings_of(feed, query.by, candidates(episodes, std::min(worst, episodes.size())), progress);
+    if (worst >= episodes.size() ||
+        std::cmp_greater_equal(std::ranges::count_if(findings, &Finding::is_explained), wanted)) {
+      findings = by_incident(std::move(findings));
+      findings.resize(wanted);
+      return findings;
+    }
+  }
+}
+
+}  // namespace fairledger::audit

@@ -1,0 +1,113 @@
+#include <algorithm>
+
+#include "ledger/usage/spreading.h"
+#include "replay/audit/feed.h"
+#include "replay/audit/queue_demand.h"
+#include "replay/audit/waits/out_of_turn.h"
+#include "replay/whatif/setting_notes.h"
+
+namespace fairledger::audit {
+namespace {
+
+// For a scheduler that has a queue of jobs: another's, or Slurm's in our allocator.
+class QueueFeed : public Feed {
+ public:
+  QueueFeed(const Journal& journal, const AuditQuery& query) : query_(query), record_(queue_record_of(journal, query)) {
+    period = record_.period;
+    caveats = record_.caveats;
+    notes = record_.notes;
+    demand_known = record_.demand_known;
+    is_imported = record_.is_observed;
+    if (is_imported) {
+      caveats.emplace_back(
+          "This is another scheduler's history. Its shares are measured against an ideal weighted fair share at each "
+          "instant, and not against that scheduler's own priority rules, such as Slurm's decay of past usage.");
+    }
+  }
+
+  void play(ShareTracker& tracker, const OnRun& on_run, const Progress& progress) override {
+    demand_ = std::make_unique<QueueDemand>(record_, tracker);
+    demand_->play(progress);
+    demand_.reset();
+    for (auto job = record_.jobs.begin(); on_run && job != record_.jobs.end(); ++job) {
+      if (job->part != RecordedJob::Part::offer) {
+        on_run({job->tenant(), job->declared.job, job->run, job->given, job->declared.partition});
+      }
+    }
+  }
+
+  Obstacles obstacles(const ShareTracker& tracker, Instant /*now*/, const IsVictim& is_victim,
+                      const Vector& free) const override {
+    RecordedQueue& queue = demand_->queue();
+    Reasons reasons(queue, never);
+    NodeSet wanted = queue.nodes().none();
+    bool any_fits = false;
+    bool is_unexplained = false;
+    for (const auto& [oldest, likes] : queue.waiting()) {
+      if (is_victim(likes->sample->tenant().name(tracker.by())) && demand_->demand_of(*likes) > 0) {
+        wanted |= reasons.usable_nodes(*likes);
+        if (!is_unexplained && reasons.common_reason(*likes) == WaitReason::unexplained) {
+          any_fits = true;
+          is_unexplained = !queue.rules().knows_order() || !reasons.job_ahead(*likes, oldest);
+        }
+      }
+    }
+    Obstacles found(tracker.size());
+    found.is_down = reasons.is_allocator_down();
+    if (!wanted.empty() && (wanted != queue.nodes().present())) {
+      found.place = place_of(tracker, wanted);
+    }
+    if (!is_unexplained) {
+      Vector& obstacle = any_fits ? found.held_back : found.fragmented;
+      obstacle = found.place ? found.place->free : free;
+    }
+    return found;
+  }
+
+  std::vector<Episode> starts_out_of_turn() const override {
+    return is_imported && uses_slurms_scheduler(record_.config_changes) ? audit::starts_out_of_turn(record_, query_)
+                                                                        : std::vector<Episode>();
+  }
+
+  std::map<Name, ResourceTime> use_beyond_instants() const override {
+    std::map<Name, ResourceTime> rests;
+    for (const RecordedJob& job : record_.jobs) {
+      if (const Period part = job.run.clipped_to(period); job.suspended > Duration::zero() && !part.empty()) {
+        const Duration lent(static_cast<Duration::rep>(spread_over(job.run, part, job.suspended.count())));
+        for (const Kind& kind : {Kind::cpus(), billing_kind()}) {
+          rests[Name(job.tenant().name(query_.by))].add(kind, AmountTime::of(job.given[kind], part.length() - lent) -
+                                                                  AmountTime::of(steady_use(job)[kind], part.length()));
+        }
+      }
+    }
+    return rests;
+  }
+
+ private:
+  Obstacles::Place place_of(const ShareTracker& tracker, const NodeSet& wanted) const {
+    RecordedQueue& queue = demand_->queue();
+    Obstacles::Place place;
+    Resources free = queue.nodes().size_of(wanted);
+    for (const auto& [index, run] : queue.nodes().runs()) {
+      if (const Resources held = queue.nodes().held_on(run, wanted); !held.empty()) {
+        free -= held;
+        place.held[Name(run.job->tenant().name(tracker.by()))] += held;
+        place.partitions.insert(run.partition);
+      }
+    }
+    place.free = tracker.vector_of(free);
+    return place;
+  }
+
+  const AuditQuery& query_;
+  QueueRecord record_;
+  std::unique_ptr<QueueDemand> demand_;  // while it plays
+};
+
+}  // namespace
+
+std::unique_ptr<Feed> queue_feed(const Journal& journal, const AuditQuery& query) {
+  return std::make_unique<QueueFeed>(journal, query);
+}
+
+}  // namespace fairledger::audit

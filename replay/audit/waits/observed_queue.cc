@@ -1,0 +1,174 @@
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <set>
+
+#include "allocator/queue/slurm/rules.h"
+#include "replay/audit/feed.h"
+#include "replay/audit/waits/queue_record.h"
+#include "replay/audit/waits/seen_nodes.h"
+#include "replay/demand/observed_demand.h"
+#include "replay/demand/outages.h"
+#include "replay/demand/shared_details.h"
+#include "replay/whatif/setting_notes.h"
+
+namespace fairledger::audit {
+namespace {
+
+// What the job was given is known only once it starts, and may be more.
+Resources asked_by(const ObservedJob& job) {
+  Resources asked;
+  for (const auto& [kind, amount] : job.details.requested) {
+    asked.add(kind, is_shared_out(kind) && !job.resources[kind].is_zero() ? amount : Amount());
+  }
+  return asked.empty() ? job.resources : asked;
+}
+
+RecordedJob recorded_job(const ObservedJob& job, Instant arrival, Instant record_end) {
+  const Instant end_of_wait = job.start.value_or(job.end.value_or(std::max(record_end, job.submit)));
+  RecordedJob recorded{.declared = declared_job(job),
+                       .asked = asked_by(job),
+                       .given = job.resources,
+                       .submit = std::min(job.submit, end_of_wait),
+                       .wait = {job.held ? end_of_wait : std::min(arrival, end_of_wait), end_of_wait},
+                       .run = {end_of_wait, job.start ? job.end.value_or(record_end) : end_of_wait},
+                       .agent = job.agent,
+                       .nodes = job.details.nodes,
+                       .reason = job.details.reason,
+                       .priority = job.details.priority,
+                       .did_start = job.start.has_value()};
+  recorded.suspended = std::min(job.suspended, recorded.run.length());
+  recorded.declared.job = job.alias.empty() ? job.job : job.alias;
+  if (asked_for_any_gpu(job)) {
+    recorded.declared.resources = without_gpu_types(recorded.declared.resources);
+  }
+  return recorded;
+}
+
+void note_unknown_demand(QueueRecord& record, const std::set<FrameworkId>& unknown, std::uint64_t without_wait) {
+  const bool has_no_waits = without_wait > 0 && without_wait == record.jobs.size();
+  record.demand_known = unknown.empty() && !has_no_waits;
+  if (!unknown.empty()) {
+    record.caveats.insert(record.caveats.begin(),
+                          unknown_demand_note(unknown, "this audit cannot tell whether they starved"));
+  }
+  if (has_no_waits) {
+    record.caveats.insert(
+        record.caveats.begin(),
+        "The history records no waits, so demand is unknown, and this audit cannot tell whether anyone starved.");
+  } else if (without_wait > 0) {
+    record.notes.push_back(
+        fmt::format("Jobs with no recorded wait, which count as demand only while they run: {}.", without_wait));
+  }
+}
+
+void add_jobs(const ObservedHistory& history, const AuditQuery& query, QueueRecord& record) {
+  std::set<FrameworkId> frameworks;
+  std::set<FrameworkId> unknown;
+  std::uint64_t without_wait = 0;
+  SharedDetails details(record.config_changes);
+  details.add_limited(record.config_changes);
+  std::ranges::for_each(query.resources, [&](const Kind& name) { details.add(name); });
+  history.for_each_job(record.period, [&](ObservedJob& job) {
+    job.resources += details.of(job);
+    const FrameworkId framework = job.framework_or_user();
+    const auto assumed = query.assumptions.find(framework);
+    const bool is_backlogged =
+        !job.queued && assumed != query.assumptions.end() && assumed->second != Assumption::satisfied;
+    RecordedJob recorded = recorded_job(job, is_backlogged ? record.period.from : job.arrival(), history.span().to);
+    if (Period{std::min(recorded.submit, recorded.wait.from), recorded.run.to}.clipped_to(record.period).empty()) {
+      return;
+    }
+    record.jobs.push_back(std::move(recorded));
+    frameworks.insert(framework);
+    without_wait += job.queued && !job.wait_known ? 1U : 0U;
+    if (!job.queued && assumed == query.assumptions.end()) {
+      unknown.insert(framework);
+    }
+  });
+  std::ranges::move(assumption_notes(query.assumptions, frameworks), std::back_inserter(record.notes));
+  note_unknown_demand(record, unknown, without_wait);
+}
+
+bool states_nodes(const std::vector<TimedEvent>& config_changes) {
+  return std::ranges::any_of(config_changes,
+                             [](const TimedEvent& timed) { return std::holds_alternative<AgentAdded>(timed.event); });
+}
+
+std::vector<TimedEvent> config_of(const ObservedHistory& history, const AuditQuery& query, QueueRecord& record) {
+  std::vector<TimedEvent> changes = history.config_changes();
+  if (!query.ideal.cluster.empty()) {
+    return changes;
+  }
+  if (const std::vector<AgentAdded> nodes = states_nodes(changes) ? std::vector<AgentAdded>() : nodes_by_use(history);
+      !nodes.empty()) {
+    record.caveats.push_back(fmt::format(
+        "The history states no cluster size, so the cluster is assumed to be the {} nodes that its jobs ran on, each "
+        "as large as its peak recorded use. State them with `import --nodes FILE`.",
+        nodes.size()));
+    std::vector<TimedEvent> all;
+    std::ranges::transform(nodes, std::back_inserter(all), [](const AgentAdded& node) { return TimedEvent{{}, node}; });
+    all.insert(all.end(), changes.begin(), changes.end());
+    return all;
+  }
+  return config_changes_with_cluster(history, record.period, record.caveats, record.notes);
+}
+
+void add_what_the_settings_lack(const ObservedHistory& history, QueueRecord& record) {
+  const slurm::Rules rules =
+      slurm::Rules::of(Policy::from(ClusterConfig::before(record.config_changes, record.period.to).policy()));
+  const auto has_unknown_partition = [&](const RecordedJob& job) {
+    return !job.declared.partition.empty() && !rules.partition(rules.partition_of(job.declared)).nodes;
+  };
+  if (std::ranges::any_of(record.jobs, has_unknown_partition)) {
+    record.sightings = partitions_by_use(history, record.period.to);
+  }
+  if (!record.sightings.empty()) {
+    record.notes.emplace_back(
+        "The ledger lacks the site's partitions, so each is taken to be the nodes on which its jobs had run by then. "
+        "Import `scontrol show partition` to be sure.");
+  }
+  const auto named = std::ranges::count_if(
+      record.jobs, [](const RecordedJob& job) { return !job.wait.empty() && names_a_limit(job.reason.text()); });
+  if (named > 0 && (rules.all_qos.empty() || std::ranges::none_of(rules.accounts, [](const auto& account) {
+                      return account.second.is_slurms;
+                    }))) {
+    record.notes.push_back(fmt::format(
+        "The ledger lacks the site's limits, so they are taken from sacct's Reason, which is only the last that a job "
+        "had. Import `sacctmgr show qos` and `show assoc` to be sure. Jobs whose Reason names a limit: {}.",
+        named));
+  }
+}
+
+}  // namespace
+
+bool names_a_limit(std::string_view reason) {
+  return reason.starts_with("QOS") || reason.starts_with("Assoc") || reason.starts_with("Max") ||
+         reason == "JobArrayTaskLimit" || (reason.starts_with("Partition") && reason.ends_with("Limit"));
+}
+
+QueueRecord observed_queue(const Journal& journal, const AuditQuery& query) {
+  const ObservedHistory history(journal);
+  QueueRecord record{.period = audited_period(query, history.span(), HistoryKind::observed), .is_observed = true};
+  record.notes = history.notes(record.period, query.zone);
+  record.config_changes =
+      with_outages(config_changes_under(config_of(history, query, record), query.ideal), history.outages());
+  add_jobs(history, query, record);
+  add_what_the_settings_lack(history, record);
+  return record;
+}
+
+QueueRecord queue_record_of(const Journal& journal, const AuditQuery& query) {
+  QueueRecord record =
+      journal.opening().kind == HistoryKind::observed ? observed_queue(journal, query) : decided_queue(journal, query);
+  const auto arrival_of = [](const RecordedJob& job) { return job.wait.from; };
+  if (!std::ranges::is_sorted(record.jobs, {}, arrival_of)) {
+    std::ranges::stable_sort(record.jobs, {}, arrival_of);
+  }
+  if (uses_slurms_scheduler(record.config_changes)) {
+    record.past = PastUse(journal, record.period.from);
+  }
+  return record;
+}
+
+}  // namespace fairledger::audit

@@ -1,0 +1,133 @@
+#include "replay/audit/waits/out_of_turn.h"
+
+#include "replay/audit/waits/reasons.h"
+
+namespace fairledger::audit {
+namespace {
+
+// Slurm takes this long at most to see that a job has ended or arrived, and to come to it.
+constexpr Duration reaction_time = std::chrono::minutes(2);
+
+class TurnWatcher {
+ public:
+  TurnWatcher(const QueueRecord& record, const AuditQuery& query) : record_(record), query_(query), queue_(record) {}
+
+  std::vector<Episode> play() {
+    queue_.play({.runs = std::bind_front(&TurnWatcher::note_run, this),
+                 .starts = std::bind_front(&TurnWatcher::note_start, this)},
+                record_.period.to);
+    return std::move(episodes_);
+  }
+
+ private:
+  struct Rival {
+    Rank rank;
+    const LikeJobs* likes;
+    NodeSet usable;
+    bool is_first_in_line;  // else only backfill could have started it
+  };
+
+  // Our priorities are within a few percent of Slurm's, but a near tie of two accounts can move a user by many ranks.
+  // So the order must hold by a margin, and the recorded priority must not bear the start out by ordinary means.
+  bool is_plainly_ahead(const Rank& rival, const LikeJobs& likes, const RecordedJob& job) const {
+    if (rival.standing != own_rank_.standing) {
+      return rival < own_rank_;
+    }
+    const bool shares_usage =
+        likes.sample->declared.user == job.declared.user && likes.sample->declared.role == job.declared.role;
+    const std::int64_t doubt = own_rank_.priority / 50 + (shares_usage ? 0 : fair_share_weight_);
+    const bool was_raised =
+        job.priority.value_or(0) > own_rank_.priority + own_rank_.priority / 50 + fair_share_weight_;
+    return was_raised ? rival < own_rank_ : rival.priority > own_rank_.priority + doubt;
+  }
+
+  void note_start(JobIndex index) {
+    starting_ = index;
+    rivals_.clear();
+    if (!queue_.rules().knows_order()) {
+      return;
+    }
+    fair_share_weight_ = queue_.rules().rules().priority.fairshare;
+    const LikeJobs& own = queue_.likes_of(index);
+    own_rank_ = queue_.rank_of(own, index);
+    std::vector<std::pair<Rank, const LikeJobs*>> ahead;
+    for (const auto& [oldest, likes] : queue_.waiting()) {
+      if (const Rank rank = queue_.rank_of(*likes, oldest);
+          rank < own_rank_ && likes->need.nodes.meets(own.need.nodes)) {
+        ahead.emplace_back(rank, likes);
+      }
+    }
+    Reasons reasons(queue_, never);
+    for (const auto& [rank, likes] : ahead) {
+      const Period& wait = record_.jobs[rank.job].wait;
+      if (is_plainly_ahead(rank, *likes, record_.jobs[index]) && wait.from + reaction_time <= queue_.now() &&
+          std::min(wait.to, record_.period.to) >= queue_.now() + reaction_time &&
+          reasons.common_reason(*likes) == WaitReason::unexplained) {
+        rivals_.push_back({rank, likes, reasons.usable_nodes(*likes), !reasons.job_ahead(*likes, rank.job)});
+      }
+    }
+    std::ranges::sort(rivals_, std::less(), &Rival::rank);
+  }
+
+  void note_run(const RecordedNodes::Run& run, int sign) {
+    if (sign < 0 || !starting_ || run.job != &record_.jobs[*starting_]) {
+      return;
+    }
+    starting_.reset();
+    for (const Rival& rival : rivals_) {
+      if (rival.is_first_in_line && !queue_.nodes().fits(rival.likes->need, rival.usable)) {
+        return add_finding(run, rival);
+      }
+    }
+  }
+
+  void add_finding(const RecordedNodes::Run& run, const Rival& rival) {
+    const RecordedJob& job = *run.job;
+    const RecordedJob& delayed = record_.jobs[rival.rank.job];
+    const Period period{queue_.now(), std::min({delayed.wait.to, job.run.to, record_.period.to})};
+    Finding finding{.kind = Finding::Kind::out_of_turn,
+                    .tenant = Name(job.tenant().name(query_.by)),
+                    .period = period,
+                    .resource = queue_.nodes().scarcest(rival.likes->need, rival.usable),
+                    .turn = Finding::Turn{job.declared.job, own_rank_.priority, job.priority, delayed.declared.job,
+                                          Name(delayed.tenant().name(query_.by)), rival.rank.priority}};
+    finding.used.add(job.given, period.length());
+    finding.excess = finding.used;
+    finding.shortfall.add(delayed.asked, period.length());
+    finding.causes.at(static_cast<std::size_t>(Cause::others_tasks)) = finding.shortfall;
+    finding.held_by.push_back({finding.tenant,
+                               finding.used,
+                               {{job.declared.user, finding.used}},
+                               {{job.declared.job, job.declared.user, finding.used}}});
+    const double harm = dominant_share(delayed.asked, queue_.nodes().cluster()).approximate() *
+                        std::chrono::duration<double>(period.length()).count();
+    const auto is_asked_for = [&](const RecordedJob& each) {
+      return query_.only.has(each.declared.role, each.declared.user) &&
+             query_.only.has_partition(each.declared.partition);
+    };
+    if (is_asked_for(job) || is_asked_for(delayed)) {
+      episodes_.push_back({.kind = finding.kind,
+                           .tenant = finding.tenant,
+                           .period = period,
+                           .harm = harm,
+                           .finding = std::move(finding)});
+    }
+  }
+
+  const QueueRecord& record_;
+  const AuditQuery& query_;
+  RecordedQueue queue_;
+  std::optional<JobIndex> starting_;
+  Rank own_rank_;
+  std::int64_t fair_share_weight_ = 0;
+  std::vector<Rival> rivals_;
+  std::vector<Episode> episodes_;
+};
+
+}  // namespace
+
+std::vector<Episode> starts_out_of_turn(const QueueRecord& record, const AuditQuery& query) {
+  return TurnWatcher(record, query).play();
+}
+
+}  // namespace fairledger::audit
