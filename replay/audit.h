@@ -87,7 +87,7 @@ struct Finding {
   struct Turn {
     JobId job;
     std::int64_t priority = 0;
-    std::optional<std::int64_t> recorded_priority;
+
     JobId delayed;
     Name delayed_tenant;
     std::int64_t delayed_priority = 0;
@@ -146,7 +146,7 @@ struct AuditReport {
 AuditReport report_audit(const Journal& journal, const AuditQuery& query, const Progress& progress = {});
 
 // One tenant's shortfall over the whole period, however small, with its causes and holders. A role comes with all below
-// it. If `needs` is not empty, it speaks only of those resources.
+// it. If `needs` is not empty, it speaks only of work that needs those resources, in the query's partition.
 Finding examine(const Journal& journal, const AuditQuery& query, const Name& tenant, std::vector<std::string>& notes,
                 const std::vector<Kind>& needs = {});
 

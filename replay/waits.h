@@ -59,7 +59,8 @@ struct Waits {
   };
 
   Period period;
-  std::uint64_t jobs = 0;  // that waited; each run of a requeued job is one
+  std::uint64_t jobs = 0;                 // that waited; each run of a requeued job is one
+  std::uint64_t started_past_limits = 0;  // though the recorded ones barred them
   WaitByReason wait;
   std::vector<std::pair<Why, Duration>> details;  // this and the next three have the largest first
   std::vector<Shortage> shortages;

@@ -27,7 +27,7 @@ endfunction()
 
 fairledger_tests(allocator allocator/*.cc)
 fairledger_tests(ledger ledger/*.cc RocksDB::rocksdb-shared)
-fairledger_tests(replay replay/*.cc gmpxx gmp)
+fairledger_tests(replay replay/*.cc)
 fairledger_tests(daemon daemon/*.cc)
 fairledger_tests(fuzz_input "fuzz/inputs_test.cc;fuzz/targets.cc" fairledger::daemon spdlog::spdlog)
 

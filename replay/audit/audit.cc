@@ -176,7 +176,7 @@ AuditReport report_audit(const Journal& journal, const AuditQuery& asked, const 
                      .rows = rows_of(tracker, totals, feed->use_beyond_instants()),
                      .findings_in_all = episodes.size()};
   report.notes.push_back(weights_note(tracker, query));
-  report.caveats = feed->caveats.empty() ? 0 : report.notes.size();
+  report.caveats = feed->caveats.size() - (feed->is_imported ? 1 : 0);  // the last of those holds for every import
   report.notes.insert(report.notes.end(), feed->notes.begin(), feed->notes.end());
   report.findings = audit::worst_findings(*feed, query, episodes, pass_of(progress, query, 1));
   note_what_is_left_out(episodes, report);
@@ -192,7 +192,8 @@ Finding examine(const Journal& journal, const AuditQuery& query, const Name& ten
   notes.insert(notes.end(), feed->caveats.begin(), feed->caveats.end());
   notes.insert(notes.end(), feed->notes.begin(), feed->notes.end());
   return audit::findings_of(*feed, query.by,
-                            {{Finding::Kind::starvation, tenant, feed->period, 0, query.by == Level::role}}, {}, needs)
+                            {{Finding::Kind::starvation, tenant, feed->period, 0, query.by == Level::role}}, {},
+                            {needs, query.only.partition})
       .front();
 }
 

@@ -209,6 +209,7 @@ class DecidedFeed : public Feed {
   void follow(ShareTracker& tracker, const Record& record) {
     if (const auto* const cycle = std::get_if<Cycle>(&record.body)) {
       declined_.clear();
+      demand_->settle();
       state_->follow_timeouts(record.time, cycle->timeouts);
       for (const Offer& offer : cycle->offers) {
         if (offer.chunks == 1) {

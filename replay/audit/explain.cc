@@ -179,6 +179,13 @@ void add_waits(const Journal& journal, const AuditQuery& query, const audit::Wai
   Waits& waits = explanation.waits.emplace(audit::waits_in(record, question, progress));
   add_once(record.caveats, explanation.notes);
   add_once(record.notes, explanation.notes);
+  if (waits.started_past_limits > 0 && record.is_observed) {
+    explanation.notes.insert(
+        explanation.notes.begin(),
+        fmt::format("Jobs that started although the recorded limits barred them: {}. The limits may have been others "
+                    "at that time, so doubt the part that is put down to them.",
+                    waits.started_past_limits));
+  }
   if (record.is_observed && !uses_slurms_scheduler(record.config_changes) &&
       waits.wait[WaitReason::priority] > Duration::zero()) {
     explanation.notes.emplace_back(
@@ -214,9 +221,10 @@ void add_job_waits(const Journal& journal, const Period& wait, const Zone& zone,
   if (!wait.empty() && !job.is_held) {
     std::vector<Kind> needs;
     std::ranges::transform(declared.resources.by_name(), std::back_inserter(needs), &Resource::kind);
+    const Name partition = declared.partition.text().find(',') == std::string_view::npos ? declared.partition : Name();
     explanation.notes.clear();
-    explanation.standing =
-        examine(journal, {.period = wait, .zone = zone}, declared.role.name(), explanation.notes, needs);
+    explanation.standing = examine(journal, {.period = wait, .zone = zone, .only = {.partition = partition}},
+                                   declared.role.name(), explanation.notes, needs);
   }
   if (const Period all{job.first_submit, wait.to}; !all.empty()) {
     const auto is_it = [&](const audit::RecordedJob& other) {

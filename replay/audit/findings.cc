@@ -10,8 +10,11 @@ namespace {
 
 class FindingBuilder {
  public:
-  FindingBuilder(const Episode& episode, const std::vector<Kind>& needs)
-      : episode_(episode), needs_(needs), finding_{episode.kind, episode.tenant, episode.period} {}
+  FindingBuilder(const Episode& episode, const WorkLike& like)
+      : episode_(episode),
+        needs_(like.needs),
+        partition_(like.partition),
+        finding_{episode.kind, episode.tenant, episode.period} {}
 
   const Period& period() const { return episode_.period; }
 
@@ -24,6 +27,8 @@ class FindingBuilder {
     }
     if (episode_.kind == Finding::Kind::unmet_guarantee || episode_.kind == Finding::Kind::breached_limit) {
       measure_against_quota(tracker, sums);
+    } else if (!needs_.empty()) {
+      measure_like_work(tracker, sums);
     }
     Vector& free = sums.free;
     for (std::size_t r = 0; r < tracker.size(); ++r) {
@@ -176,6 +181,30 @@ class FindingBuilder {
     }
   }
 
+  void measure_like_work(const ShareTracker& tracker, StretchSums& sums) const {
+    const auto is_like = [&](const WorkKind& kind) {
+      const bool has_gpus =
+          std::ranges::any_of(kind.resources, [&](std::size_t r) { return tracker.names()[r] == Kind::gpus(); });
+      return kind.is_active && has_gpus == (std::ranges::count(needs_, Kind::gpus()) != 0) &&
+             (partition_.empty() || kind.partition.empty() || kind.partition == partition_);
+    };
+    for (std::size_t r = 0; r < tracker.size(); ++r) {
+      double use = 0;
+      double entitled = 0;
+      for (const Party* party : tracker.active()) {
+        for (const WorkKind& kind : party->kinds) {
+          if (is_tenant(party->name.text()) && is_like(kind)) {
+            use += kind.running[r];
+            entitled += kind.leaf.entitled[r];
+          }
+        }
+      }
+      sums.use[r] = use;
+      sums.entitled[r] = std::floor(entitled + 0.5);
+      sums.shortfall[r] = std::max(sums.entitled[r] - use, 0.0);
+    }
+  }
+
   void measure_against_quota(const ShareTracker& tracker, StretchSums& sums) const {
     const RoleId role(episode_.tenant);
     const Subtree subtree = subtree_of(tracker, role);
@@ -226,6 +255,7 @@ class FindingBuilder {
 
   const Episode& episode_;
   const std::vector<Kind>& needs_;
+  Name partition_;
   Finding finding_;
   Totals used_;
   Totals entitled_;
@@ -254,13 +284,13 @@ void name_largest_work(const WorkOfHolder& work, const Kind& resource, Finding::
 }
 
 std::vector<Finding> findings_of(Feed& feed, Level by, const std::vector<Episode>& episodes, const Progress& progress,
-                                 const std::vector<Kind>& needs) {
+                                 const WorkLike& like) {
   std::deque<FindingBuilder> builders;
   std::vector<FindingBuilder*> by_start;
   Period all = Period::nothing();
   for (const Episode& episode : episodes) {
     if (!episode.finding) {
-      by_start.push_back(&builders.emplace_back(episode, needs));
+      by_start.push_back(&builders.emplace_back(episode, like));
       all.extend_to(episode.period);
     }
   }

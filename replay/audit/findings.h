@@ -7,10 +7,15 @@
 
 namespace fairledger::audit {
 
-// Plays the feed again to learn, for each episode, how much was short, why, and who held it. If `needs` is not empty,
-// they speak only of those resources.
+// Work like that of one job. With no `needs`, it is all work.
+struct WorkLike {
+  std::vector<Kind> needs;
+  Name partition;  // empty for any
+};
+
+// Plays the feed again to learn, for each episode, how much was short, why, and who held it.
 std::vector<Finding> findings_of(Feed& feed, Level by, const std::vector<Episode>& episodes, const Progress& progress,
-                                 const std::vector<Kind>& needs = {});
+                                 const WorkLike& like = {});
 
 constexpr std::size_t most_holders = 10;
 

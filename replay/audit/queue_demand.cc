@@ -29,13 +29,26 @@ void QueueDemand::play(const Progress& progress) {
 }
 
 void QueueDemand::take_config() {
-  RecordedNodes& nodes = queue_.nodes();
   if (tracker_.policy().document != queue_.rules().policy().document) {
     tracker_.set_policy(queue_.rules().policy());
   }
   partitions_.insert(queue_.rules().rules().default_partition);
-  tracker_.set_capacity(nodes.cluster(), nodes.size_of(nodes.present() - queue_.out()),
-                        node_groups(nodes, partitions_, queue_.out()));
+  out_ = queue_.out();
+  set_capacity();
+}
+
+void QueueDemand::set_capacity() {
+  RecordedNodes& nodes = queue_.nodes();
+  tracker_.set_capacity(nodes.cluster(), nodes.size_of(nodes.present() - out_), node_groups(nodes, partitions_, out_));
+}
+
+void QueueDemand::close_nodes(const NodeSet& closed) {
+  if (NodeSet out = queue_.out(); (out |= closed) != out_) {
+    std::ranges::for_each(queue_.nodes().runs(), [&](const auto& entry) { note_run(entry.second, -1); });
+    out_ = out;
+    set_capacity();
+    std::ranges::for_each(queue_.nodes().runs(), [&](const auto& entry) { note_run(entry.second, +1); });
+  }
 }
 
 void QueueDemand::note_run(const RecordedNodes::Run& run, int sign) {
@@ -44,8 +57,8 @@ void QueueDemand::note_run(const RecordedNodes::Run& run, int sign) {
     return tracker_.change(party, &Party::offered, run.job->given, sign);
   }
   Resources use = steady_use(*run.job);
-  if (!run.parts.empty() && !queue_.out().empty()) {
-    const Resources on_nodes_out = queue_.nodes().held_on(run, queue_.out());
+  if (!run.parts.empty() && !out_.empty()) {
+    const Resources on_nodes_out = queue_.nodes().held_on(run, out_);
     const Resources apart = on_nodes_out == run.held ? use : min(use, on_nodes_out);
     tracker_.change(party, &Party::set_apart, apart, sign);
     use -= apart;
@@ -111,6 +124,8 @@ Instant QueueDemand::pass(const Period& stretch) {
   const bool has_outages = !queue_.out().empty() || !queue_.reservations().empty();
   reasons.is_allocator_down();  // so that the stretch ends where that changes
   Promised promised;
+  NodeSet closed = queue_.nodes().none();
+  NodeSet wanted = closed;
   for (auto entry = queue_.waiting().begin(); (under_limits_ > 0 || has_outages) && entry != queue_.waiting().end();
        ++entry) {
     const LikeJobs& likes = *entry->second;
@@ -121,8 +136,15 @@ Instant QueueDemand::pass(const Period& stretch) {
       is_demand = usable == likes.need.nodes ||
                   (!likes.standing.has_reservation && queue_.nodes().fits_when_empty(likes.need, usable) &&
                    reasons.common_reason(likes) != WaitReason::outage);
+      if (is_demand) {
+        wanted |= usable;
+        closed |= likes.need.nodes - usable;
+      }
     }
     set_demand(likes, counts, is_demand ? admitted(likes, promised) : 0);
+  }
+  if (has_outages) {
+    close_nodes(closed - wanted);
   }
   tracker_.advance(reasons.until());
   return reasons.until();

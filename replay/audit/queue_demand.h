@@ -26,6 +26,8 @@ class QueueDemand {
   using Promised = absl::flat_hash_map<std::pair<const slurm::Counter*, const slurm::Limit*>, Int128>;
 
   void take_config();
+  void set_capacity();
+  void close_nodes(const NodeSet& closed);
   void note_run(const RecordedNodes::Run& run, int sign);
   void note_waiting(const LikeJobs& likes, int sign);
   void set_demand(const LikeJobs& likes, Counts& counts, std::int64_t wanting);
@@ -35,6 +37,7 @@ class QueueDemand {
   RecordedQueue queue_;
   ShareTracker& tracker_;
   std::set<Name> partitions_;
+  NodeSet out_;  // also those that are soon reserved, while no job that waits would end in time
   absl::flat_hash_map<const LikeJobs*, Counts> counts_;
   std::int64_t under_limits_ = 0;  // of the jobs that wait
 };

@@ -42,9 +42,11 @@ class QueueFeed : public Feed {
     Reasons reasons(queue, never);
     NodeSet wanted = queue.nodes().none();
     bool any_fits = false;
+
     bool is_unexplained = false;
     for (const auto& [oldest, likes] : queue.waiting()) {
-      if (is_victim(likes->sample->tenant().name(tracker.by())) && demand_->demand_of(*likes) > 0) {
+      if (is_victim(likes->sample->tenant().name(tracker.by())) && demand_->demand_of(*likes) > 0 &&
+          query_.only.has_partition(likes->partition)) {
         wanted |= reasons.usable_nodes(*likes);
         if (!is_unexplained && reasons.common_reason(*likes) == WaitReason::unexplained) {
           any_fits = true;

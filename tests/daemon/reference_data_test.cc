@@ -110,6 +110,38 @@ TEST_F(ReferenceData, PrioritiesAreThoseOfSprio) {
   EXPECT_GE(near, all * 95 / 100);
 }
 
+TEST_F(ReferenceData, ReasonsAreThoseOfSqueue) {
+  output("import data/slurm/twin/base");
+  std::ifstream samples(path("data/slurm/twin/base/answers/squeue.psv"));
+  int all = 0;
+  int agreeing = 0;
+  for (std::string line; std::getline(samples, line);) {
+    if (const std::vector<std::string_view> fields = split(line, "|"); line.starts_with("20")) {
+      const std::string ours = json(fmt::format("explain --job {} --at {}", fields[1], fields[0]))["reason"];
+      const bool is_limit = fields[2].starts_with("QOS") || fields[2].starts_with("Assoc");
+      const bool is_held = fields[2] == "Dependency" || fields[2] == "BeginTime";
+      agreeing += (ours == "limit") == is_limit && (ours == "not_eligible") == is_held && ours != "unexplained" ? 1 : 0;
+      ++all;
+    }
+  }
+  EXPECT_GT(all, 100);
+  EXPECT_GE(agreeing, all * 9 / 10);
+}
+
+TEST_F(ReferenceData, NoJobOfAnOrdinaryDayWentOutOfTurn) {
+  for (const std::string site : {"base", "shares", "no-fairshare", "gpu-cap", "more-nodes", "preempt"}) {
+    shell("rm -rf ledger");
+    output("import data/slurm/twin/" + site);
+    EXPECT_THAT(json("audit")["findings"].dump(), Not(HasSubstr("out_of_turn"))) << site;
+  }
+}
+
+TEST_F(ReferenceData, AReplayOfTheKthLogIsCloseOnlyIfItKeepsWhatIsUnexplained) {
+  output("import data/traces/swf/KTH-SP2-1996.swf.gz");
+  EXPECT_NE(json("replay")["fidelity"]["verdict"], "close");
+  EXPECT_EQ(json("replay --keep-unexplained")["fidelity"]["verdict"], "close");
+}
+
 TEST_F(ReferenceData, ARecordWithPreemptedRunsReplaysAsItsJobs) {
   output("import data/slurm/twin/preempt");
   const Json result = json("replay --noise 3");

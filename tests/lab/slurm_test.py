@@ -51,7 +51,21 @@ class RealSlurm(ProgramTest):
         done = subprocess.run([LAB, "in", "env", f"PATH={self.folder}/bin:/usr/bin", *self.collection("ledger")], env=self.environment, capture_output=True)
         self.assertIn(done.returncode, (-9, 137))
 
-    def test_collecting_often_gives_what_collecting_once_does(self):
+    def test_a_priority_that_was_raised_by_hand_is_found(self):
+        for user, name, seconds in ((1, "running", 600), (2, "patient", 60), (1, "favoured", 600)):
+            self.in_lab("runuser", "-u", f"u{user}", "--", "sbatch", "-D/", "-o/dev/null", "-J", name, "-q", "normal", "-p", "cpu", "-N", 8,
+                        "--ntasks-per-node=32", "-t", 20, f"--wrap=exec sleep {seconds}")
+            time.sleep(1)
+        patient, favoured = self.job_named("patient"), self.job_named("favoured")
+        self.in_lab("scontrol", "update", f"JobId={favoured}", "Priority=1000000")
+        while self.in_lab("squeue", "-a", "-h"):
+            time.sleep(1)
+        time.sleep(2)
+        self.in_lab(*self.collection("ledger"))
+        found = [(each["job"], each["delayed"]["job"]) for each in self.json("audit")["findings"] if each["kind"] == "out_of_turn"]
+        self.assertEqual(found, [(favoured, patient)])
+
+def test_collecting_often_gives_what_collecting_once_does(self):
         self.submit_work()
         steps = [lambda: self.in_lab("scontrol", "update", "NodeName=g04", "State=DRAIN", "Reason=fan"),
                  lambda: self.in_lab("scontrol", "requeue", self.job_named("again")), self.kill_a_collection,

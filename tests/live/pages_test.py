@@ -60,7 +60,19 @@ class Pages(BrowserTest):
         self.assertEqual([row[:2] for row in self.rows(item + " .holders tbody")], [[each["role"], each["excess"]["cpus"]] for each in finding["held_by"]])
         self.assert_fits_a_phone()
 
-    def test_replay_and_its_shadow(self):
+    def test_explain_draws_the_wait_by_reason(self):
+        self.output("import", SOURCE / "examples/slurm-day", "--tz", "UTC")
+        for subject in (["--job", 56], ["--role", "vision"]):
+            result = self.open_page("explain", *subject)
+            self.assertEqual(self.texts("#summary"), [result["summary"]])
+            self.assertEqual({row[0]: row[1] for row in self.rows("#reasons tbody")}, result["wait"])
+            for reason, points in self.charts("#over-time")[0].items():
+                area = sum(left["y"] * (right["x"] - left["x"]) for left, right in zip(points, points[1:]))
+                self.assertAlmostEqual(area, result["wait"][reason.replace(" ", "_")], places=3)
+        self.assertEqual([row[0] for row in self.rows("#longest tbody")], [job["job"] for job in result["longest"]])
+        self.assert_fits_a_phone()
+
+def test_replay_and_its_shadow(self):
         self.run_week()
         result = self.open_page("replay", "--set", "offers.chunk=cpus:4", "--noise", 2)
         sides = ("recorded", "baseline", "candidate")
@@ -130,7 +142,10 @@ class Pages(BrowserTest):
             self.each("summary", "it.click()")
             self.assertEqual(self.texts("img"), [])
         self.assertCountEqual([row["user"] for row in csv.DictReader(io.StringIO(self.download()))], [re.sub("^=", "'=", name) for name in ODD_NAMES])
-        self.open_page("sweep", "--vary", weight + "=1,2")
+        for name in ODD_NAMES:
+            self.open_page("explain", f"--user={name}")
+            self.assertEqual(self.texts("img"), [])
+self.open_page("sweep", "--vary", weight + "=1,2")
         self.assertIn(weight, self.texts("th"))
 
     def test_an_empty_ledger_or_period_says_so(self):

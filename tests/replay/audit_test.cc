@@ -180,6 +180,55 @@ TEST_F(Audit, DowntimeRefusalHeadroomAndIdlenessAreToldApart) {
   }
 }
 
+TEST_F(Audit, FrameworksThatDeclineInTurnAreNamed) {
+  std::string lines = R"(0 agent_added agent=n1 resources=cpus:8
+      0 framework_added framework=fa roles=["a"]
+      0 framework_added framework=fb roles=["b"]
+      0 framework_added framework=fz roles=["z"]
+      0 job_submitted job=j framework=fz role=z resources=cpus:1 tasks=9
+      0 policy_changed patch={"roles":{"z":{"weight":0.001}}}
+      0 suppress framework=fa
+      0 suppress framework=fb
+      0 cycle
+      0 accept framework=fz role=z agent=n1 tasks=[{"task":"t","job":"j","resources":"cpus:1"}] refuse_seconds=0
+      0 revive framework=fa
+      0 revive framework=fb
+)";
+  for (int minute = 0; minute <= 20; ++minute) {
+    lines += fmt::format("{0} cycle\n{0} decline framework=f{1} role={1} agent=n1 refuse_seconds=90\n", minute * 60,
+                         minute % 2 == 0 ? "a" : "b");
+  }
+  script(lines);
+  EXPECT_EQ(findings(), Lines{"starvation z 00:01..00:20 7980 others_offers by b 4200 by a 3780"});
+}
+
+TEST_F(Audit, ABacklogForGpusTakesNoCpusFromASibling) {
+  write("jobs.csv",
+        "job,role,submit,start,end,cpus,gpus\n1,other,0,0,3600,96,0\n2,lab/cpu,0,,3600,48,0\n"
+        "3,lab/gpu,0,0,3600,4,4\n4,lab/gpu,0,,3600,4,4\n5,lab/gpu,0,,3600,4,4\n");
+  output("import jobs.csv --agent-count 1 --agent-resources 'cpus:100;gpus:4'");
+  const Json finding = json("audit")["findings"][0];
+  EXPECT_EQ(finding["shortfall"]["cpus"], 48 * 3600);
+  EXPECT_EQ(finding["held_by"][0]["role"], "other");
+}
+
+TEST_F(Audit, ATenantThatIsAloneHasNoExcess) {
+  write("jobs.csv", "job,role,submit,start,end,cpus,gpus\n1,a,0,0,3600,90,4\n2,a,0,0,3600,5,0\n3,a,0,,3600,80,0\n");
+  output("import jobs.csv --agent-count 1 --agent-resources 'cpus:100;gpus:4'");
+  EXPECT_EQ(json("audit")["rows"][0]["excess"], Json::object());
+}
+
+TEST_F(Audit, AnIncidentOpensWithThoseWhoWentShort) {
+  output("run $SOURCE/examples/week.jsonl");
+  const Json found = json("audit --top 4")["findings"];
+  Lines kinds;
+  for (const Json& finding : found) {
+    EXPECT_EQ(finding["incident"], 1);
+    kinds.push_back(finding["kind"].get<std::string>() + " " + finding["role"].get<std::string>());
+  }
+  EXPECT_EQ(kinds, (Lines{"starvation research", "starvation studio", "overshoot data", "hoarding data"}));
+}
+
 TEST_F(Audit, AFairHistoryAndAnIdleTenantYieldNoFinding) {
   script(two_roles + std::string(R"(0 framework_added framework=idle roles=["c"]
       0 suppress framework=idle
@@ -217,6 +266,7 @@ TEST_F(Audit, ADayFromASnapshotIsThatDayOfTheWhole) {
   output("run $SOURCE/examples/week.jsonl --set offers.timeout_s=5");
   const auto findings_of_friday = [&](const std::string& flags) {
     Json found = json("audit --top 1000 " + flags)["findings"];
+    std::ranges::for_each(found, [](Json& finding) { finding.erase("incident"); });
     found.erase(std::remove_if(found.begin(), found.end(),
                                [](const Json& f) { return !f["from"].get<std::string>().starts_with("2026-03-06"); }),
                 found.end());

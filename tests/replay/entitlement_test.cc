@@ -1,9 +1,8 @@
-// The audit's entitlement against a naive calculation in exact fractions, on seeded random trees.
-#include <gmpxx.h>
+// The audit's entitlement against a naive filling in small steps, on seeded random trees.
 #include <gtest/gtest.h>
 
 #include <list>
-#include <optional>
+#include <set>
 
 #include "replay/audit/ideal/entitlement.h"
 #include "tests/support/random_history.h"
@@ -11,134 +10,273 @@
 namespace fairledger::test {
 namespace {
 
-constexpr std::size_t resources = 3;
-using Exact = mpq_class;
-using Amounts = std::array<Exact, resources>;
+using audit::Vector;
 
-struct Node {
+constexpr std::size_t resources = 3;
+constexpr double step = 5e-5;  // of the cluster
+
+struct Branch {
   audit::Claimant claimant;
-  std::list<Node> children;
-  Amounts demand;
-  Exact guaranteed;
-  Exact part;
-  Exact level_per_part;
+  Branch* parent = nullptr;
+  std::list<Branch> children;
+  int guarantee_height = 0;
+
+  Vector held;
+  double progress = 0;  // of a leaf: through what it runs, and then through what waits
+  bool can_grow = false;
 };
 
-void grow(Node& node, Dice& dice, int depth, std::vector<audit::Claimant*>& tenants) {
-  for (int count = dice.roll(1, 4); count > 0; --count) {
-    Node& child = node.children.emplace_back();
-    audit::Claimant& claimant = child.claimant;
-    claimant.resize(resources);
-    claimant.parent = depth == 0 ? nullptr : &node.claimant;
-    claimant.weight = dice.roll(1, 4);
-    claimant.has_quota = dice.one_in(2);
+// The nodes of the first group lie within those of the second.
+struct RandomSite {
+  explicit RandomSite(Dice& dice) {
     for (std::size_t r = 0; r < resources; ++r) {
-      claimant.guarantee[r] = claimant.has_quota && dice.one_in(3) ? dice.roll(1, 40) : 0;
-      claimant.limit[r] =
-          claimant.has_quota && dice.one_in(4) ? claimant.guarantee[r] + dice.roll(0, 40) : audit::unbounded;
+      capacity[r] = dice.roll(60, 300);
+      groups[1][r] = capacity[r] * dice.roll(3, 7) / 10;
+      groups[0][r] = groups[1][r] * dice.roll(2, 8) / 10;
+      groups[2][r] = capacity[r] - groups[1][r];
     }
-    if (depth < 2 && dice.one_in(2)) {
-      grow(child, dice, depth + 1, tenants);
-      continue;
-    }
-    for (std::size_t r = 0; r < resources; ++r) {
-      child.demand.at(r) = claimant.demand[r] = dice.one_in(3) ? 0 : dice.roll(1, 80);
-    }
-    tenants.push_back(&claimant);
+    add_roles(root, dice, 0);
   }
+
+  Branch& add_branch(Branch& parent) {
+    Branch& child = parent.children.emplace_back();
+    child.parent = &parent;
+    child.claimant.resize(resources);
+    child.claimant.parent = &parent == &root ? nullptr : &parent.claimant;
+    return child;
+  }
+
+  void add_tenant(Branch& role, Dice& dice) {
+    Branch& tenant = add_branch(role);
+    for (int kinds = dice.roll(1, 2); kinds > 0; --kinds) {
+      audit::Claimant& leaf = leaves.emplace_back(&add_branch(tenant))->claimant;
+      leaf.groups = dice.pick(std::vector<std::vector<std::size_t>>{{}, {}, {0, 1}, {1}, {2}});
+      const int state = dice.roll(1, 3);
+      for (std::size_t r = 0; r < resources; ++r) {
+        const bool is_needed = r == 0 || !dice.one_in(3);
+        leaf.running[r] = is_needed && state != 1 ? dice.roll(3, 20) : 0;
+        leaf.waiting[r] = is_needed && state != 2 ? dice.roll(10, 90) : 0;
+      }
+    }
+  }
+
+  void add_roles(Branch& parent, Dice& dice, int depth) {
+    for (int count = dice.roll(depth == 0 ? 2 : 1, 3); count > 0; --count) {
+      Branch& role = add_branch(parent);
+      audit::Claimant& own = role.claimant;
+      own.weight = dice.roll(1, 3);
+      own.has_quota = dice.one_in(3);
+      for (std::size_t r = 0; own.has_quota && r < resources; ++r) {
+        own.guarantee[r] = dice.one_in(3) ? dice.roll(1, 30) : 0;
+        own.limit[r] = dice.one_in(3) ? own.guarantee[r] + dice.roll(0, 40) : audit::unbounded;
+      }
+      if (depth < 2 && dice.one_in(2)) {
+        add_roles(role, dice, depth + 1);
+      } else {
+        add_tenant(role, dice);
+      }
+      role.guarantee_height += std::ranges::max(own.guarantee) > 0 ? 1 : 0;
+      parent.guarantee_height = std::max(parent.guarantee_height, role.guarantee_height);
+    }
+  }
+
+  Vector capacity = Vector(resources);
+  std::vector<Vector> groups{3, Vector(resources)};
+  Branch root;
+  std::vector<Branch*> leaves;
+};
+
+class NaiveFilling {
+ public:
+  // Ties go to the first sibling, or with a negative `bias` to the last.
+  NaiveFilling(RandomSite& site, double bias) : site_(site), bias_(bias) {}
+
+  std::vector<Vector> run() {
+    clear(site_.root);
+    for (int phase = 1; phase <= site_.root.guarantee_height + 1; ++phase) {
+      phase_ = phase <= site_.root.guarantee_height ? phase : 0;
+      run_out_.clear();
+      allow(site_.root);
+      while (site_.root.can_grow) {
+        grow(lowest_leaf());
+      }
+    }
+    std::vector<Vector> held;
+    std::ranges::transform(site_.leaves, std::back_inserter(held), &Branch::held);
+    return held;
+  }
+
+ private:
+  static void clear(Branch& branch) {
+    branch.held.assign(resources, 0);
+    branch.progress = 0;
+    std::ranges::for_each(branch.children, clear);
+  }
+  static void allow(Branch& branch) {
+    branch.can_grow = true;
+    std::ranges::for_each(branch.children, allow);
+  }
+  static bool is_in(const Branch& leaf, std::size_t group) {
+    return group == SIZE_MAX || std::ranges::count(leaf.claimant.groups, group) != 0;
+  }
+
+  double share_of(const Vector& amounts) const {
+    return std::max({amounts[0] / site_.capacity[0], amounts[1] / site_.capacity[1], amounts[2] / site_.capacity[2]});
+  }
+
+  Branch& lowest_leaf() {
+    Branch* branch = &site_.root;
+    while (!branch->children.empty()) {
+      double lowest = audit::unbounded;
+      double bias = 0;
+      for (Branch& child : std::exchange(branch, nullptr)->children) {
+        bias += bias_;
+        if (const double share = share_of(child.held) / child.claimant.weight + bias;
+            child.can_grow && share < lowest) {
+          lowest = share;
+          branch = &child;
+        }
+      }
+    }
+    return *branch;
+  }
+
+  // Once something has run out, it stays so.
+  bool has_room(const void* owner, std::size_t group, std::size_t r, double total, double bound) {
+    if (total > bound) {
+      run_out_.emplace(owner, group, r);
+    }
+    return total < bound - 2 || !run_out_.contains({owner, group, r});
+  }
+
+  bool has_room_on_nodes(const Branch& leaf, std::size_t group, std::size_t r, double more) {
+    const double size = group == SIZE_MAX ? site_.capacity[r] : site_.groups[group][r];
+    double all = more;
+    double own = more;  // what waits never takes the place of the tenant's own running work
+    for (const Branch* other : site_.leaves) {
+      all += is_in(*other, group) ? other->held[r] : 0;
+      if (other->parent == leaf.parent && is_in(*other, group)) {
+        own += std::max(other->held[r], other->claimant.running[r]);
+      }
+    }
+    return has_room(nullptr, group, r, all, size) && (leaf.progress < 1 || has_room(leaf.parent, group, r, own, size));
+  }
+
+  bool may_take(const Branch& leaf, const Vector& work, double part) {
+    bool is_wanted = phase_ == 0;
+    for (std::size_t r = 0; r < resources; ++r) {
+      for (const Branch* above = leaf.parent; above != &site_.root && work[r] > 0; above = above->parent) {
+        const audit::Claimant& quota = above->claimant;
+        const bool guarantees = above->guarantee_height == phase_ && quota.guarantee[r] > 0;
+        is_wanted |= guarantees;
+        if (quota.has_quota &&
+            !has_room(above, 0, r, above->held[r] + work[r] * part, guarantees ? quota.guarantee[r] : quota.limit[r])) {
+          return false;
+        }
+      }
+    }
+    for (const std::size_t group : {SIZE_MAX, std::size_t{0}, std::size_t{1}, std::size_t{2}}) {
+      for (std::size_t r = 0; r < resources && is_wanted && is_in(leaf, group); ++r) {
+        is_wanted = work[r] == 0 || has_room_on_nodes(leaf, group, r, work[r] * part);
+      }
+    }
+    return is_wanted;
+  }
+
+  void grow(Branch& leaf) {
+    const Vector& work = leaf.progress < 1 ? leaf.claimant.running : leaf.claimant.waiting;
+    const double end = leaf.progress < 1 ? 1 : 2;
+    const double reached = share_of(work) == 0 ? end : std::min(end, leaf.progress + step / share_of(work));
+    if (leaf.progress == 2 || (share_of(work) > 0 && !may_take(leaf, work, reached - leaf.progress))) {
+      for (Branch* branch = &leaf; branch != nullptr; branch = branch->parent) {
+        branch->can_grow = std::ranges::any_of(branch->children, &Branch::can_grow);
+      }
+      return;
+    }
+    for (Branch* branch = &leaf; branch != nullptr; branch = branch->parent) {
+      for (std::size_t r = 0; r < resources; ++r) {
+        branch->held[r] += work[r] * (reached - leaf.progress);
+      }
+    }
+    leaf.progress = reached;
+  }
+
+  RandomSite& site_;
+  double bias_;
+  int phase_ = 0;
+  std::set<std::tuple<const void*, std::size_t, std::size_t>> run_out_;
+};
+
+double largest_difference(const std::vector<Vector>& one, const std::vector<Vector>& other, const Vector& capacity) {
+  double largest = 0;
+  for (std::size_t leaf = 0; leaf < one.size(); ++leaf) {
+    for (std::size_t r = 0; r < resources; ++r) {
+      largest = std::max(largest, std::abs(one[leaf][r] - other[leaf][r]) / capacity[r]);
+    }
+  }
+  return largest;
 }
 
-void gather(Node& node, const Amounts& capacity) {
-  Amounts promised;
-  for (Node& child : node.children) {
-    gather(child, capacity);
-    for (std::size_t r = 0; r < resources; ++r) {
-      node.demand.at(r) += child.demand.at(r);
-      promised.at(r) += child.demand.at(r) * child.guaranteed;
-    }
-  }
-  for (std::size_t r = 0; r < resources; ++r) {
-    if (node.claimant.has_quota && node.claimant.limit[r] != audit::unbounded &&
-        node.demand.at(r) > node.claimant.limit[r]) {
-      const Exact scale = node.claimant.limit[r] / node.demand.at(r);
-      std::ranges::for_each(node.demand, [&](Exact& amount) { amount *= scale; });
-    }
-  }
-  std::optional<Exact> own;
-  for (std::size_t r = 0; r < resources; ++r) {
-    if (node.demand.at(r) > 0) {
-      const Exact covered = node.claimant.guarantee[r] / node.demand.at(r);
-      own = covered > 0 && (!own || covered < *own) ? covered : own;
-      node.guaranteed = std::max<Exact>(node.guaranteed, promised.at(r) / node.demand.at(r));
-      node.level_per_part =
-          std::max<Exact>(node.level_per_part, node.demand.at(r) / capacity.at(r) / node.claimant.weight);
-    }
-  }
-  node.guaranteed = std::min<Exact>(1, std::max(node.guaranteed, own.value_or(0)));
+std::vector<Vector> entitlements(RandomSite& site) {
+  std::vector<audit::Claimant*> leaves;
+  std::ranges::transform(site.leaves, std::back_inserter(leaves), [](Branch* leaf) { return &leaf->claimant; });
+  audit::Divider().divide(leaves, site.capacity, site.groups);
+  std::vector<Vector> entitled;
+  std::ranges::transform(leaves, std::back_inserter(entitled), &audit::Claimant::entitled);
+  return entitled;
 }
 
-// Progressive filling, one step at a time: the lowest rise together until something changes.
-bool take_step(std::list<Node>& children, Amounts& left, bool to_guarantees) {
-  const auto ceiling = [&](const Node& node) { return to_guarantees ? node.guaranteed : Exact(1); };
-  const auto level = [](const Node* node) { return Exact(node->part * node->level_per_part); };
-  std::vector<Node*> able;
-  for (Node& child : children) {
-    const bool is_blocked = !std::ranges::equal(
-        child.demand, left, [](const Exact& wanted, const Exact& free) { return wanted == 0 || free > 0; });
-    if (child.part < ceiling(child) && child.level_per_part > 0 && !is_blocked) {
-      able.push_back(&child);
-    }
-  }
-  if (able.empty()) {
-    return false;
-  }
-  const Exact lowest = level(std::ranges::min(able, {}, level));
-  std::vector<Exact> steps;
-  Amounts rate;
-  for (const Node* node : able) {
-    steps.emplace_back((level(node) == lowest ? ceiling(*node) * node->level_per_part : level(node)) - lowest);
-    for (std::size_t r = 0; r < resources && level(node) == lowest; ++r) {
-      rate.at(r) += node->demand.at(r) / node->level_per_part;
-    }
-  }
-  for (std::size_t r = 0; r < resources; ++r) {
-    steps.push_back(rate.at(r) > 0 ? Exact(left.at(r) / rate.at(r)) : steps.front());
-  }
-  const Exact step = std::ranges::min(steps);
-  std::ranges::for_each(
-      able, [&](Node* node) { node->part += level(node) == lowest ? Exact(step / node->level_per_part) : Exact(0); });
-  std::ranges::transform(left, rate, left.begin(),
-                         [&](const Exact& free, const Exact& each) { return Exact(free - each * step); });
-  return true;
-}
-
-void expect_division(Node& node, Amounts budget, std::uint64_t seed) {
-  for (const bool to_guarantees : {true, false}) {
-    while (take_step(node.children, budget, to_guarantees)) {
-    }
-  }
-  for (Node& child : node.children) {
-    Amounts entitled;
-    for (std::size_t r = 0; r < resources; ++r) {
-      entitled.at(r) = child.demand.at(r) * child.part;
-      ASSERT_NEAR(child.claimant.entitled[r], entitled.at(r).get_d(), 1e-7) << "seed " << seed;
-    }
-    expect_division(child, entitled, seed);
-  }
-}
-
-TEST(Entitlement, EqualsANaiveExactCalculationOnRandomTrees) {
-  for (std::uint64_t seed = 0; seed < 5000 && !HasFailure(); ++seed) {
+TEST(Entitlement, EqualsANaiveFillingOnRandomTrees) {
+  constexpr std::uint64_t seeds = 100;
+  std::uint64_t compared = 0;
+  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
     Dice dice(seed);
-    Node root;
-    root.claimant.resize(resources);
-    std::vector<audit::Claimant*> tenants;
-    grow(root, dice, 0, tenants);
-    const audit::Vector capacity{double(dice.roll(20, 200)), double(dice.roll(20, 200)), double(dice.roll(20, 200))};
-    audit::Divider().divide(tenants, capacity);
-    gather(root, {capacity[0], capacity[1], capacity[2]});
-    expect_division(root, {capacity[0], capacity[1], capacity[2]}, seed);
+    RandomSite site(dice);
+    const std::vector<Vector> naive = NaiveFilling(site, 1.5 * step).run();
+    // Where a tie decides, the definition has more than one answer.
+    if (largest_difference(naive, NaiveFilling(site, -1.5 * step).run(), site.capacity) < 0.004) {
+      ++compared;
+      EXPECT_LT(largest_difference(naive, entitlements(site), site.capacity), 0.004) << "seed " << seed;
+    }
   }
+  EXPECT_GT(compared, seeds * 8 / 10);
+}
+
+TEST(Entitlement, NeverPassesACapacity) {
+  for (std::uint64_t seed = 0; seed < 20'000 && !HasFailure(); ++seed) {
+    Dice dice(seed);
+    RandomSite site(dice);
+    const std::vector<Vector> entitled = entitlements(site);
+    std::vector<Vector> room = site.groups;
+    room.push_back(site.capacity);
+    for (std::size_t leaf = 0; leaf < entitled.size(); ++leaf) {
+      std::vector<std::size_t> groups = site.leaves[leaf]->claimant.groups;
+      groups.push_back(site.groups.size());
+      for (const std::size_t group : groups) {
+        std::ranges::transform(room[group], entitled[leaf], room[group].begin(), std::minus());
+        EXPECT_GT(std::ranges::min(room[group]), -1e-6) << "seed " << seed;
+      }
+    }
+  }
+}
+
+// Both hold half of the GPUs, and so can take CPUs without a rise in their shares.
+TEST(Entitlement, TenantsThatTieWhileTheirSharesStayTheSameGrowAlike) {
+  std::array<audit::Claimant, 2> tenants;
+  std::array<audit::Claimant, 4> work;
+  std::vector<audit::Claimant*> leaves;
+  for (std::size_t index = 0; index < work.size(); ++index) {
+    audit::Claimant& leaf = *leaves.emplace_back(&work.at(index));
+    leaf.resize(2);
+    leaf.parent = &tenants.at(index / 2);
+    leaf.parent->resize(2);
+    leaf.weight = index % 2 == 0 ? 1 : 1000;
+    leaf.waiting[index % 2] = index == 0 ? 70 : 100;
+    leaf.groups = {0};
+  }
+  audit::Divider().divide(leaves, {100, 3}, {{30, 3}});
+  EXPECT_NEAR(tenants[0].entitled[0], 15, 1e-9);
+  EXPECT_NEAR(tenants[1].entitled[0], 15, 1e-9);
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ std::string who_went_short(const AuditReport& report) {
   if (report.findings.empty()) {
     return "";
   }
-  const Kind& resource = report.findings.front().resource;
+  const Kind resource = is_gpu_type(report.findings.front().resource) ? Kind::gpus() : report.findings.front().resource;
   std::vector<AuditReport::Row> rows;
   std::ranges::copy_if(report.rows, std::back_inserter(rows), [&](const AuditReport::Row& row) {
     const Narrowing& only = report.query.only;
@@ -192,7 +192,7 @@ void write_series(JsonWriter& json, const View& view, const Timeline& timeline, 
 
 void write_turn(JsonWriter& json, const Finding::Turn& turn, Level by) {
   json.key("job").text(turn.job.text()).key("priority").number(turn.priority);
-  json.key("recorded_priority").raw(turn.recorded_priority ? std::to_string(*turn.recorded_priority) : "null");
+
   json.key("delayed").begin_object().key("job").text(turn.delayed.text());
   json.key(to_text(by)).text(turn.delayed_tenant.text()).key("priority").number(turn.delayed_priority).end_object();
 }

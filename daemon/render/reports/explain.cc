@@ -44,7 +44,7 @@ std::string standing_text(const View& view, const Explanation& explanation) {
   const std::string who = fmt::format("{} {}", to_text(explanation.by), quote(standing.tenant.text()));
   const std::string lead =
       explanation.at ? fmt::format("At {} {}, {} had", view.zone.local(*explanation.at), view.zone.name(), who)
-                     : fmt::format("While it waited, {} had on average", who);
+                     : fmt::format("While it waited, such work of {} had on average", who);
   if (standing.used.empty() && standing.entitled.empty()) {
     return lead + " nothing, and was entitled to nothing: it asked for none, or for none that could start.";
   }

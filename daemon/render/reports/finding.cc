@@ -15,17 +15,12 @@ std::string hours_text(const Finding& finding, const ResourceTime& totals) {
 }
 
 std::string turn_text(const Finding::Turn& turn, const std::string& who, const std::string& when, Level by) {
-  const std::string cause =
-      turn.recorded_priority > turn.delayed_priority
-          ? fmt::format("Slurm recorded a priority of {} for it, so that was most likely raised by hand.",
-                        *turn.recorded_priority)
-          : "This is policy or a bug: the usual cause is a priority raised by hand, or a constraint that sacct does "
-            "not record.";
   return fmt::format(
       "{} went out of turn: its job {} (priority {} by the site's rules) took the room in which job {} of {} {} "
-      "(priority {}) could have started, and delayed it {}. {}",
+      "(priority {}) could have started, and delayed it {}. This is policy or a bug: the usual cause is a priority "
+      "raised by hand, or a constraint that sacct does not record.",
       who, quote(turn.job), turn.priority, quote(turn.delayed), to_text(by), quote(turn.delayed_tenant.text()),
-      turn.delayed_priority, when, cause);
+      turn.delayed_priority, when);
 }
 
 }  // namespace
@@ -101,7 +96,8 @@ std::string holders_text(const Finding& finding, Level by) {
   constexpr std::size_t most_named = 3;
   std::vector<std::string> texts;
   for (const Finding::Holder& holder : finding.held_by) {
-    if (finding.is_explained && texts.size() < most_named && holder.excess[finding.resource].count > 0) {
+    if (finding.is_explained && texts.size() < most_named &&
+        holder.excess[finding.resource].count > finding.shortfall[finding.resource].count / 100) {
       const std::string work = holder.jobs.empty()
                                    ? ""
                                    : fmt::format("; its largest job was {}{}", quote(holder.jobs.front().job),

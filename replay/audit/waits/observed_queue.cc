@@ -35,7 +35,7 @@ RecordedJob recorded_job(const ObservedJob& job, Instant arrival, Instant record
                        .agent = job.agent,
                        .nodes = job.details.nodes,
                        .reason = job.details.reason,
-                       .priority = job.details.priority,
+
                        .did_start = job.start.has_value()};
   recorded.suspended = std::min(job.suspended, recorded.run.length());
   recorded.declared.job = job.alias.empty() ? job.job : job.alias;

@@ -24,22 +24,7 @@ class TurnWatcher {
     Rank rank;
     const LikeJobs* likes;
     NodeSet usable;
-    bool is_first_in_line;  // else only backfill could have started it
   };
-
-  // Our priorities are within a few percent of Slurm's, but a near tie of two accounts can move a user by many ranks.
-  // So the order must hold by a margin, and the recorded priority must not bear the start out by ordinary means.
-  bool is_plainly_ahead(const Rank& rival, const LikeJobs& likes, const RecordedJob& job) const {
-    if (rival.standing != own_rank_.standing) {
-      return rival < own_rank_;
-    }
-    const bool shares_usage =
-        likes.sample->declared.user == job.declared.user && likes.sample->declared.role == job.declared.role;
-    const std::int64_t doubt = own_rank_.priority / 50 + (shares_usage ? 0 : fair_share_weight_);
-    const bool was_raised =
-        job.priority.value_or(0) > own_rank_.priority + own_rank_.priority / 50 + fair_share_weight_;
-    return was_raised ? rival < own_rank_ : rival.priority > own_rank_.priority + doubt;
-  }
 
   void note_start(JobIndex index) {
     starting_ = index;
@@ -47,9 +32,10 @@ class TurnWatcher {
     if (!queue_.rules().knows_order()) {
       return;
     }
-    fair_share_weight_ = queue_.rules().rules().priority.fairshare;
+
     const LikeJobs& own = queue_.likes_of(index);
     own_rank_ = queue_.rank_of(own, index);
+
     std::vector<std::pair<Rank, const LikeJobs*>> ahead;
     for (const auto& [oldest, likes] : queue_.waiting()) {
       if (const Rank rank = queue_.rank_of(*likes, oldest);
@@ -57,16 +43,18 @@ class TurnWatcher {
         ahead.emplace_back(rank, likes);
       }
     }
+    std::ranges::sort(ahead, std::less(), [](const auto& each) { return each.first; });
     Reasons reasons(queue_, never);
     for (const auto& [rank, likes] : ahead) {
       const Period& wait = record_.jobs[rank.job].wait;
-      if (is_plainly_ahead(rank, *likes, record_.jobs[index]) && wait.from + reaction_time <= queue_.now() &&
-          std::min(wait.to, record_.period.to) >= queue_.now() + reaction_time &&
-          reasons.common_reason(*likes) == WaitReason::unexplained) {
-        rivals_.push_back({rank, likes, reasons.usable_nodes(*likes), !reasons.job_ahead(*likes, rank.job)});
+      const bool is_delayed = wait.from + reaction_time <= queue_.now() &&
+                              std::min(wait.to, record_.period.to) >= queue_.now() + reaction_time;
+      if (is_delayed && reasons.common_reason(*likes) == WaitReason::unexplained &&
+          !reasons.job_ahead(*likes, rank.job) && queue_.is_surely_ahead(rank.job, index) &&
+          !reasons.job_ahead(*likes, rank.job, /*counts_near_ties=*/true)) {
+        rivals_.push_back({rank, likes, reasons.usable_nodes(*likes)});
       }
     }
-    std::ranges::sort(rivals_, std::less(), &Rival::rank);
   }
 
   void note_run(const RecordedNodes::Run& run, int sign) {
@@ -75,7 +63,7 @@ class TurnWatcher {
     }
     starting_.reset();
     for (const Rival& rival : rivals_) {
-      if (rival.is_first_in_line && !queue_.nodes().fits(rival.likes->need, rival.usable)) {
+      if (!queue_.nodes().fits(rival.likes->need, rival.usable)) {
         return add_finding(run, rival);
       }
     }
@@ -89,7 +77,7 @@ class TurnWatcher {
                     .tenant = Name(job.tenant().name(query_.by)),
                     .period = period,
                     .resource = queue_.nodes().scarcest(rival.likes->need, rival.usable),
-                    .turn = Finding::Turn{job.declared.job, own_rank_.priority, job.priority, delayed.declared.job,
+                    .turn = Finding::Turn{job.declared.job, own_rank_.priority, delayed.declared.job,
                                           Name(delayed.tenant().name(query_.by)), rival.rank.priority}};
     finding.used.add(job.given, period.length());
     finding.excess = finding.used;
@@ -119,7 +107,7 @@ class TurnWatcher {
   RecordedQueue queue_;
   std::optional<JobIndex> starting_;
   Rank own_rank_;
-  std::int64_t fair_share_weight_ = 0;
+
   std::vector<Rival> rivals_;
   std::vector<Episode> episodes_;
 };

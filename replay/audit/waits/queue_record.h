@@ -26,7 +26,7 @@ struct RecordedJob {
   Name nodes;  // as Slurm lists them, if it has no one agent
   Name reason;
   Duration suspended{};
-  std::optional<std::int64_t> priority;
+
   Part part = Part::job;
   bool did_start = false;  // at the end of its wait
 };

@@ -181,16 +181,17 @@ bool Reasons::could_start_by(const LikeJobs& ahead, Duration within) {
   return known->second;
 }
 
-std::optional<JobIndex> Reasons::job_ahead(const LikeJobs& likes, JobIndex job) {
+std::optional<JobIndex> Reasons::job_ahead(const LikeJobs& likes, JobIndex job, bool counts_near_ties) {
   const bool backfills = queue_.rules().rules().backfill.is_on;
   const Rank own = queue_.rank_of(likes, job);
   NodeSet open = usable_nodes(likes);
   for (const auto& [rank, ahead] : blocked()) {
-    if (!(rank < own)) {
+    if (!(rank < own) && !counts_near_ties) {
       break;
     }
     if (ahead->need.nodes.meets(open) && may_be_kept_for(*ahead, queue_.record().jobs[job]) &&
-        (!backfills || could_start_by(*ahead, likes.standing.request.time_limit))) {
+        (!backfills || could_start_by(*ahead, likes.standing.request.time_limit)) &&
+        (rank < own || !queue_.is_surely_ahead(job, rank.job))) {
       open -= ahead->need.nodes;
       if (!queue_.nodes().fits(likes.need, open)) {
         return rank.job;

@@ -14,8 +14,9 @@ class Reasons {
   WaitReason common_reason(const LikeJobs& likes);
   // The limit, or the nodes that are out.
   std::string detail_of(const LikeJobs& likes);
-  // For a job that fits: the job ahead of it for which the room is kept.
-  std::optional<JobIndex> job_ahead(const LikeJobs& likes, JobIndex job);
+  // For a job that fits: the job ahead of it for which the room is kept. With `counts_near_ties`, any that may be
+  // ahead.
+  std::optional<JobIndex> job_ahead(const LikeJobs& likes, JobIndex job, bool counts_near_ties = false);
 
   // The limit on running work that one more of them would pass, or null.
   const slurm::AppliedLimit* limit_on(const LikeJobs& likes);

@@ -30,6 +30,14 @@ Rank RecordedQueue::rank_of(const LikeJobs& likes, JobIndex job) {
   return rules_.rank_of(likes.standing, job, record_.jobs[job].wait.from, now_);
 }
 
+bool RecordedQueue::is_surely_ahead(JobIndex first, JobIndex second) {
+  const Rank one = rank_of(likes_of(first), first);
+  const Rank other = rank_of(likes_of(second), second);
+  return one < other && (one.standing != other.standing ||
+                         rules_.is_surely_ahead(likes_of(first).standing, record_.jobs[first],
+                                                likes_of(second).standing, record_.jobs[second], now_));
+}
+
 RecordedQueue::Key RecordedQueue::key_of(const RecordedJob& job) {
   const JobSubmitted& declared = job.declared;
   return {job.tenant(),

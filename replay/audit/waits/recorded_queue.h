@@ -54,6 +54,8 @@ class RecordedQueue {
   const std::map<JobIndex, const LikeJobs*>& waiting() const { return by_age_; }
   const LikeJobs& likes_of(JobIndex job) const { return *likes_of_job_.at(job); }
   Rank rank_of(const LikeJobs& likes, JobIndex job);
+  // Of two jobs that wait, by more than our priorities can be off.
+  bool is_surely_ahead(JobIndex first, JobIndex second);
   // Those that have not ended, by their starts.
   const std::vector<Reserved>& reservations() const { return reservations_; }
   // Down, drained or reserved now.

@@ -1,8 +1,41 @@
 #include "replay/audit/waits/recorded_rules.h"
 
 #include "allocator/resource_text.h"
+#include "allocator/text.h"
 
 namespace fairledger::audit {
+namespace {
+
+// The levels of the tree of shares, down to the user, that the two have in common.
+std::ptrdiff_t levels_shared(const AllocatorState::Usage& one, const AllocatorState::Usage& other) {
+  const std::vector<std::string_view> path = split(one.role.text(), "/");
+  return std::ranges::mismatch(path, split(other.role.text(), "/")).in1 - path.begin() +
+         (one.role == other.role && one.user == other.user ? 1 : 0);
+}
+
+// At each level of the tree, one branch has a tenth more usage and the other a tenth less, and each is a
+// PriorityCalcPeriod further that way.
+slurm::DecayedUsage tilted(const slurm::DecayedUsage& usage, std::size_t against, std::size_t in_favour_of,
+                           const slurm::PrioritySettings& settings, Instant now) {
+  slurm::DecayedUsage copy;
+  for (const slurm::DecayedUsage::Entry& entry : usage.entries()) {
+    const std::ptrdiff_t tilt =
+        levels_shared(entry, usage.entries()[against]) - levels_shared(entry, usage.entries()[in_favour_of]);
+    const Int128 at_tick = slurm::DecayedUsage::at_last_tick(entry, now, settings);
+    const Int128 of_a_period = entry.rate * settings.calc_period.count();
+    Int128 amount = at_tick;
+    if (tilt != 0) {
+      amount = tilt > 0 ? std::max(at_tick, entry.at(now, settings)) : std::max<Int128>(at_tick - of_a_period, 0);
+    }
+    for (std::ptrdiff_t level = 0; level < std::min<std::ptrdiff_t>(std::abs(tilt), 10); ++level) {
+      amount += (tilt > 0 ? amount : -amount) / 10;
+    }
+    copy.restore({entry.role, entry.user, entry.partition, settings.tick_at(now), amount});
+  }
+  return copy;
+}
+
+}  // namespace
 
 void RecordedRules::set_policy(const PolicyDocument& document, const RecordedNodes& nodes, Instant now) {
   const bool is_first = rules_ == nullptr;
@@ -83,6 +116,26 @@ Rank RecordedRules::rank_of(const Standing& standing, JobIndex index, Instant ar
                             slurm::age_points(settings, arrival, now);
   const int depth = rules_->preempt_by == slurm::Rules::PreemptBy::qos ? standing.terms->qos->preemption_depth : 0;
   return {{depth, standing.has_reservation, standing.terms->partition->tier}, slurm::priority_from(sum), index};
+}
+
+bool RecordedRules::is_surely_ahead(const Standing& of_first, const RecordedJob& first, const Standing& of_second,
+                                    const RecordedJob& second, Instant now) const {
+  const slurm::PrioritySettings& settings = rules_->priority;
+  const slurm::DecayedUsage usage = tilted(usage_, of_first.usage_place, of_second.usage_place, settings, now);
+  slurm::FairShares shares(*rules_, usage);
+  shares.update(now);
+  const auto points_without_age = [&](const Standing& standing) {
+    return standing.fixed.sum() + slurm::fair_share_points(settings, shares.factor_of(standing.usage_place));
+  };
+  if (points_without_age(of_first) >= points_without_age(of_second) && first.submit < second.submit &&
+      first.wait.from < second.wait.from) {
+    return true;
+  }
+  const auto priority_of = [&](const Standing& standing, Instant arrival) {
+    return slurm::priority_from(points_without_age(standing) + slurm::age_points(settings, arrival, now));
+  };
+  const std::int64_t to_beat = priority_of(of_second, second.wait.from - settings.calc_period);
+  return priority_of(of_first, first.wait.from) > to_beat + to_beat / 100;
 }
 
 // The rules take a role's limit for its account's GrpTRES.

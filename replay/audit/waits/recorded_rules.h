@@ -48,6 +48,10 @@ class RecordedRules {
                        Instant now);
   // Where the order is unknown, jobs go by their arrival.
   Rank rank_of(const Standing& standing, JobIndex index, Instant arrival, Instant now);
+  // Whether `first` has the higher priority even if usage, and the time at which Slurm worked it out, are a little off.
+  // A near tie of two accounts can move a user by many ranks.
+  bool is_surely_ahead(const Standing& of_first, const RecordedJob& first, const Standing& of_second,
+                       const RecordedJob& second, Instant now) const;
   // In the site's own words.
   std::string text_of(const slurm::AppliedLimit& limit) const;
   std::string refusal_of(const Standing& standing) const;

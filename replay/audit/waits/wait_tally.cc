@@ -77,6 +77,10 @@ class WaitTally {
       subjects.spans[job] = {{queue_.now()}, subjects.common.value_or(Waits::Why())};
       return;
     }
+    if (const RecordedJob& recorded = record_.jobs[job]; recorded.did_start && recorded.wait.to == queue_.now()) {
+      const bool is_refused = !likes.refusal.empty() && likes.refusal != recorded.reason.text();
+      waits_.started_past_limits += is_refused || Reasons(queue_, never).limit_on(likes) != nullptr ? 1U : 0U;
+    }
     close(job, subjects.spans.at(job));
     subjects.spans.erase(job);
     if (subjects.spans.empty()) {
