@@ -13,7 +13,7 @@ struct Variation {
   std::vector<std::string> values;
 };
 
-// "KEY=A,B,C" for each flag. A key that several flags name takes each flag's value whole.
+// "KEY=A,B,C" or "KEY=FROM..TO" for each flag. A key that several flags name takes each flag's value whole.
 std::vector<Variation> parse_variations(const std::vector<std::string>& flags);
 
 struct Shard {

@@ -42,7 +42,7 @@ struct Arguments {
   bool fail_on_findings = false;
   Text noise, save, below, lasting, top;
   Texts variations, merged;
-  Text threads, shard;
+  Text threads, shard, minimize, protect, tries, seed;
   bool series = false;
   bool console = false;
   bool rebuild = false;

@@ -105,7 +105,8 @@ class Command {
   Command& with_split_gangs() {
     return flag("--split-gangs", &Arguments::split_gangs, "Let the tasks of a gang start one by one");
   }
-  Command& with_unexplained() {
+  Command& with_what_if() {
+    with_policy().with_cluster().with_site_changes().with_split_gangs().with_assumptions();
     return flag("--keep-unexplained", &Arguments::keep_unexplained,
                 "Hold each job back for as long as the record does not explain its wait: the cautious estimate");
   }
@@ -235,20 +236,15 @@ void add_record_commands(CLI::App& program, Arguments& arguments) {
       .with_as_of();
 }
 
-void add_questions(CLI::App& program, Arguments& arguments) {
+void add_what_ifs(CLI::App& program, Arguments& arguments) {
   Command(program, arguments, "replay", "Show who gains and who loses under a changed policy",
           "replay --ledger week --set offers.chunk=cpus:4 --noise 5", replay_command)
-      .with_policy()
       .value("--noise", &Arguments::noise, "N",
              "Repeat both sides N times with nudged arrivals, to tell a change from noise")
       .value("--save", &Arguments::save, "DIR", "Keep the candidate's run as a ledger")
       .flag("--shadow", &Arguments::shadow,
             "Only compare each recorded cycle's offers, with no model of the frameworks")
-      .with_cluster()
-      .with_site_changes()
-      .with_split_gangs()
-      .with_unexplained()
-      .with_assumptions()
+      .with_what_if()
       .as_report();
   Command(program, arguments, "sweep", "Replay every combination of some settings",
           "sweep --ledger week --vary offers.chunk=agent,25%,cpus:4 --vary roles.eng.weight=1,2", sweep_command)
@@ -258,13 +254,23 @@ void add_questions(CLI::App& program, Arguments& arguments) {
       .value("--jobs", &Arguments::threads, "N", "How many replays at once (one for each core)")
       .value("--shard", &Arguments::shard, "I/N", "Do only the Ith of N parts, and write a file for --merge")
       .values("--merge", &Arguments::merged, "FILE", "Join the files of all shards", /*greedy=*/true)
-      .with_policy()
-      .with_cluster()
-      .with_site_changes()
-      .with_split_gangs()
-      .with_unexplained()
-      .with_assumptions()
+      .with_what_if()
       .as_report();
+  Command(program, arguments, "tune", "Search for better settings, and judge them on jobs that the search never saw",
+          "tune --ledger day --minimize wait_p95 --protect 10% --vary slurm.PriorityWeightAge=0..20000", tune_command)
+      .values("--vary", &Arguments::variations, "KEY=A,B,C", "Values to try, or a range such as 0..20000 or 1-0..14-0")
+      .value("--minimize", &Arguments::minimize, "FIGURE",
+             "wait_mean, wait_p95, slowdown_mean or shortfall (wait_mean)")
+      .value("--role", &Arguments::role, "ROLE", "Minimize it for this role and those below it")
+      .value("--protect", &Arguments::protect, "PERCENT", "No role's mean wait may rise by more")
+      .value("--tries", &Arguments::tries, "N", "How many settings to try at most (100)")
+      .value("--seed", &Arguments::seed, "N", "The same seed gives the same result (0)")
+      .value("--jobs", &Arguments::threads, "N", "How many replays at once (one for each core)")
+      .with_what_if()
+      .as_report();
+}
+
+void add_explanations(CLI::App& program, Arguments& arguments) {
   Command(program, arguments, "audit", "Find who starved, who held their share, and why",
           "audit --ledger week --from 2026-03-03 --to 2026-03-04 --by role", audit_command)
       .value("--by", &Arguments::by, "KEY", "role, user or framework (role)")
@@ -302,7 +308,8 @@ std::variant<Arguments, ExitStatus> parse_command_line(int count, const char* co
   add_writing_commands(program, arguments);
   add_serve(program, arguments);
   add_record_commands(program, arguments);
-  add_questions(program, arguments);
+  add_what_ifs(program, arguments);
+  add_explanations(program, arguments);
   program.footer(
       "Example:\n  fairledger run examples/week.jsonl --ledger week\n  fairledger replay --ledger week --set "
       "offers.chunk=cpus:4");

@@ -21,6 +21,7 @@ ExitStatus checkpoint_command(const Arguments& arguments);
 ExitStatus verify_command(const Arguments& arguments);
 ExitStatus replay_command(const Arguments& arguments);
 ExitStatus sweep_command(const Arguments& arguments);
+ExitStatus tune_command(const Arguments& arguments);
 ExitStatus audit_command(const Arguments& arguments);
 ExitStatus explain_command(const Arguments& arguments);
 

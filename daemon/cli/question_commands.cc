@@ -1,4 +1,6 @@
 // Commands that ask what would have happened, or why.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -36,14 +38,41 @@ Shard shard_in(const std::string& text) {
 }
 
 // "50%", or "0.5".
-double part_in(const std::string& text) {
+std::optional<double> part_in(std::string_view text) {
   const bool is_percent = text.ends_with('%');
   const std::optional<Int128> millionths =
-      parse_decimal(trim(std::string_view(text).substr(0, text.size() - (is_percent ? 1 : 0))), is_percent ? 4 : 6);
-  if (!millionths || *millionths <= 0 || *millionths > 1'000'000) {
+      parse_decimal(trim(text.substr(0, text.size() - (is_percent ? 1 : 0))), is_percent ? 4 : 6);
+  return millionths && *millionths >= 0 ? std::optional(static_cast<double>(*millionths) / 1e6) : std::nullopt;
+}
+
+double starving_part_in(const std::string& text) {
+  const double part = part_in(text).value_or(0);
+  if (part <= 0 || part > 1) {
     refuse("--below: expected a percentage above 0% and up to 100%, not {}", quote(text));
   }
-  return static_cast<double>(*millionths) / 1e6;
+  return part;
+}
+
+TuneQuery tune_query_of(const Arguments& arguments) {
+  if (arguments.variations.empty()) {
+    refuse("give at least one --vary KEY=A,B,C or --vary KEY=FROM..TO");
+  }
+  const auto* const goal = std::ranges::find(goal_names, lowercase(arguments.minimize.value_or("wait_mean")));
+  if (goal == goal_names.end()) {
+    refuse("--minimize: expected one of {}, not {}", fmt::join(goal_names, ", "), quote(*arguments.minimize));
+  }
+  const std::optional<double> protect = arguments.protect ? part_in(*arguments.protect) : std::nullopt;
+  if (arguments.protect && (!protect || (*protect >= 1 && !arguments.protect->ends_with('%')))) {
+    refuse("--protect: expected a percentage such as 10%, not {}", quote(*arguments.protect));
+  }
+  return {replay_query_of(arguments),
+          within("--vary", [&] { return parse_variations(arguments.variations); }),
+          static_cast<Goal>(goal - goal_names.begin()),
+          RoleId(name_in("--role", arguments.role)),
+          protect,
+          count_in("--tries", arguments.tries, 1, SweepQuery::max_combinations).value_or(100),
+          count_in("--seed", arguments.seed, 0).value_or(0),
+          static_cast<unsigned>(count_in("--jobs", arguments.threads, 1, 4096).value_or(0))};
 }
 
 Level level_in(std::string_view text) {
@@ -60,7 +89,7 @@ AuditQuery audit_query_of(const Arguments& arguments, render::Format format) {
   return {.by = level_in(arguments.by.value_or(arguments.user && !arguments.role ? "user" : "role")),
           .period = period_of(arguments),
           .zone = zone_of(arguments),
-          .below = part_in(arguments.below.value_or("50%")),
+          .below = starving_part_in(arguments.below.value_or("50%")),
           .lasting = within("--for", [&] { return parse_duration(arguments.lasting.value_or("10m")); }),
           .most_findings = count_in("--top", arguments.top, 1)
                                .value_or(format == render::Format::json ? 100
@@ -177,6 +206,20 @@ ExitStatus sweep_command(const Arguments& arguments) {
       }
     });
   }
+  output.finish();
+  return ExitStatus::done;
+}
+
+ExitStatus tune_command(const Arguments& arguments) {
+  Output output(arguments, Output::Formats::with_page);
+  const TuneQuery query = tune_query_of(arguments);
+  const Journal journal = journal_of(arguments);
+  const render::View& view = output.view(journal.opening());
+  show_or_say_empty(view, journal, "Search for settings", [&] {
+    TuneReport report = tune(journal, query, ProgressLine("searching").callback());
+    keep_only(choice_of(arguments, journal.opening()), report);
+    render::show(view, report);
+  });
   output.finish();
   return ExitStatus::done;
 }

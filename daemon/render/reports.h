@@ -12,7 +12,7 @@
 #include "replay/run.h"
 #include "replay/shadow.h"
 #include "replay/status.h"
-#include "replay/sweep.h"
+#include "replay/tune.h"
 #include "replay/verify.h"
 
 // Each result as a table, CSV or JSON, and each report as a page too. docs/results.md lists the keys.
@@ -27,6 +27,7 @@ void show(const View& view, const UsageReport& report);
 void show(const View& view, const ReplayReport& report);
 void show(const View& view, const ShadowReport& report);
 void show(const View& view, const SweepReport& report);
+void show(const View& view, const TuneReport& report);
 void show(const View& view, const AuditReport& report);
 void show(const View& view, const StatusReport& report);
 void show(const View& view, const Explanation& explanation);

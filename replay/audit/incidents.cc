@@ -62,20 +62,21 @@ std::vector<std::size_t> incidents_of(const std::vector<Finding>& findings) {
   return worst;
 }
 
-// Incidents in which someone went short come first, and in each, those who did. What is not explained comes last.
+// In each incident, those who went short come first. A mere overshoot or hoard comes late, and what is not explained
+// last.
 std::vector<Finding> by_incident(std::vector<Finding> findings) {
   const std::vector<std::size_t> worst = incidents_of(findings);
-  std::vector<bool> has_victim(findings.size());
+  std::vector<bool> is_harmful(findings.size());
   for (std::size_t index = 0; index < findings.size(); ++index) {
-    if (findings[index].is_suffered() || findings[index].turn) {
-      has_victim[worst[index]] = true;
+    if (findings[index].kind != Finding::Kind::overshoot && findings[index].kind != Finding::Kind::hoarding) {
+      is_harmful[worst[index]] = true;
     }
   }
   std::vector<std::size_t> order(findings.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](std::size_t index) {
     const Finding& finding = findings[index];
-    return std::tuple(!finding.is_explained, !has_victim[worst[index]], worst[index], !finding.is_suffered(), index);
+    return std::tuple(!finding.is_explained, !is_harmful[worst[index]], worst[index], !finding.is_suffered(), index);
   });
   std::vector<Finding> sorted;
   for (std::size_t place = 0; place < order.size(); ++place) {

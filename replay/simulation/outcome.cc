@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "allocator/role_path.h"
 #include "ledger/history/capacity.h"
 #include "ledger/history/cluster_config.h"
 #include "ledger/history/peak_use.h"
@@ -48,6 +49,10 @@ class Tally {
     if (result.finished) {
       ++outcome_.finished;
       turnaround_ += (result.end() - job.arrival).count();
+      Duration run = result.end() - result.start();
+      std::ranges::for_each(result.later_waits, [&](const Period& wait) { run -= wait.length(); });
+      slowdown_ += Int128{(result.end() - job.arrival).count()} * 1'000'000 /
+                   std::max<Duration>(run, std::chrono::minutes(1)).count();
     }
   }
 
@@ -74,6 +79,7 @@ class Tally {
     }
     if (outcome_.finished > 0) {
       outcome_.turnaround_mean = mean(turnaround_, outcome_.finished);
+      outcome_.slowdown_mean = static_cast<std::int64_t>(slowdown_ / outcome_.finished);
     }
     return outcome_;
   }
@@ -91,6 +97,7 @@ class Tally {
   Outcome outcome_;
   std::vector<Duration> waits_;
   Int128 turnaround_ = 0;
+  Int128 slowdown_ = 0;
 };
 
 ResourceTime available_in(const std::vector<TimedEvent>& config_changes, const Period& period) {
@@ -179,6 +186,16 @@ std::vector<Duration> wait_percentiles(const Demand& demand, const std::vector<J
     percentiles.push_back(*percentile_in(waits, percent));
   }
   return percentiles;
+}
+
+Outcome outcome_within(const RoleId& role, const Demand& demand, const std::vector<JobResult>& results) {
+  Tally tally;
+  for (std::size_t index = 0; index < results.size(); ++index) {
+    if (is_within(demand.jobs[index].declared.role.text(), role.text())) {
+      tally.add(demand.jobs[index], results[index], /*wait_known=*/true);
+    }
+  }
+  return tally.finish({});
 }
 
 Outcomes recorded_outcomes(const Demand& demand) { return tallied(demand, nullptr, demand.config_changes, nullptr); }

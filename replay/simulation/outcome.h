@@ -22,6 +22,7 @@ struct Outcome {
   std::optional<Duration> wait_max;
   std::optional<Duration> turnaround_mean;      // none if no job finished
   std::optional<Duration> wait_mean_over_runs;  // only with nudged runs
+  std::optional<std::int64_t> slowdown_mean;    // in millionths; none if no job finished
   ResourceTime used;
   ResourceTime available;  // the cluster, from the first submission to the last end of all jobs
   ResourceTime shortfall;
@@ -65,6 +66,8 @@ Outcomes outcomes_of(const Demand& demand, const std::vector<JobResult>& results
                      const std::vector<TimedEvent>& config_changes, const std::vector<JobResult>* baseline = nullptr);
 
 Outcomes recorded_outcomes(const Demand& demand);
+// The counts and times of a role together with all below it.
+Outcome outcome_within(const RoleId& role, const Demand& demand, const std::vector<JobResult>& results);
 
 // The 1st to the 100th, or none if there are no waits. `results` is null for the record's own.
 std::vector<Duration> wait_percentiles(const Demand& demand, const std::vector<JobResult>* results);

@@ -94,6 +94,14 @@ void keep_only(const ResourceChoice& choice, ReplayReport& report) {
   std::ranges::for_each(report.qos, [&](auto& qos) { keep_only(choice, qos.second); });
 }
 
+void keep_only(const ResourceChoice& choice, TuneReport& report) {
+  keep_only(choice, report.tries);
+  for (TuneReport::Part* part : {&report.search, &report.holdout}) {
+    keep_only(choice, part->baseline);
+    keep_only(choice, part->candidate);
+  }
+}
+
 void keep_only(const ResourceChoice& choice, RunResult& result) {
   if (result.outcome) {
     keep_only(choice, *result.outcome);

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "allocator/role_path.h"
 #include "ledger/history/cluster_config.h"
@@ -11,6 +10,7 @@
 #include "ledger/text/amount_text.h"
 #include "replay/audit/shortfall.h"
 #include "replay/nothing_recorded.h"
+#include "replay/whatif/noise.h"
 #include "replay/whatif/setting_notes.h"
 #include "replay/whatif/unexplained.h"
 
@@ -57,16 +57,6 @@ Runs run_both_sides(const Demand& demand, const ReplayQuery& query, JournalingAl
                 }
               });
   return runs;
-}
-
-// Two runs of one day on a real Slurm differ by up to a sixth. Over more days that evens out.
-double least_noise(const Demand& demand, const Runs& runs) {
-  if (!uses_slurms_scheduler(runs.plain[0].config_changes) && !uses_slurms_scheduler(runs.plain[1].config_changes)) {
-    return 0;
-  }
-  const double days =
-      std::chrono::duration<double>(demand.jobs.back().arrival - demand.jobs.front().arrival) / std::chrono::days(1);
-  return 1 / (6 * std::sqrt(std::max(days, 1.0)));
 }
 
 // The band is the wider of the two sides' ranges. A change counts if it is larger, and the ranges do not overlap.
@@ -281,7 +271,7 @@ ReplayReport replay(const Journal& journal, const ReplayQuery& query, const Prog
   if (saved) {
     throw_unless_ok(saved->sync());
   }
-  const double least_part = least_noise(demand, runs);
+  const double least_part = least_noise(demand, runs.plain[0], runs.plain[1]);
   report.all = compare(runs, least_part, [](Outcomes& run) -> Outcome& { return run.all; });
   report.roles = compare_each(runs, least_part, &Outcomes::roles);
   report.users = compare_each(runs, least_part, &Outcomes::users);

@@ -53,6 +53,9 @@ Json saved(const Outcome& outcome) {
     const std::optional<Duration>& time = outcome.*field.member;
     json[place_of(field.key)] = time ? Json(time->count()) : Json();
   }
+  if (outcome.slowdown_mean) {
+    json["slowdown_mean"] = *outcome.slowdown_mean;
+  }
   for (const auto& field : outcome_totals) {
     json[place_of(field.key)] = saved(outcome.*field.member);
   }
@@ -69,6 +72,9 @@ Outcome outcome_in(const Json& json) {
     if (const Json::json_pointer place = place_of(field.key); json.contains(place) && !json.at(place).is_null()) {
       outcome.*field.member = Duration(json.at(place).get<Duration::rep>());
     }
+  }
+  if (json.contains("slowdown_mean")) {
+    outcome.slowdown_mean = json.at("slowdown_mean").get<std::int64_t>();
   }
   for (const auto& field : outcome_totals) {
     outcome.*field.member = totals_in(json.at(place_of(field.key)));

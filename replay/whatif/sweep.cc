@@ -6,12 +6,8 @@
 #include <future>
 
 #include "allocator/resource_text.h"
-#include "allocator/text.h"
-#include "ledger/history/provenance.h"
-#include "ledger/import/settings.h"
 #include "ledger/os/parallel.h"
-#include "replay/audit/shortfall.h"
-#include "replay/whatif/setting_notes.h"
+#include "replay/whatif/variations.h"
 
 namespace fairledger {
 namespace {
@@ -33,14 +29,6 @@ std::vector<std::string> values_of(std::uint64_t combination, const std::vector<
     values[i] = variations[i].values[combination % variations[i].values.size()];
   }
   return values;
-}
-
-Scenario scenario_of(const SweepQuery& query, const std::vector<std::string>& values) {
-  Scenario scenario = query.replay.candidate;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    scenario.overrides.push_back(parse_setting(query.variations[i].key + "=" + values[i]));
-  }
-  return scenario;
 }
 
 std::string digest_of(const SweepQuery& query) {
@@ -74,26 +62,6 @@ std::string digest_of(const SweepQuery& query) {
   return to_hex(Sha256().of({text}));
 }
 
-Outcomes outcomes_with_shortfall(const Demand& demand, const Simulation& simulation, const Simulation* baseline) {
-  Outcomes outcomes = outcomes_of(demand, simulation.results, simulation.config_changes,
-                                  baseline == nullptr ? nullptr : &baseline->results);
-  audit::add_shortfall(outcomes, demand, &simulation.results, simulation.config_changes, /*by_user=*/false);
-  return outcomes;
-}
-
-// One for each value, with the first of every other key: enough to see what each setting does.
-std::vector<Scenario> sample_scenarios(const SweepQuery& query) {
-  std::vector<Scenario> scenarios;
-  for (std::size_t key = 0; key < query.variations.size(); ++key) {
-    std::vector<std::string> values = values_of(0, query.variations);
-    for (const std::string& value : query.variations[key].values) {
-      values[key] = value;
-      scenarios.push_back(scenario_of(query, values));
-    }
-  }
-  return scenarios;
-}
-
 bool is_no_worse(const Outcome& a, const Outcome& b) {
   const auto wait = [](const Outcome& outcome) { return outcome.wait_mean.value_or(Duration::max()); };
   return a.started >= b.started && wait(a) <= wait(b) &&
@@ -102,35 +70,6 @@ bool is_no_worse(const Outcome& a, const Outcome& b) {
 }
 
 }  // namespace
-
-std::vector<Variation> parse_variations(const std::vector<std::string>& flags) {
-  std::vector<Variation> variations;
-  for (const std::string& flag : flags) {
-    const auto [key, value] = split_setting(flag);
-    auto known = std::ranges::find(variations, key, &Variation::key);
-    if (known == variations.end()) {
-      known = variations.insert(known, {std::string(key)});
-    }
-    known->values.emplace_back(value);
-  }
-  for (auto& [key, values] : variations) {
-    if (values.size() == 1) {
-      const std::string all = values.front();
-      const std::vector<std::string_view> parts = split(all, ",");
-      values.assign(parts.begin(), parts.end());
-    }
-    if (values.empty()) {
-      refuse("{} has no values", quote(key));
-    }
-  }
-  count_combinations(variations);
-  for (const auto& [key, values] : variations) {
-    std::ranges::for_each(values, [&key = key](const std::string& value) {
-      check_setting(parse_setting(fmt::format("{}={}", key, value)));
-    });
-  }
-  return variations;
-}
 
 void mark_unbeaten(std::vector<SweepReport::Row>& rows) {
   for (SweepReport::Row& row : rows) {
@@ -141,20 +80,13 @@ void mark_unbeaten(std::vector<SweepReport::Row>& rows) {
 }
 
 SweepReport sweep(const Journal& journal, const SweepQuery& query, const Progress& progress) {
-  SweepReport report{.ledger = journal.head(),
-                     .history = std::string(history_word(journal.opening())),
-                     .question = digest_of(query),
-                     .combinations = count_combinations(query.variations),
-                     .shard = query.shard};
-  std::ranges::transform(query.variations, std::back_inserter(report.keys), &Variation::key);
-  const Period& period = query.replay.period;
-  report.changes = query.replay.candidate.changes();
-  report.from = period.from == Period().from ? "" : query.replay.zone.rfc3339(period.from);
-  report.to = period.to == never ? "" : query.replay.zone.rfc3339(period.to);
-  const Demand demand = demand_for(journal, query.replay, progress, sample_scenarios(query));
-  report.notes = demand.caveats;
-  report.caveats = demand.caveats.size();
-  report.notes.insert(report.notes.end(), demand.notes.begin(), demand.notes.end());
+  const std::uint64_t combinations = count_combinations(query.variations);
+  const Scenario& base = query.replay.candidate;
+  const Demand demand = demand_for(journal, query.replay, progress, sample_scenarios(base, query.variations));
+  SweepReport report = sweep_without_rows(journal, query.replay, query.variations, demand);
+  report.question = digest_of(query);
+  report.combinations = combinations;
+  report.shard = query.shard;
   for (std::uint64_t combination = query.shard.index - 1; combination < report.combinations;
        combination += query.shard.count) {
     report.rows.push_back({combination, values_of(combination, query.variations)});
@@ -174,7 +106,7 @@ SweepReport sweep(const Journal& journal, const SweepQuery& query, const Progres
     }
     SweepReport::Row& row = report.rows[index - 1];
     const Simulation simulation = within(fmt::format("with {}", fmt::join(row.values, " and ")), [&] {
-      return simulate(demand, scenario_of(query, row.values), nullptr, part);
+      return simulate(demand, scenario_of(base, query.variations, row.values), nullptr, part);
     });
     row.outcome = outcomes_with_shortfall(demand, simulation, &std::shared_future(baseline).get()).all;
   });

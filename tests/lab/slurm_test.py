@@ -65,7 +65,7 @@ class RealSlurm(ProgramTest):
         found = [(each["job"], each["delayed"]["job"]) for each in self.json("audit")["findings"] if each["kind"] == "out_of_turn"]
         self.assertEqual(found, [(favoured, patient)])
 
-def test_collecting_often_gives_what_collecting_once_does(self):
+    def test_collecting_often_gives_what_collecting_once_does(self):
         self.submit_work()
         steps = [lambda: self.in_lab("scontrol", "update", "NodeName=g04", "State=DRAIN", "Reason=fan"),
                  lambda: self.in_lab("scontrol", "requeue", self.job_named("again")), self.kill_a_collection,

@@ -72,7 +72,7 @@ class Pages(BrowserTest):
         self.assertEqual([row[0] for row in self.rows("#longest tbody")], [job["job"] for job in result["longest"]])
         self.assert_fits_a_phone()
 
-def test_replay_and_its_shadow(self):
+    def test_replay_and_its_shadow(self):
         self.run_week()
         result = self.open_page("replay", "--set", "offers.chunk=cpus:4", "--noise", 2)
         sides = ("recorded", "baseline", "candidate")
@@ -88,6 +88,13 @@ def test_replay_and_its_shadow(self):
         self.assert_fits_a_phone()
         result = self.open_page("replay", "--shadow", "--set", "offers.chunk=cpus:4")
         self.assertIn(f"{result['cycles_changed']} of {result['cycles']} cycles", self.find("#divergence").text)
+
+    def test_tune(self):
+        self.run_week()
+        result = self.open_page("tune", "--vary", "offers.chunk=agent,25%,task")
+        self.assertEqual(self.texts("#choice .lead"), [result["summary"]])
+        self.assertEqual(self.texts("#choice pre"), ['offers.chunk = "task"  # in the policy'])
+        self.assertEqual([row[1] for row in self.rows("#rows tbody")][1:], [each["settings"]["offers.chunk"] for each in result["tries"]])
 
     def test_sweep(self):
         self.run_week()
@@ -145,7 +152,7 @@ def test_replay_and_its_shadow(self):
         for name in ODD_NAMES:
             self.open_page("explain", f"--user={name}")
             self.assertEqual(self.texts("img"), [])
-self.open_page("sweep", "--vary", weight + "=1,2")
+        self.open_page("sweep", "--vary", weight + "=1,2")
         self.assertIn(weight, self.texts("th"))
 
     def test_an_empty_ledger_or_period_says_so(self):

@@ -47,6 +47,7 @@ void write_outcome(JsonWriter& json, const Outcome& outcome) {
     const std::optional<Duration>& time = outcome.*field.member;
     json.key(field.key).raw(time ? format_seconds(*time) : "null");
   }
+  json.key("slowdown_mean").raw(outcome.slowdown_mean ? format_decimal(*outcome.slowdown_mean, 6) : "null");
   if (outcome.wait_mean_over_runs) {
     json.key("wait_mean_over_runs_s").seconds(*outcome.wait_mean_over_runs);
   }

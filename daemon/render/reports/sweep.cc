@@ -1,3 +1,5 @@
+#include "daemon/render/reports/sweep.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -23,7 +25,27 @@ std::string conditions_of(const SweepReport& report) {
   return fmt::to_string(fmt::join(sentences, " "));
 }
 
-void write_rows(const View& view, const SweepReport& report) {
+}  // namespace
+
+void write_settings(JsonWriter& json, const std::vector<std::string>& keys, const std::vector<std::string>& values) {
+  json.begin_object();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    json.key(keys[i]).text(values[i]);
+  }
+  json.end_object();
+}
+
+void write_sweep_rows(JsonResult& result, std::string_view key, const SweepReport& report) {
+  JsonWriter& json = result.key(key).begin_array();
+  for (const SweepReport::Row& row : report.rows) {
+    write_settings(result.item().begin_object().key("settings"), report.keys, row.values);
+    write_outcome(json.key("outcome"), row.outcome);
+    json.key("unbeaten").flag(row.unbeaten).end_object();
+  }
+  json.end_array();
+}
+
+void write_sweep_table(const View& view, const SweepReport& report) {
   const Kind main = main_resource(report.baseline.used);
   const bool is_numbered = view.format == Format::html;  // the chart's labels
   Table table(view, {});
@@ -55,12 +77,14 @@ void write_rows(const View& view, const SweepReport& report) {
   table.finish();
 }
 
+namespace {
+
 void show_text(const View& view, const SweepReport& report) {
   write_caveats(view, report.notes, report.caveats);
   if (const std::string conditions = conditions_of(report); !conditions.empty()) {
     view.write(paragraph(view, conditions) + "\n");
   }
-  write_rows(view, report);
+  write_sweep_table(view, report);
   view.write("\n" + paragraph(view,
                               "* No other setting does better on both waiting and shortfall. `replay --noise` tells a "
                               "difference from chance."));
@@ -97,34 +121,28 @@ void show_json(const View& view, const SweepReport& report) {
   result.key("from").text_or_null(report.from);
   result.key("to").text_or_null(report.to);
   write_outcome(result.key("baseline"), report.baseline);
-  JsonWriter& json = result.key("rows").begin_array();
-  for (const SweepReport::Row& row : report.rows) {
-    result.item().begin_object().key("settings").begin_object();
-    for (std::size_t i = 0; i < report.keys.size(); ++i) {
-      json.key(report.keys[i]).text(row.values[i]);
-    }
-    write_outcome(json.end_object().key("outcome"), row.outcome);
-    json.key("unbeaten").flag(row.unbeaten).end_object();
-  }
-  json.end_array();
+  write_sweep_rows(result, "rows", report);
   result.finish();
 }
 
 void show_page(const View& view, const SweepReport& report) {
-  view.write(html::page_text(
-      view, {"sweep",
-             "Sweep",
-             fmt::format("{} settings of {}, each replayed on the recorded demand. {}",
-                         format_number(report.rows.size()), fmt::join(report.keys, " and "), conditions_of(report)),
-             report.ledger,
-             report.notes,
-             report.caveats,
-             captured(view, Format::json, [&](const View& json) { show_json(json, report); }),
-             {{"resource", std::string(main_resource(report.baseline.used).text())},
-              {"rows", html::markup_of(view, [&](const View& page) { write_rows(page, report); })}}}));
+  view.write(html::page_text(view, sweep_page(view, report)));
 }
 
 }  // namespace
+
+html::Page sweep_page(const View& view, const SweepReport& report) {
+  return {"sweep",
+          "Sweep",
+          fmt::format("{} settings of {}, each replayed on the recorded demand. {}", format_number(report.rows.size()),
+                      fmt::join(report.keys, " and "), conditions_of(report)),
+          report.ledger,
+          report.notes,
+          report.caveats,
+          captured(view, Format::json, [&](const View& json) { show_json(json, report); }),
+          {{"resource", std::string(main_resource(report.baseline.used).text())},
+           {"rows", html::markup_of(view, [&](const View& page) { write_sweep_table(page, report); })}}};
+}
 
 void show(const View& view, const SweepReport& report) {
   show_in_format(view, report, {show_text, show_csv, show_json, show_page});

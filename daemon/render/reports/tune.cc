@@ -1,0 +1,142 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "daemon/render/reports.h"
+#include "daemon/render/reports/outcome.h"
+#include "daemon/render/reports/setting_lines.h"
+#include "daemon/render/reports/sweep.h"
+#include "ledger/text/amount_text.h"
+
+namespace fairledger::render {
+namespace {
+
+std::string figure_text(const TuneReport& report, double figure) {
+  if (!std::isfinite(figure)) {
+    return "none";
+  }
+  if (report.goal == Goal::shortfall) {
+    return fmt::format("{} {}", hours_number(report.resource, {static_cast<Int128>(figure * 3600e9)}),
+                       hours_unit(report.resource));
+  }
+  return report.goal == Goal::slowdown_mean
+             ? fmt::format("{:.2f}", figure)
+             : format_duration(std::chrono::round<Duration>(std::chrono::duration<double>(figure)));
+}
+
+std::string goal_text(const TuneReport& report) {
+  constexpr std::array phrases{"the mean wait", "the 95th percentile of the wait", "the mean slowdown",
+                               "the shortfall"};
+  return phrases.at(static_cast<std::size_t>(report.goal)) +
+         (report.role.empty() ? "" : " of role " + quote(report.role));
+}
+
+std::string choice_text(const View& view, const TuneReport& report) {
+  const std::string tried = fmt::format(
+      "It tried {} settings on the jobs before {} {}{}.", format_number(report.tries.rows.size()),
+      view.zone.local(report.split), view.zone.name(),
+      report.ruled_out == 0 ? "" : fmt::format(", of which {} strand jobs or hurt a role too much", report.ruled_out));
+  if (report.best.empty()) {
+    return fmt::format("No gain: no setting lowers {}. {}", goal_text(report), tried);
+  }
+  std::vector<std::string> settings;
+  std::ranges::transform(report.tries.keys, report.best, std::back_inserter(settings),
+                         [](const std::string& key, const std::string& value) { return key + "=" + value; });
+  const auto change_in = [&](const TuneReport::Part& part) {
+    return fmt::format("from {} to {} (noise {})", figure_text(report, part.before), figure_text(report, part.after),
+                       figure_text(report, part.noise));
+  };
+  if (report.confirmed) {
+    return fmt::format("{} lowers {} {}, on later jobs that the search never saw. {}", fmt::join(settings, ", "),
+                       goal_text(report), change_in(report.holdout), tried);
+  }
+  return fmt::format("No gain that holds. {} The best, {}, takes {} {} there. But on the later jobs {}.", tried,
+                     fmt::join(settings, ", "), goal_text(report), change_in(report.search),
+                     report.doubt.empty() ? "that goes " + change_in(report.holdout) : report.doubt);
+}
+
+std::vector<std::string> setting_lines(const TuneReport& report) {
+  std::vector<std::string> lines;
+  for (std::size_t key = 0; report.confirmed && key < report.best.size(); ++key) {
+    lines.push_back(line_for_setting(report.tries.keys[key], report.best[key], report.is_slurms));
+  }
+  if (report.confirmed && !report.tries.changes.empty()) {
+    lines.push_back(fmt::format("# together with {}", fmt::join(report.tries.changes, ", ")));
+  }
+  return lines;
+}
+
+void write_parts(const View& view, const TuneReport& report) {
+  write_outcomes(view, {{"search: baseline", &report.search.baseline},
+                        {"best", &report.search.candidate},
+                        {"later: baseline", &report.holdout.baseline},
+                        {"best", &report.holdout.candidate}});
+}
+
+void show_text(const View& view, const TuneReport& report) {
+  constexpr std::size_t most_shown = 10;
+  view.write(paragraph(view, report.fidelity.summary) + "\n");
+  write_caveats(view, report.tries.notes, report.tries.caveats);
+  view.write(paragraph(view, choice_text(view, report)) + "\n");
+  if (!report.best.empty()) {
+    write_parts(view, report);
+    view.write("\n");
+  }
+  SweepReport best_tries = report.tries;
+  best_tries.rows.resize(std::min<std::size_t>(best_tries.rows.size() - report.ruled_out, most_shown));
+  write_sweep_table(view, best_tries);
+  write_footer(view, report.tries.ledger, report.tries.notes, report.tries.caveats);
+  if (report.confirmed) {
+    view.write(fmt::format("\n{}\n", fmt::join(setting_lines(report), "\n")));
+  }
+}
+
+void show_csv(const View& view, const TuneReport& report) {
+  view.aside(report.fidelity.summary);
+  view.aside(choice_text(view, report));
+  show(view, report.tries);
+}
+
+void show_json(const View& view, const TuneReport& report) {
+  JsonResult result(view, report.tries.ledger, report.tries.notes);
+  JsonWriter& json = result.key("summary").text(choice_text(view, report));
+  write_fidelity(result.key("fidelity"), report.fidelity);
+  result.key("split").text(view.zone.rfc3339(report.split));
+  result.key("changes").texts(report.tries.changes);
+  write_settings(result.key("best").begin_object().key("settings"), report.tries.keys, report.best);
+  for (const auto& [key, part] : {std::pair("search", &report.search), {"holdout", &report.holdout}}) {
+    write_outcome(json.break_line().key(key).begin_object().key("baseline"), part->baseline);
+    write_outcome(json.key("candidate"), part->candidate);
+    for (const auto& [name, figure] :
+         {std::pair("before", part->before), {"after", part->after}, {"noise", part->noise}}) {
+      json.key(name).raw(std::isfinite(figure) ? fraction_text(figure) : "null");
+    }
+    json.end_object();
+  }
+  json.end_object();
+  result.key("confirmed").flag(report.confirmed);
+  result.key("lines").texts(setting_lines(report));
+  write_sweep_rows(result, "tries", report.tries);
+  result.finish();
+}
+
+void show_page(const View& view, const TuneReport& report) {
+  html::Page page = sweep_page(view, report.tries);
+  page.title = "Search for settings";
+  page.fields.insert(page.fields.end(),
+                     {{"is_search", true},
+                      {"fidelity", report.fidelity.summary},
+                      {"headline", html::prose_markup(choice_text(view, report))},
+                      {"parts", html::markup_of(view, [&](const View& inner) { write_parts(inner, report); })},
+                      {"is_confirmed", report.confirmed},
+                      {"lines", fmt::to_string(fmt::join(setting_lines(report), "\n"))}});
+  view.write(html::page_text(view, page));
+}
+
+}  // namespace
+
+void show(const View& view, const TuneReport& report) {
+  show_in_format(view, report, {show_text, show_csv, show_json, show_page});
+}
+
+}  // namespace fairledger::render
