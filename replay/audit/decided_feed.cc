@@ -82,7 +82,7 @@ class DecidedFeed : public Feed {
     }
     sort_free(tracker, wants, found);
     for (const auto& [party, resources] : declined_) {
-      if (!is_victim(party->name.text())) {
+      if (!is_victim(party->name)) {
         found.declined[party->name] = resources;
       }
     }
@@ -198,7 +198,7 @@ class DecidedFeed : public Feed {
 
   // What the answer gives back is free again, but nobody else can get it before the next cycle.
   void follow_answer(const Record& record) {
-    answer_.emplace();
+    answer_ = AnswerSums{};
     state_->follow(record);
     if (const Resources declined = answer_->given_up - answer_->taken; !declined.empty()) {
       declined_[answer_->party] += declined;
@@ -286,14 +286,14 @@ class DecidedFeed : public Feed {
     constexpr std::size_t most_of_a_subscription = 8;  // its oldest jobs
     std::vector<Want> wants;
     for (const auto& [framework_role, party] : wanting_more_) {
-      if (is_victim(party->name.text())) {
+      if (is_victim(party->name)) {
         wants.push_back({framework_role, nullptr});
       }
     }
     for (const auto& [framework_role, subscription] : state_->subscriptions) {
       const std::size_t most = wants.size() + most_of_a_subscription;
       for (auto job = subscription.jobs.begin(); job != subscription.jobs.end() && wants.size() < most; ++job) {
-        if (is_victim(job->second.tenant.name(tracker.by()))) {
+        if (is_victim(Name(job->second.tenant.name(tracker.by())))) {
           wants.push_back({framework_role, &job->second});
         } else if (tracker.by() != Level::user) {
           break;

@@ -4,13 +4,12 @@
 
 #include "allocator/role_path.h"
 #include "ledger/history/cluster_config.h"
-#include "ledger/history/holdings.h"
 #include "ledger/history/known_names.h"
 #include "ledger/history/observed_history.h"
 #include "ledger/history/provenance.h"
 #include "ledger/proof/reexecution.h"
+#include "replay/audit/job_record.h"
 #include "replay/audit/waits/wait_tally.h"
-#include "replay/demand/observed_demand.h"
 #include "replay/demand/past_use.h"
 #include "replay/whatif/setting_notes.h"
 
@@ -44,92 +43,6 @@ std::optional<LedgerSize> last_cycle_until(const Journal& journal, Instant time)
     });
   }
   return found;
-}
-
-// Slurm gives each run of a requeued job a row, which is submitted as the last ends.
-bool is_next_run(const ObservedJob& earlier, const ObservedJob& later) {
-  constexpr std::array<std::string_view, 4> interrupted{"REQUEUED", "PREEMPTED", "NODE_FAIL", "RESIZING"};
-  return earlier.user == later.user && earlier.end &&
-         (std::ranges::count(interrupted, earlier.details.state.text()) != 0 ||
-          std::chrono::abs(later.submit - *earlier.end) <= std::chrono::minutes(1));
-}
-
-std::optional<Explanation::JobRecord> find_observed(const Journal& journal, const JobId& id, const Period& period,
-                                                    std::uint64_t& matches, const Progress& progress) {
-  std::vector<ObservedJob> rows;
-  const auto visit = [&](const ObservedJob& job) {
-    if ((job.job == id || job.alias == id) && period.contains(job.submit)) {
-      rows.push_back(job);
-    }
-  };
-  ObservedHistory(journal).for_each_job(period, visit, progress);
-  if (rows.empty()) {
-    return std::nullopt;
-  }
-  std::ranges::stable_sort(rows, {}, &ObservedJob::submit);
-  auto first = std::prev(rows.end());
-  while (first != rows.begin() && is_next_run(*std::prev(first), *first)) {
-    --first;
-  }
-  matches = static_cast<std::uint64_t>(first - rows.begin()) + 1;
-  const ObservedJob& job = rows.back();
-  Explanation::JobRecord found{{id, job.framework_or_user(), job.role, job.resources},
-                               job.user,
-                               std::min({job.arrival(), job.start.value_or(never), job.end.value_or(never)}),
-                               job.start,
-                               job.end,
-                               declared_job(job),
-                               job.submit,
-                               first->submit,
-                               job.held};
-  found.as_tasks->job = job.alias.empty() ? job.job : job.alias;
-  return found;
-}
-
-std::optional<Explanation::JobRecord> find_decided(const Journal& journal, const JobId& id, const Period& period,
-                                                   std::uint64_t& matches, const Progress& progress) {
-  std::optional<Explanation::JobRecord> record_of_job;
-  TaskCount unfinished = 0;
-  Instant first_submit;
-  bool is_preempted = false;  // its last run
-  const auto started = [&](const Holdings::Task& task) {
-    if (task.group.job == id && unfinished > 0) {
-      record_of_job->start = record_of_job->start.value_or(task.started);
-    }
-  };
-  const auto ended = [&](const Holdings::Task& task, Instant time, const TaskEnded* /*ended*/) {
-    if (task.group.job == id && unfinished > 0) {
-      unfinished -= task.group.count;
-      record_of_job->end = unfinished == 0 ? std::optional(time) : record_of_job->end;
-    }
-  };
-  Holdings holdings({.task_started = started, .task_ended = ended});
-  journal.scan({.with_offers = false, .progress = progress}, [&](LedgerSize /*position*/, const Record& record) {
-    holdings.follow(record);
-    if (const auto* const cycle = std::get_if<Cycle>(&record.body); cycle != nullptr && record_of_job) {
-      is_preempted |= std::ranges::count(cycle->timeouts.preempted, id, [](const auto& each) { return each.job; }) != 0;
-    }
-    if (const auto* const applied = std::get_if<AppliedEvent>(&record.body)) {
-      const auto* const job = std::get_if<JobSubmitted>(&applied->event);
-      const auto* const cancelled = std::get_if<JobCancelled>(&applied->event);
-      const auto* const removed = std::get_if<FrameworkRemoved>(&applied->event);
-      if (job != nullptr && job->job == id && period.contains(record.time)) {
-        record_of_job = {*job, job->user.empty() ? holdings.own_user(job->framework) : job->user, record.time};
-        record_of_job->submit = record.time;
-        record_of_job->first_submit = is_preempted ? first_submit : record.time;
-        first_submit = record_of_job->first_submit;
-        matches -= std::exchange(is_preempted, false) ? 1 : 0;
-        unfinished = job->tasks;
-        ++matches;
-      } else if (unfinished > 0 && ((cancelled != nullptr && cancelled->job == id) ||
-                                    (removed != nullptr && removed->framework == record_of_job->declared.framework))) {
-        record_of_job->end = record.time;
-        unfinished = 0;
-      }
-    }
-    return true;
-  });
-  return record_of_job;
 }
 
 // The allocator as it was at that time, or for another scheduler's history one with its site and its usage.
@@ -307,8 +220,8 @@ Explanation explain_job(const Journal& journal, const JobId& job, const Period& 
   std::uint64_t matches = 0;
   Explanation explanation{
       .ledger = journal.head(),
-      .job = (is_observed ? find_observed : find_decided)(
-          journal, job, period.clipped_to({.to = at ? *at + Duration(1) : never}), matches, progress)};
+      .job =
+          audit::find_job(journal, job, period.clipped_to({.to = at ? *at + Duration(1) : never}), matches, progress)};
   if (!explanation.job) {
     refuse("unknown job {}: none of that id was submitted{}", quote(job),
            at ? " by then" : (period == Period() ? "" : " in this period"));

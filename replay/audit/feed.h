@@ -45,7 +45,7 @@ struct Obstacles {
 };
 
 // Tells whether a tenant is among those that a finding is about.
-using IsVictim = std::function<bool(std::string_view name)>;
+using IsVictim = std::function<bool(const Name& name)>;
 
 // A history, to be played into trackers.
 class Feed {

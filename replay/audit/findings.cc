@@ -45,7 +45,7 @@ class FindingBuilder {
           tracker.capacity()[r] > 0 ? stake / tracker.capacity()[r] * static_cast<double>(stretch.length().count()) : 0;
     }
     if (std::ranges::any_of(sums.shortfall, [](double amount) { return amount > 0; })) {
-      const IsVictim is_victim = [&](std::string_view name) { return is_tenant(name) == finding_.is_suffered(); };
+      const IsVictim is_victim = [&](const Name& name) { return is_tenant(name) == finding_.is_suffered(); };
       const Obstacles obstacles = feed.obstacles(tracker, stretch.from, is_victim, free);
       share_out(tracker, sums, obstacles.place ? obstacles.place->free : free, obstacles, stretch.length());
       add_holders(tracker, finding_.is_suffered() ? obstacles.place : std::nullopt, stretch.length());
@@ -110,8 +110,8 @@ class FindingBuilder {
     Vector others_offers;
   };
 
-  bool is_tenant(std::string_view name) const {
-    return episode_.with_subroles ? is_within(name, episode_.tenant.text()) : name == episode_.tenant.text();
+  bool is_tenant(const Name& name) const {
+    return episode_.with_subroles ? is_within(name.text(), episode_.tenant.text()) : name == episode_.tenant;
   }
 
   bool is_needed(const ShareTracker& tracker, std::size_t resource) const {
@@ -137,7 +137,7 @@ class FindingBuilder {
       partitions_.insert(place->partitions.begin(), place->partitions.end());
     }
     for (const Party* party : tracker.active()) {
-      const bool is_victim = is_tenant(party->name.text()) == finding_.is_suffered();
+      const bool is_victim = is_tenant(party->name) == finding_.is_suffered();
       for (std::size_t r = 0; r < tracker.size() && !is_victim; ++r) {
         const double excess = place ? excess_in(*place, *party, r, tracker.names()[r])
                                     : party->use[r] + party->offered[r] - party->entitled[r];
@@ -164,7 +164,7 @@ class FindingBuilder {
   }
 
   void add_party(const ShareTracker& tracker, const Party& party, StretchSums& sums) {
-    const bool is_subject = is_tenant(party.name.text());
+    const bool is_subject = is_tenant(party.name);
     const bool is_victim = is_subject == finding_.is_suffered();
 
     for (std::size_t r = 0; r < tracker.size(); ++r) {
@@ -193,7 +193,7 @@ class FindingBuilder {
       double entitled = 0;
       for (const Party* party : tracker.active()) {
         for (const WorkKind& kind : party->kinds) {
-          if (is_tenant(party->name.text()) && is_like(kind)) {
+          if (is_tenant(party->name) && is_like(kind)) {
             use += kind.running[r];
             entitled += kind.leaf.entitled[r];
           }

@@ -94,7 +94,7 @@ std::vector<Finding> by_incident(std::vector<Finding> findings) {
 std::vector<Finding> worst_findings(Feed& feed, const AuditQuery& query, const std::vector<Episode>& episodes,
                                     const Progress& progress) {
   const std::size_t wanted = std::min(query.most_findings, episodes.size());
-  for (std::size_t worst = std::max<std::size_t>(2 * wanted, 200);; worst *= 8) {
+  for (std::size_t worst = std::max<std::size_t>(10 * wanted, 500);; worst *= 8) {
     std::vector<Finding> findings =
         findings_of(feed, query.by, candidates(episodes, std::min(worst, episodes.size())), progress);
     if (worst >= episodes.size() ||

@@ -43,7 +43,9 @@ void QueueDemand::set_capacity() {
 }
 
 void QueueDemand::close_nodes(const NodeSet& closed) {
-  if (NodeSet out = queue_.out(); (out |= closed) != out_) {
+  NodeSet out = queue_.out();
+  out |= closed;
+  if (out != out_) {
     std::ranges::for_each(queue_.nodes().runs(), [&](const auto& entry) { note_run(entry.second, -1); });
     out_ = out;
     set_capacity();
@@ -82,7 +84,7 @@ void QueueDemand::note_waiting(const LikeJobs& likes, int sign) {
   const auto [place, is_new] = counts_.try_emplace(&likes);
   Counts& counts = place->second;
   if (is_new) {
-    counts.can_ever_start = likes.refusal.empty() && queue_.nodes().fits_when_empty(likes.need, likes.need.nodes);
+    counts.can_ever_start = likes.refusal.empty() && likes.need.can_ever_fit;
   }
   under_limits_ += likes.standing.terms->on_running_work.empty() ? 0 : sign;
   set_demand(likes, counts, counts.can_ever_start ? std::ssize(likes.jobs) : 0);
@@ -121,10 +123,10 @@ std::int64_t QueueDemand::admitted(const LikeJobs& likes, Promised& promised) co
 
 Instant QueueDemand::pass(const Period& stretch) {
   Reasons reasons(queue_, stretch.to);
-  const bool has_outages = !queue_.out().empty() || !queue_.reservations().empty();
+  const bool has_outages = queue_.has_outages();
   reasons.is_allocator_down();  // so that the stretch ends where that changes
   Promised promised;
-  NodeSet closed = queue_.nodes().none();
+  NodeSet closed = has_outages ? queue_.nodes().none() : NodeSet();
   NodeSet wanted = closed;
   for (auto entry = queue_.waiting().begin(); (under_limits_ > 0 || has_outages) && entry != queue_.waiting().end();
        ++entry) {

@@ -40,24 +40,31 @@ class QueueFeed : public Feed {
                       const Vector& free) const override {
     RecordedQueue& queue = demand_->queue();
     Reasons reasons(queue, never);
-    NodeSet wanted = queue.nodes().none();
+    std::optional<NodeSet> wanted;
+    bool wants_all = false;
     bool any_fits = false;
 
     bool is_unexplained = false;
     for (const auto& [oldest, likes] : queue.waiting()) {
-      if (is_victim(likes->sample->tenant().name(tracker.by())) && demand_->demand_of(*likes) > 0 &&
+      if (is_victim(likes->sample->name(tracker.by())) && demand_->demand_of(*likes) > 0 &&
           query_.only.has_partition(likes->partition)) {
-        wanted |= reasons.usable_nodes(*likes);
+        wants_all |= likes->need.takes_any_node && !queue.has_outages();
+        if (!wants_all) {
+          wanted = wanted.value_or(queue.nodes().none()) |= reasons.usable_nodes(*likes);
+        }
         if (!is_unexplained && reasons.common_reason(*likes) == WaitReason::unexplained) {
           any_fits = true;
           is_unexplained = !queue.rules().knows_order() || !reasons.job_ahead(*likes, oldest);
+        }
+        if (wants_all && is_unexplained) {
+          break;
         }
       }
     }
     Obstacles found(tracker.size());
     found.is_down = reasons.is_allocator_down();
-    if (!wanted.empty() && (wanted != queue.nodes().present())) {
-      found.place = place_of(tracker, wanted);
+    if (!wants_all && wanted && *wanted != queue.nodes().present()) {
+      found.place = place_of(tracker, *wanted);
     }
     if (!is_unexplained) {
       Vector& obstacle = any_fits ? found.held_back : found.fragmented;
@@ -77,8 +84,8 @@ class QueueFeed : public Feed {
       if (const Period part = job.run.clipped_to(period); job.suspended > Duration::zero() && !part.empty()) {
         const Duration lent(static_cast<Duration::rep>(spread_over(job.run, part, job.suspended.count())));
         for (const Kind& kind : {Kind::cpus(), billing_kind()}) {
-          rests[Name(job.tenant().name(query_.by))].add(kind, AmountTime::of(job.given[kind], part.length() - lent) -
-                                                                  AmountTime::of(steady_use(job)[kind], part.length()));
+          rests[job.name(query_.by)].add(kind, AmountTime::of(job.given[kind], part.length() - lent) -
+                                                   AmountTime::of(steady_use(job)[kind], part.length()));
         }
       }
     }
@@ -93,7 +100,7 @@ class QueueFeed : public Feed {
     for (const auto& [index, run] : queue.nodes().runs()) {
       if (const Resources held = queue.nodes().held_on(run, wanted); !held.empty()) {
         free -= held;
-        place.held[Name(run.job->tenant().name(tracker.by()))] += held;
+        place.held[run.job->name(tracker.by())] += held;
         place.partitions.insert(run.partition);
       }
     }

@@ -20,6 +20,7 @@ std::uint64_t sites() {
 
 std::vector<std::string> decisions_in(const Cycle& cycle) {
   std::vector<std::string> lines;
+  lines.reserve(cycle.timeouts.preempted.size() + cycle.offers.size());
   for (const Preemption& each : cycle.timeouts.preempted) {
     lines.push_back(fmt::format("preempt {}", each.job.text()));
   }

@@ -242,6 +242,29 @@ TEST(Entitlement, EqualsANaiveFillingOnRandomTrees) {
   EXPECT_GT(compared, seeds * 8 / 10);
 }
 
+// One resource takes a shorter way, and a second that nobody needs must change nothing.
+TEST(Entitlement, IsTheSameWithOneResource) {
+  for (std::uint64_t seed = 0; seed < 2000 && !HasFailure(); ++seed) {
+    Dice dice(seed);
+    RandomSite site(dice);
+    std::vector<audit::Claimant*> leaves;
+    for (Branch* leaf : site.leaves) {
+      audit::Claimant& work = *leaves.emplace_back(&leaf->claimant);
+      work.running = {work.running[0], 0, 0};
+      work.waiting = {work.waiting[0], 0, 0};
+      work.groups.clear();
+      for (Branch* above = leaf; above != nullptr; above = above->parent) {
+        above->claimant.has_quota = false;
+      }
+    }
+    const std::vector<Vector> with_three = entitlements(site);
+    audit::Divider().divide(leaves, {site.capacity[0]});
+    for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
+      EXPECT_NEAR(leaves[leaf]->entitled[0], with_three[leaf][0], 1e-6) << "seed " << seed;
+    }
+  }
+}
+
 TEST(Entitlement, NeverPassesACapacity) {
   for (std::uint64_t seed = 0; seed < 20'000 && !HasFailure(); ++seed) {
     Dice dice(seed);

@@ -44,6 +44,9 @@ void Divider::divide(const std::vector<Claimant*>& leaves, const Vector& capacit
     std::ranges::for_each(leaves, [](Claimant* leaf) { leaf->progress = 2; });
     return hand_out(root_);
   }
+  if (columns_.size() == 1 && !has_limits_ && root_.guarantee_height == 0) {
+    return fill_with_one_resource(root_, capacity.front());
+  }
   std::ranges::for_each(leaves, [&](Claimant* leaf) { lay_out(*leaf); });
   // Guarantees are met from the inside out, so that those of children count towards their parent's.
   for (int phase = 1; phase <= root_.guarantee_height + 1; ++phase) {
@@ -54,7 +57,11 @@ void Divider::divide(const std::vector<Claimant*>& leaves, const Vector& capacit
       paths_.reset(columns_.size(), share_per_amount_);
       const RunOut end = trace(root_, nullptr);
       grow(root_, {unbounded});
-      goes_on = end.claimant != nullptr;
+      const auto can_do_without = [&](const Claimant* leaf) {
+        return leaf->progress < leaf->stages &&
+               leaf->work.at(static_cast<std::size_t>(leaf->progress))[end.column] == 0;
+      };
+      goes_on = end.claimant != nullptr && (end.claimant != &root_ || std::ranges::any_of(leaves, can_do_without));
       if (goes_on) {
         end.claimant->run_out.push_back(end.column);
         end.claimant->bounds[end.column] = unbounded;
@@ -120,7 +127,8 @@ void Divider::gather(Claimant& node) {
 // Returns whether anything can run out.
 bool Divider::choose_columns(const std::vector<Claimant*>& leaves, const std::vector<Vector>& groups) {
   const std::size_t resources = capacity_.size();
-  std::vector<Column> scarce;
+  std::vector<Column>& scarce = scarce_columns_;
+  scarce.clear();
   columns_.clear();
   for (std::size_t r = 0; r < resources; ++r) {
     columns_.push_back({r, std::nullopt, capacity_[r]});
@@ -153,6 +161,22 @@ bool Divider::choose_columns(const std::vector<Claimant*>& leaves, const std::ve
   return has_limits_ || !scarce.empty();
 }
 
+// With one resource, a branch's share does not depend on which of its leaves grow, so it can be divided from the top.
+void Divider::fill_with_one_resource(Claimant& node, double budget) {
+  node.entitled.front() = budget;
+  double weights = 0;
+  std::ranges::for_each(node.children, [&](const Claimant* child) { weights += child->weight; });
+  if (node.children.size() > 1) {
+    std::ranges::sort(node.children, {}, [](const Claimant* child) { return child->demand.front() / child->weight; });
+  }
+  for (Claimant* child : node.children) {
+    const double part = std::min(child->demand.front(), budget * (child->weight / std::max(weights, child->weight)));
+    fill_with_one_resource(*child, part);
+    budget -= part;
+    weights -= child->weight;
+  }
+}
+
 void Divider::lay_out(Claimant& leaf) const {
   double share = 1;  // more than the cluster is never reached, and would cost precision
   for (std::size_t r = 0; r < capacity_.size(); ++r) {
@@ -167,7 +191,8 @@ void Divider::lay_out(Claimant& leaf) const {
     running.push_back(counts && !column.is_of_waiting_work ? leaf.running[column.resource] : 0);
     waiting.push_back(counts ? leaf.waiting[column.resource] : 0);
   }
-  leaf.progress = 0;
+  leaf.progress = std::ranges::any_of(leaf.running, is_positive) ? 0 : 1;
+  leaf.stages = std::ranges::any_of(leaf.waiting, is_positive) ? 2 : 1;
 }
 
 void Divider::set_bounds(Claimant& node) {
@@ -193,15 +218,19 @@ void Divider::set_bounds(Claimant& node) {
   std::ranges::for_each(node.children, [&](Claimant* child) { set_bounds(*child); });
 }
 
-void Divider::sum_up(Claimant& node) const {
-  node.held.assign(columns_.size(), 0);
+// A node with one child and no bounds shares that child's path, and needs no sums of its own.
+const Vector& Divider::sum_up(Claimant& node) const {
+  if (node.children.size() == 1 && node.bounds.empty()) {
+    return sum_up(*node.children.front());
+  }
+  node.held.resize(columns_.size());
+  std::fill_n(node.held.begin(), is_leaf(node) ? 0 : columns_.size(), 0);
   for (std::size_t column = 0; column < columns_.size() && is_leaf(node); ++column) {
     node.held[column] =
         node.work[0][column] * std::min(node.progress, 1.0) + node.work[1][column] * std::max(node.progress - 1, 0.0);
   }
   for (Claimant* child : node.children) {
-    sum_up(*child);
-    std::ranges::transform(node.held, child->held, node.held.begin(), std::plus());
+    std::ranges::transform(node.held, sum_up(*child), node.held.begin(), std::plus());
   }
   for (std::size_t column = 0; column < node.bounds.size(); ++column) {
     if (node.held[column] >= node.bounds[column] * (1 - 1e-13)) {
@@ -209,15 +238,13 @@ void Divider::sum_up(Claimant& node) const {
       node.bounds[column] = unbounded;  // what needs it has stopped, so only rounding could pass it
     }
   }
+  return node.held;
 }
 
 void Divider::trace_leaf(Claimant& leaf, const Claimant* guarantor) {
   paths_.begin(leaf.held, leaf.bounds);
-  for (auto stage = static_cast<std::size_t>(leaf.progress); stage < 2; ++stage) {
+  for (auto stage = static_cast<std::size_t>(leaf.progress); stage < leaf.stages; ++stage) {
     const Vector& work = leaf.work.at(stage);
-    if (std::ranges::none_of(work, is_positive)) {
-      continue;
-    }
     bool is_wanted = guarantee_height_ == 0;
     for (std::size_t r = 0; guarantor != nullptr && r < capacity_.size(); ++r) {
       is_wanted |= guarantor->guarantee[r] > 0 && work[r] > 0;
@@ -235,6 +262,13 @@ void Divider::trace_leaf(Claimant& leaf, const Claimant* guarantor) {
 
 // Finds the node's path, up to where something at or below it runs out, and returns that.
 Divider::RunOut Divider::trace(Claimant& node, const Claimant* guarantor) {
+  if (node.children.size() == 1 && node.bounds.empty()) {
+    Claimant& child = *node.children.front();
+    const RunOut end = trace(child, guarantor);
+    node.path = child.path;
+    node.path_of = child.path_of;
+    return end;
+  }
   const std::size_t run_out_above = run_out_.size();
   const std::size_t first_child = child_paths_.size();
   run_out_.insert(run_out_.end(), node.run_out.begin(), node.run_out.end());
@@ -245,23 +279,17 @@ Divider::RunOut Divider::trace(Claimant& node, const Claimant* guarantor) {
     child_paths_.push_back(child->path);
   }
   RunOut end;
-  if (node.children.size() == 1 && node.bounds.empty()) {
-    node.path = node.children.front()->path;
-    node.path_of = node.children.front()->path_of;
-    end = child_ends_.back();
+  if (is_leaf(node)) {
+    trace_leaf(node, guarantor);
   } else {
-    if (is_leaf(node)) {
-      trace_leaf(node, guarantor);
-    } else {
-      std::ranges::for_each(node.children, [&](const Claimant* child) { paths_.weigh(child->path, child->weight); });
-      paths_.begin(node.held, node.bounds);
-      const std::optional<std::size_t> cut = paths_.merge(std::span(child_paths_).subspan(first_child));
-      end = cut ? child_ends_[first_child + *cut] : end;
-    }
-    end = paths_.column_run_out() ? RunOut{&node, *paths_.column_run_out()} : end;
-    node.path = paths_.finish();
-    node.path_of = &node;
+    std::ranges::for_each(node.children, [&](const Claimant* child) { paths_.weigh(child->path, child->weight); });
+    paths_.begin(node.held, node.bounds);
+    const std::optional<std::size_t> cut = paths_.merge(std::span(child_paths_).subspan(first_child));
+    end = cut ? child_ends_[first_child + *cut] : end;
   }
+  end = paths_.column_run_out() ? RunOut{&node, *paths_.column_run_out()} : end;
+  node.path = paths_.finish();
+  node.path_of = &node;
   run_out_.resize(run_out_above);
   child_paths_.resize(first_child);
   child_ends_.resize(first_child);

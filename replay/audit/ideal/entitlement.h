@@ -36,6 +36,7 @@ struct Claimant {
   int guarantee_height = 0;    // the longest chain of guarantees from it down
   std::array<Vector, 2> work;  // of a leaf, by column: what runs, and what waits
   double progress = 0;         // through those, from 0 to 2
+  std::uint8_t stages = 2;     // 1 if nothing waits
   Vector held;                 // by column
   Vector bounds;
   std::vector<std::size_t> run_out;
@@ -65,9 +66,10 @@ class Divider {
   void link(const std::vector<Claimant*>& leaves);
   void gather(Claimant& node);
   bool choose_columns(const std::vector<Claimant*>& leaves, const std::vector<Vector>& groups);
+  static void fill_with_one_resource(Claimant& node, double budget);
   void lay_out(Claimant& leaf) const;
   void set_bounds(Claimant& node);
-  void sum_up(Claimant& node) const;
+  const Vector& sum_up(Claimant& node) const;
   RunOut trace(Claimant& node, const Claimant* guarantor);
   void trace_leaf(Claimant& leaf, const Claimant* guarantor);
   void grow(Claimant& node, PathPoint point) const;
@@ -77,6 +79,7 @@ class Divider {
   Vector capacity_;
   Vector share_per_amount_;
   std::vector<Column> columns_;
+  std::vector<Column> scarce_columns_;
   bool has_limits_ = false;
   int guarantee_height_ = 0;          // of the guarantees that are being met; 0 once all are
   std::vector<std::size_t> run_out_;  // for the branch that is being traced

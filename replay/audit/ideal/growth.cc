@@ -9,7 +9,7 @@ namespace {
 // Shares that differ by less than this part differ by rounding alone.
 constexpr double same_share = 1e-10;
 
-PathPoint between(PathPoint from, PathPoint to, double part) {
+inline PathPoint between(PathPoint from, PathPoint to, double part) {
   if (part >= 1) {
     return to;
   }
@@ -97,7 +97,7 @@ bool Paths::add(std::span<const double> growth, PathPoint from, PathPoint to) {
       }
     }
     if (next > done) {
-      add_piece(growth, next - done, share_at(dominant, growth, next), between(from, to, done),
+      add_piece(growth, next - done, share_at(dominant, growth, next), done == 0 ? from : between(from, to, done),
                 between(from, to, next));
     }
     done = next;
@@ -167,7 +167,10 @@ std::optional<std::size_t> Paths::merge(std::span<const Path> children) {
     }
   }
   std::ranges::sort(bends_, {}, [](const Bend& bend) { return std::pair(bend.point, bend.sign); });
-  by_share_ = at_same_share_ = {Vector(columns_)};
+  for (Slope* slope : {&by_share_, &at_same_share_}) {
+    slope->by_column.assign(columns_, 0);
+    slope->pieces = 0;
+  }
   step_.resize(columns_);
   for (std::size_t index = 0; index + 1 < bends_.size() && bends_[index].point < end; ++index) {
     turn(bends_[index]);

@@ -74,11 +74,11 @@ class TurnWatcher {
     const RecordedJob& delayed = record_.jobs[rival.rank.job];
     const Period period{queue_.now(), std::min({delayed.wait.to, job.run.to, record_.period.to})};
     Finding finding{.kind = Finding::Kind::out_of_turn,
-                    .tenant = Name(job.tenant().name(query_.by)),
+                    .tenant = job.name(query_.by),
                     .period = period,
                     .resource = queue_.nodes().scarcest(rival.likes->need, rival.usable),
                     .turn = Finding::Turn{job.declared.job, own_rank_.priority, delayed.declared.job,
-                                          Name(delayed.tenant().name(query_.by)), rival.rank.priority}};
+                                          delayed.name(query_.by), rival.rank.priority}};
     finding.used.add(job.given, period.length());
     finding.excess = finding.used;
     finding.shortfall.add(delayed.asked, period.length());

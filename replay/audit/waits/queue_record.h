@@ -15,6 +15,10 @@ struct RecordedJob {
   enum class Part : std::uint8_t { job, later_tasks, offer };
 
   Tenant tenant() const { return {declared.user, declared.role, declared.framework}; }
+  const Name& name(Level by) const {
+    return by == Level::role ? declared.role.name()
+                             : (by == Level::user ? declared.user.name() : declared.framework.name());
+  }
 
   JobSubmitted declared;  // with its user, and with the id that people know it by
   Resources asked;        // by all tasks that wait

@@ -91,15 +91,16 @@ WaitReason Reasons::common_reason(const LikeJobs& likes) {
     if (!likes.refusal.empty() || limit_on(likes) != nullptr) {
       return WaitReason::limit;
     }
-    const NodeSet usable = usable_nodes(likes);
-    if (queue_.nodes().fits(likes.need, usable)) {
-      return is_allocator_down() ? WaitReason::outage : WaitReason::unexplained;
+    if (!queue_.nodes().fits(likes.need)) {
+      return WaitReason::resources;
     }
-    // A job of a reservation that has begun may use no other nodes.
-    const bool is_confined = likes.standing.has_reservation && !usable.empty();
-    return usable != likes.need.nodes && !is_confined && queue_.nodes().fits(likes.need, likes.need.nodes)
-               ? WaitReason::outage
-               : WaitReason::resources;
+    if (queue_.has_outages()) {
+      if (const NodeSet usable = usable_nodes(likes); !queue_.nodes().fits(likes.need, usable)) {
+        // A job of a reservation that has begun may use no other nodes.
+        return likes.standing.has_reservation && !usable.empty() ? WaitReason::resources : WaitReason::outage;
+      }
+    }
+    return is_allocator_down() ? WaitReason::outage : WaitReason::unexplained;
   };
   const auto found = known_.find(&likes);
   return found != known_.end() ? found->second : known_.emplace(&likes, find_reason()).first->second;

@@ -196,6 +196,8 @@ RecordedNodes::Need RecordedNodes::need_of(const JobSubmitted& job, const Name& 
     need.shape.nodes = 0;  // its nodes were not like the stated ones
     find_nodes();
   }
+  need.takes_any_node = need.nodes == present_;
+  need.can_ever_fit = fits_when_empty(need, need.nodes);
   return need;
 }
 
@@ -262,6 +264,18 @@ bool RecordedNodes::fits(const Need& need, const NodeSet& nodes, std::optional<I
     const TaskCount room = (by || has_reserved_kinds_ ? other : node.free).count_of(on_each);
     missing -= std::min(missing, shape.nodes > 0 ? std::min<TaskCount>(room, 1) : room);
     return missing == 0;
+  });
+}
+
+bool RecordedNodes::fits(const Need& need) {
+  if (!need.can_ever_fit || !need.takes_any_node || !placed_.empty() || has_reserved_kinds_) {
+    return need.can_ever_fit && fits(need, need.nodes);
+  }
+  // Where the record places nothing, the totals decide.
+  return std::ranges::all_of(need.shape.of_task, [&](const Resource& each) {
+    Int128 free = cluster_[each.kind].thousandths();
+    std::ranges::for_each(unplaced_, [&](const auto& entry) { free -= entry.second[each.kind].thousandths(); });
+    return free >= Int128{each.amount.thousandths()} * need.shape.tasks;
   });
 }
 

@@ -34,6 +34,8 @@ class RecordedNodes {
     RoleId role;
     NodeSet partition;
     NodeSet nodes;  // of the partition, those that are large enough
+    bool takes_any_node = false;
+    bool can_ever_fit = false;
   };
 
   explicit RecordedNodes(const std::vector<TimedEvent>& config_changes);
@@ -63,6 +65,8 @@ class RecordedNodes {
   bool fits_when_empty(const Need& need, const NodeSet& nodes) const;
   // With `by`, what has reached its time limit by then is taken to be gone.
   bool fits(const Need& need, const NodeSet& nodes, std::optional<Instant> by = std::nullopt);
+  // On any of its nodes, now.
+  bool fits(const Need& need);
   // Of what it needs, the one that is free for the fewest of its tasks.
   Kind scarcest(const Need& need, const NodeSet& nodes);
   // What of the run lies on these nodes. One whose place is unknown counts whole, if its partition has some of them.

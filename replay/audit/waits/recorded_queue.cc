@@ -93,6 +93,7 @@ void RecordedQueue::find_reservations() {
       next_reservation_edge_ = std::min(next_reservation_edge_, has_begun ? reservation.to : reservation.from);
     }
   }
+  has_outages_ = !out_.empty() || !reservations_.empty();
 }
 
 void RecordedQueue::reconfigure() {

@@ -60,6 +60,8 @@ class RecordedQueue {
   const std::vector<Reserved>& reservations() const { return reservations_; }
   // Down, drained or reserved now.
   const NodeSet& out() const { return out_; }
+  // Whether any node is out, or will be reserved.
+  bool has_outages() const { return has_outages_; }
 
  private:
   enum class Step : std::uint8_t { ends, is_withdrawn, arrives, starts };
@@ -92,6 +94,7 @@ class RecordedQueue {
   RecordedRules rules_;
   std::vector<Reserved> reservations_;
   NodeSet out_;
+  bool has_outages_ = false;
   absl::node_hash_map<Key, LikeJobs> likes_;
   std::map<JobIndex, const LikeJobs*> by_age_;
   absl::flat_hash_map<JobIndex, LikeJobs*> likes_of_job_;

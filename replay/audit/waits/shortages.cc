@@ -73,7 +73,7 @@ void Shortages::finish(Waits& waits) const {
   std::map<Name, std::pair<ResourceTime, WorkOfHolder>> holders;
   for (const auto& [index, used] : held_) {
     const RecordedJob& job = queue_.record().jobs[index];
-    auto& [sum, work] = holders[Name(job.tenant().name(question_.by))];
+    auto& [sum, work] = holders[job.name(question_.by)];
     sum += used;
     if (job.part != RecordedJob::Part::offer) {
       work[{job.declared.user, job.declared.job}] += used;
