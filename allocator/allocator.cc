@@ -4,6 +4,7 @@
 #include "allocator/books/snapshot.h"
 #include "allocator/offers/agent_offers.h"
 #include "allocator/offers/timeouts.h"
+#include "allocator/queue/direct_launch.h"
 #include "allocator/queue/slurm/queue.h"
 #include "allocator/queue/slurm/scheduler.h"
 #include "allocator/queue/task_fit.h"
@@ -107,6 +108,33 @@ Cycle Allocator::cycle(Instant time, Trace* trace) {
   }
   cycle.offers = drafts.publish();
   return cycle;
+}
+
+bool internal::DirectLaunch::suits(const Policy& policy) {
+  const OfferPolicy& offers = policy.offers;
+  return offers.chunk.mode == Chunk::Mode::task && policy.slurm == nullptr && !offers.shuffle &&
+         !offers.max_per_cycle &&
+         std::ranges::all_of(policy.roles, [](const auto& role) { return role.second.unit.empty(); });
+}
+
+void internal::DirectLaunch::cycle(Allocator& allocator, Instant time,
+                                   absl::FunctionRef<TaskId(const JobId&, TaskCount)> start) {
+  Books& books = *allocator.books_;
+  begin_cycle(books, time);
+  if (!books.tree.anyone_wants_offers() || books.no_waiting_job_fits_in(books.cluster.pool())) {
+    return;
+  }
+  books.cluster.begin_cycle(std::nullopt);
+  books.cluster.join_like_agents();
+  launch_tasks(books);
+  for (Launch& launch : books.launches) {
+    Job& job = *launch.job;
+    Recipient& recipient = *job.recipient;
+    books.add_task(start(job.declared.job, job.offered), std::move(launch));
+    books.stop_waiting(job, std::exchange(job.offered, 0));
+    books.review(recipient);
+  }
+  books.launches.clear();
 }
 
 std::vector<Offer> Allocator::preview(Instant time, const Policy& other) {

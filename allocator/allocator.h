@@ -14,7 +14,8 @@ namespace fairledger {
 
 namespace internal {
 class Books;
-}
+class DirectLaunch;
+}  // namespace internal
 
 // Grows when the same events would give other decisions. A ledger says which rules made its cycles.
 constexpr std::uint32_t rules_version = 1;
@@ -82,6 +83,7 @@ class Allocator {
   AllocatorState state() const;
 
  private:
+  friend class internal::DirectLaunch;
   std::unique_ptr<internal::Books> books_;
 };
 

@@ -101,6 +101,7 @@ paths:
         - $ref: "#/components/parameters/user"
         - {name: partition, in: query, description: "Only the findings in this partition", schema: {type: string}}
         - {name: below, in: query, description: "A tenant starves below this part of its entitlement", schema: {type: string}}
+        - {name: exact, in: query, description: "Work out shares at every event", schema: {type: boolean}}
         - {name: for, in: query, description: "If that lasts this long", schema: {type: string}}
         - {name: top, in: query, description: "How many findings to give", schema: {type: integer}}
       responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
@@ -162,6 +163,7 @@ paths:
         - {name: remove_nodes, in: query, description: "Without these nodes", schema: {type: array, items: {type: string}}}
         - {name: shadow, in: query, description: "Only compare each recorded cycle", schema: {type: boolean}}
         - {name: keep_unexplained, in: query, description: "Keep the waiting that the record does not explain", schema: {type: boolean}}
+        - {name: exact, in: query, description: "Work out shares at every event", schema: {type: boolean}}
         - {name: split_gangs, in: query, description: "Let the tasks of a gang start one by one", schema: {type: boolean}}
       requestBody: {description: "The same parameters, as an object or a form", content: {application/json: {}}}
       responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}

@@ -10,6 +10,7 @@
 #include "ledger/text/time_text.h"
 #include "ledger/usage/resource_time.h"
 #include "replay/demand/assumptions.h"
+#include "replay/exactness.h"
 #include "replay/simulation/simulation.h"
 
 // Use against entitlement, and what went wrong. docs/audit.md defines every figure.
@@ -39,6 +40,7 @@ struct AuditQuery {
   bool only_at_end = false;     // in place of a period: the last instant that the record knows
   std::vector<Kind> resources;  // of imported jobs' details, these are counted even if they are not shared out
   Narrowing only;
+  ExactWork exact_work = ExactWork::usual;
 };
 
 // Tenants' figures through a period, in steps of equal length.
@@ -140,6 +142,8 @@ struct AuditReport {
   // Only `with_series`.
   Timeline series;
   std::vector<PolicyMark> policy_changes;
+
+  bool is_exact = true;
 };
 
 // Refuses a period that the record does not have, and keys of `offers`, which only a replay can judge.

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "replay/demand/assumptions.h"
+#include "replay/exactness.h"
 #include "replay/fidelity.h"
 #include "replay/simulation/outcome.h"
 #include "replay/simulation/simulation.h"
@@ -23,6 +24,7 @@ struct ReplayQuery {
   std::optional<std::filesystem::path> save;  // for the candidate's run, as a ledger
   std::vector<Kind> resources;  // of imported jobs' details, these are counted even if they are not shared out
   bool keeps_unexplained = false;
+  ExactWork exact_work = ExactWork::usual;  // for the shortfalls
 };
 
 // How far the mean wait moves when times are nudged by a few seconds, and whether the change is more than that.
@@ -50,6 +52,7 @@ struct ReplayReport {
   std::vector<std::string> notes;
   std::size_t caveats = 0;  // the first notes, which say what the history cannot answer
   std::vector<std::string> warnings;
+
   std::vector<std::string> changes;  // as `--set` spells them
   Fidelity fidelity;
   Outcome recorded;
@@ -62,6 +65,7 @@ struct ReplayReport {
   std::uint64_t jobs_changed = 0;                     // whose start or end moved
   std::vector<MovedJob> moved_most;
   std::array<std::vector<Duration>, 3> wait_percentiles;  // of the record, the baseline and the candidate
+  bool is_exact = true;                                   // whether the shortfalls are
 };
 
 ReplayReport replay(const Journal& journal, const ReplayQuery& query, const Progress& progress = {});

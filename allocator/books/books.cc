@@ -112,6 +112,7 @@ Recipient& Books::recipient_for(Framework& framework, const RoleId& role, const 
   Recipient& recipient = place->second;
   if (is_new) {
     recipient.framework = &framework;
+    recipient.serial = ++last_recipient_serial_;
     std::tie(recipient.role, recipient.user) = place->first;
     recipient.leaf = &tree.leaf_for(policy, framework.id(), role, user);
     auto& members = recipient.leaf->members;
@@ -180,9 +181,10 @@ Job& Books::add_job(const JobSubmitted& declared, Instant submitted, TaskCount w
          .started = started};
   if (waiting > 0) {
     job.recipient = &recipient_for(framework, declared.role, job.user);
-    job.recipient->waiting.emplace(job.place, &job);
+    job.recipient->waiting.add(job);
+    count_waiting(job, +1);
     if (!started) {
-      unstarted.emplace(job.place, &job);
+      unstarted.add(job);
     }
   }
   if (slurm != nullptr) {
@@ -191,19 +193,44 @@ Job& Books::add_job(const JobSubmitted& declared, Instant submitted, TaskCount w
   return job;
 }
 
+void Books::count_waiting(const Job& job, int change) {
+  waiting_jobs_ += change;
+  for (const auto& [name, amount] : job.shape) {
+    const auto entry = waiting_jobs_needing_.try_emplace(name).first;
+    entry->second += change;
+    if (entry->second == 0) {
+      waiting_jobs_needing_.erase(entry);
+    }
+  }
+}
+
+bool Books::no_waiting_job_fits_in(const Resources& free) const {
+  const auto is_needed_by_all = [&](const Resource& one) {
+    return free[one.kind].is_zero() && waiting_jobs_needing_.at(one.kind) == waiting_jobs_;
+  };
+  // What all need, the oldest needs too.
+  return waiting_jobs_ == 0 ||
+         (!unstarted.empty() && std::ranges::any_of(unstarted.begin()->second->shape, is_needed_by_all));
+}
+
 void Books::stop_waiting(Job& job, TaskCount count) {
   expect(count >= 0 && count <= job.waiting, "only tasks that wait stop waiting");
   if (!job.started) {
     job.started = true;
-    unstarted.erase(job.place);
+    if (job.recipient != nullptr) {
+      unstarted.remove(job);
+    }
   }
   job.waiting -= count;
   if (slurm != nullptr) {
     slurm->note_less_waiting(job);
   }
-  if (job.waiting == 0 && job.recipient != nullptr) {
+  if (job.waiting > 0) {
+    job.recipient->waiting.note_part_taken(job);
+  } else if (job.recipient != nullptr) {
+    job.recipient->waiting.remove(job);
+    count_waiting(job, -1);
     Recipient& recipient = *std::exchange(job.recipient, nullptr);
-    recipient.waiting.erase(job.place);
     for (auto open = recipient.offers.begin(); job.offered > 0 && open != recipient.offers.end(); ++open) {
       std::ranges::replace(open->second->jobs, &job, nullptr);
       if (slurm != nullptr) {
@@ -290,6 +317,7 @@ void Books::earmark(OpenOffer& offer, Job& job, TaskCount count) {
   }
   offer.offer.jobs.back().count += count;
   job.offered += count;
+  job.recipient->waiting.note_part_taken(job);
   expect(job.offered <= job.waiting, "offers are cut only for tasks that wait");
 }
 
@@ -353,41 +381,64 @@ bool Books::clear_outbid(Recipient& recipient, Agent& agent) {
   return std::erase(agent.outbid, &recipient) != 0 && std::erase(recipient.outbid_on, &agent) != 0;
 }
 
-void Books::add_task(const TaskGroup& group, const UserId& payer, Recipient& recipient, Agent& agent, Job* job,
-                     Instant started) {
-  const auto [entry, is_new] = tasks.try_emplace(group.task);
+Task& Books::new_task(const TaskId& id, const Resources& of_one, TaskCount count, Recipient& recipient, Job* job,
+                      Instant started) {
+  const auto [entry, is_new] = tasks.try_emplace(id);
   expect(is_new, "a task is added once");
   Task& task = entry->second;
-  task.id = group.task;
-  task.held = group.resources * group.count;
-  task.count = group.count;
-  task.user = payer;
-  task.agent = &agent;
+  task.id = id;
+  task.held = of_one * count;
+  task.count = count;
   task.recipient = &recipient;
   task.job = job;
   task.started = started;
-  agent.tasks.add(task);
   recipient.tasks.add(task);
   Ending& ending = tasks_by_end[task.expected_end()];
-  if (ending.shape != group.resources) {
-    ending.shape = ending.groups.empty() ? group.resources : Resources();
+  if (ending.shape != of_one) {
+    ending.shape = ending.groups.empty() ? of_one : Resources();
   }
   ending.groups.add(task);
-  ending.count += group.count;
+  ending.count += count;
   if (job != nullptr) {
-    job->running += group.count;
+    job->running += count;
   }
+  return task;
+}
+
+void Books::add_task(const TaskGroup& group, const UserId& payer, Recipient& recipient, Agent& agent, Job* job,
+                     Instant started) {
+  Task& task = new_task(group.task, group.resources, group.count, recipient, job, started);
+  task.user = payer;
+  task.agent = &agent;
+  agent.tasks.add(task);
   if (slurm != nullptr) {
     slurm->note_task(task, +1);
   }
+}
+
+void Books::add_task(const TaskId& id, Launch launch) {
+  Job& job = *launch.job;
+  Task& task = new_task(id, job.shape, job.offered, *job.recipient, &job, now);
+  task.user = job.user;
+  task.spread = std::move(launch.spread);
 }
 
 void Books::end_task(Task& task) {
   if (slurm != nullptr) {
     slurm->note_task(task, -1);
   }
-  release(*task.recipient->leaf, *task.agent, task.held);
-  task.agent->tasks.remove(task);
+  ShareLeaf& leaf = *task.recipient->leaf;
+  if (task.agent != nullptr) {
+    release(leaf, *task.agent, task.held);
+    task.agent->tasks.remove(task);
+  } else {
+    for (const Stretch& stretch : task.spread) {
+      const Resources on_each = task.job->shape * stretch.on_each;
+      cluster.for_each(stretch, [&](Agent& agent) { cluster.release(agent, on_each); });
+    }
+    quota.restore(leaf.quota, task.held);
+    tree.release(leaf, task.held);
+  }
   task.recipient->tasks.remove(task);
   const auto ending = tasks_by_end.find(task.expected_end());
   expect(ending != tasks_by_end.end(), "a running task is listed by its end");

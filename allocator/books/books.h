@@ -70,7 +70,12 @@ class Books {
   // The recipient holds the task's resources already. The caller reviews the recipient of one that ends.
   void add_task(const TaskGroup& group, const UserId& payer, Recipient& recipient, Agent& agent, Job* job,
                 Instant started);
+  // Likewise, for all that a cycle has granted to the job.
+  void add_task(const TaskId& id, Launch launch);
   void end_task(Task& task);
+
+  // Whether some resource is gone that every waiting job needs.
+  bool no_waiting_job_fits_in(const Resources& free) const;
 
   // Recounts every total from the tasks and offers, and throws a `bug` Error if one differs.
   void check_totals() const;
@@ -95,10 +100,11 @@ class Books {
   absl::node_hash_map<FrameworkId, Framework> frameworks;
   std::int64_t frameworks_wanting = 0;
   absl::node_hash_map<JobId, Job> jobs;
-  JobQueue unstarted;
+  IndexedQueue unstarted;
   absl::node_hash_map<TaskId, Task> tasks;
   TasksByEnd tasks_by_end;
   absl::btree_map<OfferId, std::unique_ptr<OpenOffer>> offers;
+  std::vector<Launch> launches;         // of the cycle that is being made
   std::unique_ptr<slurm::Queue> slurm;  // null unless that is the policy's scheduler
 
  private:
@@ -107,10 +113,16 @@ class Books {
   void note_config_change();
   void drop(Recipient& recipient);
   void drop_if_done(Job& job);
+  Task& new_task(const TaskId& id, const Resources& of_one, TaskCount count, Recipient& recipient, Job* job,
+                 Instant started);
+  void count_waiting(const Job& job, int change);
 
   std::vector<std::unique_ptr<OpenOffer>> spare_offers_;  // reused, since allocating them would dominate a large cycle
   bool users_are_a_level_ = false;
   std::uint64_t last_job_serial_ = 0;
+  std::uint64_t last_recipient_serial_ = 0;
+  std::int64_t waiting_jobs_ = 0;
+  absl::btree_map<Kind, std::int64_t> waiting_jobs_needing_;
 };
 
 }  // namespace fairledger::internal

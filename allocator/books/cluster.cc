@@ -89,6 +89,7 @@ Agent& Cluster::add(const AgentId& id, const Resources& total, bool draining) {
 }
 
 void Cluster::reshape(Agent& agent, const Resources& total, bool draining) {
+  expect(!joins_, "agents that are joined do not change");
   check_growth(agent.size, total);
   tallied_shape_ = {};
   const auto count = [&](int change) {
@@ -149,7 +150,9 @@ void Cluster::hold(Agent& agent, const Resources& resources) {
   agent.held += resources;
   if (agent.is_regular() && agent.free.covers(resources)) {
     agent.free -= resources;
-    pool_ -= resources;
+    for (const auto& [kind, amount] : resources) {
+      pool_.set(kind, pool_[kind] - amount * static_cast<TaskCount>(agent.width));
+    }
     update_sets(agent);
   } else {
     leave(agent);
@@ -163,11 +166,67 @@ void Cluster::release(Agent& agent, const Resources& resources) {
   agent.held -= resources;
   if (agent.is_regular()) {
     agent.free += resources;
-    pool_ += resources;
+    for (const auto& [kind, amount] : resources) {
+      pool_.add(kind, amount * static_cast<TaskCount>(agent.width));
+    }
     update_sets(agent);
   } else {
     leave(agent);
     enter(agent);
+  }
+  if (joins_ && agent.held.empty()) {
+    join_neighbours(agent);
+  }
+}
+
+void Cluster::set_width(Agent& agent, std::size_t width) {
+  agent.width = width;
+  if (width > 0) {
+    at_rank(agent.rank + width - 1).run_first = &agent;
+  }
+  update_sets(agent);
+}
+
+// Only idle agents are joined, so the ends of a stretch that a task holds stay the ends of runs.
+void Cluster::join_if_alike(Agent& first, Agent& second) {
+  if (first.held.empty() && second.held.empty() && first.is_regular() && second.is_regular() &&
+      first.total == second.total) {
+    set_width(first, first.width + second.width);
+    set_width(second, 0);
+  }
+}
+
+void Cluster::join_neighbours(Agent& agent) {
+  if (const std::size_t next = agent.rank + agent.width; next < by_rank_.size()) {
+    join_if_alike(agent, at_rank(next));
+  }
+  if (agent.rank > 0) {
+    join_if_alike(*at_rank(agent.rank - 1).run_first, agent);
+  }
+}
+
+void Cluster::join_like_agents() {
+  if (std::exchange(joins_, true)) {
+    return;
+  }
+  for (Agent* agent : by_rank_) {
+    agent->run_first = agent;
+    if (agent->rank > 0) {
+      join_if_alike(*at_rank(agent->rank - 1).run_first, *agent);
+    }
+  }
+}
+
+void Cluster::narrow(Agent& agent, std::size_t width) {
+  expect(width > 0 && width <= agent.width, "a run of agents is cut within its width");
+  if (width < agent.width) {
+    Agent& rest = at_rank(agent.rank + width);
+    rest.held = agent.held;
+    rest.free = agent.free;
+    rest.forecast = agent.forecast;
+    rest.forecast_number = agent.forecast_number;
+    set_width(rest, agent.width - width);
+    set_width(agent, width);
   }
 }
 
@@ -177,7 +236,7 @@ TaskCount Cluster::free_slots(const Resources& shape) {
     tallied_slots_ = 0;
     for (auto rank = with_anything_.next(0); rank; rank = with_anything_.next(*rank + 1)) {
       Agent& agent = *by_rank_[*rank];
-      agent.tallied = agent.free.count_of(shape);
+      agent.tallied = agent.free.count_of(shape) * static_cast<TaskCount>(agent.width);
       tallied_slots_ += agent.tallied;
     }
   }
@@ -185,11 +244,12 @@ TaskCount Cluster::free_slots(const Resources& shape) {
 }
 
 void Cluster::update_sets(Agent& agent) {
-  const TaskCount slots = tallied_shape_.empty() ? 0 : agent.free.count_of(tallied_shape_);
+  const TaskCount slots =
+      tallied_shape_.empty() ? 0 : agent.free.count_of(tallied_shape_) * static_cast<TaskCount>(agent.width);
   tallied_slots_ += slots - agent.tallied;
   agent.tallied = slots;
   if (ranked_) {
-    const bool open = !agent.draining && !agent.free.empty();
+    const bool open = agent.width > 0 && !agent.draining && !agent.free.empty();
     with_anything_.set(agent.rank, open);
     with_changes_.set(agent.rank, open);
     with_cpus_.set(agent.rank, open && (!agent.plain || !agent.free[Kind::cpus()].is_zero()));

@@ -48,8 +48,25 @@ class Cluster {
   void reshape(Agent& agent, const Resources& total, bool draining);
   void remove(Agent& agent);
 
+  // On each of the agents that it stands for.
   void hold(Agent& agent, const Resources& resources);
   void release(Agent& agent, const Resources& resources);
+
+  // From now on, one agent stands for each run of like idle agents, so that a job costs the same however many it spans.
+  // No agent may come, go or change afterwards. Call it after begin_cycle().
+  void join_like_agents();
+  // Leaves it standing for `width` agents, and lets the next stand for the rest.
+  void narrow(Agent& agent, std::size_t width);
+  Agent& at_rank(std::size_t rank) const { return *by_rank_[rank]; }
+  // Visits the agents that stand for those of the stretch. `visit` may release what they hold.
+  template <class Visit>
+  void for_each(const Stretch& stretch, Visit visit) const {
+    for (std::size_t rank = stretch.first->rank; rank < stretch.first->rank + stretch.width;) {
+      Agent& agent = at_rank(rank);
+      rank += agent.width;
+      visit(agent);
+    }
+  }
 
   // Every present agent, by name.
   const Resources& size() const { return size_; }
@@ -87,6 +104,9 @@ class Cluster {
   void enter(Agent& agent);
   void leave(Agent& agent);
   void update_sets(Agent& agent);
+  void set_width(Agent& agent, std::size_t width);
+  void join_if_alike(Agent& first, Agent& second);
+  void join_neighbours(Agent& agent);
   Resources& free_total_of(const Kind& kind) { return kind.is_plain() ? pool_ : special_free_; }
   void check_overdraft(const Resources& size) const;
   void check_growth(const Resources& from, const Resources& to) const;
@@ -106,6 +126,7 @@ class Cluster {
 
   bool ranked_ = true;  // if not, the sets wait for the next cycle
   bool woken_ = false;
+  bool joins_ = false;
   std::vector<Agent*> by_rank_;
   std::vector<Agent*> shuffled_;
   bool is_shuffled_ = false;

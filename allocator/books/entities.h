@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "allocator/books/indexed_list.h"
+#include "allocator/books/indexed_queue.h"
 #include "allocator/decision.h"
 
 // The things that the allocator keeps track of. Books owns them, and keeps the pointers between them true.
@@ -21,14 +22,6 @@ struct Recipient;
 struct ShareLeaf;
 struct ShareNode;
 
-// Jobs queue by the time of their submission, then by the order of it.
-struct QueuePlace {
-  Instant submitted = Instant::min();
-  std::uint64_t serial = 0;
-
-  friend auto operator<=>(const QueuePlace&, const QueuePlace&) = default;
-};
-
 struct Job {
   JobSubmitted declared;
   UserId user;
@@ -39,6 +32,7 @@ struct Job {
   TaskCount offered = 0;  // of the waiting tasks, those that open offers were cut for
   TaskCount running = 0;
   bool started = false;
+  std::size_t launch = 0;  // its place among the launches of a cycle, if it has one
 
   // What Books::can_ever_start() found, and for which cluster and policy.
   bool startable = false;
@@ -47,20 +41,37 @@ struct Job {
   // The tasks that have to be placed together for it to go ahead.
   TaskCount next_tasks() const { return declared.gang ? waiting - offered : std::min<TaskCount>(waiting - offered, 1); }
 
+  // The longest there is, if it declares none.
+  Duration expected_length() const {
+    return std::max(declared.time_limit, declared.duration).value_or(Duration::max());
+  }
   Instant expected_end(Instant start) const {
-    const std::optional<Duration> length = std::max(declared.time_limit, declared.duration);
-    return length ? start + *length : never;
+    const Duration length = expected_length();
+    return length == Duration::max() ? never : start + length;
   }
 };
 
-using JobQueue = absl::btree_map<QueuePlace, Job*>;
+// Tasks of one job on like agents that are next to each other in rank.
+struct Stretch {
+  Agent* first = nullptr;
+  std::size_t width = 1;
+  TaskCount on_each = 0;
+};
+using Spread = absl::InlinedVector<Stretch, 2>;
+
+// What a cycle has granted to one job, where it launches jobs and makes no offers.
+struct Launch {
+  Job* job = nullptr;
+  Spread spread;
+};
 
 struct Task {
   TaskId id;
   Resources held;  // by all of the group
   TaskCount count = 1;
   UserId user;
-  Agent* agent = nullptr;
+  Agent* agent = nullptr;  // null if a cycle launched it; it then lies on `spread`
+  Spread spread;
   Recipient* recipient = nullptr;
   Job* job = nullptr;
   Instant started;
@@ -97,6 +108,10 @@ struct Agent {
   bool overdrawn = false;  // it has shrunk below what is held on it
   std::size_t rank = 0;    // its place in id order
   TaskCount tallied = 0;   // its part of Cluster::free_slots()
+  // How many like agents it stands for, from its own rank on. The others have a width of 0, and no figures of their
+  // own.
+  std::size_t width = 1;
+  Agent* run_first = nullptr;  // if it is the last of those: the one that stands for them
 
   absl::InlinedVector<OpenOffer*, 2> offers;  // oldest first
   IndexedList<Task, &Task::place_on_agent> tasks;
@@ -122,8 +137,9 @@ struct Recipient {
   UserId user;
   ShareLeaf* leaf = nullptr;
   bool wants_offers = false;
+  std::uint64_t serial = 0;
 
-  JobQueue waiting;
+  IndexedQueue waiting;
   OffersById offers;
   IndexedList<Task, &Task::place_in_recipient> tasks;
   absl::flat_hash_map<Agent*, absl::InlinedVector<Filter, 1>> filters;

@@ -148,7 +148,7 @@ void ShareTree::release(ShareLeaf& leaf, const Resources& by_name) {
   }
 }
 
-void ShareTree::count_grant(ShareLeaf& leaf, int change) {
+void ShareTree::count_grants(ShareLeaf& leaf, std::int64_t change) {
   for (ShareNode* node = leaf.node; node != &root_; node = node->parent) {
     node->grants += static_cast<std::uint64_t>(change);
     mark_stale(*node);

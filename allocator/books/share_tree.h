@@ -70,7 +70,7 @@ class ShareTree {
 
   void hold(ShareLeaf& leaf, const Resources& by_name);
   void release(ShareLeaf& leaf, const Resources& by_name);
-  void count_grant(ShareLeaf& leaf, int change);
+  void count_grants(ShareLeaf& leaf, std::int64_t change);
 
   // Takes the weights of the roles from the policy, and `with_users` those of the users too.
   void reweigh(const Policy& policy, bool with_users) { reweigh_below(root_, policy, with_users); }
@@ -91,7 +91,9 @@ class ShareTree {
   bool walk(Visit&& visit, bool recall_retired = false) {
     return walk_below(root_, visit, recall_retired) == Step::stop;
   }
-  bool all_retired() const { return root_.retired_stage == stage_; }
+  bool is_retired(const ShareNode& node) const { return node.retired_stage == stage_; }
+  bool all_retired() const { return is_retired(root_); }
+  const ShareNode& root() const { return root_; }
 
   std::vector<AllocatorState::GrantCount> grant_counts() const;
   void restore(const AllocatorState::GrantCount& count);

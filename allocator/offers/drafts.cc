@@ -22,7 +22,7 @@ OpenOffer& Drafts::add(OpenOffer* draft, Recipient& recipient, Agent& agent, con
     draft->offer.share_before = dominant_share(recipient.leaf->node->held, books_.cluster.size());
     count_agent(*recipient.framework, agent);
   }
-  ++draft->offer.chunks;
+  draft->offer.chunks += grant.chunks;
   draft->offer.bound = grant.bound;
   books_.add_to_offer(*draft, grant.resources);
   return *draft;
@@ -92,8 +92,8 @@ std::vector<Offer> Drafts::publish() const {
 }
 
 void Drafts::withdraw() {
-  for (ShareLeaf* leaf : std::exchange(granted_, {})) {
-    books_.tree.count_grant(*leaf, -1);
+  for (const auto& [leaf, grants] : std::exchange(granted_, {})) {
+    books_.tree.count_grants(*leaf, -grants);
   }
   for (OpenOffer* draft : std::exchange(drafts_, {})) {
     for (Recipient* recipient : draft->recipients) {

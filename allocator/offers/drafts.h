@@ -10,6 +10,7 @@ namespace fairledger::internal {
 struct Grant {
   Resources resources;
   Bound bound = Bound::free;
+  std::int64_t chunks = 1;
 };
 
 // The offers of one cycle, as they are put together from grants.
@@ -24,7 +25,10 @@ class Drafts {
   OpenOffer& add(OpenOffer* draft, Recipient& recipient, Agent& agent, const Grant& grant, Stage stage);
 
   // Once for each grant, though it may lie on several agents.
-  void count_grant(ShareLeaf& leaf) { books_.tree.count_grant(*granted_.emplace_back(&leaf), +1); }
+  void count_grant(ShareLeaf& leaf, std::int64_t grants = 1) {
+    granted_.emplace_back(&leaf, grants);
+    books_.tree.count_grants(leaf, grants);
+  }
 
   // How many more agents `offers.max_per_cycle` lets the framework have, and whether this one is or may be among them.
   std::int64_t agents_left(const Framework& framework) const;
@@ -51,7 +55,7 @@ class Drafts {
   Trace* trace_;
   OfferId first_id_;
   std::vector<OpenOffer*> drafts_;
-  std::vector<ShareLeaf*> granted_;
+  std::vector<std::pair<ShareLeaf*, std::int64_t>> granted_;
 };
 
 // Whether Mesos would offer this: it has 0.01 cpus or 32 mem.

@@ -12,7 +12,7 @@ class Admission {
 
   // Call it after each grant.
   void recount() { free_ = books_.cluster.free_by_name(); }
-  bool is_cluster_full() const { return free_.empty(); }
+  const Resources& free() const { return free_; }
 
   // The quick test that most of a long queue fails.
   bool free_total_covers(const Job& job) const {

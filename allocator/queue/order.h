@@ -6,14 +6,28 @@ namespace fairledger::internal {
 
 // Ordering: which waiting job is tried next. The caller decides whether it starts.
 
-// Visits the unstarted jobs that have waited `offers.reserve_after_s`, oldest first, while `visit` returns true.
-template <class Visit>
-void for_each_overdue_job(Books& books, Visit visit) {
-  for (const auto& [place, job] : books.unstarted) {
-    const bool is_overdue = place.submitted + books.policy.offers.reserve_after <= books.now;
-    if (!is_overdue || !visit(*job)) {
+using Trial = IndexedQueue::Trial;
+
+// Visits the unstarted jobs that have waited `offers.reserve_after_s` and that `deserves` a reservation, oldest first,
+// while `visit` returns true.
+template <class Deserves, class Visit>
+void for_each_overdue_job(Books& books, Deserves deserves, Visit visit) {
+  const auto is_overdue = [&](const Job& job) {
+    return job.place.submitted + books.policy.offers.reserve_after <= books.now;
+  };
+  const auto ends_search = [&](Job& job) {
+    if (!is_overdue(job) || deserves(job)) {
+      return Trial::passes;
+    }
+    return job.offered > 0 ? Trial::fails_alone : Trial::fails;
+  };
+  IndexedQueue::Search search;
+  while (Job* const job = books.unstarted.oldest_that(
+             search, [] { return Duration::min(); }, ends_search)) {
+    if (!is_overdue(*job) || !visit(*job)) {
       return;
     }
+    search = {.from = job->place.next(), .resumes = true};
   }
 }
 
@@ -34,26 +48,26 @@ class ShareOrder {
     return books_.tree.walk([&](ShareLeaf& leaf) { return serve(leaf) ? stop : retire; });
   }
 
-  // The recipient's oldest job for which `fits(job, first_agent)` holds, or null. `fits` may move `first_agent` past
-  // the agents that have no room for the job.
-  template <class Fits>
-  Job* oldest_that(Recipient& recipient, Fits fits) const {
-    auto next = recipient.waiting.begin();
-    if (recipient.search_pass == pass_) {
-      next = recipient.waiting.lower_bound(recipient.search_from);
-    } else {
-      recipient.search_pass = pass_;
-      recipient.search_agent = 0;
-    }
-    for (; next != recipient.waiting.end(); ++next) {
-      if (fits(*next->second, recipient.search_agent)) {
-        recipient.search_from = next->first;
-        return next->second;
-      }
-      recipient.search_agent = 0;
-    }
-    recipient.search_from = {never};
-    return nullptr;
+  // The recipient's oldest job that passes `test(job, first_agent)`, or null. That may move `first_agent` past the
+  // agents that have no room for the job.
+  template <class Test>
+  Job* oldest_that(Recipient& recipient, IndexedQueue::Search search, absl::FunctionRef<Duration()> horizon,
+                   Test test) const {
+    search.resumes = std::exchange(recipient.search_pass, pass_) == pass_;
+    search.from = search.resumes ? recipient.search_from : QueuePlace();
+    recipient.search_agent = search.resumes ? recipient.search_agent : 0;
+    Job* const job = recipient.waiting.oldest_that(search, horizon, [&](Job& next) {
+      const Trial trial = test(next, recipient.search_agent);
+      recipient.search_agent = trial == Trial::passes ? recipient.search_agent : 0;
+      return trial;
+    });
+    recipient.search_from = job == nullptr ? QueuePlace{never} : job->place;
+    return job;
+  }
+
+  // Whether none of its jobs is tried again in this stage.
+  bool is_done_with(const Recipient& recipient) const {
+    return !recipient.wants_offers || (recipient.search_pass == pass_ && recipient.search_from.submitted == never);
   }
 
  private:

@@ -66,11 +66,22 @@ TaskCount FirstFit::most_beside_reservation(const Agent& agent, TaskCount too_ma
   return most;
 }
 
-// Puts as many of the missing tasks on the agent as every rule allows.
 void FirstFit::fill(Agent& agent, Placement& placement) {
+  for (std::size_t filled = 0; filled < agent.width && missing_ > 0;) {
+    const std::size_t more = fill_from(agent, filled, placement);
+    if (more == 0) {
+      return;
+    }
+    filled += more;
+  }
+}
+
+// Of the agents that `agent` stands for, the first after those `skipped` gets as many of the missing tasks as every
+// rule allows. Returns how many agents get that many.
+std::size_t FirstFit::fill_from(Agent& agent, std::size_t skipped, Placement& placement) {
   const bool is_new_agent = !drafts_.has_agent(*recipient_.framework, agent);
   if (is_new_agent && agents_left_ == 0) {
-    return;
+    return 0;
   }
   TaskCount count = std::min(missing_, fit_.slots(agent.free, allowance_));
   TaskCount lost = reserved_slots_lost(agent, count);
@@ -79,17 +90,28 @@ void FirstFit::fill(Agent& agent, Placement& placement) {
     lost = reserved_slots_lost(agent, count);
   }
   if (count == 0) {
-    return;
+    return 0;
   }
   Resources resources = fit_.take(agent.free, allowance_, count);
   if (Filters::cover(recipient_, agent, resources) && drafts_.find(recipient_, agent) == nullptr) {
-    return;
+    return 0;
   }
-  surplus_ -= lost;
-  missing_ -= count;
+  auto alike = static_cast<TaskCount>(agent.width - skipped);
+  if (alike > 1) {
+    alike = std::min({alike, missing_ / count, lost == 0 ? alike : surplus_ / lost});
+    for (const auto& [name, bound] : allowance_) {
+      alike = resources[name].is_zero() ? alike : std::min(alike, bound / resources[name]);
+    }
+  }
+  surplus_ -= lost * alike;
+  missing_ -= count * alike;
   agents_left_ -= is_new_agent ? 1 : 0;
-  allowance_.spend(resources);
-  placement.push_back({&agent, count, std::move(resources)});
+  if (!allowance_.empty()) {
+    allowance_.spend(resources * alike);
+  }
+  const auto width = static_cast<std::size_t>(alike);
+  placement.push_back({&books_.cluster.at_rank(agent.rank + skipped), count, std::move(resources), width});
+  return width;
 }
 
 }  // namespace fairledger::internal

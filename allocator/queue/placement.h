@@ -9,11 +9,12 @@ namespace fairledger::internal {
 
 // Placing: on which agents a job's next tasks go.
 
-// Tasks of one job on one agent.
+// Tasks of one job on one agent, and as many on each of the next like agents.
 struct Portion {
   Agent* agent;
   TaskCount count;
   Resources resources;
+  std::size_t width = 1;
 };
 using Placement = std::vector<Portion>;
 
@@ -31,6 +32,7 @@ class FirstFit {
  private:
   std::vector<Agent*> roomiest_first(Cluster::Having having) const;
   void fill(Agent& agent, Placement& placement);
+  std::size_t fill_from(Agent& agent, std::size_t skipped, Placement& placement);
   TaskCount reserved_slots_lost(const Agent& agent, TaskCount count) const;
   TaskCount most_beside_reservation(const Agent& agent, TaskCount too_many) const;
 

@@ -15,16 +15,20 @@ class Plan {
   // Null if there is none.
   const Job* reserved_job() const { return reserved_; }
 
-  // The reservation, if the job would still run at its time. Null in the guarantee stage, since the reserved job could
-  // not take that headroom anyway.
-  const Reservation* reservation_outlasted_by(const Job& job, Stage stage) {
+  // Null if there is none, and in the guarantee stage, since the reserved job could not take that headroom anyway.
+  const Reservation* reservation(Stage stage) {
     if (reserved_ == nullptr || stage != Stage::fair_share) {
       return nullptr;
     }
     if (!reservation_) {
       reservation_.emplace(books_, *reserved_);
     }
-    return reservation_->is_over_in_time(job) ? nullptr : &*reservation_;
+    return &*reservation_;
+  }
+  // The same, if the job would still run at its time.
+  const Reservation* reservation_outlasted_by(const Job& job, Stage stage) {
+    const Reservation* const found = reservation(stage);
+    return found == nullptr || found->is_over_in_time(job) ? nullptr : found;
   }
 
   // Call it before `taken` is granted.

@@ -7,8 +7,28 @@ namespace {
 
 struct OfferEnd {
   Instant time;
-  const OpenOffer* offer;
+  Agent* agent;
+  Resources resources;
 };
+
+// Launches count as the offers that they stand for: one for each recipient and agent.
+void add_ends_of_launches(const Books& books, std::vector<OfferEnd>& ends) {
+  absl::flat_hash_map<std::pair<const Recipient*, const Agent*>, std::size_t> places;
+  for (const Launch& launch : books.launches) {
+    const Job& job = *launch.job;
+    for (const Stretch& stretch : launch.spread) {
+      books.cluster.for_each(stretch, [&](Agent& agent) {
+        const auto [place, is_new] = places.try_emplace({job.recipient, &agent}, ends.size());
+        if (is_new) {
+          ends.push_back({books.now, &agent});
+        }
+        OfferEnd& end = ends[place->second];
+        end.time = std::max(end.time, job.expected_end(books.now));
+        end.resources += job.shape * stretch.on_each;
+      });
+    }
+  }
+}
 
 // An open offer is expected to run the jobs that it was cut for. Latest first.
 std::vector<OfferEnd> expected_offer_ends(const Books& books) {
@@ -18,8 +38,9 @@ std::vector<OfferEnd> expected_offer_ends(const Books& books) {
     for (const Job* job : offer->jobs) {
       end = std::max(end, job == nullptr ? books.now : job->expected_end(books.now));
     }
-    ends.push_back({end, offer.get()});
+    ends.push_back({end, offer->agent, offer->offer.resources});
   }
+  add_ends_of_launches(books, ends);
   std::ranges::sort(ends, std::greater(), &OfferEnd::time);
   return ends;
 }
@@ -36,7 +57,9 @@ Reservation::Reservation(Books& books, const Job& job)
   if (is_countable_) {
     surplus_ += books.cluster.free_slots(fit_.shape());
   } else {
-    books.cluster.for_each(Cluster::Having::anything, [&](const Agent& agent) { surplus_ += fit_.slots(agent.free); });
+    books.cluster.for_each(Cluster::Having::anything, [&](const Agent& agent) {
+      surplus_ += fit_.slots(agent.free) * static_cast<TaskCount>(agent.width);
+    });
   }
   std::vector<OfferEnd> offers = expected_offer_ends(books);
   auto tasks = books.tasks_by_end.begin();
@@ -46,7 +69,7 @@ Reservation::Reservation(Books& books, const Job& job)
       foresee(tasks->second);
     }
     for (; !offers.empty() && offers.back().time <= time_; offers.pop_back()) {
-      foresee_release(*offers.back().offer->agent, offers.back().offer->offer.resources);
+      foresee_release(*offers.back().agent, offers.back().resources);
     }
     if (surplus_ >= 0 || time_ == never) {
       break;
@@ -64,7 +87,13 @@ void Reservation::foresee(const Books::Ending& ending) {
     return;
   }
   for (const Task* task : ending.groups) {
-    foresee_release(*task->agent, task->held);
+    if (task->agent != nullptr) {
+      foresee_release(*task->agent, task->held);
+    }
+    for (const Stretch& stretch : task->spread) {
+      const Resources on_each = task->job->shape * stretch.on_each;
+      books_.cluster.for_each(stretch, [&](Agent& agent) { foresee_release(agent, on_each); });
+    }
   }
 }
 
@@ -79,12 +108,12 @@ Resources& Reservation::own_forecast(Agent& agent) const {
 void Reservation::foresee_release(Agent& agent, const Resources& released) {
   if (!agent.draining) {
     Resources& forecast = own_forecast(agent);
-    surplus_ -= fit_.slots(forecast);
+    const TaskCount before = fit_.slots(forecast);
     forecast += released;
     if (agent.overdrawn) {
       forecast = min(forecast, agent.total);
     }
-    surplus_ += fit_.slots(forecast);
+    surplus_ += (fit_.slots(forecast) - before) * static_cast<TaskCount>(agent.width);
   }
 }
 
@@ -95,7 +124,7 @@ TaskCount Reservation::cost(const Agent& agent, const Resources& taken) const {
 void Reservation::note_grant(Agent& agent, const Resources& taken, bool outlasts) {
   Resources& forecast = own_forecast(agent);
   if (outlasts) {
-    surplus_ -= cost(agent, taken);
+    surplus_ -= cost(agent, taken) * static_cast<TaskCount>(agent.width);
     forecast -= taken;
   }
 }

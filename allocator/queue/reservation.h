@@ -11,11 +11,9 @@ class Reservation {
   Reservation(Books& books, const Job& job);
 
   Instant time() const { return time_; }
-  // Whether a job that starts now is gone again in time.
-  bool is_over_in_time(const Job& job) const {
-    const Instant end = job.expected_end(books_.now);
-    return end != never && end <= time_;
-  }
+  // The longest that a job which starts now may run, to be gone again in time.
+  Duration horizon() const { return time_ == never ? Duration::max() - Duration(1) : time_ - books_.now; }
+  bool is_over_in_time(const Job& job) const { return job.expected_length() <= horizon(); }
 
   // The reserved job's tasks that would fit by then, beyond those that it needs.
   TaskCount surplus() const { return surplus_; }
@@ -25,7 +23,8 @@ class Reservation {
   }
   // How many of them are lost if `taken` on the agent is still held by then.
   TaskCount cost(const Agent& agent, const Resources& taken) const;
-  // Before `taken` is granted to a job that `outlasts` the reservation, or that is over by then.
+  // Before `taken` is granted, on each agent that this one stands for, to a job that `outlasts` the reservation, or
+  // that is over by then.
   void note_grant(Agent& agent, const Resources& taken, bool outlasts);
 
  private:

@@ -4,24 +4,39 @@
 #include "allocator/queue/order.h"
 #include "allocator/queue/placement.h"
 #include "allocator/queue/plan.h"
+#include "allocator/queue/repeats.h"
 
 namespace fairledger::internal {
 namespace {
 
 class TaskScheduler {
  public:
-  TaskScheduler(Books& books, Drafts& drafts) : books_(books), drafts_(drafts), admission_(books), plan_(books) {}
+  TaskScheduler(Books& books, Drafts& drafts, bool launches)
+      : books_(books), drafts_(drafts), launches_(launches), admission_(books), plan_(books) {}
+
+  void run() {
+    if (is_cluster_full()) {
+      return;
+    }
+    start_overdue_jobs();
+    if (!books_.quota.needed().empty()) {
+      run_stage(Stage::guarantee);
+    }
+    run_stage(Stage::fair_share);
+  }
+
+ private:
+  // A trace says of each job why it waits.
+  bool is_cluster_full() const { return !drafts_.is_traced() && books_.no_waiting_job_fits_in(admission_.free()); }
 
   // Jobs that have waited long start first, until one does not fit. That one gets the reservation.
   void start_overdue_jobs() {
     stage_ = Stage::reservation;
-    for_each_overdue_job(books_, [&](Job& job) {
-      if (!admission_.deserves_reservation(job)) {
-        return true;
-      }
+    const auto deserves = [&](Job& job) { return admission_.deserves_reservation(job); };
+    for_each_overdue_job(books_, deserves, [&](Job& job) {
       if (std::size_t first_agent = 0; try_to_place(job, first_agent)) {
         grant(job);
-      } else if (!books_.tasks.empty() || !books_.offers.empty()) {
+      } else if (!books_.tasks.empty() || !books_.offers.empty() || !books_.launches.empty()) {
         reserve_for(job);
       }
       return plan_.reserved_job() == nullptr;
@@ -31,12 +46,29 @@ class TaskScheduler {
   void run_stage(Stage stage) {
     stage_ = stage;
     ShareOrder order(books_);
-    for (bool granted = true; granted && !admission_.is_cluster_full();) {
-      granted = order.serve_next([&](ShareLeaf& leaf) { return serve(leaf, order); });
+    Repeats repeats(books_);
+    for (bool granted = true; granted && !admission_.free().empty() && !is_cluster_full();) {
+      granted = order.serve_next([&](ShareLeaf& leaf) { return serve(leaf, order, repeats); });
+      if (granted && repeats.are_due() && !drafts_.is_traced()) {
+        grant_repeats(repeats);
+      }
     }
   }
 
- private:
+  void grant_repeats(Repeats& repeats) {
+    const auto goes_on = [&](const Repeats::Repeat& repeat) {
+      admission_.recount();
+      std::size_t first_agent = repeat.job->recipient->search_agent;
+      return try_to_place(*repeat.job, first_agent) && placement_.front().agent == repeat.portion.agent &&
+             placement_.front().resources == repeat.portion.resources;
+    };
+    for (const auto& [job, portion, outlasted] : repeats.next_grants(goes_on)) {
+      placement_ = {portion};
+      grant(*job, portion.count);
+    }
+    admission_.recount();
+  }
+
   void reserve_for(const Job& job) {
     plan_.reserve_for(job);
     if (drafts_.is_traced()) {
@@ -49,36 +81,48 @@ class TaskScheduler {
   }
 
   // Grants the oldest job of the leaf that fits, if there is one.
-  bool serve(ShareLeaf& leaf, const ShareOrder& order) {
+  bool serve(ShareLeaf& leaf, const ShareOrder& order, Repeats& repeats) {
     if (stage_ == Stage::guarantee && Quota::claim(leaf.quota).empty()) {
       return false;
     }
-    const auto fits = [&](const Job& job, std::size_t& first_agent) {
-      if (&job == plan_.reserved_job()) {
-        return false;
-      }
-      if (admission_.free_total_covers(job) && try_to_place(job, first_agent)) {
-        return true;
-      }
-      if (drafts_.is_traced() && job.next_tasks() > 0) {
-        trace_waiting(job);
-      }
-      return false;
+    const auto horizon = [&] {
+      const Reservation* const reservation = plan_.reservation(stage_);
+      return reservation == nullptr ? Duration::min() : reservation->horizon();
     };
+    const auto test = [&](const Job& job, std::size_t& first_agent) { return try_job(job, first_agent); };
     Job* oldest = nullptr;
-    Placement chosen;
     for (Recipient* member : leaf.members) {
-      Job* const job = member->wants_offers ? order.oldest_that(*member, fits) : nullptr;
+      const IndexedQueue::Search search{.tries_every_job = drafts_.is_traced(), .room = &admission_.free()};
+      Job* const job = member->wants_offers ? order.oldest_that(*member, search, horizon, test) : nullptr;
       if (job != nullptr && (oldest == nullptr || job->place < oldest->place)) {
         oldest = job;
-        chosen.swap(placement_);
+        chosen_.swap(placement_);
       }
     }
-    if (oldest != nullptr) {
-      placement_.swap(chosen);
-      grant(*oldest);
+    if (oldest == nullptr) {
+      return false;
     }
-    return oldest != nullptr;
+    placement_.swap(chosen_);
+    grant(*oldest);
+    const auto is_no_rival = [&](const Recipient* member) {
+      return member == oldest->recipient || order.is_done_with(*member);
+    };
+    repeats.note(*oldest, placement_, plan_.reservation_outlasted_by(*oldest, stage_),
+                 std::ranges::all_of(leaf.members, is_no_rival));
+    return true;
+  }
+
+  Trial try_job(const Job& job, std::size_t& first_agent) {
+    if (&job == plan_.reserved_job() || job.next_tasks() == 0) {
+      return Trial::fails_alone;
+    }
+    if (try_to_place(job, first_agent)) {
+      return Trial::passes;
+    }
+    if (drafts_.is_traced()) {
+      trace_waiting(job);
+    }
+    return Trial::fails;
   }
 
   // Fills `placement_`.
@@ -98,11 +142,12 @@ class TaskScheduler {
     return FirstFit(books_, drafts_, job, fit, *std::move(allowance), reservation).place(first_agent, placement_);
   }
 
-  void grant(Job& job) {
+  // Of `placement_`, which stands for this many turns.
+  void grant(Job& job, TaskCount turns = 1) {
     Recipient& recipient = *job.recipient;
     const bool outlasts = plan_.reservation_outlasted_by(job, stage_) != nullptr;
     const Stage stage = stage_ == Stage::fair_share && plan_.reserved_job() != nullptr ? Stage::backfill : stage_;
-    for (auto& [agent, count, resources] : placement_) {
+    for (const auto& [agent, count, resources, width] : placement_) {
       if (drafts_.is_traced()) {
         drafts_.trace(recipient, {.stage = stage,
                                   .agent = agent->id,
@@ -110,13 +155,40 @@ class TaskScheduler {
                                   .bound = Bound::task,
                                   .job = job.declared.job});
       }
+      books_.cluster.narrow(*agent, width);
       plan_.note_grant(*agent, resources, outlasts);
-      OpenOffer& draft =
-          drafts_.add(drafts_.find(recipient, *agent), recipient, *agent, {std::move(resources), Bound::task}, stage);
-      Books::earmark(draft, job, count);
+      if (!launches_) {
+        const Grant grant{resources, Bound::task, turns};
+        Books::earmark(drafts_.add(drafts_.find(recipient, *agent), recipient, *agent, grant, stage), job, count);
+      }
     }
-    drafts_.count_grant(*recipient.leaf);
+    if (launches_) {
+      add_to_launch(job);
+    }
+    drafts_.count_grant(*recipient.leaf, turns);
     admission_.recount();
+  }
+
+  void add_to_launch(Job& job) {
+    if (job.offered == 0) {
+      job.launch = books_.launches.size();
+      books_.launches.push_back({&job});
+    }
+    Spread& spread = books_.launches[job.launch].spread;
+    TaskCount tasks = 0;
+    for (const auto& [agent, count, resources, width] : placement_) {
+      books_.cluster.hold(*agent, resources);
+      tasks += count * static_cast<TaskCount>(width);
+      if (!spread.empty() && spread.back().first == agent && spread.back().width == width) {
+        spread.back().on_each += count;
+      } else {
+        spread.push_back({agent, width, count});
+      }
+    }
+    const Resources total = job.shape * tasks;
+    books_.quota.consume(job.recipient->leaf->quota, total);
+    books_.tree.hold(*job.recipient->leaf, total);
+    job.offered += tasks;
   }
 
   Verdict why_waiting(const Job& job, const TaskFit& fit) {
@@ -150,21 +222,21 @@ class TaskScheduler {
 
   Books& books_;
   Drafts& drafts_;
+  bool launches_;
   Admission admission_;
   Plan plan_;
   Stage stage_ = Stage::reservation;
   Placement placement_;
+  Placement chosen_;
 };
 
 }  // namespace
 
-void schedule_tasks(Books& books, Drafts& drafts) {
-  TaskScheduler scheduler(books, drafts);
-  scheduler.start_overdue_jobs();
-  if (!books.quota.needed().empty()) {
-    scheduler.run_stage(Stage::guarantee);
-  }
-  scheduler.run_stage(Stage::fair_share);
+void schedule_tasks(Books& books, Drafts& drafts) { TaskScheduler(books, drafts, /*launches=*/false).run(); }
+
+void launch_tasks(Books& books) {
+  Drafts none(books, nullptr);
+  TaskScheduler(books, none, /*launches=*/true).run();
 }
 
 }  // namespace fairledger::internal

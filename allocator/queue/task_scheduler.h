@@ -8,4 +8,7 @@ namespace fairledger::internal {
 // again, around a reservation for the job that has waited longest.
 void schedule_tasks(Books& books, Drafts& drafts);
 
+// The same, with each job's grants left among the books' launches, and no offers made.
+void launch_tasks(Books& books);
+
 }  // namespace fairledger::internal

@@ -38,6 +38,7 @@ struct Arguments {
   Text key, origin, against, public_key;
 
   bool shadow = false;
+  bool exact = false;
   bool keep_unexplained = false;
   bool fail_on_findings = false;
   Text noise, save, below, lasting, top;

@@ -102,6 +102,9 @@ class Command {
     value("--user-from", &Arguments::user_from, "WHO", "Mesos: who pays for a task: user, principal or label:KEY");
     return flag("--skip-bad-rows", &Arguments::skip_bad_rows, "Go on past bad rows, and count them");
   }
+  Command& with_exact() {
+    return flag("--exact", &Arguments::exact, "Work out shares at every event, however large the history is");
+  }
   Command& with_split_gangs() {
     return flag("--split-gangs", &Arguments::split_gangs, "Let the tasks of a gang start one by one");
   }
@@ -244,6 +247,7 @@ void add_what_ifs(CLI::App& program, Arguments& arguments) {
       .value("--save", &Arguments::save, "DIR", "Keep the candidate's run as a ledger")
       .flag("--shadow", &Arguments::shadow,
             "Only compare each recorded cycle's offers, with no model of the frameworks")
+      .with_exact()
       .with_what_if()
       .as_report();
   Command(program, arguments, "sweep", "Replay every combination of some settings",
@@ -281,6 +285,7 @@ void add_explanations(CLI::App& program, Arguments& arguments) {
       .value("--user", &Arguments::user, "USER", "Only the findings of this user; by itself it implies --by user")
       .value("--partition", &Arguments::partition, "NAME", "Only the findings in this partition")
       .flag("--fail-on-findings", &Arguments::fail_on_findings, "Exit with 1 if there is any")
+      .with_exact()
       .with_policy()
       .with_cluster()
       .with_assumptions()

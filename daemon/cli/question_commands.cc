@@ -16,6 +16,8 @@
 namespace fairledger::cli {
 namespace {
 
+ExactWork exact_work_of(const Arguments& arguments) { return arguments.exact ? ExactWork::all : ExactWork::usual; }
+
 ReplayQuery replay_query_of(const Arguments& arguments) {
   return {
       .period = period_of(arguments),
@@ -25,7 +27,8 @@ ReplayQuery replay_query_of(const Arguments& arguments) {
       .noise_runs = static_cast<int>(count_in("--noise", arguments.noise, 0, ReplayQuery::max_noise_runs).value_or(0)),
       .save = arguments.save,
       .resources = held_resources_of(arguments),
-      .keeps_unexplained = arguments.keep_unexplained};
+      .keeps_unexplained = arguments.keep_unexplained,
+      .exact_work = exact_work_of(arguments)};
 }
 
 Shard shard_in(const std::string& text) {
@@ -100,7 +103,8 @@ AuditQuery audit_query_of(const Arguments& arguments, render::Format format) {
           .with_series = arguments.series || is_page,
           .resources = held_resources_of(arguments),
           .only = {RoleId(name_in("--role", arguments.role)), UserId(name_in("--user", arguments.user)),
-                   name_in("--partition", arguments.partition)}};
+                   name_in("--partition", arguments.partition)},
+          .exact_work = exact_work_of(arguments)};
 }
 
 Explanation explanation_of(const Arguments& arguments, const Journal& journal) {

@@ -74,7 +74,7 @@ Pending in_background(Call& call, std::function<Response(const std::function<boo
 
 Pending run_query(Call& call, std::vector<std::string> command, std::string_view usual_format) {
   const std::string format = lowercase(call.parameters.get("format", usual_format));
-  std::ranges::move(call.parameters.as_flags("series shadow split-gangs keep-unexplained skip-bad-rows amend"),
+  std::ranges::move(call.parameters.as_flags("series exact shadow split-gangs keep-unexplained skip-bad-rows amend"),
                     std::back_inserter(command));
   command.push_back("--ledger=" + call.services.ledger.native());
   if (call.parameters.get("format").empty()) {

@@ -55,7 +55,7 @@ constexpr std::array<Route, 16> routes{{
     {"GET", "/v1/usage", Access::reader, get_usage,
      "format tz as-of from to by every depth role user partition qos resources series"},
     {"GET", "/v1/audit", Access::reader, [](Call& call) { return run_query(call, {"audit"}); },
-     "format tz as-of from to by role user partition below for top series resources set assume agent-count "
+     "format tz as-of from to by role user partition below for top exact series resources set assume agent-count "
      "agent-resources"},
     {"GET", "/v1/explain", Access::reader, [](Call& call) { return run_query(call, {"explain"}); },
      "format tz as-of from to job role user at cycle resources"},
@@ -64,7 +64,7 @@ constexpr std::array<Route, 16> routes{{
      "format tz as-of resources"},
     {"POST", "/v1/replay", Access::reader, post_replay,
      "format tz as-of from to set resources noise shadow split-gangs assume agent-count agent-resources add-nodes "
-     "remove-nodes keep-unexplained",
+     "remove-nodes keep-unexplained exact",
      form_bytes},
     {"GET", "/metrics", Access::reader, get_metrics, ""},
     {"GET", "/healthz", std::nullopt, get_health, ""},

@@ -43,7 +43,7 @@ class DecidedUsage {
 
  private:
   using Slot = UsageTally::Slot;
-  using Rows = absl::InlinedVector<std::pair<Slot, std::uint32_t>, 1>;
+  using Rows = absl::InlinedVector<std::pair<Slot, std::uint32_t>, 1>;  // sorted
 
   void add(const Holdings::Task& task, Instant end) {
     Rows alone;
@@ -53,9 +53,10 @@ class DecidedUsage {
       Rows& counted = task.group.job.empty() ? alone : counted_[task.group.job];
       tally_.split(slot, {task.started, end}, [&](UsageFigures& figures, const Period& part, std::uint32_t index) {
         add_to(figures.used, held, part, gpu_part);
-        if (std::ranges::find(counted, std::pair(slot, index)) == counted.end()) {
+        const std::pair row(slot, index);
+        if (const auto* const place = std::ranges::lower_bound(counted, row); place == counted.end() || *place != row) {
           report_.total.jobs += counted.empty() ? 1U : 0U;
-          counted.emplace_back(slot, index);
+          counted.insert(place, row);
           ++figures.jobs;
         }
       });

@@ -57,6 +57,11 @@ std::vector<AuditReport::Row> rows_of(const ShareTracker& tracker, const std::ve
     rows.push_back({tracker.parties()[index].name, used.named(tracker), entitled.named(tracker),
                     shortfall.named(tracker), excess.named(tracker)});
     rows.back().used += further_use[rows.back().tenant];
+    for (std::size_t r = 0; r < tracker.size(); ++r) {
+      const AmountTime lost = tracker.parties()[index].use.lost_to_rounding(r);
+      rows.back().used.add(tracker.names()[r], lost);
+      rows.back().entitled.add(tracker.names()[r], lost);
+    }
   }
   std::erase_if(rows, [](const AuditReport::Row& row) { return row.used.empty() && row.entitled.empty(); });
   std::ranges::sort(rows, {}, &AuditReport::Row::tenant);
@@ -156,11 +161,14 @@ AuditReport report_audit(const Journal& journal, const AuditQuery& asked, const 
   const std::unique_ptr<audit::Feed> feed = audit::feed_of(journal, query);
   audit::EpisodeFinder finder(query);
   std::vector<RowTotals> totals;
-  ShareTracker tracker(query.by, feed->period, [&](const Period& stretch) {
-    tracker.settle();
-    add_stretch(tracker, stretch.length(), totals);
-    finder.see(tracker, stretch);
-  });
+  ShareTracker tracker(
+      query.by, feed->period,
+      [&](const Period& stretch) {
+        tracker.settle();
+        add_stretch(tracker, stretch.length(), totals);
+        finder.see(tracker, stretch);
+      },
+      query.exact_work);
   tracker.notes_members = !query.only.role.empty() || !query.only.user.empty();
   feed->play(tracker, {}, pass_of(progress, query, 0));
   std::vector<audit::Episode> episodes = finder.finish(tracker);
@@ -178,7 +186,15 @@ AuditReport report_audit(const Journal& journal, const AuditQuery& asked, const 
   report.notes.push_back(weights_note(tracker, query));
   report.caveats = feed->caveats.size() - (feed->is_imported ? 1 : 0);  // the last of those holds for every import
   report.notes.insert(report.notes.end(), feed->notes.begin(), feed->notes.end());
-  report.findings = audit::worst_findings(*feed, query, episodes, pass_of(progress, query, 1));
+  report.is_exact = tracker.in_steps_from() == never;
+  if (!report.is_exact) {
+    report.notes.push_back(fmt::format(
+        "This history is large, so from {} on its shares are worked out in steps of several events, and the figures of "
+        "findings from samples. What was used is exact, and the other totals are within about 1%; --exact takes every "
+        "event.",
+        query.zone.rfc3339(tracker.in_steps_from())));
+  }
+  report.findings = audit::worst_findings(*feed, query, episodes, report.is_exact, pass_of(progress, query, 1));
   note_what_is_left_out(episodes, report);
   if (query.with_series && !report.period.empty()) {
     audit::add_timelines(*feed, report, pass_of(progress, query, 2));

@@ -76,6 +76,7 @@ class Feed {
   std::vector<std::string> notes;
   bool demand_known = true;
   bool is_imported = false;
+  bool tells_of_runs_last = false;  // once the tracker has seen the whole period
 };
 
 std::unique_ptr<Feed> feed_of(const Journal& journal, const AuditQuery& query);

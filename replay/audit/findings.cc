@@ -1,6 +1,7 @@
 #include "replay/audit/findings.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "allocator/role_path.h"
@@ -10,15 +11,25 @@ namespace {
 
 class FindingBuilder {
  public:
-  FindingBuilder(const Episode& episode, const WorkLike& like)
+  FindingBuilder(const Episode& episode, const WorkLike& like, Samples samples)
       : episode_(episode),
+        // A power of two, so that episodes at the same time share their samples.
+        sample_step_(std::bit_floor(std::max<std::uint64_t>(
+            1, static_cast<std::uint64_t>(episode.period.length().count() / static_cast<std::int64_t>(samples))))),
+        seen_to_(episode.period.from),
         needs_(like.needs),
         partition_(like.partition),
         finding_{episode.kind, episode.tenant, episode.period} {}
 
   const Period& period() const { return episode_.period; }
 
-  void see(const ShareTracker& tracker, const Feed& feed, const Period& stretch) {
+  Instant seen_to() const { return seen_to_; }
+
+  // What holds now is taken to hold up to the first sample at or after `to`.
+  void see(const ShareTracker& tracker, const Feed& feed, Instant to) {
+    const Duration to_sample((-to.time_since_epoch().count()) & (sample_step_.count() - 1));
+    const Period stretch{seen_to_, std::min(to + to_sample, period().to)};
+    seen_to_ = stretch.to;
     StretchSums& sums = sums_;
     sums.clear(tracker.size());
     stakes_.resize(tracker.size());
@@ -54,8 +65,7 @@ class FindingBuilder {
     }
   }
 
-  void see_run(Level by, const Feed::Run& run) {
-    const Name holder(run.tenant.name(by));
+  void see_run(const Name& holder, const Feed::Run& run) {
     if (const Period part = run.period.clipped_to(period());
         !part.empty() && holders_.contains(holder) &&
         (is_everywhere_ || run.partition.empty() || partitions_.contains(run.partition))) {
@@ -63,7 +73,11 @@ class FindingBuilder {
     }
   }
 
-  Finding finish(const ShareTracker& tracker, bool is_imported) {
+  // Once it has seen its whole period. Returns the holders that it names.
+  const std::vector<Finding::Holder>& sum_up(const ShareTracker& tracker) {
+    if (std::exchange(is_summed_up_, true)) {
+      return finding_.held_by;
+    }
     const auto most_at_stake = static_cast<std::size_t>(
         std::ranges::max_element(stakes_, [](double a, double b) { return a * (1 + 1e-9) < b; }) - stakes_.begin());
     finding_.resource = tracker.size() == 0 ? Kind::cpus() : tracker.names()[most_at_stake];
@@ -80,8 +94,14 @@ class FindingBuilder {
     for (const auto& [name, excess] : holders_) {
       finding_.held_by.push_back({name, excess.named(tracker)});
     }
+    std::ranges::sort(finding_.held_by, {}, &Finding::Holder::tenant);
     keep_largest(finding_.held_by, most_holders,
                  [&](const Finding::Holder& holder) { return holder.excess[finding_.resource]; });
+    return finding_.held_by;
+  }
+
+  Finding finish(const ShareTracker& tracker, bool is_imported) {
+    sum_up(tracker);
     for (Finding::Holder& holder : finding_.held_by) {
       name_largest_work(runs_[holder.tenant], finding_.resource, holder);
     }
@@ -254,6 +274,9 @@ class FindingBuilder {
   }
 
   const Episode& episode_;
+  Duration sample_step_;
+  Instant seen_to_;
+  bool is_summed_up_ = false;
   const std::vector<Kind>& needs_;
   Name partition_;
   Finding finding_;
@@ -263,7 +286,7 @@ class FindingBuilder {
   std::array<Totals, cause_count> causes_;
   StretchSums sums_;
   Vector stakes_;
-  std::map<Name, Totals> holders_;
+  absl::flat_hash_map<Name, Totals> holders_;
   std::set<Name> partitions_;  // in which the holders held what was wanted
   bool is_everywhere_ = false;
   std::map<Name, WorkOfHolder> runs_;
@@ -284,35 +307,50 @@ void name_largest_work(const WorkOfHolder& work, const Kind& resource, Finding::
 }
 
 std::vector<Finding> findings_of(Feed& feed, Level by, const std::vector<Episode>& episodes, const Progress& progress,
-                                 const WorkLike& like) {
+                                 const WorkLike& like, Samples samples) {
   std::deque<FindingBuilder> builders;
   std::vector<FindingBuilder*> by_start;
   Period all = Period::nothing();
   for (const Episode& episode : episodes) {
     if (!episode.finding) {
-      by_start.push_back(&builders.emplace_back(episode, like));
+      by_start.push_back(&builders.emplace_back(episode, like, samples));
       all.extend_to(episode.period);
     }
   }
   const auto start_of = [](const FindingBuilder* builder) { return builder->period().from; };
   std::ranges::stable_sort(by_start, {}, start_of);
-  std::vector<FindingBuilder*> open;
-  auto next = by_start.begin();
+  const auto seen_to = std::mem_fn(&FindingBuilder::seen_to);
+  std::vector<FindingBuilder*> due = by_start;  // a heap, with the one that has seen least on top
+  std::erase_if(due, [](const FindingBuilder* builder) { return builder->period().empty(); });
+  std::ranges::make_heap(due, std::greater(), seen_to);
   ShareTracker tracker(by, all, [&](const Period& stretch) {
-    for (; next != by_start.end() && start_of(*next) <= stretch.from; ++next) {
-      open.push_back(*next);
-    }
-    std::erase_if(open, [&](const FindingBuilder* builder) { return builder->period().to <= stretch.from; });
-    if (!open.empty()) {
-      tracker.settle();
-    }
-    std::ranges::for_each(open, [&](FindingBuilder* builder) { builder->see(tracker, feed, stretch); });
-  });
-  const auto on_run = [&](const Feed::Run& run) {
-    for (auto builder = by_start.begin(); builder != by_start.end() && start_of(*builder) < run.period.to; ++builder) {
-      if ((*builder)->period().to > run.period.from) {
-        (*builder)->see_run(by, run);
+    for (bool is_settled = false; !due.empty() && due.front()->seen_to() < stretch.to; is_settled = true) {
+      if (!is_settled) {
+        tracker.settle();
       }
+      std::ranges::pop_heap(due, std::greater(), seen_to);
+      due.back()->see(tracker, feed, stretch.to);
+      if (due.back()->seen_to() == due.back()->period().to) {
+        due.pop_back();
+      } else {
+        std::ranges::push_heap(due, std::greater(), seen_to);
+      }
+    }
+  });
+  std::optional<absl::flat_hash_map<Name, std::vector<FindingBuilder*>>> naming;  // each holder
+  const auto on_run = [&](const Feed::Run& run) {
+    if (feed.tells_of_runs_last && !naming) {
+      naming.emplace();
+      for (FindingBuilder* builder : by_start) {
+        for (const Finding::Holder& holder : builder->sum_up(tracker)) {
+          (*naming)[holder.tenant].push_back(builder);
+        }
+      }
+    }
+    const Name holder(run.tenant.name(by));
+    const std::vector<FindingBuilder*>& told = naming ? (*naming)[holder] : by_start;
+    for (auto builder = told.begin(); builder != told.end() && start_of(*builder) < run.period.to; ++builder) {
+      (*builder)->see_run(holder, run);
     }
   };
   if (!builders.empty()) {

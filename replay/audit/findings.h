@@ -13,9 +13,12 @@ struct WorkLike {
   Name partition;  // empty for any
 };
 
+// At how many evenly spaced instants of an episode, at least, the tenants are looked at.
+enum class Samples : std::int64_t { few = 16, many = 4096, all = INT64_MAX };
+
 // Plays the feed again to learn, for each episode, how much was short, why, and who held it.
 std::vector<Finding> findings_of(Feed& feed, Level by, const std::vector<Episode>& episodes, const Progress& progress,
-                                 const WorkLike& like = {});
+                                 const WorkLike& like = {}, Samples samples = Samples::all);
 
 constexpr std::size_t most_holders = 10;
 

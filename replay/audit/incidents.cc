@@ -62,9 +62,9 @@ std::vector<std::size_t> incidents_of(const std::vector<Finding>& findings) {
   return worst;
 }
 
-// In each incident, those who went short come first. A mere overshoot or hoard comes late, and what is not explained
-// last.
-std::vector<Finding> by_incident(std::vector<Finding> findings) {
+// Numbers their incidents, and returns their order. In each incident, those who went short come first. A mere overshoot
+// or hoard comes late, and what is not explained last.
+std::vector<std::size_t> order_by_incident(std::vector<Finding>& findings) {
   const std::vector<std::size_t> worst = incidents_of(findings);
   std::vector<bool> is_harmful(findings.size());
   for (std::size_t index = 0; index < findings.size(); ++index) {
@@ -78,13 +78,18 @@ std::vector<Finding> by_incident(std::vector<Finding> findings) {
     const Finding& finding = findings[index];
     return std::tuple(!finding.is_explained, !is_harmful[worst[index]], worst[index], !finding.is_suffered(), index);
   });
-  std::vector<Finding> sorted;
   for (std::size_t place = 0; place < order.size(); ++place) {
     const bool is_new = place == 0 || worst[order[place]] != worst[order[place - 1]];
-    findings[order[place]].incident = (place == 0 ? 0 : sorted.back().incident) + (is_new ? 1 : 0);
-    sorted.push_back(std::move(findings[order[place]]));
+    findings[order[place]].incident = (place == 0 ? 0 : findings[order[place - 1]].incident) + (is_new ? 1 : 0);
   }
-  return sorted;
+  return order;
+}
+
+template <class Item>
+std::vector<Item> picked(const std::vector<Item>& items, const std::vector<std::size_t>& indices) {
+  std::vector<Item> some;
+  std::ranges::transform(indices, std::back_inserter(some), [&](std::size_t index) { return items[index]; });
+  return some;
 }
 
 }  // namespace
@@ -92,16 +97,22 @@ std::vector<Finding> by_incident(std::vector<Finding> findings) {
 // Only a finding's causes say whether it is explained, and those cost a pass. So it looks at ever more, until it has
 // enough.
 std::vector<Finding> worst_findings(Feed& feed, const AuditQuery& query, const std::vector<Episode>& episodes,
-                                    const Progress& progress) {
+                                    bool is_exact, const Progress& progress) {
   const std::size_t wanted = std::min(query.most_findings, episodes.size());
   for (std::size_t worst = std::max<std::size_t>(10 * wanted, 500);; worst *= 8) {
+    const std::vector<Episode> chosen = candidates(episodes, std::min(worst, episodes.size()));
     std::vector<Finding> findings =
-        findings_of(feed, query.by, candidates(episodes, std::min(worst, episodes.size())), progress);
+        findings_of(feed, query.by, chosen, progress, {}, is_exact ? Samples::all : Samples::few);
     if (worst >= episodes.size() ||
         std::cmp_greater_equal(std::ranges::count_if(findings, &Finding::is_explained), wanted)) {
-      findings = by_incident(std::move(findings));
-      findings.resize(wanted);
-      return findings;
+      std::vector<std::size_t> order = order_by_incident(findings);
+      order.resize(wanted);
+      if (!is_exact) {
+        std::ranges::sort(order);
+        findings = findings_of(feed, query.by, picked(chosen, order), progress, {}, Samples::many);
+        order = order_by_incident(findings);
+      }
+      return picked(findings, order);
     }
   }
 }

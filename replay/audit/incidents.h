@@ -9,6 +9,6 @@ namespace fairledger::audit {
 
 // The findings of the worst episodes, incident by incident. The episodes come worst first.
 std::vector<Finding> worst_findings(Feed& feed, const AuditQuery& query, const std::vector<Episode>& episodes,
-                                    const Progress& progress);
+                                    bool is_exact, const Progress& progress);
 
 }  // namespace fairledger::audit

@@ -18,6 +18,7 @@ class QueueFeed : public Feed {
     notes = record_.notes;
     demand_known = record_.demand_known;
     is_imported = record_.is_observed;
+    tells_of_runs_last = true;
     if (is_imported) {
       caveats.emplace_back(
           "This is another scheduler's history. Its shares are measured against an ideal weighted fair share at each "

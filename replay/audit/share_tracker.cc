@@ -59,19 +59,45 @@ void ShareTracker::advance(Instant time) {
   if (time <= now_) {
     return;
   }
+  constexpr std::size_t few_tenants = 64;
+  constexpr std::size_t tenants_for_each_stretch = 16;  // so that most tenants do not change within a step
   if (const Period stretch = Period{now_, time}.clipped_to(period_); !stretch.empty()) {
-    std::erase_if(active_, [&](Party* party) {
-      party->is_listed = party->wanting_more > 0;
-      for (std::size_t r = 0; r < size(); ++r) {
-        party->is_listed |= party->use[r] > 0 || party->waiting[r] > 0 || party->barred[r] > 0 || party->offered[r] > 0;
-        party->entitled[r] = 0;
+    work_ += active_.size();
+    const bool is_exact =
+        work_ <= static_cast<std::uint64_t>(exact_work_) || active_.size() <= few_tenants || !single_grants_.empty();
+    if (is_exact && stretches_in_step_ == 0) {
+      watcher_(stretch);
+    } else {
+      step_ = {stretches_in_step_ == 0 ? stretch.from : step_.from, stretch.to};
+      ++stretches_in_step_;
+      in_steps_from_ = std::min(in_steps_from_, step_.from);
+      if (stretches_in_step_ * tenants_for_each_stretch >= active_.size() || time >= period_.to) {
+        end_step();
       }
-      return !party->is_listed;
-    });
-    watcher_(stretch);
+    }
   }
   single_grants_.clear();
   now_ = time;
+}
+
+void ShareTracker::end_step() {
+  if (stretches_in_step_ > 0) {
+    averages_.end_step(step_.length(), [&] { watcher_(step_); });
+    stretches_in_step_ = 0;
+    unlist_idle();
+  }
+}
+
+void ShareTracker::unlist_idle() {
+  std::erase_if(active_, [&](Party* party) {
+    for (std::size_t r = 0; r < size(); ++r) {
+      if (party->use[r] > 0 || party->waiting[r] > 0 || party->barred[r] > 0 || party->offered[r] > 0) {
+        return false;
+      }
+    }
+    party->is_listed = party->wanting_more > 0;
+    return !party->is_listed;
+  });
 }
 
 // One that wants more would take the whole cluster, in the proportions of what it has.
@@ -98,6 +124,9 @@ void ShareTracker::add_leaves(Party& party) {
 }
 
 void ShareTracker::settle() {
+  if (stretches_in_step_ == 0) {
+    unlist_idle();
+  }
   claimants_.clear();
   std::ranges::for_each(active_, [&](Party* party) { add_leaves(*party); });
   for (auto& [role, node] : quotas_) {
@@ -137,6 +166,7 @@ void ShareTracker::weigh(const RoleId& role, Claimant& node) {
 }
 
 void ShareTracker::set_policy(Policy policy) {
+  end_step();
   policy_ = std::move(policy);
   ++policies_set_;
   quotas_.clear();
@@ -149,6 +179,7 @@ void ShareTracker::set_policy(Policy policy) {
 }
 
 void ShareTracker::set_capacity(const Resources& cluster, const Resources& available, std::vector<NodeGroup> groups) {
+  end_step();
   cluster_ = cluster;
   meet(cluster);
   capacity_ = vector_of(available);
@@ -245,6 +276,13 @@ void ShareTracker::list(Party& party) {
   }
 }
 
+void ShareTracker::add(Sums& sums, std::size_t resource, Int128 thousandths) {
+  sums.add(resource, thousandths);
+  if (stretches_in_step_ > 0) {
+    averages_.note(sums, resource, thousandths, step_.length());
+  }
+}
+
 void ShareTracker::change(Party& party, Sums Party::*figure, const Resources& amounts, TaskCount times,
                           const Name& partition) {
   const bool is_shared_out = figure == &Party::use || figure == &Party::waiting;
@@ -252,25 +290,27 @@ void ShareTracker::change(Party& party, Sums Party::*figure, const Resources& am
   for (const auto& [kind, amount] : amounts) {
     const std::size_t r = number_of(kind.plain());
     const Int128 thousandths = Int128{amount.thousandths()} * times;
-    (party.*figure).add(r, thousandths);
+    add(party.*figure, r, thousandths);
     if (work != nullptr) {
-      (figure == &Party::use ? work->running : work->waiting).add(r, thousandths);
+      add(figure == &Party::use ? work->running : work->waiting, r, thousandths);
     } else if (figure == &Party::set_apart) {
-      party.use.add(r, thousandths);
+      add(party.use, r, thousandths);
     }
     if (kind.is_revocable() && figure != &Party::waiting && figure != &Party::barred) {
-      party.revocable.add(r, thousandths);
+      add(party.revocable, r, thousandths);
     }
   }
   list(party);
 }
 
 void ShareTracker::change_wanting_more(Party& party, int change) {
+  end_step();
   party.wanting_more += change;
   list(party);
 }
 
 void ShareTracker::note_single_grant(const Party& party, const Resources& amounts) {
+  end_step();
   const Vector granted = vector_of(amounts);
   const auto before = [&](std::size_t r) { return party.use[r] + party.offered[r]; };
   const auto after = [&](std::size_t r) { return granted[r] + before(r); };

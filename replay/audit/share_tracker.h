@@ -2,7 +2,6 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <cmath>
 #include <deque>
 #include <functional>
 #include <list>
@@ -11,38 +10,11 @@
 
 #include "ledger/history/tenant.h"
 #include "ledger/period.h"
-#include "ledger/usage/resource_time.h"
 #include "replay/audit/ideal/entitlement.h"
+#include "replay/audit/sums.h"
+#include "replay/exactness.h"
 
 namespace fairledger::audit {
-
-// A whole number of thousandths that is held in a double.
-inline Int128 to_count(double thousandths) {
-  return std::abs(thousandths) < 9e18 ? Int128{static_cast<std::int64_t>(thousandths)}
-                                      : static_cast<Int128>(thousandths);
-}
-
-// Running sums of thousandths, by resource. They are kept exactly, so that huge amounts leave no residue when they go.
-class Sums {
- public:
-  void resize(std::size_t resources) {
-    exact_.resize(resources);
-    nearest_.resize(resources);
-  }
-  void add(std::size_t resource, Int128 thousandths) {
-    const Int128 sum = exact_[resource] + thousandths;
-    const auto narrow = static_cast<std::int64_t>(sum);
-    exact_[resource] = sum;
-    nearest_[resource] = narrow == sum ? static_cast<double>(narrow) : static_cast<double>(sum);
-  }
-  Int128 exact(std::size_t resource) const { return exact_[resource]; }
-  double operator[](std::size_t resource) const { return nearest_[resource]; }
-  const Vector& nearest() const { return nearest_; }
-
- private:
-  std::vector<Int128> exact_;
-  Vector nearest_;
-};
 
 // A tenant's work that needs the same resources, in the same partition.
 struct WorkKind {
@@ -95,13 +67,16 @@ struct Party {
 // Who uses, holds and wants what, through time. A feed makes the changes, and a watcher sees the stretches between.
 class ShareTracker {
  public:
-  // The parties' entitlements are worked out only when it asks, by settle().
+  // The parties' entitlements, and which of them are active, are worked out only when it asks, by settle(). Beyond
+  // `exact_work`, it is shown several stretches as one step, with each figure at its average.
   using Watcher = std::function<void(const Period& stretch)>;
 
-  ShareTracker(Level by, const Period& period, Watcher watcher)
-      : by_(by), period_(period), watcher_(std::move(watcher)) {}
+  ShareTracker(Level by, const Period& period, Watcher watcher, ExactWork exact_work = ExactWork::all)
+      : by_(by), period_(period), watcher_(std::move(watcher)), exact_work_(exact_work) {}
 
   void advance(Instant time);
+  // Shows the watcher what it has not seen. That is needed only where time stops before the end of the period.
+  void end_step();
   void set_policy(Policy policy);
   // `available` is without the nodes that are out.
   void set_capacity(const Resources& cluster, const Resources& available, std::vector<NodeGroup> groups = {});
@@ -135,6 +110,8 @@ class ShareTracker {
   const Resources& cluster() const { return cluster_; }
   const Policy& policy() const { return policy_; }
   std::uint64_t policies_set() const { return policies_set_; }
+  // Where the first step of several stretches began, or never.
+  Instant in_steps_from() const { return in_steps_from_; }
 
   // Resources that it has not met are left out.
   Vector vector_of(const Resources& amounts) const;
@@ -164,6 +141,8 @@ class ShareTracker {
   void weigh(Party& party) const;
   void weigh(const RoleId& role, Claimant& node);
   void list(Party& party);
+  void unlist_idle();
+  void add(Sums& sums, std::size_t resource, Int128 thousandths);
   WorkKind& kind_of(Party& party, const Name& partition, const Resources& amounts);
   void place(WorkKind& kind) const;
   void add_leaves(Party& party);
@@ -171,6 +150,12 @@ class ShareTracker {
   Level by_;
   Period period_;
   Watcher watcher_;
+  ExactWork exact_work_;
+  std::uint64_t work_ = 0;
+  Period step_;
+  std::size_t stretches_in_step_ = 0;
+  StepAverages averages_;
+  Instant in_steps_from_ = never;
   Instant now_ = Instant::min();
   Policy policy_;
   std::uint64_t policies_set_ = 0;

@@ -115,30 +115,39 @@ void play_changes(const Demand& demand, const std::vector<Change>& changes,
   }
 }
 
-std::map<Name, ResourceTime> shortfalls(Level by, const Period& period,
-                                        const std::function<void(ShareTracker&)>& play) {
+struct Shortfalls {
+  std::map<Name, ResourceTime> by_name;
+  bool are_exact;
+};
+
+Shortfalls shortfalls(Level by, const Period& period, ExactWork exact_work,
+                      const std::function<void(ShareTracker&)>& play) {
   std::vector<Totals> totals;
-  ShareTracker tracker(by, period, [&](const Period& stretch) {
-    tracker.settle();
-    totals.resize(tracker.parties().size());
-    for (const Party* party : tracker.active()) {
-      for (std::size_t r = 0; r < tracker.size(); ++r) {
-        totals[party->index].add(r, party->exact_shortfall(r), stretch.length());
-      }
-    }
-  });
+  ShareTracker tracker(
+      by, period,
+      [&](const Period& stretch) {
+        tracker.settle();
+        totals.resize(tracker.parties().size());
+        for (const Party* party : tracker.active()) {
+          for (std::size_t r = 0; r < tracker.size(); ++r) {
+            totals[party->index].add(r, party->exact_shortfall(r), stretch.length());
+          }
+        }
+      },
+      exact_work);
   play(tracker);
+  tracker.end_step();
   std::map<Name, ResourceTime> by_name;
   for (std::size_t index = 0; index < totals.size(); ++index) {
     by_name[tracker.parties()[index].name] = totals[index].named(tracker);
   }
-  return by_name;
+  return {std::move(by_name), tracker.in_steps_from() == never};
 }
 
 }  // namespace
 
-void add_shortfall(Outcomes& outcomes, const Demand& demand, const std::vector<JobResult>* results,
-                   const std::vector<TimedEvent>& config_changes, bool by_user) {
+bool add_shortfall(Outcomes& outcomes, const Demand& demand, const std::vector<JobResult>* results,
+                   const std::vector<TimedEvent>& config_changes, bool by_user, ExactWork exact_work) {
   const bool has_site = uses_slurms_scheduler(config_changes) || uses_slurms_scheduler(demand.config_changes);
   const std::vector<Change> changes = has_site ? std::vector<Change>() : changes_of(demand, results);
   const QueueRecord record = has_site ? queue_record_from(demand, results, config_changes) : QueueRecord();
@@ -146,16 +155,19 @@ void add_shortfall(Outcomes& outcomes, const Demand& demand, const std::vector<J
   const auto play = [&](ShareTracker& tracker) {
     return has_site ? QueueDemand(record, tracker).play({}) : play_changes(demand, changes, config_changes, tracker);
   };
-  std::map<Name, ResourceTime> by_name = shortfalls(Level::role, period, play);
+  Shortfalls of_roles = shortfalls(Level::role, period, exact_work, play);
   for (auto& [role, outcome] : outcomes.roles) {
-    outcomes.all.shortfall += outcome.shortfall = by_name[role.name()];
+    outcome.shortfall = of_roles.by_name[role.name()];
+    outcomes.all.shortfall += outcome.shortfall;
   }
-  if (by_user) {
-    by_name = shortfalls(Level::user, period, play);
-    for (auto& [user, outcome] : outcomes.users) {
-      outcome.shortfall = by_name[user.name()];
-    }
+  if (!by_user) {
+    return of_roles.are_exact;
   }
+  Shortfalls of_users = shortfalls(Level::user, period, exact_work, play);
+  for (auto& [user, outcome] : outcomes.users) {
+    outcome.shortfall = of_users.by_name[user.name()];
+  }
+  return of_roles.are_exact && of_users.are_exact;
 }
 
 }  // namespace fairledger::audit

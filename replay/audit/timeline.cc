@@ -182,18 +182,21 @@ void add_timelines(Feed& feed, AuditReport& report, const Progress& progress) {
   recorders.push_back(recorder_of(report));
   std::optional<PolicyDocument> policy;
   std::uint64_t policies_seen = 0;
-  ShareTracker tracker(report.query.by, report.period, [&](const Period& stretch) {
-    tracker.settle();
-    std::ranges::for_each(recorders, [&](Recorder& recorder) { recorder.see(tracker, stretch); });
-    if (policies_seen != tracker.policies_set() || !policy) {
-      policies_seen = tracker.policies_set();
-      const PolicyDocument& now = tracker.policy().document;
-      if (policy && *policy != now && report.policy_changes.size() < most_marks) {
-        report.policy_changes.push_back({stretch.from, policy->patch_to(now).settings()});
-      }
-      policy = now;
-    }
-  });
+  ShareTracker tracker(
+      report.query.by, report.period,
+      [&](const Period& stretch) {
+        tracker.settle();
+        std::ranges::for_each(recorders, [&](Recorder& recorder) { recorder.see(tracker, stretch); });
+        if (policies_seen != tracker.policies_set() || !policy) {
+          policies_seen = tracker.policies_set();
+          const PolicyDocument& now = tracker.policy().document;
+          if (policy && *policy != now && report.policy_changes.size() < most_marks) {
+            report.policy_changes.push_back({stretch.from, policy->patch_to(now).settings()});
+          }
+          policy = now;
+        }
+      },
+      report.query.exact_work);
   feed.play(tracker, {}, progress);
   for (std::size_t index = 0; index < report.findings.size(); ++index) {
     report.findings[index].series = recorders[index].finish(tracker);

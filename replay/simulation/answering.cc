@@ -112,6 +112,17 @@ void Frameworks::launch_as_cut(const Offer& offer) {
   engine_.apply(event);
 }
 
+void Frameworks::launch_directly() {
+  engine_.launch([&](const JobId& id, TaskCount count) {
+    LiveJob& job = *workload_.find(id);
+    TaskId task = workload_.start_group(job, count);
+    if (job.waiting == 0) {
+      dequeue(job);
+    }
+    return task;
+  });
+}
+
 void Frameworks::answer(Recipient& recipient, std::vector<const Offer*> offers) {
   std::erase_if(offers, [&](const Offer* offer) { return taken_.contains(offer->id); });
   const Resources unit = engine_.allocator().policy().unit_of(recipient.subscription->role);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "allocator/queue/direct_launch.h"
 #include "ledger/journaling_allocator.h"
 
 namespace fairledger::model {
@@ -16,6 +17,14 @@ class Engine {
   Cycle cycle() {
     changed_at = never;
     return journal_ == nullptr ? own_.cycle(now) : value_or_throw(journal_->cycle(now));
+  }
+  // A cycle with no journal and no offers, as DirectLaunch makes it.
+  void launch(absl::FunctionRef<TaskId(const JobId&, TaskCount)> start) {
+    changed_at = never;
+    internal::DirectLaunch::cycle(own_, now, [&](const JobId& job, TaskCount count) {
+      changed_at = now;  // as the accept of its offer would have done
+      return start(job, count);
+    });
   }
   const Allocator& allocator() const { return journal_ == nullptr ? own_ : journal_->allocator(); }
 

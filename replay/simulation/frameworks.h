@@ -30,6 +30,8 @@ class Frameworks {
   // A task that was running in the starting state, unless it has gone with its agent.
   void end_ongoing(const AllocatorState::Task& task);
   void answer(const Cycle& cycle);
+  // Instead of a cycle and its answers, where DirectLaunch suits.
+  void launch_directly();
   // Once all that happens at an instant has happened.
   void settle();
 

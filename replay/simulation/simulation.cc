@@ -71,6 +71,7 @@ class Simulator {
         arrivals_(arrivals_of(demand, scenario.nudge)),
         withdrawals_(schedule_of(demand.jobs, std::mem_fn(&WantedJob::withdrawn))),
         ongoing_ends_(schedule_of(start_.ongoing, std::mem_fn(&OngoingTask::end))) {
+    launches_directly_ = journal == nullptr && launches_directly(demand, result_.config_changes);
     if (demand.resumes_at) {
       resume(*demand.resumes_at);
     }
@@ -159,7 +160,11 @@ class Simulator {
   void run_cycle() {
     last_cycle_ = engine_.now;
     idle_cycles_ = frameworks_.workload().next_end() == never ? idle_cycles_ + 1 : 0;
-    frameworks_.answer(engine_.cycle());
+    if (launches_directly_) {
+      frameworks_.launch_directly();
+    } else {
+      frameworks_.answer(engine_.cycle());
+    }
   }
 
   Simulation finish() {
@@ -188,9 +193,42 @@ class Simulator {
   Schedule ongoing_ends_;
   Instant last_cycle_ = earliest_time;
   int idle_cycles_ = 0;
+  bool launches_directly_ = false;
 };
 
 }  // namespace
+
+bool launches_directly(const Demand& demand, const std::vector<TimedEvent>& config_changes) {
+  const auto is_even = [](const WantedJob& job) { return job.runs.size() == 1; };
+  if (demand.jobs.empty() || !std::ranges::all_of(demand.jobs, is_even)) {
+    return false;
+  }
+  const Instant first_job = std::max(demand.jobs.front().arrival, demand.resumes_at.value_or(Instant::min()));
+  const auto is_plain = [](const Event& event) {
+    const auto* const added = std::get_if<AgentAdded>(&event);
+    const auto* const updated = std::get_if<AgentUpdated>(&event);
+    return (added == nullptr || added->resources.is_plain()) &&
+           (updated == nullptr || !updated->resources || updated->resources->is_plain());
+  };
+  PolicyDocument document;
+  Policy policy;
+  Instant now = never;
+  for (const auto& [time, event] : config_changes) {
+    if (time > std::exchange(now, time) && !internal::DirectLaunch::suits(policy)) {
+      return false;
+    }
+    if (const auto* const change = std::get_if<PolicyChanged>(&event)) {
+      document = document.patched(change->patch);
+      const Policy before = std::exchange(policy, Policy::from(document));
+      if (time > first_job && policy.levels != before.levels) {
+        return false;
+      }
+    } else if (is_config_change(event) && (time > first_job || !is_plain(event))) {
+      return false;
+    }
+  }
+  return internal::DirectLaunch::suits(policy);
+}
 
 void gather_warnings(const Allocator& allocator, std::vector<std::string>& warnings) {
   constexpr std::size_t most = 10;

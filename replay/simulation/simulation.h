@@ -26,6 +26,10 @@ struct Simulation {
 Simulation simulate(const Demand& demand, const Scenario& scenario, JournalingAllocator* journal = nullptr,
                     const Progress& progress = {});
 
+// Whether a simulation with no journal starts jobs in one step, without offers. The policy must suit that, the agents
+// and levels must not change once a job has come, and no job's tasks may differ in length.
+bool launches_directly(const Demand& demand, const std::vector<TimedEvent>& config_changes);
+
 // What a report should say of the work that the simulation did not get done. `subject` starts each note.
 std::vector<std::string> unfinished_notes(const Demand& demand, const Simulation& simulation, std::string_view subject);
 

@@ -61,10 +61,24 @@ Duration Workload::nudged(const LiveJob& job, Duration length) const {
   return length + std::chrono::seconds(static_cast<std::int64_t>(random % (2 * most_s + 1)) - most_s);
 }
 
-void Workload::launch(LiveJob& job, TaskCount count, Resources& pool, Accept& accept) {
+TaskId Workload::start_group(LiveJob& job, TaskCount count) {
   if (std::vector<Period>& waits = results_[job.index].later_waits; !waits.empty()) {
     waits.back().to = std::min(waits.back().to, engine_.now);
   }
+  const WantedJob::Run& run = job.wanted->runs.at(job.run);
+  job.groups.push_back({count, engine_.now, run.ends_at_withdrawal});
+  schedule_end(job, engine_.now + nudged(job, run.length));
+  job.taken_of_run += count;
+  if (job.taken_of_run == run.count) {
+    ++job.run;
+    job.taken_of_run = 0;
+  }
+  job.waiting -= count;
+  job.running += count;
+  return task_id(job, job.groups.size() - 1);
+}
+
+void Workload::launch(LiveJob& job, TaskCount count, Resources& pool, Accept& accept) {
   while (count > 0) {
     const WantedJob::Run& run = job.wanted->runs.at(job.run);
     Resources of_one = pool.pick(job.shape);
@@ -76,16 +90,7 @@ void Workload::launch(LiveJob& job, TaskCount count, Resources& pool, Accept& ac
       }
     }
     pool -= of_one * alike;
-    accept.tasks.push_back({task_id(job, job.groups.size()), std::move(of_one), job.id(), {}, alike});
-    job.groups.push_back({alike, engine_.now, run.ends_at_withdrawal});
-    schedule_end(job, engine_.now + nudged(job, run.length));
-    job.taken_of_run += alike;
-    if (job.taken_of_run == run.count) {
-      ++job.run;
-      job.taken_of_run = 0;
-    }
-    job.waiting -= alike;
-    job.running += alike;
+    accept.tasks.push_back({start_group(job, alike), std::move(of_one), job.id(), {}, alike});
     count -= alike;
   }
 }

@@ -59,6 +59,8 @@ class Workload {
 
   // Adds `count` of the job's tasks to `accept`, and takes their resources out of `pool`, reserved kinds first.
   void launch(LiveJob& job, TaskCount count, Resources& pool, Accept& accept);
+  // Starts `count` of its tasks, which are all of one run, as one group. Returns the group's id.
+  TaskId start_group(LiveJob& job, TaskCount count);
   void withdraw(LiveJob& job);
   // The allocator has ended its tasks. If it is to be submitted again, it begins afresh.
   void preempt(LiveJob& job, std::optional<Instant> resubmit_at);

@@ -92,6 +92,8 @@ class RuleChecker {
 
  private:
   using Branch = Branches::Branch;
+  // How many waiting jobs need each shape and number of tasks at once.
+  using Needs = std::map<std::pair<Resources, TaskCount>, std::int64_t>;
 
   void count(const Tenant& tenant, const Resources& amounts, int sign) {
     branches_.add(tenant, state_.policy, &Branch::least, amounts, sign);
@@ -227,17 +229,12 @@ class RuleChecker {
     }
     const Branches::Path winner = branches_.path_of(state_.holdings().tenant_of(offer), state_.policy);
     const Resources earlier = granted_before_last_chunk(offer);
-    const auto check_rival = [&](const Tenant& rival) {
+    const auto has_lower_share = [&](const Tenant& rival) {
       const Branches::Path& path = branches_.path_of(rival, state_.policy);
       const auto [mine, theirs] = std::ranges::mismatch(winner, path);
       const bool may_have_its_share = rules.chunk.mode == Chunk::Mode::fair_share && !path.back()->most.empty();
-      if (mine == winner.end() || theirs == path.end() || may_have_its_share ||
-          share_of((*theirs)->most, **theirs) * (1 + 1e-9) >= share_of((*mine)->least + earlier, **mine)) {
-        return false;
-      }
-      breach(fmt::format("{} passes over framework {} in role {}, whose share is lower", describe(offer),
-                         quote(rival.framework), quote(rival.role)));
-      return true;
+      return mine != winner.end() && theirs != path.end() && !may_have_its_share &&
+             share_of((*theirs)->most, **theirs) * (1 + 1e-9) < share_of((*mine)->least + earlier, **mine);
     };
     const bool compete = !state_.policy.has_level(Level::framework);
     const auto is_bound = [&](const RolePolicy& role) {
@@ -247,7 +244,9 @@ class RuleChecker {
     for (const Recount::FrameworkRole& framework_role : state_.wanting_offers) {
       if (any_above(framework_role.second, is_bound) || state_.is_filtered(framework_role, offer.agent, now_)) {
         has_all_rivals &= framework_role == Recount::FrameworkRole(offer.frameworks.front(), offer.role);
-      } else if (std::ranges::any_of(takers(framework_role, offer), check_rival)) {
+      } else if (has_taker(framework_role, offer, has_lower_share)) {
+        breach(fmt::format("{} passes over framework {} in role {}, whose share is lower", describe(offer),
+                           quote(framework_role.first), quote(framework_role.second)));
         break;
       }
     }
@@ -256,32 +255,52 @@ class RuleChecker {
     ++count;
   }
 
-  // The tenants of this framework and role that would have taken the offer.
-  std::set<Tenant> takers(const Recount::FrameworkRole& framework_role, const Offer& offer) const {
-    const bool task_mode = state_.policy.offers.chunk.mode == Chunk::Mode::task;
-    std::set<Tenant> tenants;
-    if (!task_mode) {
-      tenants.insert(
-          {state_.frameworks.at(framework_role.first).own_user(), framework_role.second, framework_role.first});
+  // Whether a tenant of this framework and role that `is_meant` would have taken the offer.
+  bool has_taker(const Recount::FrameworkRole& framework_role, const Offer& offer, const auto& is_meant) {
+    const auto& [framework, role] = framework_role;
+    const std::map<Tenant, Needs>& waiting = needs_[framework_role];
+    if (state_.policy.offers.chunk.mode != Chunk::Mode::task) {
+      return is_meant(Tenant{state_.frameworks.at(framework).own_user(), role, framework}) ||
+             std::ranges::any_of(waiting, [&](const auto& entry) { return is_meant(entry.first); });
     }
+    const Resources offered = offer.resources.plain_part();
+    const auto fits = [&](const auto& need) { return offered.count_of(need.first.first) >= need.first.second; };
+    const auto would_take = [&](const auto& entry) {
+      return is_meant(entry.first) && std::ranges::any_of(entry.second, fits);
+    };
     const auto is_to_it = [&](const auto& entry) { return entry.second.framework == framework_role.first; };
-    for (const auto& [serial, job] : state_.subscriptions.at(framework_role).jobs) {
-      if (!task_mode || offer.resources.plain_part().count_of(job.shape) >= job.next_tasks()) {
-        tenants.insert(job.tenant);
-      }
-    }
-    // In task mode its jobs may be on offer already.
-    return task_mode && !tenants.empty() && std::ranges::any_of(state_.holdings().offers(), is_to_it)
-               ? std::set<Tenant>()
-               : tenants;
+    // Its jobs may be on offer already.
+    return std::ranges::any_of(waiting, would_take) && std::ranges::none_of(state_.holdings().offers(), is_to_it);
   }
 
-  Recount state_{
-      {.changed = [this](const Tenant& tenant, Recount::Holding /*holding*/, const Resources& amounts, int sign) {
-        if (!is_in_cycle_) {
-          count(tenant, amounts, sign);
-        }
-      }}};
+  void count_need(const Recount::Job& job, TaskCount waiting, int change) {
+    std::map<Tenant, Needs>& tenants = needs_[{job.tenant.framework, job.tenant.role}];
+    Needs& needs = tenants[job.tenant];
+    const auto need = needs.try_emplace({job.shape, job.gang ? waiting : 1}).first;
+    need->second += change;
+    if (need->second == 0) {
+      needs.erase(need);
+    }
+    if (needs.empty()) {
+      tenants.erase(job.tenant);
+    }
+  }
+
+  void note_waiting(const Recount::Job& job, TaskCount change) {
+    count_need(job, job.waiting, change > 0 ? +1 : -1);
+    if (change <= 0 && job.waiting + change > 0) {
+      count_need(job, job.waiting + change, +1);
+    }
+  }
+
+  Recount state_{{.changed =
+                      [this](const Tenant& tenant, Recount::Holding /*holding*/, const Resources& amounts, int sign) {
+                        if (!is_in_cycle_) {
+                          count(tenant, amounts, sign);
+                        }
+                      },
+                  .waiting_changed = std::bind_front(&RuleChecker::note_waiting, this)}};
+  std::map<Recount::FrameworkRole, std::map<Tenant, Needs>> needs_;
   SlurmChecks slurm_;
   Branches branches_;
   Instant now_;

@@ -22,6 +22,7 @@ struct Runs {
   std::array<Simulation, 2> plain;
   std::vector<Outcomes> outcomes;
   Outcomes recorded;
+  std::array<bool, 3> has_exact_shortfall{};  // on each side, and in the record
 };
 
 Runs run_both_sides(const Demand& demand, const ReplayQuery& query, JournalingAllocator* saved,
@@ -46,12 +47,14 @@ Runs run_both_sides(const Demand& demand, const ReplayQuery& query, JournalingAl
               [&](std::size_t index, const Progress& report) {
                 if (index == runs.outcomes.size()) {
                   runs.recorded = recorded_outcomes(demand);
-                  audit::add_shortfall(runs.recorded, demand, nullptr, demand.config_changes, /*by_user=*/true);
+                  runs.has_exact_shortfall.back() = audit::add_shortfall(
+                      runs.recorded, demand, nullptr, demand.config_changes, /*by_user=*/true, query.exact_work);
                 } else if (index < 2) {
                   const Simulation& simulation = runs.plain.at(index);
                   tally(index, simulation);
-                  audit::add_shortfall(runs.outcomes[index], demand, &simulation.results, simulation.config_changes,
-                                       /*by_user=*/true);
+                  runs.has_exact_shortfall.at(index) =
+                      audit::add_shortfall(runs.outcomes[index], demand, &simulation.results, simulation.config_changes,
+                                           /*by_user=*/true, query.exact_work);
                 } else {
                   tally(index, run(index, report));
                 }
@@ -200,6 +203,12 @@ void add_notes(const Demand& demand, const Runs& runs, ReplayReport& report) {
         unfinished_notes(demand, runs.plain[1], "Jobs in the candidate"), idle_notes(runs.plain[0], " in the baseline"),
         idle_notes(runs.plain[1], " in the candidate")}) {
     report.notes.insert(report.notes.end(), notes.begin(), notes.end());
+  }
+  report.is_exact = std::ranges::count(runs.has_exact_shortfall, false) == 0;
+  if (!report.is_exact) {
+    report.notes.emplace_back(
+        "This history is large, so its shortfalls are worked out in steps of several events, to within about 1%; "
+        "--exact takes every event. All other figures are exact.");
   }
   report.warnings = runs.plain[1].warnings;
   for (const auto& [rule, jobs] : runs.plain[1].refused) {

@@ -1,6 +1,6 @@
 """Measures speed and memory, and prints the tables of docs/performance.md.
 
-usage: measure.py BUILD_FOLDER [cycles] [logs] [growth] [import] [sacct] [nightly] [slurm] [daemon]
+usage: measure.py BUILD_FOLDER [cycles] [logs] [growth] [scale] [year] [import] [sacct] [nightly] [slurm] [daemon]
 
 `logs` needs two logs of the Parallel Workloads Archive, in the folder that SWF_LOGS names.
 """
@@ -16,9 +16,11 @@ from daemon_load import daemon
 from fidelity import slurm
 from gauges import SACCT_HEADER, bytes_in, calibration, command_row, measured, row, sacct_rows, table, write_jobs
 from growth import growth
+from scale import scale, year
 
 # Others' figures, each with the CPU-seconds that calibration() took on the machine that gave them.
 MESOS_LOOP_S, ACCASIM_LOOP_S, ACCASIM_S = 1.89, 2.88, 12.4
+CURIE_SPAN_S = 620 * 86400
 CYCLES = [  # benchmark, what it is, Mesos's seconds and MB
     ("idle/1000", "1,000 agents, 50 roles, 200 frameworks", 0.029, 50),
     ("idle/10000", "10,000 agents, 200 roles, 1,000 frameworks", 0.44, 1230),
@@ -65,6 +67,10 @@ def logs(build, folder, loop_s):
     command_row("Curie: `import`", program, "import", curie, "--ledger", folder / "curie")
     for command in ["audit", "replay"]:
         command_row(f"Curie, imported: `{command}`", program, command, "--ledger", folder / "curie")
+    as_slurm = "--set queue.scheduler=slurm --set slurm.PriorityType=priority/multifactor --set slurm.PriorityWeightFairshare=10000"
+    slurm_s = command_row("Curie, imported: `replay` under Slurm's fair share and backfill", program, "replay", *as_slurm.split(),
+                          "--ledger", folder / "curie")
+    print(f"\nUnder Slurm's policy, Curie runs {CURIE_SPAN_S / slurm_s:,.0f} times faster than it did.")
     print(f"\nEach policy takes {each_s:.2f} s: {ACCASIM_S * loop_s / ACCASIM_LOOP_S / each_s:.0f} times AccaSim's rate.")
 
 
@@ -118,7 +124,8 @@ def nightly(build, folder, _loop_s):
 
 
 def main(build, *names):
-    parts = {"cycles": cycles, "logs": logs, "growth": growth, "import": import_, "sacct": sacct, "nightly": nightly, "slurm": slurm, "daemon": daemon}
+    parts = {"cycles": cycles, "logs": logs, "growth": growth, "scale": scale, "year": year,
+             "import": import_, "sacct": sacct, "nightly": nightly, "slurm": slurm, "daemon": daemon}
     if not set(names) <= parts.keys():
         return __doc__
     loop_s = calibration()

@@ -203,6 +203,7 @@ void show_json(const View& view, const AuditReport& report) {
   result.key("from").text(view.zone.rfc3339(report.period.from));
   result.key("to").text(view.zone.rfc3339(report.period.to));
   result.key("demand_known").flag(report.demand_known);
+  result.key("exact").flag(report.is_exact);
   JsonWriter& json = result.key("rows").begin_array();
   for (const AuditReport::Row& row : report.rows) {
     result.item().begin_object().key(to_text(by)).text(row.tenant.text());

@@ -235,6 +235,7 @@ void show_json(const View& view, const ReplayReport& report) {
     write_noise(result.key("noise"), *report.all.noise);
   }
   result.key("jobs_changed").number(report.jobs_changed);
+  result.key("exact").flag(report.is_exact);
   for (const auto& [key, list, parties] : groupings_of(report)) {
     write_parties(result, list, key, parties);
   }
