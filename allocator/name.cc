@@ -19,6 +19,10 @@ void Name::store_long(std::string_view text) {
   words_ = {std::bit_cast<std::uint64_t>(copy), text.size() | long_mark};
 }
 
+void Name::copy_long() { store_long(text()); }
+
+std::strong_ordering Name::compare_texts(const Name& a, const Name& b) { return a.text() <=> b.text(); }
+
 void check_name(std::string_view what, std::string_view text) {
   if (text.empty()) {
     refuse("{} is empty", what);

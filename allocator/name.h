@@ -27,9 +27,10 @@ class Name {
     name.words_[1] = std::uint64_t{size - 1} << size_shift;
     return name;
   }
-  Name(const Name& other) : words_(other.words_) {
-    if (other.is_long()) [[unlikely]] {
-      store_long(other.text());
+  // These are inlined by force, since in a large unit the compiler gives up on them.
+  [[gnu::always_inline]] Name(const Name& other) : words_(other.words_) {
+    if (is_long()) [[unlikely]] {
+      copy_long();
     }
   }
   Name(Name&& other) noexcept : words_(std::exchange(other.words_, {})) {}
@@ -37,7 +38,7 @@ class Name {
     std::swap(words_, other.words_);
     return *this;
   }
-  ~Name() {
+  [[gnu::always_inline]] ~Name() {
     if (is_long()) [[unlikely]] {
       delete[] long_text();
     }
@@ -53,12 +54,12 @@ class Name {
     return {reinterpret_cast<const char*>(words_.data()), words_[1] >> size_shift};
   }
 
-  friend bool operator==(const Name& a, const Name& b) {
-    return a.words_[1] == b.words_[1] && (a.words_[0] == b.words_[0] || (a.is_long() && a.text() == b.text()));
+  [[gnu::always_inline]] friend bool operator==(const Name& a, const Name& b) {
+    return a.words_[1] == b.words_[1] && (a.words_[0] == b.words_[0] || (a.is_long() && compare_texts(a, b) == 0));
   }
-  friend std::strong_ordering operator<=>(const Name& a, const Name& b) {
+  [[gnu::always_inline]] friend std::strong_ordering operator<=>(const Name& a, const Name& b) {
     if (a.is_long() || b.is_long()) [[unlikely]] {
-      return a.text() <=> b.text();
+      return compare_texts(a, b);
     }
     const std::size_t word = a.words_[0] == b.words_[0] ? 1 : 0;
     return __builtin_bswap64(a.words_[word]) <=> __builtin_bswap64(b.words_[word]);
@@ -77,6 +78,8 @@ class Name {
   bool is_long() const { return (words_[1] & long_mark) != 0; }
   const char* long_text() const { return std::bit_cast<const char*>(words_[0]); }
   void store_long(std::string_view text);
+  void copy_long();
+  static std::strong_ordering compare_texts(const Name& a, const Name& b);
 
   std::array<std::uint64_t, 2> words_{};
 };

@@ -91,6 +91,7 @@ Agent& Cluster::add(const AgentId& id, const Resources& total, bool draining) {
 void Cluster::reshape(Agent& agent, const Resources& total, bool draining) {
   expect(!joins_, "agents that are joined do not change");
   check_growth(agent.size, total);
+  agent.refusing_all.clear();
   tallied_shape_ = {};
   const auto count = [&](int change) {
     shapes_[agent.total] += agent.draining || agent.total.empty() ? 0 : change;

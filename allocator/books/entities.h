@@ -2,6 +2,7 @@
 
 #include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <map>
 #include <memory>
@@ -112,6 +113,9 @@ struct Agent {
   // own.
   std::size_t width = 1;
   Agent* run_first = nullptr;  // if it is the last of those: the one that stands for them
+
+  // Some of those whose filter covers all of it. After many declines, this spares most lookups of filters.
+  absl::flat_hash_set<const Recipient*> refusing_all;
 
   absl::InlinedVector<OpenOffer*, 2> offers;  // oldest first
   IndexedList<Task, &Task::place_on_agent> tasks;

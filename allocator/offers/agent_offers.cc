@@ -151,7 +151,7 @@ class AgentOffers {
   bool grant_to(Recipient& recipient, Agent& agent, const Allowance& allowance, OpenOffer* draft) {
     // Mesos tests each grant against the filters. Further chunks need no test, since they only enlarge an offer.
     const bool tested = whole_agents_ || draft == nullptr;
-    if (tested && Filters::cover(recipient, agent, agent.free)) {
+    if (tested && (agent.refusing_all.contains(&recipient) || Filters::cover(recipient, agent, agent.free))) {
       return pass_over(recipient, agent, Verdict::filter, agent.free);
     }
     Grant grant{agent.free.usable_by(recipient.role, recipient.framework->declared.revocable)};

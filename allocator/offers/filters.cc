@@ -15,6 +15,9 @@ void Filters::add(Recipient& recipient, Agent& agent, Resources refused, Instant
   }
   const auto superseded = std::ranges::remove_if(filters, is_superseded);
   filters.erase(superseded.begin(), superseded.end());
+  if (refused.covers(agent.total)) {
+    agent.refusing_all.insert(&recipient);
+  }
   filters.push_back({std::move(refused), expires, ++last_serial_});
   by_expiry_.emplace_hint(by_expiry_.end(), std::pair(expires, last_serial_), std::pair(&recipient, &agent));
 }
@@ -24,6 +27,7 @@ void Filters::expire(Instant now) {
     const auto [key, owner] = *by_expiry_.begin();
     const auto [recipient, agent] = owner;
     by_expiry_.erase(by_expiry_.begin());
+    agent->refusing_all.erase(recipient);
     auto& filters = recipient->filters.at(agent);
     filters.erase(std::ranges::find(filters, key.second, &Filter::serial));
     if (filters.empty()) {
@@ -38,6 +42,7 @@ void Filters::drop(Recipient& recipient) {
     for (const Filter& filter : filters) {
       by_expiry_.erase({filter.expires, filter.serial});
     }
+    agent->refusing_all.erase(&recipient);
     cluster_.wake(*agent);
   }
   recipient.filters.clear();
@@ -45,6 +50,7 @@ void Filters::drop(Recipient& recipient) {
 
 void Filters::drop(Recipient& recipient, Agent& agent) {
   if (const auto dropped = recipient.filters.extract(&agent)) {
+    agent.refusing_all.erase(&recipient);
     for (const Filter& filter : dropped.mapped()) {
       by_expiry_.erase({filter.expires, filter.serial});
     }

@@ -190,8 +190,8 @@ AuditReport report_audit(const Journal& journal, const AuditQuery& asked, const 
   if (!report.is_exact) {
     report.notes.push_back(fmt::format(
         "This history is large, so from {} on its shares are worked out in steps of several events, and the figures of "
-        "findings from samples. What was used is exact, and the other totals are within about 1%; --exact takes every "
-        "event.",
+        "findings from samples. What was used is exact, and the rest is within about 1% of each tenant's entitlement; "
+        "--exact takes every event.",
         query.zone.rfc3339(tracker.in_steps_from())));
   }
   report.findings = audit::worst_findings(*feed, query, episodes, report.is_exact, pass_of(progress, query, 1));

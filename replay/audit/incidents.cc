@@ -95,7 +95,7 @@ std::vector<Item> picked(const std::vector<Item>& items, const std::vector<std::
 }  // namespace
 
 // Only a finding's causes say whether it is explained, and those cost a pass. So it looks at ever more, until it has
-// enough.
+// enough. In a history that is too large to be exact, it looks once, and then more closely at those that it keeps.
 std::vector<Finding> worst_findings(Feed& feed, const AuditQuery& query, const std::vector<Episode>& episodes,
                                     bool is_exact, const Progress& progress) {
   const std::size_t wanted = std::min(query.most_findings, episodes.size());
@@ -103,7 +103,7 @@ std::vector<Finding> worst_findings(Feed& feed, const AuditQuery& query, const s
     const std::vector<Episode> chosen = candidates(episodes, std::min(worst, episodes.size()));
     std::vector<Finding> findings =
         findings_of(feed, query.by, chosen, progress, {}, is_exact ? Samples::all : Samples::few);
-    if (worst >= episodes.size() ||
+    if (worst >= episodes.size() || !is_exact ||
         std::cmp_greater_equal(std::ranges::count_if(findings, &Finding::is_explained), wanted)) {
       std::vector<std::size_t> order = order_by_incident(findings);
       order.resize(wanted);

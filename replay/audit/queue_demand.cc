@@ -25,7 +25,17 @@ void QueueDemand::play(const Progress& progress) {
                .waits = [this](const LikeJobs& likes, JobIndex /*job*/, int sign) { note_waiting(likes, sign); },
                .runs = std::bind_front(&QueueDemand::note_run, this),
                .reconfigured = std::bind_front(&QueueDemand::take_config, this)},
-              tracker_.period().to, progress);
+              std::min(tracker_.period().to, queue_.record().period.to), progress);
+}
+
+void QueueDemand::withdraw() {
+  std::ranges::for_each(queue_.nodes().runs(), [&](const auto& entry) { note_run(entry.second, -1); });
+  for (const auto& [oldest, likes] : queue_.waiting()) {
+    const Counts& counts = counts_.at(likes);
+    Party& party = tracker_.party(likes->sample->tenant());
+    tracker_.change(party, &Party::waiting, likes->sample->asked, -counts.wanting, likes->partition);
+    tracker_.change(party, &Party::barred, likes->sample->asked, -counts.barred);
+  }
 }
 
 void QueueDemand::take_config() {

@@ -10,7 +10,10 @@ class QueueDemand {
  public:
   QueueDemand(const QueueRecord& record, ShareTracker& tracker);
 
+  // To the end of the record's period, or of the tracker's if that is sooner.
   void play(const Progress& progress);
+  // Takes all that it has told the tracker of back, so that another record can go on from here.
+  void withdraw();
 
   RecordedQueue& queue() { return queue_; }
   // How many of them are demand now.

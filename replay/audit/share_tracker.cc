@@ -123,9 +123,50 @@ void ShareTracker::add_leaves(Party& party) {
   }
 }
 
+// A short cut for the commonest large history: one resource, and tenants that stand side by side, each with one kind
+// of work. Returns whether it applies.
+bool ShareTracker::fill_evenly() {
+  if (size() != 1 || has_nested_roles_ || !quotas_.empty() || !groups_.empty()) {
+    return false;
+  }
+  wishes_.clear();
+  double weights = 0;
+  for (Party* party : active_) {
+    if (party->kinds.size() != 1 || party->wanting_more > 0) {
+      return false;
+    }
+    WorkKind& kind = party->kinds.front();
+    kind.leaf.running[0] = kind.running[0];
+    kind.is_active = kind.running[0] + kind.waiting[0] > 0;
+    const Claimant& weighed = by_ == Level::role ? *party->claimant.parent : party->claimant;
+    weights += wishes_.emplace_back(Wish{kind.running[0] + kind.waiting[0], weighed.weight, party}).weight;
+  }
+  double left = bounds_[0];
+  const auto grant = [](const Wish& wish, double amount) {
+    wish.party->kinds.front().leaf.entitled[0] = amount;
+    wish.party->entitled[0] = std::floor(amount + 0.5) + wish.party->set_apart[0];
+  };
+  for (std::size_t met = 1; met > 0;) {
+    met = std::erase_if(wishes_, [&](const Wish& wish) {
+      const bool is_met = wish.demand * weights <= left * wish.weight;
+      if (is_met) {
+        grant(wish, wish.demand);
+        left -= wish.demand;
+        weights -= wish.weight;
+      }
+      return is_met;
+    });
+  }
+  std::ranges::for_each(wishes_, [&](const Wish& wish) { grant(wish, left * (wish.weight / weights)); });
+  return true;
+}
+
 void ShareTracker::settle() {
   if (stretches_in_step_ == 0) {
     unlist_idle();
+  }
+  if (fill_evenly()) {
+    return;
   }
   claimants_.clear();
   std::ranges::for_each(active_, [&](Party* party) { add_leaves(*party); });
@@ -246,6 +287,7 @@ Claimant& ShareTracker::node_of(const RoleId& role) {
   if (is_new) {
     if (const RoleId parent = parent_of(role); !parent.empty()) {
       node_of(parent);
+      has_nested_roles_ = true;
     }
     weigh(role, place->second);
   }

@@ -146,6 +146,7 @@ class ShareTracker {
   WorkKind& kind_of(Party& party, const Name& partition, const Resources& amounts);
   void place(WorkKind& kind) const;
   void add_leaves(Party& party);
+  bool fill_evenly();
 
   Level by_;
   Period period_;
@@ -173,6 +174,13 @@ class ShareTracker {
   std::vector<std::pair<RoleId, const Claimant*>> quotas_;
   std::vector<SingleGrant> single_grants_;
   std::vector<Claimant*> claimants_;
+  struct Wish {
+    double demand;
+    double weight;
+    Party* party;
+  };
+  std::vector<Wish> wishes_;
+  bool has_nested_roles_ = false;
   Divider divider_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "replay/audit/feed.h"
 #include "replay/audit/queue_demand.h"
+#include "replay/demand/sort_by_time.h"
 #include "replay/whatif/setting_notes.h"
 
 namespace fairledger::audit {
@@ -49,7 +50,7 @@ std::vector<Change> changes_of(const Demand& demand, const std::vector<JobResult
   return changes;
 }
 
-void add_recorded_job(const WantedJob& job, const JobResult& result, std::vector<RecordedJob>& jobs) {
+void add_recorded_job(const WantedJob& job, const JobResult& result, std::deque<RecordedJob>& jobs) {
   RecordedJob part{.declared = job.declared, .submit = job.arrival, .wait = {job.arrival}};
   part.declared.user = job.user;
   const auto add = [&](Period run, TaskCount tasks) {
@@ -76,14 +77,12 @@ void add_recorded_job(const WantedJob& job, const JobResult& result, std::vector
   }
 }
 
-// Under Slurm's scheduler, what is demand depends on partitions, limits and outages.
-QueueRecord queue_record_from(const Demand& demand, const std::vector<JobResult>* results,
-                              const std::vector<TimedEvent>& config_changes) {
-  QueueRecord record{.period = Period::nothing(), .config_changes = config_changes};
-  for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
-    add_recorded_job(demand.jobs[index], results == nullptr ? demand.jobs[index].recorded : (*results)[index],
-                     record.jobs);
-  }
+// Under Slurm's scheduler, what is demand depends on partitions, limits and outages. To bound the memory, the queue is
+// played a batch of arrivals at a time.
+void play_queue(const Demand& demand, const std::vector<JobResult>* results,
+                const std::vector<TimedEvent>& config_changes, ShareTracker& tracker) {
+  constexpr std::size_t batch = 100'000;
+  QueueRecord record{.config_changes = config_changes};
   for (const auto& [task, job, end] : demand.ongoing) {
     RecordedJob& run = record.jobs.emplace_back(RecordedJob{.declared = job.value_or(JobSubmitted{.role = task.role}),
                                                             .given = task.total(),
@@ -91,12 +90,27 @@ QueueRecord queue_record_from(const Demand& demand, const std::vector<JobResult>
                                                             .run = {task.started, end}});
     run.declared.user = task.group.user;
   }
-  std::ranges::stable_sort(record.jobs, {}, [](const RecordedJob& job) { return job.wait.from; });
-  for (const RecordedJob& job : record.jobs) {
-    record.period.extend_to(Period{job.wait.from, job.run.to == never ? job.wait.from : job.run.to});
+  Period span = Period::nothing();
+  std::optional<Instant> from = demand.resumes_at;
+  for (std::size_t next = 0; next < demand.jobs.size();) {
+    for (const std::size_t last = std::min(next + std::max(batch, record.jobs.size()), demand.jobs.size()); next < last;
+         ++next) {
+      add_recorded_job(demand.jobs[next], results == nullptr ? demand.jobs[next].recorded : (*results)[next],
+                       record.jobs);
+    }
+    sort_by_time(record.jobs, [](const RecordedJob& job) { return job.wait.from; });
+    for (const RecordedJob& job : record.jobs) {
+      span.extend_to(Period{job.wait.from, job.run.to == never ? job.wait.from : job.run.to});
+    }
+    record.period = {from.value_or(span.from), next < demand.jobs.size() ? demand.jobs[next].arrival : span.to};
+    if (!record.period.empty()) {
+      QueueDemand queue(record, tracker);
+      queue.play({});
+      queue.withdraw();
+      from = record.period.to;
+      std::erase_if(record.jobs, [&](const RecordedJob& job) { return job.run.to <= record.period.to; });
+    }
   }
-  record.period.from = demand.resumes_at.value_or(record.period.from);
-  return record;
 }
 
 void play_changes(const Demand& demand, const std::vector<Change>& changes,
@@ -150,10 +164,10 @@ bool add_shortfall(Outcomes& outcomes, const Demand& demand, const std::vector<J
                    const std::vector<TimedEvent>& config_changes, bool by_user, ExactWork exact_work) {
   const bool has_site = uses_slurms_scheduler(config_changes) || uses_slurms_scheduler(demand.config_changes);
   const std::vector<Change> changes = has_site ? std::vector<Change>() : changes_of(demand, results);
-  const QueueRecord record = has_site ? queue_record_from(demand, results, config_changes) : QueueRecord();
-  const Period period = has_site ? record.period : Period{demand.resumes_at.value_or(Instant::min())};
+  const Period period{demand.resumes_at.value_or(Instant::min())};
   const auto play = [&](ShareTracker& tracker) {
-    return has_site ? QueueDemand(record, tracker).play({}) : play_changes(demand, changes, config_changes, tracker);
+    return has_site ? play_queue(demand, results, config_changes, tracker)
+                    : play_changes(demand, changes, config_changes, tracker);
   };
   Shortfalls of_roles = shortfalls(Level::role, period, exact_work, play);
   for (auto& [role, outcome] : outcomes.roles) {

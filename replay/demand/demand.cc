@@ -7,6 +7,7 @@
 #include "ledger/history/provenance.h"
 #include "ledger/proof/reexecution.h"
 #include "replay/demand/observed_demand.h"
+#include "replay/demand/sort_by_time.h"
 
 namespace fairledger {
 
@@ -31,9 +32,7 @@ bool add_assumed_run(WantedJob& job, TaskCount count, Instant record_end, Durati
 }
 
 void settle_jobs(Demand& demand, std::uint64_t guesses) {
-  if (!std::ranges::is_sorted(demand.jobs, {}, &WantedJob::arrival)) {
-    std::ranges::stable_sort(demand.jobs, {}, &WantedJob::arrival);
-  }
+  sort_by_time(demand.jobs, &WantedJob::arrival);
   absl::flat_hash_set<JobId> ids;
   for (const OngoingTask& ongoing : demand.ongoing) {
     ids.insert(ongoing.task.group.job);

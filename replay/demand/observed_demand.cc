@@ -10,6 +10,7 @@
 #include "replay/demand/missing.h"
 #include "replay/demand/outages.h"
 #include "replay/demand/shared_details.h"
+#include "replay/demand/sort_by_time.h"
 
 namespace fairledger {
 namespace {
@@ -160,7 +161,7 @@ class ObservedCollector {
     if (preempted_.empty()) {
       return;
     }
-    std::ranges::stable_sort(demand_.jobs, {}, &WantedJob::arrival);
+    sort_by_time(demand_.jobs, &WantedJob::arrival);
     std::vector<WantedJob> jobs;
     std::map<JobId, std::size_t> interrupted;
     for (WantedJob& job : demand_.jobs) {

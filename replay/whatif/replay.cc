@@ -207,8 +207,8 @@ void add_notes(const Demand& demand, const Runs& runs, ReplayReport& report) {
   report.is_exact = std::ranges::count(runs.has_exact_shortfall, false) == 0;
   if (!report.is_exact) {
     report.notes.emplace_back(
-        "This history is large, so its shortfalls are worked out in steps of several events, to within about 1%; "
-        "--exact takes every event. All other figures are exact.");
+        "This history is large, so its shortfalls are worked out in steps of several events, to within about 1% of "
+        "each tenant's entitlement; --exact takes every event. All other figures are exact.");
   }
   report.warnings = runs.plain[1].warnings;
   for (const auto& [rule, jobs] : runs.plain[1].refused) {

@@ -10,6 +10,7 @@ import re
 import statistics
 import sys
 import tempfile
+from datetime import datetime
 from pathlib import Path
 
 from daemon_load import daemon
@@ -20,7 +21,6 @@ from scale import scale, year
 
 # Others' figures, each with the CPU-seconds that calibration() took on the machine that gave them.
 MESOS_LOOP_S, ACCASIM_LOOP_S, ACCASIM_S = 1.89, 2.88, 12.4
-CURIE_SPAN_S = 620 * 86400
 CYCLES = [  # benchmark, what it is, Mesos's seconds and MB
     ("idle/1000", "1,000 agents, 50 roles, 200 frameworks", 0.029, 50),
     ("idle/10000", "10,000 agents, 200 roles, 1,000 frameworks", 0.44, 1230),
@@ -65,12 +65,14 @@ def logs(build, folder, loop_s):
     each_s = command_row("KTH, imported: `sweep --jobs 1` of 8 policies", program, "sweep", "--vary", weights, "--jobs", 1,
                          "--ledger", folder / "kth") / 8
     command_row("Curie: `import`", program, "import", curie, "--ledger", folder / "curie")
-    for command in ["audit", "replay"]:
+    for command in ["audit", "replay --set roles.g6.weight=2"]:
         command_row(f"Curie, imported: `{command}`", program, command, "--ledger", folder / "curie")
     as_slurm = "--set queue.scheduler=slurm --set slurm.PriorityType=priority/multifactor --set slurm.PriorityWeightFairshare=10000"
     slurm_s = command_row("Curie, imported: `replay` under Slurm's fair share and backfill", program, "replay", *as_slurm.split(),
                           "--ledger", folder / "curie")
-    print(f"\nUnder Slurm's policy, Curie runs {CURIE_SPAN_S / slurm_s:,.0f} times faster than it did.")
+    span = json.loads(measured(program, "usage", "--format", "json", "--ledger", folder / "curie")[2])
+    span_s = (datetime.fromisoformat(span["to"]) - datetime.fromisoformat(span["from"])).total_seconds()
+    print(f"\nUnder Slurm's policy, Curie runs {span_s / slurm_s:,.0f} times faster than it did.")
     print(f"\nEach policy takes {each_s:.2f} s: {ACCASIM_S * loop_s / ACCASIM_LOOP_S / each_s:.0f} times AccaSim's rate.")
 
 

@@ -12,30 +12,27 @@ class Emptying {
   bool is_enough() const {
     return suffices(likes_.shape, with_room_, [&](NodeIndex node) -> const Resources& { return free_on(node); });
   }
-  Instant first_end() {
-    Instant first = never;
-    usable_.for_each([&](NodeIndex node) {
-      if (const std::vector<Nodes::Step>& steps = nodes_.future_of(node); !steps.empty()) {
-        first = std::min(first, steps.front().time);
-      }
-    });
-    return first;
-  }
-
   // Ends all that is due by then. Returns the next end after it.
   Instant advance_to(Instant time) {
-    Instant next = never;
+    if (!next_) {
+      next_ = nodes_.all_steps().begin();
+      end_ = nodes_.all_steps().end();
+    }
     until_ = time;
-    usable_.for_each([&](NodeIndex node) {
-      const std::vector<Nodes::Step>& steps = nodes_.future_of(node);
-      const auto coming = std::ranges::upper_bound(steps, time, {}, &Nodes::Step::time);
-      next = coming == steps.end() ? next : std::min(next, coming->time);
-      if (coming != steps.begin()) {
-        last_end_ = std::max(last_end_, std::prev(coming)->time);
-        with_room_.set(node, with_room_.contains(node) || std::prev(coming)->free.covers(likes_.need->amounts));
+    for (auto& step = *next_; step != end_; ++step) {
+      const auto [end, node] = step->first;
+      if (!usable_.contains(node)) {
+        continue;
       }
-    });
-    return next;
+      if (end > time) {
+        return end;
+      }
+      last_end_ = end;
+      if (!with_room_.contains(node) && step->second->covers(likes_.need->amounts)) {
+        with_room_.set(node);
+      }
+    }
+    return never;
   }
 
   Instant last_end() const { return last_end_; }
@@ -63,6 +60,8 @@ class Emptying {
   const JobClass& likes_;
   const NodeSet& usable_;
   NodeSet with_room_;
+  std::optional<Nodes::Steps::const_iterator> next_;
+  Nodes::Steps::const_iterator end_;
   Instant until_ = Instant::min();
   Instant last_end_ = Instant::min();
 };
@@ -140,7 +139,7 @@ std::optional<Forecast> forecast_start(Nodes& nodes, const JobClass& likes, cons
   if (emptying.is_enough()) {
     return Forecast{now, emptying.chosen_nodes()};
   }
-  Instant next = emptying.first_end();
+  Instant next = usable.empty() ? never : emptying.advance_to(Instant::min());
   const Instant base = next == never ? never : rounded_down(std::max(next, soon), first_batch) + first_batch;
   for (Duration batch = first_batch; next != never;) {
     const bool has_its_own = next <= base + batch;

@@ -107,27 +107,29 @@ const std::vector<Nodes::Step>& Nodes::future_of(NodeIndex node) {
   }
   std::ranges::sort(ends, {}, [](const auto& end) { return end.first; });
   for (const Step& step : steps) {
-    const auto same_time = steps_at_.find(step.time);
-    if (--same_time->second == 0) {
-      steps_at_.erase(same_time);
-    }
+    all_steps_.erase({step.time, node});
   }
   steps.clear();
+  steps.reserve(ends.size());
   Resources held = own.held;
   for (std::size_t index = 0; index < ends.size(); ++index) {
     held -= *ends[index].second;
     if (index + 1 == ends.size() || ends[index + 1].first != ends[index].first) {
       steps.push_back({ends[index].first, own.total - held});
-      ++steps_at_[ends[index].first];
+      all_steps_.emplace(std::pair(ends[index].first, node), &steps.back().free);
     }
   }
   return steps;
 }
 
-Instant Nodes::next_end_after(Instant time) {
+const Nodes::Steps& Nodes::all_steps() {
   (all_ - with_known_future_).for_each([&](NodeIndex node) { future_of(node); });
-  const auto next = steps_at_.upper_bound(time);
-  return next == steps_at_.end() ? never : next->first;
+  return all_steps_;
+}
+
+Instant Nodes::next_end_after(Instant time) {
+  const auto next = all_steps().upper_bound({time, size()});
+  return next == all_steps_.end() ? never : next->first.first;
 }
 
 const std::vector<Nodes::Reserved>& Nodes::reservations() {

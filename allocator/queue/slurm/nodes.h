@@ -49,6 +49,9 @@ class Nodes {
   const NodeSet& with_room_for(Need& need);
   // One step for each time limit of its work, in order.
   const std::vector<Step>& future_of(NodeIndex node);
+  // The steps of all nodes, with what is free after each.
+  using Steps = absl::btree_map<std::pair<Instant, NodeIndex>, const Resources*>;
+  const Steps& all_steps();
 
   // The first time limit after `time` on any node. `never` if there is none.
   Instant next_end_after(Instant time);
@@ -75,7 +78,7 @@ class Nodes {
   std::size_t needs_in_use_ = 0;  // when that was last counted
   std::vector<std::vector<Step>> futures_;
   NodeSet with_known_future_;
-  absl::btree_map<Instant, std::int64_t> steps_at_;  // of all futures
+  Steps all_steps_;  // of the futures that are known
 };
 
 // When Slurm expects the task, or the tasks that the offer was cut for, to be gone.

@@ -10,6 +10,7 @@
 #include "replay/demand/observed_demand.h"
 #include "replay/demand/outages.h"
 #include "replay/demand/shared_details.h"
+#include "replay/demand/sort_by_time.h"
 #include "replay/whatif/setting_notes.h"
 
 namespace fairledger::audit {
@@ -161,10 +162,7 @@ QueueRecord observed_queue(const Journal& journal, const AuditQuery& query) {
 QueueRecord queue_record_of(const Journal& journal, const AuditQuery& query) {
   QueueRecord record =
       journal.opening().kind == HistoryKind::observed ? observed_queue(journal, query) : decided_queue(journal, query);
-  const auto arrival_of = [](const RecordedJob& job) { return job.wait.from; };
-  if (!std::ranges::is_sorted(record.jobs, {}, arrival_of)) {
-    std::ranges::stable_sort(record.jobs, {}, arrival_of);
-  }
+  sort_by_time(record.jobs, [](const RecordedJob& job) { return job.wait.from; });
   if (uses_slurms_scheduler(record.config_changes)) {
     record.past = PastUse(journal, record.period.from);
   }

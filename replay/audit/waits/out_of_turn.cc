@@ -13,7 +13,8 @@ class TurnWatcher {
   TurnWatcher(const QueueRecord& record, const AuditQuery& query) : record_(record), query_(query), queue_(record) {}
 
   std::vector<Episode> play() {
-    queue_.play({.runs = std::bind_front(&TurnWatcher::note_run, this),
+    queue_.play({.waits = std::bind_front(&TurnWatcher::note_waiting, this),
+                 .runs = std::bind_front(&TurnWatcher::note_run, this),
                  .starts = std::bind_front(&TurnWatcher::note_start, this)},
                 record_.period.to);
     return std::move(episodes_);
@@ -26,6 +27,42 @@ class TurnWatcher {
     NodeSet usable;
   };
 
+  // Waiting jobs that need the same room.
+  using Shape = std::tuple<Name, Resources, TaskCount, TaskCount>;
+
+  void note_waiting(const LikeJobs& likes, JobIndex /*job*/, int sign) {
+    if (likes.jobs.size() == (sign > 0 ? 1 : 0)) {
+      const slurm::Shape& shape = likes.need.shape;
+      const auto same = by_shape_.try_emplace({likes.partition, shape.of_task, shape.tasks, shape.nodes}).first;
+      if (sign > 0) {
+        same->second.insert(&likes);
+      } else if (same->second.erase(&likes); same->second.empty()) {
+        by_shape_.erase(same);
+      }
+    }
+  }
+
+  // Those that fit now, and may not once this job has started. Most starts have none.
+  std::vector<const LikeJobs*> crowded_out_by(JobIndex index) {
+    RecordedNodes& nodes = queue_.nodes();
+    std::vector<const absl::flat_hash_set<const LikeJobs*>*> shapes;
+    const RecordedNodes::Run& run = nodes.start(index, record_.jobs[index]);
+    for (const auto& [shape, all] : by_shape_) {
+      const RecordedNodes::Need& need = (*all.begin())->need;
+      if (nodes.may_have_taken_room(run, need) && (queue_.has_outages() || !nodes.fits(need, need.nodes))) {
+        shapes.push_back(&all);
+      }
+    }
+    nodes.end(index);
+    std::vector<const LikeJobs*> found;
+    for (const auto* all : shapes) {
+      if (nodes.fits((*all->begin())->need)) {
+        found.insert(found.end(), all->begin(), all->end());
+      }
+    }
+    return found;
+  }
+
   void note_start(JobIndex index) {
     starting_ = index;
     rivals_.clear();
@@ -34,11 +71,14 @@ class TurnWatcher {
     }
 
     const LikeJobs& own = queue_.likes_of(index);
+    const std::vector<const LikeJobs*> crowded_out = crowded_out_by(index);
+    if (crowded_out.empty()) {
+      return;
+    }
     own_rank_ = queue_.rank_of(own, index);
-
     std::vector<std::pair<Rank, const LikeJobs*>> ahead;
-    for (const auto& [oldest, likes] : queue_.waiting()) {
-      if (const Rank rank = queue_.rank_of(*likes, oldest);
+    for (const LikeJobs* likes : crowded_out) {
+      if (const Rank rank = queue_.rank_of(*likes, *likes->jobs.begin());
           rank < own_rank_ && likes->need.nodes.meets(own.need.nodes)) {
         ahead.emplace_back(rank, likes);
       }
@@ -53,6 +93,9 @@ class TurnWatcher {
           !reasons.job_ahead(*likes, rank.job) && queue_.is_surely_ahead(rank.job, index) &&
           !reasons.job_ahead(*likes, rank.job, /*counts_near_ties=*/true)) {
         rivals_.push_back({rank, likes, reasons.usable_nodes(*likes)});
+        if (!queue_.has_outages()) {
+          return;  // it will not fit, and only the first that does not is named
+        }
       }
     }
   }
@@ -105,6 +148,7 @@ class TurnWatcher {
   const QueueRecord& record_;
   const AuditQuery& query_;
   RecordedQueue queue_;
+  absl::flat_hash_map<Shape, absl::flat_hash_set<const LikeJobs*>> by_shape_;
   std::optional<JobIndex> starting_;
   Rank own_rank_;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -45,7 +46,7 @@ struct QueueRecord {
   };
 
   Period period;
-  std::vector<RecordedJob> jobs;           // that touch the period, by arrival
+  std::deque<RecordedJob> jobs;            // that touch the period, by arrival
   std::vector<TimedEvent> config_changes;  // with the outages
   std::vector<NodeSighting> sightings;     // the first of each
   std::vector<Period> downtimes;           // of our allocator

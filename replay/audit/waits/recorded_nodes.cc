@@ -267,6 +267,14 @@ bool RecordedNodes::fits(const Need& need, const NodeSet& nodes, std::optional<I
   });
 }
 
+bool RecordedNodes::may_have_taken_room(const Run& run, const Need& need) const {
+  const auto had_room = [&](const Part& part) {
+    return need.nodes.contains(part.node) && (nodes_[part.node].free + part.held).covers(need.shape.on_each_node());
+  };
+  return has_reserved_kinds_ || std::ranges::any_of(run.parts, had_room) ||
+         std::ranges::any_of(unplaced_, [](const auto& entry) { return !entry.second.empty(); });
+}
+
 bool RecordedNodes::fits(const Need& need) {
   if (!need.can_ever_fit || !need.takes_any_node || !placed_.empty() || has_reserved_kinds_) {
     return need.can_ever_fit && fits(need, need.nodes);

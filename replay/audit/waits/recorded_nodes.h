@@ -65,6 +65,8 @@ class RecordedNodes {
   bool fits_when_empty(const Need& need, const NodeSet& nodes) const;
   // With `by`, what has reached its time limit by then is taken to be gone.
   bool fits(const Need& need, const NodeSet& nodes, std::optional<Instant> by = std::nullopt);
+  // False only if the run has surely taken no room that this need could have used.
+  bool may_have_taken_room(const Run& run, const Need& need) const;
   // On any of its nodes, now.
   bool fits(const Need& need);
   // Of what it needs, the one that is free for the fewest of its tasks.
