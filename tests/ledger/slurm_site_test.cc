@@ -129,6 +129,15 @@ TEST_F(SlurmSite, ASlurmConfSaysTheSameAsScontrol) {
   EXPECT_EQ(json("info --ledger conf")["cluster"], json("info")["cluster"]);
 }
 
+TEST_F(SlurmSite, ASettingNeverBecomesPartOfAName) {
+  write("pasted.conf", "ClusterName=hpc\nNodeName=g1\u00a0CPUs=8\nPartitionName=gpu\u00a0Nodes=g1\n");
+  output("import pasted.conf");
+  EXPECT_EQ(json("info")["cluster"]["cpus"], 8);
+  EXPECT_EQ(site()["partition"]["gpu"]["Nodes"], "g1");
+  write("quoted.conf", "ClusterName=hpc\nNodeName=\"g1 CPUs=8\"\n");
+  EXPECT_THAT(refusal("import quoted.conf"), AllOf(HasSubstr("quoted.conf:2"), HasSubstr("check the quotes")));
+}
+
 TEST_F(SlurmSite, AChangeHoldsFromItsFirstSightingInEitherOrder) {
   write_site("march", "2026-03-03T00:00:00", 10, 5);
   write_site("april", "2026-04-03T00:00:00", 20, 7);

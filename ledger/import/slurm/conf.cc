@@ -1,5 +1,7 @@
 #include "ledger/import/slurm/conf.h"
 
+#include <absl/strings/str_replace.h>
+
 #include "allocator/queue/slurm/keys.h"
 #include "allocator/queue/slurm/values.h"
 #include "allocator/resource_text.h"
@@ -50,6 +52,15 @@ std::string value_in(const Pairs& pairs, std::initializer_list<const char*> keys
   return otherwise;
 }
 
+// Quotes around more than the name would otherwise make the settings a part of it.
+const std::string& name_in(const Pairs& pairs, const char* key) {
+  const std::string& name = pairs.at(key);
+  if (name.find_first_of(" \t=") != std::string::npos) {
+    refuse("the name {} has a space or \"=\" in it; check the quotes", quote(name));
+  }
+  return name;
+}
+
 Resources resources_of_node(const Pairs& node) {
   const auto count = [&](std::initializer_list<const char*> keys) {
     return std::min<std::int64_t>(sacct::parse_count(*keys.begin(), value_in(node, keys, "1")), 1 << 15);
@@ -74,7 +85,8 @@ class ConfReader {
     std::string record;
     std::string place;
     const auto finish_record = [&] {
-      within(place, [&] { take(record, std::filesystem::path(input.path()).parent_path(), depth); });
+      within(place, [&] { // Lines that are pasted from a web page have no-break spaces.
+        take(absl::StrReplaceAll(record, {{"\u00a0", " "}}), std::filesystem::path(input.path()).parent_path(), depth); });
       record.clear();
     };
     while (const std::optional<std::string_view> line = input.next_line()) {
@@ -186,7 +198,7 @@ class ConfReader {
   }
 
   void take_nodes(Pairs node) {
-    const std::string names = node.at("nodename");
+    const std::string names = name_in(node, "nodename");
     node.insert(default_node_.begin(), default_node_.end());
     if (uppercase(names) == "DEFAULT") {
       default_node_ = node;
@@ -208,7 +220,7 @@ class ConfReader {
   }
 
   void take_partition(Pairs partition) {
-    const std::string name = partition.at("partitionname");
+    const std::string name = name_in(partition, "partitionname");
     check_imported_name("PartitionName", name);
     partition.insert(default_partition_.begin(), default_partition_.end());
     if (uppercase(name) == "DEFAULT") {
