@@ -46,7 +46,7 @@ HistoryKind kind_of_ledger(const ServeOptions& options) {
 void resume(JournalingAllocator& journal, Instant now, std::optional<Instant> last_alive, const ServeOptions& options) {
   const Allocator& allocator = journal.allocator();
   if (const Period down{std::max(journal.last_time(), std::min(last_alive.value_or(earliest_time), now)), now};
-      journal.head().size > 1 && !down.empty()) {
+      journal.last_time() > earliest_time && !down.empty()) {
     throw_unless_ok(journal.record_downtime(down));
   }
   const PolicyDocument& policy = allocator.policy().document;

@@ -79,8 +79,11 @@ class Journal {
   void scan(const Range& range, const Visit& visit) const;
   void scan_bytes(const Range& range, const VisitBytes& visit) const;
   Record at(LedgerSize position) const;
-  // In observed history of format 2 on, all records but the blocks of jobs. An index makes that quick.
+  // In observed history of format 2 on, all records but the blocks of jobs, with the billing entries left empty. An
+  // index makes that quick.
   void scan_without_jobs(const Visit& visit) const;
+  // Each with the ledger's size after it.
+  std::vector<std::pair<LedgerSize, BillingEntry>> billing_entries() const;
   // In decided history, a position shortly before the first record at that time, or before that cycle.
   LedgerSize seek(Instant time) const;
   LedgerSize seek(CycleNumber cycle) const;
@@ -100,6 +103,8 @@ class Journal {
   void append(const Record& record);
   void append(Instant time, const Event& event, const Effects& effects);
   void append(Instant time, const Cycle& cycle);
+  // Refuses one that has not the next number, since its writer has then missed an entry. It commits.
+  void record(const BillingEntry& entry);
   // The position that the next record will get.
   LedgerSize appended_size() const;
   bool has_uncommitted() const;

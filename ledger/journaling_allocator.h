@@ -58,6 +58,8 @@ class JournalingAllocator {
   absl::StatusOr<Cycle> cycle(Instant time);
   // Records that no cycles ran in this period, for audits. It begins no earlier than the last call.
   absl::Status record_downtime(const Period& period);
+  // As Journal::record().
+  absl::Status record(const BillingEntry& entry);
   absl::Status sync();
   // Syncs, and copies the ledger into a folder that is missing or empty.
   absl::Status backup(const LedgerPath& folder);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "allocator/allocator.h"
+#include "ledger/history/billing_entry.h"
 #include "ledger/history/job_block.h"
 #include "ledger/history/outage.h"
 #include "ledger/period.h"
@@ -70,8 +71,8 @@ using RowNumber = std::uint64_t;
 enum class SitePart : std::uint8_t { nodes, accounts, settings, partitions, qos };
 using SiteParts = std::bitset<5>;
 
-// Closes the records of one import, or voids an earlier one. An observed ledger ends with one, and `size_before`
-// leads back from each to the one before.
+// Closes the records of one import, or voids an earlier one. `size_before` is the ledger's size before the first of
+// them.
 struct BatchEnd {
   struct Rows {
     RowNumber first = 0;
@@ -137,8 +138,14 @@ struct BatchEnd {
 };
 
 struct Record {
+  // Whether it says what happened on the cluster.
+  bool is_history() const {
+    return !std::holds_alternative<Opening>(body) && !std::holds_alternative<Upgrade>(body) &&
+           !std::holds_alternative<BillingEntry>(body);
+  }
+
   Instant time;
-  std::variant<Opening, AppliedEvent, Cycle, Gap, JobBlock, BatchEnd, Upgrade> body;
+  std::variant<Opening, AppliedEvent, Cycle, Gap, JobBlock, BatchEnd, Upgrade, BillingEntry> body;
 };
 
 }  // namespace fairledger

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ledger/history/role_scope.h"
 #include "ledger/history/tenant.h"
 #include "ledger/journal.h"
 #include "ledger/text/time_text.h"
@@ -41,6 +42,7 @@ struct AuditQuery {
   std::vector<Kind> resources;  // of imported jobs' details, these are counted even if they are not shared out
   Narrowing only;
   ExactWork exact_work = ExactWork::usual;
+  RoleScope within;  // all other roles are shown as one; only by role
 };
 
 // Tenants' figures through a period, in steps of equal length.

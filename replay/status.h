@@ -17,6 +17,8 @@ struct StatusReport {
   static constexpr std::size_t most_changes = 20;
 
   struct Role {
+    void set_shares(const Resources& cluster);
+
     RoleId role;  // without its subroles
     ResourceSums used;
     ResourceSums offered;
@@ -50,6 +52,7 @@ struct StatusReport {
   std::vector<RecentCycle> cycles;                // newest first
   PolicyDocument policy;
   std::vector<Change> changes;  // newest first
+  bool is_narrowed = false;  // it has only the roles, since all else names other tenants
 };
 
 // `resources` as in AuditQuery.

@@ -15,6 +15,7 @@ struct Record {
     jobs @5 :JobBlock;
     batchEnd @6 :BatchEnd;
     upgrade @8 :Upgrade;
+    billing @9 :BillingEntry;
   }
   effects @7 :Effects;  # of an event, or of a cycle's timeouts; null if there are none
 }
@@ -291,5 +292,84 @@ struct BatchEnd {
   struct Rows {
     first @0 :UInt64;
     count @1 :UInt64;
+  }
+}
+
+# A number of 128 bits. Money is in billionths.
+struct Wide {
+  high @0 :Int64;
+  low @1 :UInt64;
+}
+
+# ledger/history/billing_entry.h explains the fields. Months count from January of the year 0.
+struct BillingEntry {
+  number @0 :UInt32;
+  made @1 :Int64;
+  actor @2 :Text;
+  retryKey @3 :Text;
+  union {
+    credit @4 :Credit;
+    grant @5 :Grant;
+    monthClosed @6 :MonthClosed;
+  }
+
+  struct Credit {
+    month @0 :Int32;
+    role @1 :Text;
+    amount @2 :Wide;
+    job @3 :Text;
+    submitted @4 :BatchEnd.Period;
+    reason @5 :Text;
+  }
+  struct Grant {
+    role @0 :Text;
+    currency @1 :Text;
+    resource @2 :Text;
+    amount @3 :Wide;
+    period @4 :BatchEnd.Period;
+    reason @5 :Text;
+  }
+  struct MonthClosed {
+    month @0 :Int32;
+    period @1 :BatchEnd.Period;
+    zone @2 :Text;
+    basis @3 :UInt64;
+    currency @4 :Text;
+    prices @5 :List(Price);
+    rates @6 :List(Rate);
+    lines @7 :List(Line);
+    credits @8 :List(Line);
+    adjustments @9 :List(Line);
+    unpriced @10 :List(Line);
+    gaps @11 :List(Text);
+    unmatchedPrices @12 :List(Text);
+    notes @13 :List(Text);
+  }
+  struct Price {
+    resource @0 :Text;
+    price @1 :Int64;
+  }
+  struct Rate {
+    partition @0 :Text;
+    qos @1 :Text;
+    role @2 :Text;
+    user @3 :Text;
+    period @4 :BatchEnd.Period;
+    prices @5 :List(Price);
+  }
+  struct Line {
+    role @0 :Text;
+    user @1 :Text;
+    partition @2 :Text;
+    qos @3 :Text;
+    resource @4 :Text;
+    price @5 :Int64;
+    used @6 :Wide;  # thousandths times microseconds
+    amount @7 :Wide;
+    month @8 :Int32;
+    credit @9 :UInt32;
+    job @10 :Text;
+    reason @11 :Text;
+    actor @12 :Text;
   }
 }

@@ -20,6 +20,9 @@ interface Cluster {
 
   # The same daemon, with the access of a token instead.
   withToken @3 (secret :Text) -> (cluster :Cluster);
+
+  # How `close`, `credit` and `grant` write beside the daemon. Only its own Unix user may call it.
+  record @4 (entry :Journal.BillingEntry) -> ();
 }
 
 interface Listener {

@@ -37,6 +37,11 @@ struct Arguments {
   Text by, every, depth, rates, qos;
   Text key, origin, against, public_key;
 
+  Text month, quarter, year, split_by, amount, unit, reason, actor, retry_key, fail_over;
+  Texts within;
+  bool lists_jobs = false;
+  bool force = false;
+
   bool shadow = false;
   bool exact = false;
   bool keep_unexplained = false;

@@ -102,6 +102,21 @@ class Command {
     value("--user-from", &Arguments::user_from, "WHO", "Mesos: who pays for a task: user, principal or label:KEY");
     return flag("--skip-bad-rows", &Arguments::skip_bad_rows, "Go on past bad rows, and count them");
   }
+  Command& with_scope() {
+    return values("--within", &Arguments::within, "ROLE", "As a reader of only this subtree sees it; may be repeated");
+  }
+  Command& with_months() {
+    value("--month", &Arguments::month, "MONTH", "Such as 2026-10");
+    value("--quarter", &Arguments::quarter, "QUARTER", "Such as 2026-Q4");
+    return value("--year", &Arguments::year, "YEAR", "Such as 2026");
+  }
+  Command& with_rates() {
+    return value("--rates", &Arguments::rates, "FILE", "Prices for months that are open, as TOML (those of the last closed month)");
+  }
+  Command& as_billing_entry() {
+    value("--actor", &Arguments::actor, "NAME", "Who is journaled as having done it (your Unix user)");
+    return value("--idempotency-key", &Arguments::retry_key, "KEY", "A repeat with this key changes nothing").with_output();
+  }
   Command& with_exact() {
     return flag("--exact", &Arguments::exact, "Work out shares at every event, however large the history is");
   }
@@ -183,7 +198,7 @@ void add_serve(CLI::App& program, Arguments& arguments) {
       .value("--max-queries", &Arguments::max_queries, "N", "Reports and imports at once (4)")
       .value("--idle-timeout", &Arguments::idle_timeout, "TIME",
              "Close an HTTP connection that is silent for this long (60s)")
-      .value("--rates", &Arguments::rates, "FILE", "Prices for the usage reports that it serves")
+      .value("--rates", &Arguments::rates, "FILE", "Prices for the usage, statements and budgets that it serves")
       .with_policy()
       .with_cluster()
       .flag("--observed", &Arguments::observed, "Make a new ledger one for imports, with no cycles")
@@ -202,6 +217,7 @@ void add_record_commands(CLI::App& program, Arguments& arguments) {
   Command(program, arguments, "status", "Show shares, open offers and the policy as they stand at the ledger's end",
           "status --ledger week", status_command)
       .flag("--console", &Arguments::console, "With --format html, add the controls of the daemon's console")
+      .with_scope()
       .with_resources()
       .with_output(/*has_page=*/true)
       .with_as_of();
@@ -223,6 +239,7 @@ void add_record_commands(CLI::App& program, Arguments& arguments) {
       .value("--qos", &Arguments::qos, "NAME", "Only the jobs of this QOS")
       .value("--user", &Arguments::user, "USER", "Only this user")
       .value("--rates", &Arguments::rates, "FILE", "Add cost: TOML, with a price for each resource-hour under [rates]")
+      .with_scope()
       .with_series()
       .as_report();
   Command(program, arguments, "checkpoint", "Print the ledger's size and root, signed",
@@ -237,6 +254,60 @@ void add_record_commands(CLI::App& program, Arguments& arguments) {
       .value("--public-key", &Arguments::public_key, "PEM", "The key that signed it")
       .with_output()
       .with_as_of();
+}
+
+void add_billing(CLI::App& program, Arguments& arguments) {
+  Command(program, arguments, "statement", "Bill a month: lines, credits, adjustments and the total",
+          "statement --ledger cluster --month 2026-10 --rates rates.toml --tz Europe/Berlin", statement_command)
+      .with_months()
+      .with_rates()
+      .value("--role", &Arguments::role, "ROLE", "Only this role and those below it; an account's own name will do")
+      .flag("--jobs", &Arguments::lists_jobs, "List the jobs behind the lines; as CSV, only those")
+      .value("--split-by", &Arguments::split_by, "KEY", "role: write a file for each, into the folder that -o names")
+      .value("--depth", &Arguments::depth, "N", "With --split-by, a file for each subtree at this depth")
+      .with_scope()
+      .with_output(/*has_page=*/true)
+      .with_as_of();
+  Command(program, arguments, "close", "Journal a month's statement with its rates, so that it never changes",
+          "close --ledger cluster --month 2026-10 --rates rates.toml --tz Europe/Berlin", close_command)
+      .value("--month", &Arguments::month, "MONTH", "Such as 2026-10")
+      .with_rates()
+      .flag("--force", &Arguments::force, "Close it although the record has a gap in it")
+      .as_billing_entry();
+  Command(program, arguments, "credit", "Give a job's cost back, or an amount",
+          "credit --ledger cluster --job 4711 --reason 'node failure'", credit_command)
+      .value("--job", &Arguments::job, "JOB", "This job, with all its runs")
+      .value("--from", &Arguments::from, "TIME", "Where jobs share that id, the one submitted from then...")
+      .value("--to", &Arguments::to, "TIME", "...and before then")
+      .value("--role", &Arguments::role, "ROLE", "In place of a job, this role...")
+      .value("--amount", &Arguments::amount, "MONEY", "...gets this much, such as 120.50")
+      .value("--reason", &Arguments::reason, "TEXT", "It is printed on the statement")
+      .value("--month", &Arguments::month, "MONTH", "The statement that it goes on (the first open one)")
+      .with_rates()
+      .as_billing_entry();
+  Command(program, arguments, "grant", "Give a role a budget for a period",
+          "grant --ledger cluster --role physics --amount 50000 --unit cpus --from 2026-01-01 --to 2027-01-01", grant_command)
+      .value("--role", &Arguments::role, "ROLE", "With all below it")
+      .value("--amount", &Arguments::amount, "N", "Money, or hours; below 0 it takes some back")
+      .value("--unit", &Arguments::unit, "UNIT", "A currency such as EUR, or cpus, billing, gpus, gpus/a100 or mem")
+      .value("--from", &Arguments::from, "TIME", "Start of the period")
+      .value("--to", &Arguments::to, "TIME", "End of the period, which is not part of it")
+      .value("--reason", &Arguments::reason, "TEXT", "Such as the number of an award")
+      .as_billing_entry();
+  Command(program, arguments, "budget", "Show what each role was granted, has spent and has left, and when that runs out",
+          "budget --ledger cluster --rates rates.toml --fail-over 90%", budget_command)
+      .value("--role", &Arguments::role, "ROLE", "Only the budgets of this role and those below it")
+      .value("--fail-over", &Arguments::fail_over, "PERCENT", "Exit with 1 if more of a budget in force is spent")
+      .with_rates()
+      .with_scope()
+      .with_output(/*has_page=*/true)
+      .with_as_of();
+  Command(program, arguments, "report", "Report utilization, waits, top tenants and findings, beside the period before",
+          "report --ledger cluster --month 2026-10 --tz Europe/Berlin --format html -o october.html", report_command)
+      .with_months()
+      .with_rates()
+      .with_scope()
+      .as_query(/*has_page=*/true);
 }
 
 void add_what_ifs(CLI::App& program, Arguments& arguments) {
@@ -285,6 +356,7 @@ void add_explanations(CLI::App& program, Arguments& arguments) {
       .value("--user", &Arguments::user, "USER", "Only the findings of this user; by itself it implies --by user")
       .value("--partition", &Arguments::partition, "NAME", "Only the findings in this partition")
       .flag("--fail-on-findings", &Arguments::fail_on_findings, "Exit with 1 if there is any")
+      .with_scope()
       .with_exact()
       .with_policy()
       .with_cluster()
@@ -298,6 +370,7 @@ void add_explanations(CLI::App& program, Arguments& arguments) {
       .value("--user", &Arguments::user, "USER", "The same for a user")
       .value("--at", &Arguments::at, "TIME", "A date, 2026-03-01 14:00, RFC 3339 or Unix seconds")
       .value("--cycle", &Arguments::cycle, "N", "This cycle, chunk by chunk")
+      .with_scope()
       .as_report();
 }
 
@@ -315,6 +388,7 @@ std::variant<Arguments, ExitStatus> parse_command_line(int count, const char* co
   add_record_commands(program, arguments);
   add_what_ifs(program, arguments);
   add_explanations(program, arguments);
+  add_billing(program, arguments);
   program.footer(
       "Example:\n  fairledger run examples/week.jsonl --ledger week\n  fairledger replay --ledger week --set "
       "offers.chunk=cpus:4");

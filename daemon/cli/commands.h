@@ -10,6 +10,9 @@ ExitStatus import_command(const Arguments& arguments);
 ExitStatus collect_command(const Arguments& arguments);
 ExitStatus backup_command(const Arguments& arguments);
 ExitStatus serve_command(const Arguments& arguments);
+ExitStatus close_command(const Arguments& arguments);
+ExitStatus credit_command(const Arguments& arguments);
+ExitStatus grant_command(const Arguments& arguments);
 
 // These read one.
 ExitStatus status_command(const Arguments& arguments);
@@ -24,6 +27,9 @@ ExitStatus sweep_command(const Arguments& arguments);
 ExitStatus tune_command(const Arguments& arguments);
 ExitStatus audit_command(const Arguments& arguments);
 ExitStatus explain_command(const Arguments& arguments);
+ExitStatus statement_command(const Arguments& arguments);
+ExitStatus budget_command(const Arguments& arguments);
+ExitStatus report_command(const Arguments& arguments);
 
 // The whole program.
 int run_program(int count, const char* const* words);

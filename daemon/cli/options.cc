@@ -6,7 +6,9 @@
 
 #include "allocator/queue/slurm/values.h"
 #include "allocator/resource_text.h"
+#include "allocator/role_path.h"
 #include "allocator/text.h"
+#include "ledger/history/known_names.h"
 #include "ledger/history/provenance.h"
 #include "ledger/import/settings.h"
 
@@ -65,16 +67,18 @@ Duration length_in(std::string_view flag, const Arguments::Text& text, Duration 
   return length;
 }
 
+std::optional<double> part_in(std::string_view text) {
+  const bool is_percent = text.ends_with('%');
+  const std::optional<Int128> millionths =
+      parse_decimal(trim(text.substr(0, text.size() - (is_percent ? 1 : 0))), is_percent ? 4 : 6);
+  return millionths && *millionths >= 0 ? std::optional(static_cast<double>(*millionths) / 1e6) : std::nullopt;
+}
+
 std::vector<Kind> resources_of(const Arguments& arguments) {
   std::vector<Kind> names;
   const std::string list = arguments.resources.value_or("");
   for (const std::string_view word : split(list, ",")) {
-    const Kind name = within("--resources", [&] {
-      // Slurm's own spellings will do, and any other name stays as it is.
-      const std::string lower = lowercase(word);
-      const bool is_slurms = lower == "cpu" || lower == "node" || lower.starts_with("gres/");
-      return is_slurms ? slurm::kind_of_tres(word) : parse_kind(word).plain();
-    });
+    const Kind name = within("--resources", [&] { return parse_resource_name(word); });
     if (std::ranges::count(names, name) == 0) {
       names.push_back(name);
     }
@@ -112,8 +116,9 @@ Zone zone_of(const Arguments& arguments) {
   return arguments.zone ? within("--tz", [&] { return Zone(*arguments.zone); }) : Zone();
 }
 
-Period period_of(const Arguments& arguments) {
-  const Zone zone = zone_of(arguments);
+Period period_of(const Arguments& arguments) { return period_of(arguments, zone_of(arguments)); }
+
+Period period_of(const Arguments& arguments, const Zone& zone) {
   const Period period{time_in("--from", arguments.from, zone).value_or(Period().from),
                       time_in("--to", arguments.to, zone).value_or(never)};
   if (period.empty()) {
@@ -124,6 +129,28 @@ Period period_of(const Arguments& arguments) {
 
 Journal journal_of(const Arguments& arguments) {
   return Journal::read(arguments.ledger, count_in("--as-of", arguments.as_of, 1));
+}
+
+RoleScope scope_of(const Arguments& arguments, const Journal& journal) {
+  std::vector<RoleId> roles;
+  for (const std::string& role : arguments.within) {
+    within("--within", [&] { check_role(role); });
+    roles.emplace_back(role);
+  }
+  return scope_of(journal, roles);
+}
+
+RoleId role_of(const Arguments& arguments, const Journal& journal, const RoleScope& scope) {
+  RoleId role(name_in("--role", arguments.role));
+  if (scope.is_whole() || (!arguments.role && !arguments.user)) {
+    return role;
+  }
+  const KnownNames known = known_names(journal, scope);
+  role = role.empty() ? role : known.role_named(role);
+  if ((arguments.role && !known.roles.contains(role.name())) || (arguments.user && !known.users.contains(Name(*arguments.user)))) {
+    refuse_outside_scope("they have no such role or user");
+  }
+  return role;
 }
 
 std::vector<PolicyDocument> patches_of(const Arguments& arguments) {

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "daemon/cli/arguments.h"
+#include "ledger/history/role_scope.h"
 #include "ledger/import/cluster_files.h"
 #include "ledger/import/reading.h"
 #include "replay/replay.h"
@@ -19,12 +20,18 @@ std::optional<Instant> time_in(std::string_view flag, const Arguments::Text& tex
 Name name_in(std::string_view flag, const Arguments::Text& text);
 // Above 0, and up to a day.
 Duration length_in(std::string_view flag, const Arguments::Text& text, Duration usual);
+// "50%", or "0.5". Nothing if it is neither.
+std::optional<double> part_in(std::string_view text);
 // Refuses one that the ledger does not have.
 std::optional<CycleNumber> cycle_in(const Arguments& arguments, const Journal& journal);
 
 Zone zone_of(const Arguments& arguments);
 Period period_of(const Arguments& arguments);
+Period period_of(const Arguments& arguments, const Zone& zone);
 Journal journal_of(const Arguments& arguments);
+RoleScope scope_of(const Arguments& arguments, const Journal& journal);
+// Under a scope, its whole path. A role or a user that the scope's work does not have is then refused.
+RoleId role_of(const Arguments& arguments, const Journal& journal, const RoleScope& scope);
 std::vector<PolicyDocument> patches_of(const Arguments& arguments);
 NodeList nodes_of(const Arguments& arguments);
 inline std::vector<AgentAdded> cluster_of(const Arguments& arguments) { return nodes_of(arguments).agents; }

@@ -8,10 +8,12 @@
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
 #include "daemon/cli/terminal.h"
-#include "daemon/render/html/page.h"
+
 #include "daemon/render/reports.h"
+#include "replay/audit/job_record.h"
 #include "replay/chosen_resources.h"
-#include "replay/nothing_recorded.h"
+#include "replay/narrowed.h"
+
 
 namespace fairledger::cli {
 namespace {
@@ -40,13 +42,7 @@ Shard shard_in(const std::string& text) {
   return {count_in("--shard", std::string(parts[0]), 1, count).value(), count};
 }
 
-// "50%", or "0.5".
-std::optional<double> part_in(std::string_view text) {
-  const bool is_percent = text.ends_with('%');
-  const std::optional<Int128> millionths =
-      parse_decimal(trim(text.substr(0, text.size() - (is_percent ? 1 : 0))), is_percent ? 4 : 6);
-  return millionths && *millionths >= 0 ? std::optional(static_cast<double>(*millionths) / 1e6) : std::nullopt;
-}
+
 
 double starving_part_in(const std::string& text) {
   const double part = part_in(text).value_or(0);
@@ -107,7 +103,25 @@ AuditQuery audit_query_of(const Arguments& arguments, render::Format format) {
           .exact_work = exact_work_of(arguments)};
 }
 
-Explanation explanation_of(const Arguments& arguments, const Journal& journal) {
+void check_question_within(const RoleScope& scope, const Arguments& arguments, const Journal& journal) {
+  if (arguments.cycle || arguments.user) {
+    refuse_outside_scope("a cycle or a user spans several roles, so ask about a role or a job");
+  }
+  if (arguments.job) {
+    const std::optional<Instant> at = time_in("--at", arguments.at, zone_of(arguments));
+    const Period period = period_of(arguments).clipped_to({.to = at ? *at + Duration(1) : never});
+    std::uint64_t matches = 0;
+    const auto job = audit::find_job(journal, JobId(*arguments.job), period, matches, {});
+    if (!job || !scope.has(job->declared.role)) {
+      refuse_outside_scope("they have no such job");
+    }
+  }
+}
+
+Explanation explanation_of(const Arguments& arguments, const Journal& journal, const RoleScope& scope) {
+  if (!scope.is_whole()) {
+    check_question_within(scope, arguments, journal);
+  }
   const Zone zone = zone_of(arguments);
   if (const std::optional<CycleNumber> cycle = cycle_in(arguments, journal)) {
     return explain_cycle(journal, *cycle);
@@ -116,8 +130,7 @@ Explanation explanation_of(const Arguments& arguments, const Journal& journal) {
     return explain_job(journal, JobId(*arguments.job), period_of(arguments), zone, ProgressLine("searching").callback(),
                        time_in("--at", arguments.at, zone));
   }
-  const Name tenant(arguments.role.value_or(arguments.user.value_or("")));
-  check_name("the role or user", tenant.text());
+  const Name tenant = arguments.role ? role_of(arguments, journal, scope).name() : name_in("--user", arguments.user);
   const Level by = arguments.role ? Level::role : Level::user;
   if (const std::optional<Instant> at = time_in("--at", arguments.at, zone)) {
     return explain_tenant(journal, by, tenant, *at, zone);
@@ -125,18 +138,7 @@ Explanation explanation_of(const Arguments& arguments, const Journal& journal) {
   return explain_waits(journal, by, tenant, period_of(arguments), zone, ProgressLine("explaining").callback());
 }
 
-// A link to a page should lead to a page, also when there is nothing to show.
-void show_or_say_empty(const render::View& view, const Journal& journal, std::string_view title,
-                       const std::function<void()>& show) {
-  try {
-    show();
-  } catch (const NothingRecorded& nothing) {
-    if (view.format != render::Format::html) {
-      throw;
-    }
-    render::html::show_nothing(view, journal.head(), title, nothing.what());
-  }
-}
+
 
 void merge(const Arguments& arguments, Output& output) {
   if (arguments.shard) {
@@ -232,7 +234,12 @@ ExitStatus audit_command(const Arguments& arguments) {
   Output output(arguments, Output::Formats::with_page);
   const Journal journal = journal_of(arguments);
   const render::View& view = output.view(journal.opening());
-  const AuditQuery query = audit_query_of(arguments, view.format);
+  AuditQuery query = audit_query_of(arguments, view.format);
+  query.within = scope_of(arguments, journal);
+  query.only.role = role_of(arguments, journal, query.within);
+  if (!query.within.is_whole() && (!query.ideal.overrides.empty() || !query.assumptions.empty())) {
+    refuse_outside_scope("it cannot try another policy or assumption");
+  }
   bool has_findings = false;
   show_or_say_empty(view, journal, "Fairness audit", [&] {
     AuditReport report = report_audit(journal, query, ProgressLine("auditing").callback());
@@ -254,7 +261,9 @@ ExitStatus explain_command(const Arguments& arguments) {
   const Journal journal = journal_of(arguments);
   const render::View& view = output.view(journal.opening());
   show_or_say_empty(view, journal, "Why jobs waited", [&] {
-    Explanation explanation = explanation_of(arguments, journal);
+    const RoleScope scope = scope_of(arguments, journal);
+    Explanation explanation = explanation_of(arguments, journal, scope);
+    narrow(scope, explanation);
     keep_only(choice_of(arguments, journal.opening()), explanation);
     render::show(view, explanation);
   });

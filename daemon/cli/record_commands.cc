@@ -11,6 +11,7 @@
 #include "daemon/render/reports.h"
 #include "ledger/import/settings.h"
 #include "replay/chosen_resources.h"
+#include "replay/narrowed.h"
 
 namespace fairledger::cli {
 namespace {
@@ -50,7 +51,7 @@ UsageQuery usage_query_of(const Arguments& arguments) {
                    .depth = count_in("--depth", arguments.depth, 1, max_role_depth),
                    .role = RoleId(arguments.role.value_or("")),
                    .user = UserId(name_in("--user", arguments.user)),
-                   .rates = arguments.rates ? std::optional(read_rates_file(*arguments.rates)) : std::nullopt,
+                   .rates = arguments.rates ? std::optional(read_rates_in_zone(*arguments.rates, zone_of(arguments))) : std::nullopt,
                    .keys = keys_in(arguments.by.value_or(arguments.depth ? "role" : "user")),
                    .partition = name_in("--partition", arguments.partition),
                    .qos = name_in("--qos", arguments.qos),
@@ -82,6 +83,7 @@ ExitStatus status_command(const Arguments& arguments) {
   Output output(arguments, Output::Formats::with_page);
   const Journal journal = journal_of(arguments);
   StatusReport report = report_status(journal, zone_of(arguments), held_resources_of(arguments));
+  narrow(scope_of(arguments, journal), report);
   keep_only(choice_of(arguments, journal.opening()), report);
   render::show(output.view(journal.opening()), report);
   output.finish();
@@ -109,6 +111,8 @@ ExitStatus usage_command(const Arguments& arguments) {
   UsageQuery query = usage_query_of(arguments);
   query.with_series = arguments.series || output.format() == render::Format::html;
   const Journal journal = journal_of(arguments);
+  query.within = scope_of(arguments, journal);
+  query.role = role_of(arguments, journal, query.within);
   const UsageReport report = report_usage(journal, query, ProgressLine("adding up").callback());
   if (output.format() == render::Format::json) {  // a script may never look at the notes
     warn({report.notes.begin(), report.notes.begin() + static_cast<std::ptrdiff_t>(report.caveats)});

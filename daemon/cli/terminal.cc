@@ -11,7 +11,9 @@
 
 #include "allocator/text.h"
 #include "daemon/cli/options.h"
+#include "daemon/render/html/page.h"
 #include "ledger/history/provenance.h"
+#include "replay/nothing_recorded.h"
 
 namespace fairledger::cli {
 namespace {
@@ -133,6 +135,17 @@ void Output::write(std::string_view text) {
 void Output::finish() {
   if (std::fflush(file_) != 0 || (!unfinished_.empty() && std::rename(unfinished_.c_str(), path_.c_str()) != 0)) {
     fail(Error::Kind::environment);
+  }
+}
+
+void show_or_say_empty(const render::View& view, const Journal& journal, std::string_view title, const std::function<void()>& show) {
+  try {
+    show();
+  } catch (const NothingRecorded& nothing) {
+    if (view.format != render::Format::html) {
+      throw;
+    }
+    render::html::show_nothing(view, journal.head(), title, nothing.what());
   }
 }
 

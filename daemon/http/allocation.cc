@@ -146,11 +146,11 @@ Pending get_metrics(Call& call) {
   const service::Services& services = call.services;
   if (services.allocator == nullptr) {
     return in_background(call, [&services](const auto& /*is_wanted*/) {
-      return Response{Status::ok, services.metrics.text(Journal::read(services.ledger).head(), nullptr), metrics_type};
+      return Response{Status::ok, services.metrics.text_of_imports(services.rates), metrics_type};
     });
   }
   services.allocator->inspect([&services, respond = call.respond](const Allocator& allocator, const LedgerHead& head) {
-    respond({Status::ok, services.metrics.text(head, &allocator), metrics_type});
+    respond({Status::ok, services.metrics.text(head, allocator), metrics_type});
   });
   return {};
 }

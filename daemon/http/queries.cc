@@ -4,6 +4,7 @@
 #include "allocator/text.h"
 #include "daemon/http/call.h"
 #include "daemon/service/command.h"
+#include "ledger/history/role_scope.h"
 #include "ledger/text/time_text.h"
 
 namespace fairledger::http {
@@ -34,6 +35,9 @@ Response response_of(CommandResult result, std::string_view command, std::string
   }
   if (*result.status != 0) {
     const std::string errors = messages_of("error", result.messages);
+    if (errors.starts_with(outside_scope_message)) {
+      return Response::error(Status::forbidden, errors);
+    }
     return Response::error(*result.status == bad_usage ? Status::bad_request : Status::internal_error,
                            errors.empty() ? result.messages.substr(0, result.messages.find('\n')) : errors);
   }
@@ -74,8 +78,11 @@ Pending in_background(Call& call, std::function<Response(const std::function<boo
 
 Pending run_query(Call& call, std::vector<std::string> command, std::string_view usual_format) {
   const std::string format = lowercase(call.parameters.get("format", usual_format));
-  std::ranges::move(call.parameters.as_flags("series exact shadow split-gangs keep-unexplained skip-bad-rows amend"),
+  std::ranges::move(call.parameters.as_flags("series exact shadow split-gangs keep-unexplained skip-bad-rows amend jobs force"),
                     std::back_inserter(command));
+  for (const RoleId& role : call.caller->is_narrowed() ? call.caller->roles : std::set<RoleId>()) {
+    command.push_back(fmt::format("--within={}", role.text()));
+  }
   command.push_back("--ledger=" + call.services.ledger.native());
   if (call.parameters.get("format").empty()) {
     command.push_back("--format=" + format);

@@ -11,14 +11,33 @@ namespace {
 
 using service::Access;
 
+std::string_view path_of(const Request& request) {
+  return std::string_view(request.target).substr(0, request.target.find('?'));
+}
+
+std::string command_of(const Request& request) { return std::string(path_of(request).substr(path_of(request).rfind('/') + 1)); }
+
 Pending get_health(Call& call) {
   call.respond({.body = "ok\n", .content_type = "text/plain"});
   return {};
 }
 
-Pending get_usage(Call& call) {
-  const std::filesystem::path& rates = call.services.rates;
-  return rates.empty() ? run_query(call, {"usage"}) : run_query(call, {"usage", "--rates=" + rates.native()});
+std::vector<std::string> with_rates(const Call& call, std::vector<std::string> command) {
+  if (!call.services.rates.empty()) {
+    command.push_back("--rates=" + call.services.rates.native());
+  }
+  return command;
+}
+
+// The command of the route's name, with the daemon's prices.
+Pending get_priced(Call& call) { return run_query(call, with_rates(call, {command_of(call.request)})); }
+
+Pending post_billing_entry(Call& call) {
+  std::vector<std::string> command{command_of(call.request), "--actor=" + call.caller->name};
+  if (!call.request.idempotency_key.empty()) {
+    command.push_back("--idempotency-key=" + call.request.idempotency_key);
+  }
+  return run_query(call, command.front() == "grant" ? command : with_rates(call, command));
 }
 
 Pending post_replay(Call& call) { return run_query(call, {"replay"}); }
@@ -42,7 +61,7 @@ struct Route {
 constexpr std::size_t form_bytes = std::size_t{64} << 10U;
 constexpr std::size_t import_bytes = std::size_t{256} << 20U;
 
-constexpr std::array<Route, 16> routes{{
+constexpr std::array<Route, 22> routes{{
     {"POST", "/v1/events", Access::framework, post_events, "", service::max_batch_bytes},
     {"GET", "/v1/offers", Access::framework, get_offers, "framework wait-s"},
     {"GET", "/v1/policy", Access::reader, get_policy, ""},
@@ -52,8 +71,14 @@ constexpr std::array<Route, 16> routes{{
      "set "
      "agent-count agent-resources",
      import_bytes},
-    {"GET", "/v1/usage", Access::reader, get_usage,
+    {"GET", "/v1/usage", Access::reader, get_priced,
      "format tz as-of from to by every depth role user partition qos resources series"},
+    {"GET", "/v1/statement", Access::reader, get_priced, "format tz as-of month quarter year role jobs"},
+    {"GET", "/v1/budget", Access::reader, get_priced, "format tz as-of role"},
+    {"GET", "/v1/report", Access::reader, get_priced, "format tz as-of month quarter year from to"},
+    {"POST", "/v1/close", Access::operate, post_billing_entry, "format tz month force", form_bytes},
+    {"POST", "/v1/credit", Access::operate, post_billing_entry, "format tz job from to role amount reason month", form_bytes},
+    {"POST", "/v1/grant", Access::operate, post_billing_entry, "format tz role amount unit from to reason", form_bytes},
     {"GET", "/v1/audit", Access::reader, [](Call& call) { return run_query(call, {"audit"}); },
      "format tz as-of from to by role user partition below for top exact series resources set assume agent-count "
      "agent-resources"},
@@ -73,9 +98,8 @@ constexpr std::array<Route, 16> routes{{
     {"POST", "/sign-out", std::nullopt, post_sign_out, "", form_bytes},
 }};
 
-std::string_view path_of(const Request& request) {
-  return std::string_view(request.target).substr(0, request.target.find('?'));
-}
+// For a reader who sees only some roles. All other routes are refused, so a new one gives nothing away.
+constexpr std::array<std::string_view, 8> narrowed_paths{"/v1/usage", "/v1/statement", "/v1/budget", "/v1/report", "/v1/audit", "/v1/explain", "/v1/status", "/"};
 
 const Route* route_of(const Request& request) {
   const auto* const found = std::ranges::find_if(
@@ -100,6 +124,9 @@ Response no_route(const Request& request) {
 }
 
 std::optional<Response> refusal_of(const Route& route, const service::CallerPointer& caller) {
+  if (route.access && caller != nullptr && caller->is_narrowed() && std::ranges::count(narrowed_paths, route.path) == 0) {
+    return Response::error(Status::forbidden, fmt::format("{} sees only its own roles, so it may not call this route", quote(caller->name)));
+  }
   if (!route.access || (caller != nullptr && (caller->access == route.access || caller->access == Access::operate))) {
     return std::nullopt;
   }
@@ -144,7 +171,7 @@ Pending Routes::handle(Request request, const Respond& respond) {
   }
   try {
     Parameters parameters(request.target);
-    if (route.answer == post_replay) {
+    if (route.answer == post_replay || route.answer == post_billing_entry) {
       parameters.add_body(std::exchange(request.body, {}));
     }
     parameters.allow_only(route.parameters);

@@ -40,9 +40,10 @@ service::CallerPointer Sessions::find(std::string_view cookies) const {
   const auto session = std::ranges::find(sessions_, id_in(cookies), &Session::id);
   const bool is_live = session != sessions_.end() && session->ends > std::chrono::steady_clock::now();
   const service::CallerPointer caller = is_live ? tokens_.find(session->secret) : nullptr;
-  return caller == nullptr || !caller->may_read()
-             ? nullptr
-             : std::make_shared<const service::Caller>(service::Caller{caller->name, service::Access::reader});
+  if (caller == nullptr || !caller->may_read()) {
+    return nullptr;
+  }
+  return std::make_shared<const service::Caller>(service::Caller{.name = caller->name, .access = service::Access::reader, .roles = caller->roles});
 }
 
 }  // namespace fairledger::http

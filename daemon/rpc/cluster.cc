@@ -92,7 +92,7 @@ class Cluster final : public schema::Cluster::Server {
   }
 
   kj::Promise<void> policy(PolicyContext call) override {
-    if (const CallerPointer reader = caller(); !reader->may_read()) {
+    if (const CallerPointer reader = caller(); !reader->may_read() || reader->is_narrowed()) {
       fail(absl::PermissionDeniedError(quote(reader->name) + " may not read the policy"));
     }
     auto [answered, reply] = awaited<std::string>();
@@ -100,6 +100,25 @@ class Cluster final : public schema::Cluster::Server {
       reply(allocator.policy().document.json());
     });
     return answered.then([call](const std::string& json) mutable { call.getResults().setJson(json); });
+  }
+
+  kj::Promise<void> record(RecordContext call) override {
+    if (!caller()->is_daemons_user) {
+      fail(absl::PermissionDeniedError("run this as the daemon's own Unix user, or call it over HTTP as an operator"));
+    }
+    BillingEntry entry;
+    try {
+      entry = storage::read(call.getParams().getEntry());
+    } catch (const Error& error) {
+      fail(absl::InvalidArgumentError(error.what()));
+    }
+    auto [answered, reply] = awaited<absl::StatusOr<Receipt>>();
+    allocator().record(std::move(entry), std::move(reply));
+    return answered.then([](const absl::StatusOr<Receipt>& receipt) {
+      if (!receipt.ok()) {
+        fail(receipt.status());
+      }
+    });
   }
 
   kj::Promise<void> withToken(WithTokenContext call) override {

@@ -1,13 +1,14 @@
 #include "daemon/rpc/server.h"
 
 #include <capnp/rpc-twoparty.h>
-#include <fcntl.h>
+
 #include <kj/async-io.h>
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
-#include <sys/un.h>
+
 
 #include "daemon/rpc/cluster.h"
+#include "daemon/rpc/socket_address.h"
 
 namespace fairledger::rpc {
 namespace {
@@ -15,22 +16,13 @@ namespace {
 namespace fs = std::filesystem;
 
 Descriptor listen_on(const fs::path& path) {
-  // An address holds about 100 bytes, and a ledger's path may be longer.
-  const Descriptor folder(fs::absolute(path).parent_path(), O_PATH | O_DIRECTORY);
-  const std::string shortcut = fmt::format("/proc/self/fd/{}/{}", folder.get(), path.filename().native());
-  sockaddr_un address{AF_UNIX};
-  const std::string& name = path.native().size() < sizeof address.sun_path ? path.native() : shortcut;
-  if (name.size() >= sizeof address.sun_path) {
-    refuse("--socket: the name {} is too long for a socket", quote(path.filename().native()));
-  }
-  std::ranges::copy(name, std::begin(address.sun_path));
-  const auto* const generic = reinterpret_cast<const sockaddr*>(&address);
+  const SocketAddress address(path);
   const auto new_socket = [] { return Descriptor(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)); };
-  if (fs::is_socket(path) && ::connect(new_socket().get(), generic, sizeof address) != 0 && errno == ECONNREFUSED) {
+  if (fs::is_socket(path) && !address.connect(new_socket()) && errno == ECONNREFUSED) {
     fs::remove(path);
   }
   Descriptor socket = new_socket();
-  if (::bind(socket.get(), generic, sizeof address) != 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
+  if (!address.bind(socket) || ::listen(socket.get(), SOMAXCONN) != 0) {
     fail_to("listen on " + quote(path.native()));
   }
   fs::permissions(path, fs::perms::all);  // the caller's Unix user decides

@@ -15,6 +15,8 @@ enum class Access : std::uint8_t { reader, framework, operate };
 // Who is asking, and what their token lets them do. docs/api.md has the rules.
 struct Caller {
   bool may_read() const { return access != Access::framework; }
+  // A reader who sees only its `roles`.
+  bool is_narrowed() const { return access == Access::reader && !roles.empty(); }
   bool may_act_for(const FrameworkId& other) const {
     return access == Access::operate || (access == Access::framework && other == framework);
   }
@@ -26,6 +28,7 @@ struct Caller {
   FrameworkId framework;
   std::set<RoleId> roles;
   std::set<UserId> users;  // whom it may charge besides itself; "*" is anyone
+  bool is_daemons_user = false;
 };
 
 // Null is nobody.

@@ -43,9 +43,17 @@ void LiveAllocator::submit(CallerPointer caller, JournalingAllocator::Batch batc
       changed->actor = caller->name;
     }
   }
+  enqueue({std::move(caller), std::move(batch), std::move(reply)});
+}
+
+void LiveAllocator::record(BillingEntry entry, Reply reply) {
+  enqueue({.reply = std::move(reply), .entry = std::make_unique<BillingEntry>(std::move(entry))});
+}
+
+void LiveAllocator::enqueue(Submission submission) {
   std::unique_lock lock(mutex_);
   if (!is_stopping_ && submissions_.size() < max_waiting_batches) {
-    submissions_.push_back({std::move(caller), std::move(batch), std::move(reply)});
+    submissions_.push_back(std::move(submission));
     lock.unlock();
     wake_.notify_one();
     return;
@@ -54,7 +62,7 @@ void LiveAllocator::submit(CallerPointer caller, JournalingAllocator::Batch batc
       is_stopping_ ? absl::UnavailableError("the daemon is stopping")
                    : absl::ResourceExhaustedError(fmt::format("{} batches are waiting already", max_waiting_batches));
   lock.unlock();
-  reply(refusal);
+  submission.reply(refusal);
 }
 
 void LiveAllocator::inspect(Inspection inspection) {
@@ -125,6 +133,12 @@ void LiveAllocator::run() {
 }
 
 void LiveAllocator::apply(Submission& submission) {
+  if (submission.entry) {
+    const absl::Status recorded = journal_.record(*submission.entry);
+    throw_unless_ok(absl::IsInvalidArgument(recorded) ? absl::OkStatus() : recorded);
+    submission.result = recorded.ok() ? absl::StatusOr<Receipt>(Receipt{journal_.head().size}) : recorded;
+    return;
+  }
   JournalingAllocator::Batch& batch = submission.batch;
   if (const absl::Status allowed = submission.caller->authorize(batch, journal_.allocator());
       !allowed.ok() && !(batch.retry && journal_.receipts().has(*batch.retry))) {  // ids may have changed hands since

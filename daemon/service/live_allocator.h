@@ -39,6 +39,7 @@ class LiveAllocator {
 
   // A change of policy is journaled under the caller's name.
   void submit(CallerPointer caller, JournalingAllocator::Batch batch, Reply reply);
+  void record(BillingEntry entry, Reply reply);
   // Never runs if the allocator has stopped.
   void inspect(Inspection inspection);
   // The listener hears of the framework's open offers, and then of each change, for as long as the result is held.
@@ -54,8 +55,10 @@ class LiveAllocator {
     JournalingAllocator::Batch batch;
     Reply reply;
     absl::StatusOr<Receipt> result = absl::UnknownError("not yet applied");
+    std::unique_ptr<BillingEntry> entry;  // in place of a batch
   };
 
+  void enqueue(Submission submission);
   void run();
   void apply(Submission& submission);
   void apply_and_sync(std::vector<Submission>& submissions);

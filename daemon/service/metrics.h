@@ -23,11 +23,14 @@ class Metrics {
   void count_refusal();
   void set_mesos_connected(bool is_connected);
 
-  // In the text format. `allocator` is null over observed history.
-  std::string text(const LedgerHead& head, const Allocator* allocator) const;
+  // In the text format.
+  std::string text(const LedgerHead& head, const Allocator& allocator) const;
+  // The same over observed history. It reads the ledger, and the prices if that path is not empty.
+  std::string text_of_imports(const std::filesystem::path& rates) const;
 
  private:
   struct Instruments;
+  std::string common_text(const LedgerHead& head) const;
   std::filesystem::path ledger_;
   std::unique_ptr<Instruments> instruments_;
 };

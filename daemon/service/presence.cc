@@ -32,6 +32,21 @@ Presence::Presence(const std::filesystem::path& ledger) : file_(ledger / "fairle
   }
 }
 
+std::optional<std::filesystem::path> Presence::socket_of_daemon(const std::filesystem::path& ledger) {
+  const std::filesystem::path path = ledger / "fairledger.daemon";
+  if (!std::filesystem::exists(path) || Descriptor(path, O_RDONLY).try_lock()) {
+    return std::nullopt;
+  }
+  constexpr std::string_view label = "socket ";
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with(label)) {
+      return line.substr(label.size());
+    }
+  }
+  return std::nullopt;
+}
+
 void Presence::announce(const std::string& url, const std::filesystem::path& socket) {
   const std::string text = fmt::format("{}pid {}\nurl {}\nsocket {}\n", alive_line(), ::getpid(), url, socket.native());
   file_.write(text);

@@ -16,6 +16,9 @@ class Presence {
   // Refuses a ledger that another daemon serves.
   explicit Presence(const std::filesystem::path& ledger);
 
+  // Nothing unless a daemon serves that ledger now.
+  static std::optional<std::filesystem::path> socket_of_daemon(const std::filesystem::path& ledger);
+
   // Of the daemon before this one.
   std::optional<Instant> last_alive() const { return last_alive_; }
   void announce(const std::string& url, const std::filesystem::path& socket);

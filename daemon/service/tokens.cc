@@ -72,8 +72,10 @@ Caller caller_in(const toml::table& token) {
   std::ranges::for_each(caller.roles, [](const RoleId& role) { check_role(role.text()); });
   if (caller.access == Access::framework) {
     caller.framework = caller.framework.empty() ? FrameworkId(caller.name) : caller.framework;
-  } else if (token.contains("framework") || token.contains("roles") || token.contains("users")) {
-    refuse(R"(framework, roles and users bind only a token with access = "framework")");
+  } else if (token.contains("framework") || token.contains("users")) {
+    refuse(R"(framework and users bind only a token with access = "framework")");
+  } else if (token.contains("roles") && (caller.access == Access::operate || caller.roles.empty())) {
+    refuse("an operator has all roles, and a reader has those that it lists; for all, leave roles out");
   }
   return caller;
 }
@@ -167,7 +169,7 @@ CallerPointer Tokens::find(const Digest& secret) const {
 
 CallerPointer Tokens::find(uid_t user) const {
   if (user == ::geteuid()) {
-    return std::make_shared<const Caller>(Caller{fmt::format("unix user {}", user), Access::operate});
+    return std::make_shared<const Caller>(Caller{.name = fmt::format("unix user {}", user), .access = Access::operate, .is_daemons_user = true});
   }
   const std::lock_guard lock(mutex_);
   const auto found = std::ranges::find(entries_, std::optional(user), &Entry::unix_user);

@@ -68,6 +68,8 @@ std::vector<Import> read_from_index(const Journal& journal) {
       imports.push_back({std::move(*batch), size, std::nullopt, std::exchange(others, {})});
     } else if (is_event_or_gap(record)) {
       others.push_back(std::move(record));
+    } else if (std::holds_alternative<BillingEntry>(record.body)) {
+      size = position + 1;
     }
     return true;
   });

@@ -20,8 +20,11 @@ void add_role(KnownNames& names, RoleId role) {
   }
 }
 
-void add_observed_names(const ObservedHistory& history, KnownNames& names) {
+void add_observed_names(const ObservedHistory& history, const RoleScope& scope, KnownNames& names) {
   history.for_each_row({}, [&](RowNumber /*row*/, const ObservedJob& job) {
+    if (!scope.has(job.role)) {
+      return;
+    }
     add_role(names, job.role);
     names.users.insert(job.user.name());
     names.qos.insert(job.details.qos);
@@ -36,22 +39,33 @@ void add_observed_names(const ObservedHistory& history, KnownNames& names) {
   }
 }
 
-void add_decided_names(const AppliedEvent& applied, KnownNames& names) {
-  const auto add_roles = [&](const std::vector<RoleId>& roles) {
-    std::ranges::for_each(roles, [&](const RoleId& role) { add_role(names, role); });
+void add_decided_names(const Journal& journal, const RoleScope& scope, KnownNames& names) {
+  const auto add = [&](const RoleId& role, const UserId& user) {
+    if (scope.has(role)) {
+      add_role(names, role);
+      names.users.insert(user.name());
+    }
   };
-  std::ranges::for_each(applied.effects.payers, [&](const UserId& user) { names.users.insert(user.name()); });
-  std::visit(Overloaded{[&](const FrameworkAdded& added) {
-                          add_roles(added.roles);
-                          names.users.insert(added.own_user().name());
-                        },
-                        [&](const FrameworkUpdated& updated) { add_roles(updated.roles); },
-                        [&](const JobSubmitted& job) {
-                          add_role(names, job.role);
-                          names.users.insert(job.user.name());
-                        },
-                        [](const auto&) {}},
-             applied.event);
+  const auto add_each = [&](const std::vector<RoleId>& roles, const UserId& user) {
+    std::ranges::for_each(roles, [&](const RoleId& role) { add(role, user); });
+  };
+  const auto add_submitted = [&](const JobSubmitted& job) {
+    add(job.role, job.user);
+    names.partitions.insert(scope.has(job.role) ? job.partition : Name());
+    names.qos.insert(scope.has(job.role) ? job.qos : Name());
+  };
+  journal.scan({.with_offers = false}, [&](LedgerSize /*position*/, const Record& record) {
+    if (const auto* const applied = std::get_if<AppliedEvent>(&record.body)) {
+      const auto add_payers = [&](const Accept& accept) {
+        std::ranges::for_each(applied->effects.payers, [&](const UserId& user) { add(accept.answer.role, user); });
+      };
+      std::visit(Overloaded{[&](const FrameworkAdded& added) { add_each(added.roles, added.own_user()); },
+                            [&](const FrameworkUpdated& updated) { add_each(updated.roles, {}); }, add_submitted,
+                            add_payers, [](const auto&) {}},
+                 applied->event);
+    }
+    return true;
+  });
 }
 
 // How many letters must be added, dropped or changed.
@@ -88,18 +102,35 @@ RoleId KnownNames::role_named(const RoleId& role) const {
   return found;
 }
 
-KnownNames known_names(const Journal& journal) {
+RoleId known_role(const Journal& journal, const RoleId& role) {
+  const KnownNames known = known_names(journal);
+  RoleId path = known.role_named(role);
+  if (!known.roles.contains(path.name())) {
+    refuse("unknown role {}: the ledger has no work of it. {}", quote(role), nearest_names(role.name(), known.roles));
+  }
+  return path;
+}
+
+RoleScope scope_of(const Journal& journal, const std::vector<RoleId>& roles) {
+  std::vector<RoleId> roots = roles;
+  if (!roles.empty() && journal.opening().kind == HistoryKind::observed) {
+    const ObservedHistory history(journal);
+    for (const RoleId& role : roles) {
+      std::ranges::copy(history.paths_of(role), std::back_inserter(roots));
+    }
+  }
+  return RoleScope(std::move(roots));
+}
+
+KnownNames known_names(const Journal& journal, const RoleScope& scope) {
   KnownNames names;
   if (journal.opening().kind == HistoryKind::observed) {
-    add_observed_names(ObservedHistory(journal), names);
+    add_observed_names(ObservedHistory(journal), scope, names);
   } else {
-    journal.scan({.with_offers = false}, [&](LedgerSize /*position*/, const Record& record) {
-      if (const auto* const applied = std::get_if<AppliedEvent>(&record.body)) {
-        add_decided_names(*applied, names);
-      }
-      return true;
-    });
+    add_decided_names(journal, scope, names);
   }
+  std::erase_if(names.roles, [&](const Name& role) { return !scope.has(RoleId(role)); });
+  names.partitions.erase(Name());
   names.users.erase(Name());
   names.qos.erase(Name());
   return names;

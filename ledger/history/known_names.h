@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 
+#include "ledger/history/role_scope.h"
 #include "ledger/journal.h"
 
 namespace fairledger {
@@ -19,7 +20,14 @@ struct KnownNames {
   std::set<Name> qos;
 };
 
-KnownNames known_names(const Journal& journal);
+// Of the work of those roles.
+KnownNames known_names(const Journal& journal, const RoleScope& scope = {});
+
+// Its whole path. Refuses one that the ledger has never seen.
+RoleId known_role(const Journal& journal, const RoleId& role);
+
+// The subtrees of these roles. An account's own name stands for wherever it has been in the tree.
+RoleScope scope_of(const Journal& journal, const std::vector<RoleId>& roles);
 
 // "The nearest names: 'ana', 'anna'.", or nothing if there are no names.
 std::string nearest_names(const Name& unknown, const std::set<Name>& known);

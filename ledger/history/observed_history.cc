@@ -17,9 +17,6 @@ PolicyChanged imported_policy() {
   return {PolicyDocument::parse(R"({"offers": {"chunk": "task"}, "fairness": {"levels": ["role", "user"]}})")};
 }
 
-// Dumps of adjoining periods never quite meet, since no job is submitted in the very last second.
-constexpr Duration shortest_gap = std::chrono::hours(1);
-
 void set_rows(std::vector<bool>& standing, const std::vector<BatchEnd::Rows>& ranges, bool counts) {
   for (const auto& [first, count] : ranges) {
     if (first > standing.size() || count > standing.size() - first) {
@@ -39,9 +36,11 @@ JobBlock& jobs_in(Record& record, const ObservedHistory::Block& block) {
 
 }  // namespace
 
-ObservedHistory::ObservedHistory(const Journal& journal) : journal_(journal) {
+ObservedHistory::ObservedHistory(const Journal& journal, LedgerSize size) : journal_(journal) {
   for (Import& import : read_imports(journal)) {
-    take(std::move(import));
+    if (import.size_after <= size) {
+      take(std::move(import));
+    }
   }
   for (const Import& import : imports_) {
     if (import.voided_at) {

@@ -35,7 +35,8 @@ class ObservedHistory {
     ImportId import{};  // 0 for the rows that a void has made
   };
 
-  explicit ObservedHistory(const Journal& journal);
+  // As it was when the ledger had that size.
+  explicit ObservedHistory(const Journal& journal, LedgerSize size = UINT64_MAX);
   // Takes in an import that was committed to the journal since. It must not be a void.
   void extend(BatchEnd batch, std::vector<Record> other_records, LedgerSize size_after);
 
@@ -55,6 +56,8 @@ class ObservedHistory {
 
   // From the first time to the last. Work that still runs counts up to its end.
   Period span() const { return span_; }
+  // Dumps of adjoining periods never quite meet, since no job is submitted in the very last second.
+  static constexpr Duration shortest_gap = std::chrono::hours(1);
   // The parts of that which no import covers, each with its reason.
   std::vector<std::pair<Period, std::string>> gaps() const;
   // What a report on the period should say.

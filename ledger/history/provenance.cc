@@ -24,7 +24,7 @@ ResourceChoice resource_choice(const Opening& opening, std::vector<Kind> chosen)
 Period decided_span(const Journal& journal) {
   Period span = Period::nothing();
   journal.scan({.from = 1, .with_offers = false}, [&](LedgerSize /*position*/, const Record& record) {
-    if (!std::holds_alternative<Upgrade>(record.body)) {
+    if (record.is_history()) {
       span = {record.time, journal.last_time()};
     }
     return span.is_nothing();

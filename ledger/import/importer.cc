@@ -2,6 +2,7 @@
 
 #include "ledger/import/file_edges.h"
 #include "ledger/import/folder.h"
+#include "ledger/import/last_import.h"
 #include "ledger/import/moved_use.h"
 #include "ledger/import/observed_journal.h"
 #include "ledger/import/reconciler.h"
@@ -104,6 +105,9 @@ class Importer::Parts {
     journal_->append({batch_.span.is_nothing() ? Instant() : batch_.span.to, batch_});
     journal_->commit();
     journal_->settle();
+    if (!batch_.sources.empty()) {
+      note_import(path_.folder);
+    }
     known_head_ = journal_->head();
     extend_history(std::move(records), result.effects_on_past);
     journal_.reset();

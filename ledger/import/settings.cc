@@ -1,15 +1,14 @@
 #include "ledger/import/settings.h"
 
-#include <toml++/toml.h>
-
 #include <nlohmann/json.hpp>
 
 #include "allocator/queue/slurm/support.h"
-#include "allocator/resource_text.h"
+
 #include "allocator/text.h"
 #include "ledger/import/input.h"
 #include "ledger/import/nesting.h"
 #include "ledger/import/slurm/site_policy.h"
+#include "ledger/import/toml_file.h"
 
 namespace fairledger {
 namespace {
@@ -37,17 +36,6 @@ Json to_json(const toml::node& node) {
     return whole->get();
   }
   return node.is_boolean() ? Json(node.value_or(false)) : Json(node.value_or(std::string("a date or a time")));
-}
-
-Json read_toml(const std::string& path) {
-  Input input(path);
-  const std::string_view text = input.rest();
-  within(input.path(), [&] { check_toml_nesting(text); });
-  try {
-    return to_json(toml::parse(text));
-  } catch (const toml::parse_error& error) {
-    refuse("{}:{}: {}", input.path(), error.source().begin.line, error.description());
-  }
 }
 
 // Where the first of `stops` lies outside quotes.
@@ -84,7 +72,7 @@ Json nested_under(std::string_view key, const Json& value, int depth = 0) {
 }  // namespace
 
 PolicyDocument read_policy_file(const std::string& path) {
-  const Json policy = read_toml(path);
+  const Json policy = to_json(read_toml_file(path));
   return within(path, [&] { return PolicyDocument::parse(policy.dump()); });
 }
 
@@ -139,34 +127,6 @@ PolicyDocument modelled_patch(const PolicyDocument& policy, const PolicyDocument
     check_modelled(policy, policy.patched(resolved));
   }
   return resolved;
-}
-
-Rates read_rates_file(const std::string& path) {
-  const Json file = read_toml(path);
-  return within(path, [&] {
-    Rates rates;
-    for (const auto& [key, value] : file.items()) {
-      if (key == "currency" && value.is_string()) {
-        rates.currency = value.get<std::string>();
-        check_name("currency", rates.currency);
-      } else if (key != "rates" || !value.is_object()) {
-        refuse("unknown key {}; prices go under [rates], as in cpus = 0.04", quote(key));
-      }
-    }
-    const Json prices = file.value("rates", Json::object());
-    for (const auto& [name, value] : prices.items()) {
-      const std::optional<Int128> price =
-          parse_decimal(value.is_string() ? value.get<std::string>() : value.dump(), Money::decimals);
-      if (!price || *price < 0 || *price > Rates::highest_price) {
-        refuse("the rate of {} is {}, and not a number from 0 to 10^9", quote(name), value.dump());
-      }
-      rates.prices[parse_kind(name).plain()] = {*price};
-    }
-    if (rates.prices.empty()) {
-      refuse("there are no prices; they go under [rates], as in cpus = 0.04");
-    }
-    return rates;
-  });
 }
 
 }  // namespace fairledger

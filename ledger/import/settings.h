@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "allocator/policy.h"
+#include "ledger/text/time_text.h"
 #include "ledger/usage/rates.h"
 
 // Settings that users write in TOML or on the command line.
@@ -33,6 +34,11 @@ PolicyDocument modelled_patch(const PolicyDocument& policy, const PolicyDocument
 // The key and the value of such a setting.
 std::pair<std::string_view, std::string_view> split_setting(std::string_view setting);
 
+// Its dates are in UTC; or in that zone.
 Rates read_rates_file(const std::string& path);
+Rates read_rates_in_zone(const std::string& path, const Zone& zone);
+
+// A resource by our name or by Slurm's, such as gres/gpu:a100.
+Kind parse_resource_name(std::string_view text);
 
 }  // namespace fairledger

@@ -31,6 +31,7 @@ struct RecordHeader {
   bool is_policy_change = false;
   std::optional<Versions> versions;  // of an opening or an upgrade
   bool is_jobs = false;
+  bool is_billing = false;
 };
 
 // Grows when a snapshot's bytes change. A snapshot of another version is passed over, since the records give the state.

@@ -5,14 +5,18 @@
 #include "ledger/storage/message.h"
 
 namespace fairledger::storage {
-namespace {
-
 void write(schema::BatchEnd::Period::Builder out, const Period& period) {
   out.setFrom(to_wire(period.from));
   out.setTo(to_wire(period.to));
 }
 
 Period read(schema::BatchEnd::Period::Reader in) { return {instant_of(in.getFrom()), instant_of(in.getTo())}; }
+
+namespace {
+
+// Overloads in this namespace would hide those of message.h.
+using storage::read;
+using storage::write;
 
 void write_rows(schema::BatchEnd::Rows::Builder out, const BatchEnd::Rows& rows) {
   out.setFirst(rows.first);

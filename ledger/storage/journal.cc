@@ -105,7 +105,8 @@ struct Journal::Parts {
   }
 
   bool is_indexed(std::string_view bytes) const {
-    return opening.kind == HistoryKind::observed && !storage::peek_record(bytes).is_jobs;
+    const storage::RecordHeader header = storage::peek_record(bytes);
+    return opening.kind == HistoryKind::observed ? !header.is_jobs : header.is_billing;
   }
 
   void add(std::string_view bytes) {
@@ -238,8 +239,10 @@ Journal Journal::read(const std::filesystem::path& folder, std::optional<LedgerS
     if (*as_of == 0 || *as_of > journal.head().size) {
       refuse("the ledger never had size {}: it has {} records", *as_of, journal.head().size);
     }
-    if (journal.opening().kind == HistoryKind::observed &&
-        !std::holds_alternative<BatchEnd>(journal.at(*as_of - 1).body)) {
+    const auto ends_a_write = [](const Record& record) {
+      return std::holds_alternative<BatchEnd>(record.body) || std::holds_alternative<BillingEntry>(record.body);
+    };
+    if (journal.opening().kind == HistoryKind::observed && !ends_a_write(journal.at(*as_of - 1))) {
       refuse("the ledger never had size {}, which lies within an import; `info` lists its sizes", *as_of);
     }
     journal.parts_->move_head(tracker_at(*journal.parts_->store, *as_of));
@@ -296,10 +299,25 @@ void Journal::scan_without_jobs(const Visit& visit) const {
   expect(opening().kind == HistoryKind::observed && versions().format > 1, "the ledger has an index");
   storage::on_derived_data([&] {
     parts_->scan_index([&](LedgerSize position, std::string_view bytes) {
-      Record record = decoded(position, bytes, /*with_offers=*/false);
+      Record record = storage::peek_record(bytes).is_billing ? Record{{}, BillingEntry()}
+                                                             : decoded(position, bytes, /*with_offers=*/false);
       return visit(position, record);
     });
   });
+}
+
+std::vector<std::pair<LedgerSize, BillingEntry>> Journal::billing_entries() const {
+  std::vector<std::pair<LedgerSize, BillingEntry>> entries;
+  storage::on_derived_data([&] {
+    parts_->scan_index([&](LedgerSize position, std::string_view bytes) {
+      if (storage::peek_record(bytes).is_billing) {
+        entries.emplace_back(position + 1,
+                             std::get<BillingEntry>(decoded(position, bytes, /*with_offers=*/false).body));
+      }
+      return true;
+    });
+  });
+  return entries;
 }
 
 Record Journal::at(LedgerSize position) const { return record_at(*parts_->store, position); }
@@ -410,7 +428,7 @@ void Journal::check_hashes(const Progress& progress) const {
   }
   parts_->scan_index([&](LedgerSize position, std::string_view bytes) { return fold(index, position, bytes); });
   if (versions().format > 1 && index != expected_index) {
-    report_damage("the index of imports is not what the records give; {}", rebuild_advice);
+    report_damage("the index of imports and billing entries is not what the records give; {}", rebuild_advice);
   }
 }
 
@@ -421,6 +439,19 @@ void Journal::append(Instant time, const Event& event, const Effects& effects) {
 }
 
 void Journal::append(Instant time, const Cycle& cycle) { parts_->append(storage::encode(time, cycle)); }
+
+void Journal::record(const BillingEntry& entry) {
+  std::uint32_t entries = 0;
+  parts_->scan_index([&](LedgerSize /*position*/, std::string_view bytes) {
+    entries += storage::peek_record(bytes).is_billing ? 1U : 0U;
+    return true;
+  });
+  if (number(entry.stamp.number) != entries + 1) {
+    refuse("another billing entry was made meanwhile");
+  }
+  append({parts_->writer.tracker().waypoint().time, entry});
+  commit();
+}
 
 LedgerSize Journal::appended_size() const { return parts_->writer.tracker().size() + (parts_->is_upgrade_due ? 1 : 0); }
 bool Journal::has_uncommitted() const { return parts_->writer.tracker().size() > head().size; }

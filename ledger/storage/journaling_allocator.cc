@@ -186,6 +186,13 @@ absl::Status JournalingAllocator::record_downtime(const Period& period) {
   });
 }
 
+absl::Status JournalingAllocator::record(const BillingEntry& entry) {
+  return writing([&] {
+    journal_.record(entry);
+    return absl::OkStatus();
+  });
+}
+
 // The allocator checks the order of events and cycles. It never sees a downtime, so that is checked here.
 void JournalingAllocator::check_order(Instant time) const {
   if (time < down_since_) {

@@ -116,6 +116,8 @@ void write(schema::Effects::Rescission::Builder out, const Rescission& rescissio
 void write(schema::Offer::Builder out, const Offer& offer);
 void write(schema::JobBlock::Builder out, const JobBlock& block);
 void write(schema::BatchEnd::Builder out, const BatchEnd& batch);
+void write(schema::BatchEnd::Period::Builder out, const Period& period);
+void write(schema::BillingEntry::Builder out, const BillingEntry& entry);
 
 Resources read(capnp::List<schema::Resource>::Reader in);
 Event read(schema::Event::Reader in);
@@ -126,5 +128,7 @@ Effects read(schema::Effects::Reader in);
 Offer read(schema::Offer::Reader in);
 JobBlock read(schema::JobBlock::Reader in);
 BatchEnd read(schema::BatchEnd::Reader in);
+Period read(schema::BatchEnd::Period::Reader in);
+BillingEntry read(schema::BillingEntry::Reader in);
 
 }  // namespace fairledger::storage

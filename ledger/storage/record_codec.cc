@@ -45,6 +45,7 @@ void write_body(RecordOut out, const Gap& gap) {
 
 void write_body(RecordOut out, const JobBlock& block) { write(out.initJobs(), block); }
 void write_body(RecordOut out, const BatchEnd& batch) { write(out.initBatchEnd(), batch); }
+void write_body(RecordOut out, const BillingEntry& entry) { write(out.initBilling(), entry); }
 
 Versions read_versions(auto in) {
   if (in.getFormatVersion() == 0 || in.getFormatVersion() > ledger_format_version) {
@@ -98,6 +99,8 @@ Record read_record(schema::Record::Reader in, bool with_offers) {
       return {time, read(in.getJobs())};
     case schema::Record::BATCH_END:
       return {time, read(in.getBatchEnd())};
+    case schema::Record::BILLING:
+      return {time, read(in.getBilling())};
   }
   report_damage("it is of an unknown type");
 }
@@ -141,6 +144,7 @@ RecordHeader peek_record(std::string_view bytes) {
   return read_message<schema::Record>(bytes, [](schema::Record::Reader in) {
     RecordHeader header{instant_of(in.getTime()), in.isCycle(), in.isEvent() && in.getEvent().isPolicyChanged()};
     header.is_jobs = in.isJobs();
+    header.is_billing = in.isBilling();
     if (in.isOpening()) {
       header.versions = read_versions(in.getOpening());
     } else if (in.isUpgrade()) {

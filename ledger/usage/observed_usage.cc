@@ -9,8 +9,9 @@ namespace {
 // Works straight from the columns of the blocks.
 class ObservedUsage {
  public:
-  ObservedUsage(const ObservedHistory& history, UsageTally& tally, UsageReport& report)
+  ObservedUsage(const ObservedHistory& history, const JobChoice& jobs, UsageTally& tally, UsageReport& report)
       : history_(history),
+        jobs_(jobs),
         tally_(tally),
         report_(report),
         query_(report.query),
@@ -27,7 +28,13 @@ class ObservedUsage {
       if (history_.standing()[first_row + row] && block.has(JobBlock::has_start, row) &&
           (std::ranges::any_of(block.amounts, holds_something) || !wanted_details(row).empty())) {
         const Period run = history_.run_of(block, first_row, row);
-        add_row(row, alias.empty() ? id : alias, run.clipped_to({.to = history_.span().to}), run.to == never);
+        const Period counted = run.clipped_to({.to = history_.span().to});
+        const std::string_view known_as = alias.empty() ? id : alias;
+        if (jobs_.takes_all()) {
+          add_row(row, known_as, counted, run.to == never);
+        } else if (const Name label = jobs_.label_of(Name(known_as), block.submit_of(row)); !label.empty()) {
+          add_row(row, label.text(), counted, run.to == never);
+        }
       }
     });
   }
@@ -77,7 +84,8 @@ class ObservedUsage {
   }
 
   bool is_wanted(const Kind& detail) const {
-    return std::ranges::count(query_.resources, detail) != 0 || (query_.rates && query_.rates->prices.contains(detail));
+    return std::ranges::count(query_.resources, detail) != 0 || (query_.rates && query_.rates->names(detail)) ||
+           (tally_.is_itemised() && is_shared_out(detail));
   }
 
   const Resources& wanted_details(std::size_t row) const {
@@ -190,6 +198,7 @@ class ObservedUsage {
   }
 
   const ObservedHistory& history_;
+  const JobChoice& jobs_;
   UsageTally& tally_;
   UsageReport& report_;
   const UsageQuery& query_;
@@ -215,11 +224,17 @@ class ObservedUsage {
 
 }  // namespace
 
-void add_observed_usage(const ObservedHistory& history, UsageTally& tally, UsageReport& report,
+void add_observed_usage(const ObservedHistory& history, const JobChoice& jobs, UsageTally& tally, UsageReport& report,
                         const Progress& progress) {
-  ObservedUsage usage(history, tally, report);
-  history.for_each_block(
-      report.period, [&](const JobBlock& block, RowNumber first_row) { usage.add(block, first_row); }, progress);
+  ObservedUsage usage(history, jobs, tally, report);
+  if (jobs.takes_all()) {
+    history.for_each_block(report.period, std::bind_front(&ObservedUsage::add, &usage), progress);
+  }
+  for (const ObservedHistory::Block& block : history.blocks()) {
+    if (jobs.touches(block.entry.span)) {
+      usage.add(history.load(block), block.first_row);
+    }
+  }
   usage.add_notes();
 }
 

@@ -18,13 +18,32 @@ UsageTally::UsageTally(const UsageQuery& query, const Period& period, std::vecto
   }
 }
 
+void UsageTally::itemise(const std::vector<Instant>& cuts) {
+  is_itemised_ = true;
+  if (const Period all{starts_.front(), starts_.back()}; !all.empty()) {
+    std::ranges::copy_if(cuts, std::back_inserter(starts_), [&](Instant time) { return all.contains(time); });
+    std::ranges::sort(starts_);
+    starts_.erase(std::ranges::unique(starts_).begin(), starts_.end());
+  }
+}
+
 std::optional<UsageTally::Slot> UsageTally::slot_of(const Tenant& tenant, const JobGroup& group) {
   const auto has_tenant = [&](const RoleId& path) { return is_within(tenant.role.text(), path.text()); };
   const auto passes = [](const auto& filter, const auto& name) { return filter.empty() || name == filter; };
-  if (!passes(query_.user, tenant.user) || !passes(query_.partition, group.partition) ||
-      !passes(query_.qos, group.qos) || (!query_.role.empty() && std::ranges::none_of(role_paths_, has_tenant))) {
+  if (!query_.within.has(tenant.role) || !passes(query_.user, tenant.user) ||
+      !passes(query_.partition, group.partition) || !passes(query_.qos, group.qos) ||
+      (!query_.role.empty() && std::ranges::none_of(role_paths_, has_tenant))) {
     return std::nullopt;
   }
+  return slot_by_keys(tenant, group);
+}
+
+void UsageTally::add_cost(const UsageReport::Row& item, Money cost) {
+  split(slot_by_keys(item.tenant, item.group), item.period,
+        [&](UsageFigures& figures, const Period& /*part*/, std::uint32_t /*index*/) { figures.cost += cost; });
+}
+
+UsageTally::Slot UsageTally::slot_by_keys(const Tenant& tenant, const JobGroup& group) {
   using enum UsageKey;
   const auto kept = [&]<class Text>(UsageKey key, const Text& name) {
     return !has_key_[static_cast<std::size_t>(key)] ? Text() : name.empty() ? Text("unknown") : name;

@@ -20,6 +20,10 @@ class UsageTally {
   // `period` is what is reported on, and is bounded. `role_paths` are other places of the query's role.
   UsageTally(const UsageQuery& query, const Period& period, std::vector<RoleId> role_paths = {});
 
+  // For prices: rows also end at these times, and count every resource that a job holds. Call it before all else.
+  void itemise(const std::vector<Instant>& cuts);
+  bool is_itemised() const { return is_itemised_; }
+
   // Nothing if the query's filters leave the tenant out.
   std::optional<Slot> slot_of(const Tenant& tenant, const JobGroup& group);
 
@@ -38,15 +42,20 @@ class UsageTally {
     }
   }
 
+  // To the row that `item` is a part of. That is from a tally with the same filters, and further keys and cuts.
+  void add_cost(const UsageReport::Row& item, Money cost);
+
   // By period, then by the keys.
   std::vector<UsageReport::Row> rows() const;
 
  private:
+  Slot slot_by_keys(const Tenant& tenant, const JobGroup& group);
   UsageFigures& figures_of(Slot slot, std::uint32_t period);
 
   const UsageQuery& query_;
   std::vector<Instant> starts_;  // of the periods, and the end of the last
   std::uint32_t latest_ = 0;     // holdings come roughly in time order
+  bool is_itemised_ = false;
   std::vector<UsageKey> keys_;
   std::bitset<usage_key_names.size()> has_key_;
   std::vector<RoleId> role_paths_;

@@ -3,104 +3,14 @@
 #include <span>
 
 #include "allocator/text.h"
-#include "ledger/history/holdings.h"
+
 #include "ledger/history/known_names.h"
 #include "ledger/history/provenance.h"
-#include "ledger/usage/gpu_parts.h"
-#include "ledger/usage/observed_usage.h"
+#include "ledger/usage/prices.h"
 #include "ledger/usage/series.h"
-#include "ledger/usage/tally.h"
 
 namespace fairledger {
 namespace {
-
-// Adds up the tasks and offers of a decided ledger. Tasks that name no job count as a job for each group.
-class DecidedUsage {
- public:
-  DecidedUsage(UsageTally& tally, UsageReport& report)
-      : tally_(tally),
-        report_(report),
-        holdings_(
-            {.task_ended = [this](const Holdings::Task& task, Instant time, const TaskEnded*) { add(task, time); },
-             .offer_closed = [this](const Holdings::Offered& offer, Instant time) { add(offer, time); }}) {}
-
-  void follow(const Record& record) {
-    holdings_.follow(record);
-    const auto* const applied = std::get_if<AppliedEvent>(&record.body);
-    if (const auto* const job = applied == nullptr ? nullptr : std::get_if<JobSubmitted>(&applied->event)) {
-      counted_.erase(job->job);  // its id may have been an earlier job's
-    }
-  }
-
-  void finish(Instant end) {
-    for (const auto& [id, task] : holdings_.tasks()) {
-      add(task, end);
-    }
-    for (const auto& [id, offer] : holdings_.offers()) {
-      add(offer, end);
-    }
-  }
-
- private:
-  using Slot = UsageTally::Slot;
-  using Rows = absl::InlinedVector<std::pair<Slot, std::uint32_t>, 1>;  // sorted
-
-  void add(const Holdings::Task& task, Instant end) {
-    Rows alone;
-    const Resources held = task.total().by_name();
-    const Name& job = task.group.job.empty() ? task.group.task.name() : task.group.job.name();
-    for_each_part(tenant_of(task), job, held, [&](Slot slot, const GpuPart& gpu_part) {
-      Rows& counted = task.group.job.empty() ? alone : counted_[task.group.job];
-      tally_.split(slot, {task.started, end}, [&](UsageFigures& figures, const Period& part, std::uint32_t index) {
-        add_to(figures.used, held, part, gpu_part);
-        const std::pair row(slot, index);
-        if (const auto* const place = std::ranges::lower_bound(counted, row); place == counted.end() || *place != row) {
-          report_.total.jobs += counted.empty() ? 1U : 0U;
-          counted.insert(place, row);
-          ++figures.jobs;
-        }
-      });
-    });
-  }
-
-  void add(const Holdings::Offered& offer, Instant end) {
-    if (end <= offer.since) {
-      return;
-    }
-    const Resources held = offer.resources.by_name();
-    for_each_part(tenant_of(offer), Name("none"), held, [&](Slot slot, const GpuPart& gpu_part) {
-      tally_.split(slot, {offer.since, end}, [&](UsageFigures& figures, const Period& part, std::uint32_t /*index*/) {
-        add_to(figures.offered_unused, held, part, gpu_part);
-      });
-    });
-  }
-
-  template <class Visit>
-  void for_each_part(const Tenant& tenant, const Name& job, const Resources& held, Visit visit) {
-    const auto visit_part = [&](const GpuPart& part) {
-      if (const std::optional<Slot> slot = tally_.slot_of(tenant, {.gpu_type = part.type, .job = job})) {
-        visit(*slot, part);
-      }
-    };
-    if (by_gpu_type_) {
-      std::ranges::for_each(gpu_parts(held), visit_part);
-    } else {
-      visit_part({});
-    }
-  }
-
-  static void add_to(ResourceTime& totals, const Resources& held, const Period& period, const GpuPart& part) {
-    for (const auto& [name, amount] : held) {
-      totals.add(name, part.of(name, AmountTime::of(amount, period.length())));
-    }
-  }
-
-  UsageTally& tally_;
-  UsageReport& report_;
-  bool by_gpu_type_ = report_.query.goes_by(UsageKey::gpu_type);
-  Holdings holdings_;
-  absl::flat_hash_map<JobId, Rows> counted_;
-};
 
 // Sets the period of the report, and returns the part of it that the record has.
 Period settle_period(UsageReport& report, const Period& span) {
@@ -126,7 +36,7 @@ ResourceChoice shown_resources(const UsageReport& report, const Opening& opening
     for (const UsageReport::Row& row : report.rows) {
       for (const ResourceTime* totals : {&row.figures.used, &row.figures.offered_unused}) {
         for (const auto& [name, total] : *totals) {
-          if (choice.shows(name) || rates->prices.contains(name)) {
+          if (choice.shows(name) || rates->names(name)) {
             shown.insert(name);
           }
         }
@@ -137,24 +47,40 @@ ResourceChoice shown_resources(const UsageReport& report, const Opening& opening
   return choice;
 }
 
+// Whether a row's cost follows from its totals alone.
+bool are_flat(const Rates& rates) {
+  return rates.entries.empty() &&
+         std::ranges::none_of(rates.prices, [](const auto& price) { return is_gpu_type(price.first); });
+}
+
 void note_rates(UsageReport& report, const Rates& rates, const ResourceTime& all_used) {
-  const bool prices_gpu_types =
-      std::ranges::any_of(rates.prices, [](const auto& price) { return is_gpu_type(price.first); });
   for (const auto& [name, total] : all_used) {
     const bool is_shown = report.total.used[name] != AmountTime();
-    const bool is_priced_otherwise =
-        (name == Kind::gpus() && prices_gpu_types) || (is_gpu_type(name) && rates.prices.contains(Kind::gpus()));
-    if (is_shown && !rates.prices.contains(name) && !is_priced_otherwise) {
+    const bool is_priced = rates.names(name) || (is_gpu_type(name) && rates.names(Kind::gpus()));
+    if (is_shown && !is_priced && are_flat(rates)) {
       report.notes.push_back(fmt::format("There is no rate for {}, so it costs nothing.", name.text()));
-    } else if (!is_shown && rates.prices.contains(name)) {
+    } else if (!is_shown && rates.names(name)) {
       report.notes.push_back(fmt::format("The cost includes {}, which is not shown.", name.text()));
     }
   }
-  if (prices_gpu_types) {
-    report.notes.emplace_back(
-        rates.prices.contains(Kind::gpus())
-            ? "A GPU costs the rate of gpus, and the rate of its type on top."
-            : "A GPU costs the rate of its type. One of another or an unknown type costs nothing.");
+}
+
+void add_itemised_costs(const RecordedUse& use, UsageTally& tally, UsageReport& report, const Progress& progress) {
+  Prices prices(use, report.query.rates.value());
+  ResourceTime unpriced;
+  for (const UsageReport::Row& item : prices.itemised(report.query, {}, progress).rows) {
+    Money cost;
+    for (const auto& [resource, used, price] : prices.parts_of(item)) {
+      cost += cost_at(price.value_or(Money()), resource, used);
+      unpriced.add(resource, price ? AmountTime() : used);
+    }
+    tally.add_cost(item, cost);
+  }
+  if (!unpriced.empty()) {
+    report.notes.push_back(unpriced_note(unpriced));
+  }
+  if (!report.query.is_filtered() && report.query.within.is_whole()) {
+    std::ranges::move(prices.unmatched(report.period), std::back_inserter(report.notes));
   }
 }
 
@@ -166,7 +92,9 @@ void add_up(UsageReport& report, const UsageTally& tally, const Opening& opening
   ResourceTime all_used;
   for (UsageReport::Row& row : report.rows) {
     row.period = report.query.every ? row.period : report.period;
-    row.figures.cost = rates ? rates->cost_of(row.figures.used) : Money();
+    if (rates && are_flat(*rates)) {
+      row.figures.cost = rates->cost_of(row.figures.used);
+    }
     all_used += row.figures.used;
     row.figures.used.keep_only(choice);
     row.figures.offered_unused.keep_only(choice);
@@ -182,9 +110,11 @@ void add_up(UsageReport& report, const UsageTally& tally, const Opening& opening
     }
   }
   if (report.rows.empty()) {
-    const bool filtered = !report.query.role.empty() || !report.query.user.empty();
-    report.notes.emplace_back(filtered ? "Nothing was used in this period under that role or user."
-                                       : "Nothing was used in this period.");
+    const bool names_a_tenant = !report.query.role.empty() || !report.query.user.empty();
+    report.notes.push_back(fmt::format("Nothing was used in this period{}.",
+                                       names_a_tenant               ? " under that role or user"
+                                       : report.query.is_filtered() ? " in that partition or under that QOS"
+                                                                    : ""));
   }
 }
 
@@ -205,23 +135,17 @@ void warn_of_unknown_names(const KnownNames& known, UsageReport& report) {
 
 UsageReport rows_of(const Journal& journal, const UsageQuery& query, const Progress& progress) {
   UsageReport report{.ledger = journal.head(), .notes = opening_notes(journal), .query = query};
-  if (journal.opening().kind == HistoryKind::observed) {
-    const ObservedHistory history(journal);
-    UsageTally tally(query, settle_period(report, history.span()), history.paths_of(query.role));
-    std::ranges::move(history.notes(report.period, query.zone), std::back_inserter(report.notes));
-    add_observed_usage(history, tally, report, progress);
-    add_up(report, tally, journal.opening());
-    return report;
+  const RecordedUse use(journal);
+  UsageTally tally(query, settle_period(report, use.span()), use.paths_of(query.role));
+  if (use.history() != nullptr) {
+    std::ranges::move(use.history()->notes(report.period, query.zone), std::back_inserter(report.notes));
   }
-  UsageTally tally(query, settle_period(report, decided_span(journal)));
-  DecidedUsage usage(tally, report);
-  journal.scan({.progress = progress}, [&](LedgerSize /*position*/, const Record& record) {
-    usage.follow(record);
-    return record.time < report.period.to;
-  });
-  usage.finish(journal.last_time());
-  report.has_offers = true;
+  use.add_to(tally, report, progress);
+  if (query.rates && !are_flat(*query.rates)) {
+    add_itemised_costs(use, tally, report, progress);
+  }
   add_up(report, tally, journal.opening());
+  query.within.hide_other_names(report.notes);
   return report;
 }
 
@@ -246,15 +170,14 @@ UsageFigures& operator+=(UsageFigures& sum, const UsageFigures& more) {
   sum.jobs += more.jobs;
   sum.used += more.used;
   sum.offered_unused += more.offered_unused;
-  sum.cost.billionths += more.cost.billionths;
+  sum.cost += more.cost;
   return sum;
 }
 
 UsageReport report_usage(const Journal& journal, const UsageQuery& query, const Progress& progress) {
   UsageReport report = rows_of(journal, query, progress);
-  const bool is_filtered = !query.role.empty() || !query.user.empty() || !query.partition.empty() || !query.qos.empty();
-  if (report.rows.empty() && is_filtered) {
-    const KnownNames known = known_names(journal);
+  if (report.rows.empty() && query.is_filtered()) {
+    const KnownNames known = known_names(journal, query.within);
     UsageQuery by_path = query;
     by_path.role = known.role_named(query.role);
     if (by_path.role != query.role) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "ledger/history/role_scope.h"
 #include "ledger/history/tenant.h"
 #include "ledger/journal.h"
 #include "ledger/text/time_text.h"
@@ -40,6 +41,7 @@ struct UsageQuery {
   // `keys`, or else `by`.
   std::vector<UsageKey> row_keys() const;
   bool goes_by(UsageKey key) const { return std::ranges::count(row_keys(), key) != 0; }
+  bool is_filtered() const { return !role.empty() || !user.empty() || !partition.empty() || !qos.empty(); }
 
   std::vector<Level> by;
   Period period;
@@ -54,6 +56,7 @@ struct UsageQuery {
   Name partition;              // only this one; likewise the next
   Name qos;
   std::vector<Kind> resources;  // to show, in place of the usual ones
+  RoleScope within;
 };
 
 struct UsageFigures {

@@ -10,6 +10,7 @@
 #include "replay/audit/findings.h"
 #include "replay/audit/incidents.h"
 #include "replay/audit/timeline.h"
+#include "replay/narrowed.h"
 
 namespace fairledger {
 namespace {
@@ -34,12 +35,16 @@ std::string weights_note(const ShareTracker& tracker, const AuditQuery& query) {
   };
   if (query.by == Level::role) {
     std::ranges::for_each(tracker.policy().roles,
-                          [&](const auto& role) { add(role.first.text(), role.second.weight); });
+                          [&](const auto& role) { add(role.first.text(), query.within.has(role.first) ? role.second.weight : Weight()); });
   } else if (query.by == Level::user) {
     std::ranges::for_each(tracker.policy().users, [&](const auto& user) { add(user.first.text(), user.second); });
   }
   const std::string_view source =
       query.ideal.overrides.empty() ? "the ledger's policy" : "--policy and --set over the ledger's policy";
+  if (!query.within.is_whole()) {
+    return fmt::format("The weights come from {}. Those of your roles that are not 1: {}.", source,
+                       weights.empty() ? "none" : fmt::to_string(fmt::join(weights, ", ")));
+  }
   if (weights.empty()) {
     return fmt::format("All {}s have equal weights, since {} gives them none.", to_text(query.by), source);
   }
@@ -87,11 +92,11 @@ void add_stretch(const ShareTracker& tracker, Duration length, std::vector<RowTo
 }
 
 // With the role's whole path. A misspelt name would look like proof that nothing was wrong.
-Narrowing checked(const Journal& journal, Narrowing only) {
+Narrowing checked(const Journal& journal, Narrowing only, const RoleScope& scope) {
   if (only.role.empty() && only.user.empty() && only.partition.empty()) {
     return only;
   }
-  const KnownNames known = known_names(journal);
+  const KnownNames known = known_names(journal, scope);
   only.role = only.role.empty() ? only.role : known.role_named(only.role);
   for (const auto& [what, name, names] : {std::tuple("role", only.role.name(), &known.roles),
                                           {"user", only.user.name(), &known.users},
@@ -157,7 +162,10 @@ bool Narrowing::has_partition(const Name& list) const {
 
 AuditReport report_audit(const Journal& journal, const AuditQuery& asked, const Progress& progress) {
   AuditQuery query = asked;
-  query.only = checked(journal, asked.only);
+  query.only = checked(journal, asked.only, query.within);
+  if (!query.within.is_whole() && query.by != Level::role) {
+    refuse_outside_scope("users and frameworks work in several roles, so it audits only by role");
+  }
   const std::unique_ptr<audit::Feed> feed = audit::feed_of(journal, query);
   audit::EpisodeFinder finder(query);
   std::vector<RowTotals> totals;
@@ -173,6 +181,7 @@ AuditReport report_audit(const Journal& journal, const AuditQuery& asked, const 
   feed->play(tracker, {}, pass_of(progress, query, 0));
   std::vector<audit::Episode> episodes = finder.finish(tracker);
   std::ranges::move(feed->starts_out_of_turn(), std::back_inserter(episodes));
+  std::erase_if(episodes, [&](const audit::Episode& episode) { return !query.within.has(RoleId(episode.tenant)); });
   std::ranges::stable_sort(episodes, {}, [](const audit::Episode& episode) {
     return std::tuple(-static_cast<float>(episode.harm), episode.kind, episode.period.from, episode.tenant);
   });
@@ -195,6 +204,7 @@ AuditReport report_audit(const Journal& journal, const AuditQuery& asked, const 
         query.zone.rfc3339(tracker.in_steps_from())));
   }
   report.findings = audit::worst_findings(*feed, query, episodes, report.is_exact, pass_of(progress, query, 1));
+  narrow(query.within, report);
   note_what_is_left_out(episodes, report);
   if (query.with_series && !report.period.empty()) {
     audit::add_timelines(*feed, report, pass_of(progress, query, 2));

@@ -41,9 +41,7 @@ StatusReport::Role role_of(const audit::ShareTracker& tracker, const audit::Part
                           named(tracker, [&](std::size_t r) { return party.offered.exact(r); }),
                           named(tracker, [&](std::size_t r) { return party.waiting.exact(r) + party.barred.exact(r); }),
                           named(tracker, [&](std::size_t r) { return party.exact_entitled(r); })};
-  role.used_share = share_of(role.used, cluster);
-  role.offered_share = share_of(role.offered, cluster);
-  role.entitled_share = share_of(role.entitled, cluster);
+  role.set_shares(cluster);
   return role;
 }
 
@@ -105,6 +103,12 @@ void add_observed_policy(const Journal& journal, StatusReport& report) {
 }
 
 }  // namespace
+
+void StatusReport::Role::set_shares(const Resources& cluster) {
+  used_share = share_of(used, cluster);
+  offered_share = share_of(offered, cluster);
+  entitled_share = share_of(entitled, cluster);
+}
 
 StatusReport report_status(const Journal& journal, const Zone& zone, const std::vector<Kind>& resources) {
   StatusReport report{.ledger = journal.head(), .has_cycles = journal.opening().kind == HistoryKind::decided};

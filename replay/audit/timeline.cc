@@ -123,6 +123,9 @@ Recorder recorder_of(const AuditReport& report) {
   }
   std::multimap<double, Name, std::greater<>> ranked;
   for (const AuditReport::Row& row : report.rows) {
+    if (!report.query.within.has(RoleId(row.tenant))) {
+      continue;
+    }
     double part = 0;
     for (const auto& [name, total] : all) {
       part = std::max(part, (row.used[name].hours() + row.shortfall[name].hours()) / total.hours());
@@ -139,7 +142,7 @@ Recorder recorder_of(const AuditReport& report) {
   return {report.period, 400, std::move(subjects), std::nullopt};
 }
 
-Recorder recorder_of(const Finding& finding, const Period& whole) {
+Recorder recorder_of(const Finding& finding, const Period& whole, const RoleScope& scope) {
   constexpr std::size_t most_tracks = 4;
   const bool is_about_quota =
       finding.kind == Finding::Kind::unmet_guarantee || finding.kind == Finding::Kind::breached_limit;
@@ -148,6 +151,10 @@ Recorder recorder_of(const Finding& finding, const Period& whole) {
     if (subjects.size() < most_tracks && holder.tenant != finding.tenant) {
       subjects.push_back({holder.tenant});
     }
+  }
+  // The one that stands for all others must come last.
+  if (std::erase_if(subjects, [&](const Recorder::Subject& each) { return !scope.has(RoleId(each.tenant)); }) > 0) {
+    subjects.emplace_back();
   }
   if (!finding.is_suffered()) {
     subjects = {subjects.front(), {}};
@@ -178,7 +185,7 @@ void add_timelines(Feed& feed, AuditReport& report, const Progress& progress) {
   constexpr std::size_t most_marks = 1000;
   std::vector<Recorder> recorders;
   std::ranges::transform(report.findings, std::back_inserter(recorders),
-                         [&](const Finding& finding) { return recorder_of(finding, report.period); });
+                         [&](const Finding& finding) { return recorder_of(finding, report.period, report.query.within); });
   recorders.push_back(recorder_of(report));
   std::optional<PolicyDocument> policy;
   std::uint64_t policies_seen = 0;
@@ -190,7 +197,7 @@ void add_timelines(Feed& feed, AuditReport& report, const Progress& progress) {
         if (policies_seen != tracker.policies_set() || !policy) {
           policies_seen = tracker.policies_set();
           const PolicyDocument& now = tracker.policy().document;
-          if (policy && *policy != now && report.policy_changes.size() < most_marks) {
+          if (policy && *policy != now && report.query.within.is_whole() && report.policy_changes.size() < most_marks) {
             report.policy_changes.push_back({stretch.from, policy->patch_to(now).settings()});
           }
           policy = now;

@@ -16,7 +16,7 @@ class DemandCollector::Books {
                                         const TaskEnded* ended) { end(task, time, ended); }}) {}
 
   void follow(const Record& record) {
-    if (std::holds_alternative<Opening>(record.body) || std::holds_alternative<Upgrade>(record.body)) {
+    if (!record.is_history()) {
       return;
     }
     demand_.span.extend_to(record.time);

@@ -10,6 +10,7 @@
 #include "ledger/os/parallel.h"
 #include "ledger/proof/reexecution.h"
 #include "ledger/storage/codec.h"
+#include "ledger/usage/billing/bills.h"
 #include "replay/verify/rule_checker.h"
 
 namespace fairledger {
@@ -94,6 +95,20 @@ std::string check_imports(const Journal& journal, const Progress& progress) {
   return fmt::format("each of {} jobs counts once", std::count(standing.begin(), standing.end(), true));
 }
 
+std::string check_bills(const Journal& journal, const Progress& progress) {
+  return fmt::format("the records give the same lines, credits and adjustments for all closed months: {}",
+                     check_closed_months(journal, progress));
+}
+
+// An index that cannot be read is for the checks to report.
+bool may_have_bills(const Journal& journal) {
+  try {
+    return !journal.billing_entries().empty();
+  } catch (const Error&) {
+    return true;
+  }
+}
+
 std::string check_growth(const Journal& journal, const std::optional<Checkpoint>& checkpoint) {
   if (!checkpoint) {
     report_damage("the checkpoint has no valid signature by this key");
@@ -126,6 +141,9 @@ Verification verify(const Journal& journal, const std::optional<KeptCheckpoint>&
     add("rules", check_rules);
   } else {
     add("imports", check_imports);
+  }
+  if (may_have_bills(journal)) {
+    add("statements", check_bills);
   }
   if (against) {
     checks.emplace_back("checkpoint", [&, checkpoint = open_checkpoint(against->note, against->public_key)](

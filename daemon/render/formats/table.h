@@ -23,8 +23,13 @@ struct Cell {
 };
 
 Cell hours_cell(const Kind& name, const ResourceTime& totals);
+Cell money_cell(Money money);
 Cell duration_cell(std::optional<Duration> duration);
 Cell time_cell(const View& view, Instant time);
+
+inline std::string exact_text(Money money) { return format_decimal(money.billionths, Money::decimals); }
+// "-1,234.50"
+std::string in_cents(Money money);
 
 // A table's cells, row by row, with the headings first.
 struct Grid {

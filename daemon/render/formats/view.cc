@@ -40,6 +40,12 @@ std::string period_text(const View& view, const Period& period) {
   return fmt::format("from {} to {} ({})", view.zone.local(period.from), view.zone.local(period.to), view.zone.name());
 }
 
+std::string roles_text(const std::vector<RoleId>& roles) {
+  std::vector<std::string> names;
+  std::ranges::transform(roles, std::back_inserter(names), [](const RoleId& role) { return quote(role); });
+  return names.empty() ? "" : fmt::format(" of role{} {}", names.size() == 1 ? "" : "s", fmt::join(names, ", "));
+}
+
 JsonResult::JsonResult(const View& view, const LedgerHead& ledger, const std::vector<std::string>& notes)
     : view_(view) {
   json_.begin_object();

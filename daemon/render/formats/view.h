@@ -49,6 +49,9 @@ std::size_t width_of(std::string_view text);
 // "from 2026-03-01 00:00:00 to 2026-04-01 00:00:00 (UTC)"
 std::string period_text(const View& view, const Period& period);
 
+// " of role "eng"", or nothing for no roles.
+std::string roles_text(const std::vector<RoleId>& roles);
+
 // A result as one JSON object, which begins with the ledger that it was read from and its notes.
 class JsonResult {
  public:

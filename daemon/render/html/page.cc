@@ -55,6 +55,7 @@ Fields fields_of(const Cell& cell, const Grid::Column& column) {
   }
   return {{"text", cell.text},
           {"look", fmt::format("{}{}", column.is_number ? "n" : "t", tones.at(static_cast<std::size_t>(cell.tone)))},
+          {"is_long", cell.text.size() > 32},
           {"has_exact", cell.exact.has_value()},
           {"exact", cell.exact.value_or("")},
           {"has_bars", !bars.empty()},

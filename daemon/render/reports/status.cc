@@ -115,6 +115,9 @@ struct Section {
 std::vector<Section> sections_of(const StatusReport& report) {
   std::vector<Section> sections{{"roles", "Shares against entitlement", write_roles,
                                  report.roles.empty() ? "No role uses or wants anything." : ""}};
+  if (report.is_narrowed) {
+    return sections;
+  }
   if (report.has_cycles) {
     const std::string part =
         report.offers.size() < report.offers_in_all
@@ -170,6 +173,10 @@ void show_json(const View& view, const StatusReport& report) {
     json.key("entitled_share").raw(share_text(role.entitled_share)).end_object();
   }
   json.end_array();
+  if (report.is_narrowed) {
+    result.finish();
+    return;
+  }
   result.key("offers_in_all").number(report.offers_in_all).key("offers").begin_array();
   for (const AllocatorState::OpenOffer& open : report.offers) {
     for (const FrameworkId& framework : open.offer.frameworks) {
@@ -209,7 +216,7 @@ void show_page(const View& view, const StatusReport& report) {
        .subtitle = standing_of(view, report),
        .ledger = report.ledger,
        .notes = report.notes,
-       .fields = {{"sections", std::move(sections)}, {"is_console", view.is_console}, {"zone", view.zone.name()}}}));
+       .fields = {{"sections", std::move(sections)}, {"is_console", view.is_console}, {"is_narrowed", report.is_narrowed}, {"zone", view.zone.name()}}}));
 }
 
 }  // namespace

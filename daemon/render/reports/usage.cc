@@ -13,6 +13,9 @@
 namespace fairledger::render {
 namespace {
 
+// A page of many more takes a browser minutes.
+constexpr std::size_t most_rows_of_usage = 20'000;
+
 void write_figures(JsonWriter& json, const UsageReport& report, const UsageFigures& figures) {
   write_seconds(json.key("jobs").number(figures.jobs).key("used"), figures.used);
   if (report.has_offers) {
@@ -63,20 +66,32 @@ void show_json(const View& view, const UsageReport& report) {
   result.finish();
 }
 
-std::string scope_of(const View& view, const UsageReport& report) {
-  const UsageQuery& query = report.query;
+// " of role "eng" in partition "gpu"", or nothing.
+std::string filter_text(const UsageQuery& query) {
   const auto part = [](std::string_view lead, std::string_view name) {
     return name.empty() ? "" : fmt::format(" {} {}", lead, quote(name));
   };
-  return fmt::format("Usage{}{}{}{} {}", part("of role", query.role.text()), part("of user", query.user.text()),
-                     part("in partition", query.partition.text()), part("under QOS", query.qos.text()),
-                     period_text(view, report.period));
+  return (query.role.empty() ? roles_text(query.within.roots()) : roles_text({query.role})) + part("of user", query.user.text()) +
+         part("in partition", query.partition.text()) + part("under QOS", query.qos.text());
+}
+
+std::string usage_title(const View& view, const UsageReport& report) {
+  return fmt::format("Usage{} {}", filter_text(report.query), period_text(view, report.period));
+}
+
+std::vector<html::Fields> price_fields(const Rates& rates) {
+  std::vector<html::Fields> prices;
+  prices.reserve(rates.prices.size());
+  for (const auto& [name, price] : rates.prices) {
+    prices.push_back({{"unit", hours_unit(name)}, {"price", exact_text(price)}});
+  }
+  return prices;
 }
 
 void show_rows(const View& view, const UsageReport& report) {
   if (view.format == Format::table) {
     write_caveats(view, report.notes, report.caveats);
-    view.write(paragraph(view, scope_of(view, report)) + "\n");
+    view.write(paragraph(view, usage_title(view, report)) + "\n");
   }
   write_usage_rows(view, report);
   write_footer(view, report.ledger, report.notes, report.caveats);
@@ -105,6 +120,7 @@ std::string command_of(const View& view, const UsageReport& report) {
   add("partition", query.partition.text());
   add("qos", query.qos.text());
   add("resources", fmt::to_string(fmt::join(resources, ",")));
+  std::ranges::for_each(query.within.roots(), [&](const RoleId& role) { add("within", role.text()); });
   add("rates", query.rates ? "RATES.toml" : "");
   return command;
 }
@@ -120,8 +136,8 @@ std::string deflated_base64(std::string_view text) {
 
 void show_page(const View& view, const UsageReport& report) {
   if (report.rows.empty()) {
-    std::string why =
-        report.period.empty() ? "no use is recorded" : "no use is recorded " + period_text(view, report.period);
+    std::string why = fmt::format("no use{} is recorded{}", filter_text(report.query),
+                                  report.period.empty() ? "" : " " + period_text(view, report.period));
     for (const std::string& warning : std::span(report.notes).first(report.caveats)) {
       why += ". " + warning.substr(0, warning.size() - 1);
     }
@@ -129,17 +145,12 @@ void show_page(const View& view, const UsageReport& report) {
     return;
   }
   std::vector<html::Fields> totals;
-  std::vector<html::Fields> prices;
   for (const Kind& name : main_resource_first(report.total.used)) {
     totals.push_back({{"resource", std::string(name.text())},
                       {"figure", hours_number(name, report.total.used[name])},
                       {"unit", hours_unit(name)}});
   }
   const Rates rates = report.query.rates.value_or(Rates());
-  prices.reserve(rates.prices.size());
-  for (const auto& [name, price] : rates.prices) {
-    prices.push_back({{"unit", hours_unit(name)}, {"price", exact_text(price)}});
-  }
   UsageReport charted = report;
   charted.rows.clear();
   charted.role_tree.clear();
@@ -147,7 +158,7 @@ void show_page(const View& view, const UsageReport& report) {
       view,
       {"usage",
        "Usage statement",
-       scope_of(view, report),
+       usage_title(view, report),
        report.ledger,
        report.notes,
        0,
@@ -159,9 +170,10 @@ void show_page(const View& view, const UsageReport& report) {
         {"has_cost", report.query.rates.has_value()},
         {"cost", in_cents(report.total.cost)},
         {"currency", rates.currency},
-        {"prices", std::move(prices)},
-        {"rows", html::markup_of(view, [&](const View& page) { write_usage_rows(page, report, html::most_rows); })},
-        {"tree", html::markup_of(view, [&](const View& page) { write_role_tree(page, report, html::most_rows / 2); })},
+        {"prices", price_fields(rates)},
+        {"has_entries", !rates.entries.empty()},
+        {"rows", html::markup_of(view, [&](const View& page) { write_usage_rows(page, report, most_rows_of_usage); })},
+        {"tree", html::markup_of(view, [&](const View& page) { write_role_tree(page, report, most_rows_of_usage / 2); })},
         {"csv", deflated_base64(captured(view, Format::csv, [&](const View& csv) { write_usage_rows(csv, report); }))},
         {"command", command_of(view, report)}}}));
 }

@@ -49,7 +49,7 @@ class FigureColumns {
       table_ << hours_cell(name, figures.offered_unused);
     }
     if (report_.query.rates) {
-      table_ << Cell{in_cents(figures.cost), exact_text(figures.cost)};
+      table_ << money_cell(figures.cost);
     }
   }
 
@@ -59,6 +59,15 @@ class FigureColumns {
   std::vector<Kind> used_;
   std::vector<Kind> unused_;
 };
+
+// Its largest part of the cost or of any resource, so that a user of GPUs alone does not count as small.
+double weight_of(const UsageFigures& figures, const UsageFigures& total) {
+  double part = total.cost == Money() ? 0 : static_cast<double>(figures.cost.billionths) / static_cast<double>(total.cost.billionths);
+  for (const auto& [name, used] : figures.used) {
+    part = std::max(part, used.hours() / total.used[name].hours());
+  }
+  return part;
+}
 
 void add_period(Table& table, const View& view, const UsageQuery& query, const UsageReport::Row& row) {
   if (query.every) {
@@ -73,10 +82,7 @@ void add_period(Table& table, const View& view, const UsageQuery& query, const U
 
 }  // namespace
 
-std::string in_cents(Money money) {
-  const Int128 cents = (money.billionths + 5'000'000) / 10'000'000;
-  return fmt::format("{}.{:02}", format_number(cents / 100), static_cast<int>(cents % 100));
-}
+
 
 void write_usage_rows(const View& view, const UsageReport& report, std::size_t most_shown) {
   const UsageQuery& query = report.query;
@@ -104,8 +110,11 @@ void write_usage_rows(const View& view, const UsageReport& report, std::size_t m
   const std::size_t shown = std::min(rows.size(), most_shown);
   if (!is_csv) {  // people look for the largest
     const Kind main = main_resource(report.total.used);
-    std::ranges::stable_sort(rows, std::greater(),
-                             [&](const UsageReport::Row* row) { return row->figures.used[main]; });
+    if (shown < rows.size()) {
+      std::ranges::stable_sort(rows, std::greater(), [&](const UsageReport::Row* row) { return weight_of(row->figures, report.total); });
+    }
+    std::ranges::stable_sort(std::span(rows).first(shown), std::greater(),
+                             [&](const UsageReport::Row* row) { return std::pair(row->figures.cost, row->figures.used[main]); });
     std::ranges::stable_sort(std::span(rows).first(shown), {},
                              [](const UsageReport::Row* row) { return row->period.from; });
   }
@@ -127,9 +136,9 @@ void write_usage_rows(const View& view, const UsageReport& report, std::size_t m
 
 void write_role_tree(const View& view, const UsageReport& report, std::size_t most_shown) {
   const Kind main = main_resource(report.total.used);
-  std::vector<AmountTime> sizes{AmountTime()};
+  std::vector<double> sizes{0};
   std::ranges::transform(report.role_tree, std::back_inserter(sizes),
-                         [&](const auto& node) { return node.second.used[main]; });
+                         [&](const auto& node) { return weight_of(node.second, report.total); });
   std::ranges::sort(sizes, std::greater());
   Table table(view, {});
   table.text_column("role, with all below it").number_column("part of " + hours_unit(main));
@@ -143,7 +152,7 @@ void write_role_tree(const View& view, const UsageReport& report, std::size_t mo
   UsageFigures others;  // a role that is left out counts in the one above it, or else here
   for (const auto& [role, figures] : report.role_tree) {
     const auto depth = static_cast<std::size_t>(std::ranges::count(role.text(), '/'));
-    if (report.role_tree.size() <= most_shown || figures.used[main] > sizes[most_shown]) {
+    if (report.role_tree.size() <= most_shown || weight_of(figures, report.total) > sizes[most_shown]) {
       add_row(std::string(3 * depth, ' ').append(role.text()), figures, /*has_jobs=*/true);
     } else if (depth == 0) {
       others += figures;

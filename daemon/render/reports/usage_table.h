@@ -10,7 +10,6 @@ namespace fairledger::render {
 void write_usage_rows(const View& view, const UsageReport& report, std::size_t most_shown = SIZE_MAX);
 void write_role_tree(const View& view, const UsageReport& report, std::size_t most_shown);
 
-inline std::string exact_text(Money money) { return format_decimal(money.billionths, Money::decimals); }
-std::string in_cents(Money money);
+
 
 }  // namespace fairledger::render

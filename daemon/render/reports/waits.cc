@@ -87,13 +87,7 @@ std::string_view phrase_of(WaitReason reason) {
   return phrases.at(static_cast<std::size_t>(reason));
 }
 
-void write_by_reason(JsonWriter& json, const WaitByReason& wait) {
-  json.begin_object();
-  for (const auto& [reason, length] : wait.ranked()) {
-    json.key(to_text(reason)).seconds(length);
-  }
-  json.end_object();
-}
+
 
 void write_shortages(JsonResult& result, const Explanation& explanation) {
   JsonWriter& json = result.key("shortages").begin_array();
@@ -112,6 +106,14 @@ void write_shortages(JsonResult& result, const Explanation& explanation) {
 }
 
 }  // namespace
+
+void write_by_reason(JsonWriter& json, const WaitByReason& wait) {
+  json.begin_object();
+  for (const auto& [reason, length] : wait.ranked()) {
+    json.key(to_text(reason)).seconds(length);
+  }
+  json.end_object();
+}
 
 std::string why_text(const Waits::Why& why) {
   return fmt::format("{}{}{}", phrase_of(why.reason), why.detail.empty() ? "" : ": ", why.detail);

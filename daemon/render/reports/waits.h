@@ -16,6 +16,7 @@ void write_span_table(const View& view, const Waits& waits);
 void write_holder_table(const View& view, const Explanation& explanation);
 void write_longest_table(const View& view, const Waits& waits);
 
+void write_by_reason(JsonWriter& json, const WaitByReason& wait);
 // As keys of the result.
 void write_waits(JsonResult& result, const View& view, const Explanation& explanation);
 void write_wait_series(JsonResult& result, const View& view, const Waits& waits);

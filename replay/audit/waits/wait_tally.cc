@@ -99,7 +99,7 @@ class WaitTally {
       Waits::Why why = common;
       if (const std::optional<JobIndex> ahead = fits ? reasons.job_ahead(likes, job) : std::nullopt) {
         const JobSubmitted& other = record_.jobs[*ahead].declared;
-        why = {WaitReason::priority, fmt::format("job {} of role {}", quote(other.job), quote(other.role))};
+        why = {WaitReason::priority, fmt::format("job {} of role {}", quote(other.job), quote(other.role)), other.role};
       }
       if (why != span.why) {
         close(job, span);
@@ -113,7 +113,7 @@ class WaitTally {
     std::vector<Shortages::Waiting> without_room;
     for (auto& [likes, subjects] : subjects_) {
       review(*likes, subjects, reasons);
-      if (reasons.common_reason(*likes) == WaitReason::resources) {
+      if (question_.with_holders && reasons.common_reason(*likes) == WaitReason::resources) {
         without_room.push_back({likes, reasons.usable_nodes(*likes), std::ssize(subjects.spans)});
       }
     }

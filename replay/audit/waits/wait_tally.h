@@ -10,6 +10,7 @@ struct WaitQuestion {
   Level by = Level::role;
   std::function<bool(const Tenant&)> is_itself;  // whose holdings are not another's
   bool with_spans = false;
+  bool with_holders = true;
 };
 
 // Over the record's period.

@@ -24,7 +24,14 @@ function sortBy(table, heading) {
 }
 
 for (const heading of document.querySelectorAll('.sortable th:not(:empty)')) {
+  heading.dataset.printed = heading.textContent;  // a heading with a button is not repeated on each sheet
   heading.replaceChildren(element('button', {onclick: () => sortBy(heading.closest('table'), heading)}, heading.textContent));
+}
+
+// On a phone each row of a bill is a card, in which a cell has its heading beside it.
+for (const table of document.querySelectorAll('.bill table')) {
+  const labels = [...table.tHead.rows[0].cells].map((heading) => heading.textContent);
+  table.querySelectorAll('td').forEach((cell) => { cell.dataset.label = labels[cell.cellIndex]; });
 }
 
 function fold(list, before, label) {
@@ -36,7 +43,7 @@ function fold(list, before, label) {
   before.after(element('button', {className: 'more', onclick: unfold}, label));
 }
 
-for (const table of document.querySelectorAll('main > section > .table table')) {
+for (const table of document.querySelectorAll('main > section:not(.bill) > .table table')) {
   const rows = table.tBodies[0].rows.length;
   if (rows > 24) {
     fold(table, table.parentElement, `Show all ${rows.toLocaleString('en')} rows`);

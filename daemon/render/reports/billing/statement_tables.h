@@ -1,0 +1,17 @@
+#pragma once
+
+#include "daemon/render/reports/sections.h"
+#include "ledger/statement.h"
+
+namespace fairledger::render {
+
+// For reading. Those that would have no rows are left out.
+std::vector<TableSection> statement_sections(const Statement& statement);
+
+// Its lines, credits and adjustments as one table, or else its jobs.
+void write_statement_csv(const View& view, const Statement& statement);
+
+// Exactly, to nine decimals.
+std::string exact_hours(const Kind& resource, AmountTime used);
+
+}  // namespace fairledger::render

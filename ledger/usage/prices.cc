@@ -1,0 +1,138 @@
+#include "ledger/usage/prices.h"
+
+#include <fmt/format.h>
+
+#include "ledger/text/amount_text.h"
+
+namespace fairledger {
+namespace {
+
+std::vector<Prices::Part> billed_parts(const ResourceTime& used, const std::set<Kind>& named) {
+  AmountTime typed;
+  for (const auto& [name, total] : used) {
+    typed += is_gpu_type(name) ? total : AmountTime();
+  }
+  std::vector<Prices::Part> parts;
+  for (const auto& [name, total] : used) {
+    const AmountTime own = name == Kind::gpus() ? total - typed : total;
+    if (own.count > 0 && (is_shared_out(name) || named.contains(name))) {
+      parts.push_back({name, own});
+    }
+  }
+  return parts;
+}
+
+std::string conditions_of(const RateEntry& rate) {
+  std::vector<std::string> conditions;
+  for (const auto& [key, name] : {std::pair("partition", rate.partition.text()),
+                                  {"QOS", rate.qos.text()},
+                                  {"role", rate.role.text()},
+                                  {"user", rate.user.text()}}) {
+    if (!name.empty()) {
+      conditions.push_back(fmt::format("{} {}", key, quote(name)));
+    }
+  }
+  return conditions.empty() ? "" : fmt::format(", for {},", fmt::join(conditions, " and "));
+}
+
+}  // namespace
+
+Prices::Prices(const RecordedUse& use, const Rates& rates) : use_(use) { set_for({}, rates); }
+
+void Prices::set_for(const Period& period, const Rates& rates) {
+  List& list = lists_.emplace_back(List{period, {{RateEntry{.prices = rates.prices}}}});
+  for (const RateEntry& rate : rates.entries) {
+    list.entries.push_back({rate, rate.role.empty() ? RoleScope() : RoleScope(use_.paths_of(rate.role))});
+  }
+  for (const Entry& entry : list.entries) {
+    std::ranges::for_each(entry.rate.prices, [&](const auto& price) { list.named.insert(price.first); });
+  }
+}
+
+UsageReport Prices::itemised(UsageQuery query, std::vector<Instant> cuts, const Progress& progress,
+                             const JobChoice& jobs) const {
+  query.keys = query.row_keys();
+  query.depth.reset();
+  const auto go_by = [&](UsageKey key, bool is_needed) {
+    if (is_needed && !query.goes_by(key)) {
+      query.keys.push_back(key);
+    }
+  };
+  std::set<Kind> named(query.resources.begin(), query.resources.end());
+  for (const List& list : lists_) {
+    if (list.period.clipped_to(query.period).empty()) {
+      continue;
+    }
+    named.insert(list.named.begin(), list.named.end());
+    for (const Entry& entry : list.entries) {
+      const Period period = entry.rate.period.clipped_to(list.period);
+      cuts.insert(cuts.end(), {period.from, period.to});
+      go_by(UsageKey::role, !entry.rate.role.empty());
+      go_by(UsageKey::user, !entry.rate.user.empty());
+      go_by(UsageKey::partition, !entry.rate.partition.empty());
+      go_by(UsageKey::qos, !entry.rate.qos.empty());
+    }
+  }
+  query.resources.assign(named.begin(), named.end());
+  return use_.itemised(query, cuts, progress, jobs);
+}
+
+std::vector<Prices::Part> Prices::parts_of(const UsageReport::Row& row) {
+  const Instant time = row.period.from;
+  List& list =
+      *std::find_if(lists_.rbegin(), lists_.rend(), [&](const List& each) { return each.period.contains(time); });
+  std::vector<Part> parts = billed_parts(row.figures.used, list.named);
+  const auto passes = [](const auto& condition, const auto& name) { return condition.empty() || condition == name; };
+  for (auto& [rate, roles, matched] : list.entries) {
+    if (!rate.period.contains(time) || !passes(rate.partition, row.group.partition) ||
+        !passes(rate.qos, row.group.qos) || !passes(rate.user, row.tenant.user) || !roles.has(row.tenant.role)) {
+      continue;
+    }
+    for (Part& part : parts) {
+      for (const Kind& name : {is_gpu_type(part.resource) ? Kind::gpus() : Kind(), part.resource}) {
+        if (const auto price = rate.prices.find(name); price != rate.prices.end()) {
+          part.price = price->second;
+          matched.insert(name);
+        }
+      }
+    }
+  }
+  return parts;
+}
+
+Money Prices::cost_of(const UsageReport::Row& row) {
+  Money cost;
+  for (const auto& [resource, used, price] : parts_of(row)) {
+    cost += cost_at(price.value_or(Money()), resource, used);
+  }
+  return cost;
+}
+
+std::vector<std::string> Prices::unmatched(const Period& period) const {
+  std::vector<std::string> sentences;
+  const std::vector<Entry>& entries = lists_.front().entries;
+  for (std::size_t index = 0; index < entries.size(); ++index) {
+    const auto& [rate, roles, matched] = entries[index];
+    std::vector<std::string> names;
+    for (const auto& [name, price] : rate.prices) {
+      if (!matched.contains(name) && !rate.period.clipped_to(period).empty()) {
+        names.push_back(fmt::format("{} ({})", name.text(), format_decimal(price.billionths, Money::decimals)));
+      }
+    }
+    if (!names.empty()) {
+      sentences.push_back(fmt::format("In {}{} the price of {} matches nothing: 0 hours.",
+                                      index == 0 ? "[rates]" : fmt::format("[[rate]] number {}", index),
+                                      conditions_of(rate), fmt::join(names, " and of ")));
+    }
+  }
+  return sentences;
+}
+
+std::string unpriced_note(const ResourceTime& unpriced) {
+  std::vector<std::string_view> names;
+  std::ranges::transform(unpriced, std::back_inserter(names), [](const auto& entry) { return entry.name.text(); });
+  return fmt::format("No price covers {}, so that use of {} costs nothing.", describe(unpriced),
+                     fmt::join(names, ", "));
+}
+
+}  // namespace fairledger

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <set>
+
+#include "ledger/usage/recorded_use.h"
+
+namespace fairledger {
+
+// Which price holds for which use, and when. `use` must outlive it.
+class Prices {
+ public:
+  // A typed GPU is a part of its own, and `gpus` then has only those of no type.
+  struct Part {
+    Kind resource;
+    AmountTime used;
+    std::optional<Money> price;
+  };
+
+  Prices(const RecordedUse& use, const Rates& rates);
+  // Other rates for one period.
+  void set_for(const Period& period, const Rates& rates);
+
+  // The query's rows, with further keys and cut at further times, so that each has one price for each resource.
+  UsageReport itemised(UsageQuery query, std::vector<Instant> cuts, const Progress& progress,
+                       const JobChoice& jobs = {}) const;
+  // Of such a row. What is not shared out, such as `billing`, is a part only if some price names it.
+  std::vector<Part> parts_of(const UsageReport::Row& row);
+  Money cost_of(const UsageReport::Row& row);
+
+  // A sentence for each price of the first rates that is for this period and has matched no part so far.
+  std::vector<std::string> unmatched(const Period& period) const;
+
+ private:
+  struct Entry {
+    RateEntry rate;
+    RoleScope roles;
+    std::set<Kind> matched;
+  };
+  struct List {
+    Period period;
+    std::vector<Entry> entries;  // the defaults first
+    std::set<Kind> named;
+  };
+
+  const RecordedUse& use_;
+  std::vector<List> lists_;
+};
+
+// "No price covers 12 CPU-hours, so that costs nothing."
+std::string unpriced_note(const ResourceTime& unpriced);
+
+}  // namespace fairledger

@@ -1,0 +1,91 @@
+#include "ledger/usage/recorded_use.h"
+
+#include <fmt/format.h>
+
+#include "ledger/history/provenance.h"
+#include "ledger/usage/decided_usage.h"
+#include "ledger/usage/observed_usage.h"
+
+namespace fairledger {
+
+RecordedUse::RecordedUse(const Journal& journal, LedgerSize size)
+    : journal_(journal), size_(std::min(size, journal.head().size)) {
+  if (journal.opening().kind == HistoryKind::observed) {
+    span_ = history_.emplace(journal, size_).span();
+    return;
+  }
+  span_ = decided_span(journal);
+  if (size_ < journal.head().size) {
+    span_.to = journal.at(size_ - 1).time;
+    span_ = span_.is_nothing() ? Period::nothing() : span_;
+  }
+}
+
+std::vector<RoleId> RecordedUse::paths_of(const RoleId& role) const {
+  std::vector<RoleId> paths = history_ ? history_->paths_of(role) : std::vector<RoleId>();
+  paths.push_back(role);
+  return paths;
+}
+
+// One that reaches into the period began at the last record before it, or shortly before that.
+std::vector<Period> RecordedUse::downtimes_in(const Period& period) const {
+  const LedgerSize first = journal_.seek(period.from);
+  std::vector<Period> downtimes;
+  journal_.scan({.from = first - std::min<LedgerSize>(first, 16), .to = size_, .with_offers = false},
+                [&](LedgerSize /*position*/, const Record& record) {
+                  if (const auto* const gap = std::get_if<Gap>(&record.body)) {
+                    downtimes.push_back({record.time, gap->until});
+                  }
+                  return record.time < period.to;
+                });
+  return downtimes;
+}
+
+std::vector<std::string> RecordedUse::gaps_in(const Period& period, const Zone& zone) const {
+  if (period.clipped_to(span_).empty()) {
+    return {fmt::format("There is a gap: the record has nothing from {} to {}.", zone.rfc3339(period.from),
+                        zone.rfc3339(period.to))};
+  }
+  std::vector<std::string> sentences;
+  const auto add = [&](const Period& gap, std::string_view cause) {
+    if (const Period part = gap.clipped_to(period); !part.empty()) {
+      sentences.push_back(
+          fmt::format("There is a gap from {} to {}: {}.", zone.rfc3339(part.from), zone.rfc3339(part.to), cause));
+    }
+  };
+  if (history_) {
+    std::ranges::for_each(history_->gaps(), [&](const auto& gap) { add(gap.first, "no import covers it"); });
+  }
+  for (const Period& downtime : history_ ? std::vector<Period>() : downtimes_in(period)) {
+    if (downtime.length() >= ObservedHistory::shortest_gap) {
+      add(downtime, "the allocator was down, and tasks that ended then count until it was back");
+    }
+  }
+  if (period.to - span_.to >= ObservedHistory::shortest_gap) {
+    add({span_.to, period.to}, "the record has not got that far");
+  }
+  return sentences;
+}
+
+void RecordedUse::add_to(UsageTally& tally, UsageReport& report, const Progress& progress,
+                         const JobChoice& jobs) const {
+  if (history_) {
+    add_observed_usage(*history_, jobs, tally, report, progress);
+  } else {
+    add_decided_usage(journal_, size_, jobs, tally, report, progress);
+  }
+}
+
+UsageReport RecordedUse::itemised(const UsageQuery& query, const std::vector<Instant>& cuts, const Progress& progress,
+                                  const JobChoice& jobs) const {
+  UsageReport report{.query = query, .period = query.period.clipped_to(span_)};
+  if (!report.period.empty()) {
+    UsageTally tally(query, report.period, paths_of(query.role));
+    tally.itemise(cuts);
+    add_to(tally, report, progress, jobs);
+    report.rows = tally.rows();
+  }
+  return report;
+}
+
+}  // namespace fairledger

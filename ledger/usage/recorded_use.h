@@ -1,0 +1,39 @@
+#pragma once
+
+#include "ledger/history/observed_history.h"
+#include "ledger/usage/job_choice.h"
+#include "ledger/usage/tally.h"
+
+namespace fairledger {
+
+// Who held what, in either kind of history, by the ledger at one size. The journal must outlive it.
+class RecordedUse {
+ public:
+  explicit RecordedUse(const Journal& journal, LedgerSize size = UINT64_MAX);
+
+  const Journal& journal() const { return journal_; }
+  LedgerSize size() const { return size_; }
+  // Null for decided history.
+  const ObservedHistory* history() const { return history_ ? &*history_ : nullptr; }
+  Period span() const { return span_; }
+  // The role itself, and wherever an account of that name has been in the tree.
+  std::vector<RoleId> paths_of(const RoleId& role) const;
+  // A sentence for each part of the period in which use may be missing. A record may begin within it.
+  std::vector<std::string> gaps_in(const Period& period, const Zone& zone) const;
+
+  // Over the report's period.
+  void add_to(UsageTally& tally, UsageReport& report, const Progress& progress, const JobChoice& jobs = {}) const;
+  // The rows and their notes, as UsageTally::itemise() gives them.
+  UsageReport itemised(const UsageQuery& query, const std::vector<Instant>& cuts, const Progress& progress,
+                       const JobChoice& jobs = {}) const;
+
+ private:
+  std::vector<Period> downtimes_in(const Period& period) const;
+
+  const Journal& journal_;
+  LedgerSize size_;
+  std::optional<ObservedHistory> history_;
+  Period span_;
+};
+
+}  // namespace fairledger

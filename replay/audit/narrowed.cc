@@ -1,0 +1,118 @@
+#include "replay/narrowed.h"
+
+#include <algorithm>
+
+namespace fairledger {
+namespace {
+
+// The sum of the others takes the place of the first of them.
+template <class Item, class Tenant, class Add>
+void join_others(const RoleScope& scope, std::vector<Item>& items, Tenant tenant, Add add) {
+  std::vector<Item> kept;
+  std::optional<std::size_t> others;
+  for (Item& item : items) {
+    auto& name = item.*tenant;
+    if (scope.has(RoleId(name.text()))) {
+      kept.push_back(std::move(item));
+      continue;
+    }
+    if (!others) {
+      others = kept.size();
+      kept.emplace_back().*tenant = std::remove_reference_t<decltype(name)>(RoleScope::others());
+    }
+    add(kept[*others], item);
+  }
+  items = std::move(kept);
+}
+
+void narrow_finding(const RoleScope& scope, Finding& finding) {
+  join_others(scope, finding.held_by, &Finding::Holder::tenant,
+              [](Finding::Holder& sum, const Finding::Holder& holder) { sum.excess += holder.excess; });
+  if (finding.turn && !scope.has(RoleId(finding.turn->delayed_tenant))) {
+    finding.turn->delayed = JobId(RoleScope::others());
+    finding.turn->delayed_tenant = RoleScope::others();
+  }
+}
+
+// A reservation is often named after the group that has it.
+void narrow_reason(const RoleScope& scope, Waits::Why& why) {
+  if (why.reason == WaitReason::priority && !why.detail.empty() && !scope.has(why.role_ahead)) {
+    why = {why.reason, "a job of others"};
+  } else if (why.reason == WaitReason::outage && why.detail.starts_with("reservation ")) {
+    why.detail = "a reservation";
+  }
+}
+
+void narrow_waits(const RoleScope& scope, Waits& waits) {
+  std::map<Waits::Why, Duration> details;
+  for (auto& [why, length] : waits.details) {
+    narrow_reason(scope, why);
+    details[why] += length;
+  }
+  waits.details.assign(details.begin(), details.end());
+  std::ranges::stable_sort(waits.details, std::greater(), [](const auto& detail) { return detail.second; });
+  std::ranges::for_each(waits.spans, [&](Waits::Span& span) { narrow_reason(scope, span.why); });
+  for (Waits::Shortage& shortage : waits.shortages) {
+    if (!shortage.largest_holder.empty() && !scope.has(RoleId(shortage.largest_holder))) {
+      shortage.largest_holder = RoleScope::others();
+      shortage.held_by_largest = {shortage.busy.thousandths - shortage.held_by_itself.thousandths};
+    }
+  }
+  join_others(scope, waits.held_by, &Waits::Holder::tenant, [](Waits::Holder& sum, const Waits::Holder& holder) {
+    sum.excess += holder.excess;
+    sum.used += holder.used;
+  });
+}
+
+}  // namespace
+
+void narrow(const RoleScope& scope, AuditReport& report) {
+  join_others(scope, report.rows, &AuditReport::Row::tenant, [](AuditReport::Row& sum, const AuditReport::Row& row) {
+    sum.used += row.used;
+    sum.entitled += row.entitled;
+    sum.shortfall += row.shortfall;
+    sum.excess += row.excess;
+  });
+  std::ranges::for_each(report.findings, [&](Finding& finding) { narrow_finding(scope, finding); });
+  scope.hide_other_names(report.notes);
+}
+
+void narrow(const RoleScope& scope, Explanation& explanation) {
+  if (scope.is_whole()) {
+    return;
+  }
+  explanation.cycles.clear();
+  if (explanation.standing) {
+    narrow_finding(scope, *explanation.standing);
+  }
+  if (explanation.waits) {
+    narrow_waits(scope, *explanation.waits);
+  }
+  if (explanation.reason) {
+    narrow_reason(scope, *explanation.reason);
+  }
+  scope.hide_other_names(explanation.notes);
+}
+
+void narrow(const RoleScope& scope, StatusReport& report) {
+  using Role = StatusReport::Role;
+  if (scope.is_whole()) {
+    return;
+  }
+  join_others(scope, report.roles, &Role::role, [&](Role& sum, const Role& role) {
+    for (const auto figure : {&Role::used, &Role::offered, &Role::waiting, &Role::entitled}) {
+      for (const auto& [name, amount] : role.*figure) {
+        (sum.*figure)[name].thousandths += amount.thousandths;
+      }
+    }
+    sum.set_shares(report.cluster);
+  });
+  report.is_narrowed = true;
+  report.offers.clear();
+  report.cycles.clear();
+  report.policy = {};
+  report.changes.clear();
+  scope.hide_other_names(report.notes);
+}
+
+}  // namespace fairledger

@@ -1,0 +1,123 @@
+#include "replay/report/capacity_time.h"
+
+#include "allocator/queue/slurm/rules.h"
+#include "allocator/queue/slurm/values.h"
+#include "allocator/text.h"
+#include "ledger/history/cluster_config.h"
+
+namespace fairledger {
+namespace {
+
+class CapacityTime {
+ public:
+  // The outages are by their starts.
+  CapacityTime(const std::vector<Outage>& outages, PeriodFigures& figures) : figures_(figures) {
+    for (const Outage& outage : outages) {
+      if (!is_maintenance(outage) || outage.nodes.empty() || outage.period.clipped_to(figures.period).empty()) {
+        continue;
+      }
+      for (const std::string& name : slurm::expand_hosts(outage.nodes)) {
+        std::vector<Period>& periods = nodes_[AgentId(name)].maintenance;
+        if (periods.empty() || periods.back().to < outage.period.from) {
+          periods.push_back(outage.period);
+        }
+        periods.back().extend_to(outage.period);
+      }
+    }
+  }
+
+  void follow(Instant time, const Event& event) {
+    std::visit(Overloaded{[&](const AgentAdded& added) { count(added.agent, time).is_draining = false; },
+                          [&](const AgentRemoved& removed) { count(removed.agent, time); },
+                          [&](const AgentUpdated& updated) {
+                            Node& node = count(updated.agent, time);
+                            node.is_draining = updated.draining.value_or(node.is_draining);
+                          },
+                          [&](const PolicyChanged&) {
+                            count_all(time);
+                            partitions_.reset();
+                          },
+                          [](const auto&) {}},
+               event);
+    config_.follow(event);
+  }
+
+  void count_all(Instant until) {
+    std::ranges::for_each(config_.capacity().agents(), [&](const auto& agent) { count(agent.first, until); });
+  }
+
+  bool has_one_partition_each() const { return has_one_partition_each_; }
+
+ private:
+  struct Node {
+    Instant counted_until = Instant::min();
+    bool is_draining = false;
+    std::vector<Period> maintenance;  // apart from each other
+  };
+  struct Partitions {
+    std::vector<Name> of_all_nodes;
+    absl::flat_hash_map<AgentId, std::vector<Name>> by_node;
+  };
+
+  std::vector<Name> partitions_of(const AgentId& agent) {
+    if (!partitions_) {
+      partitions_.emplace();
+      for (const auto& [name, partition] : slurm::Rules::of(Policy::from(config_.policy())).partitions) {
+        if (!partition.nodes) {
+          partitions_->of_all_nodes.push_back(name);
+        }
+        for (const AgentId& node : partition.nodes.value_or(std::vector<AgentId>())) {
+          partitions_->by_node[node].push_back(name);
+        }
+      }
+    }
+    std::vector<Name> names = partitions_->by_node[agent];
+    names.insert(names.end(), partitions_->of_all_nodes.begin(), partitions_->of_all_nodes.end());
+    return names;
+  }
+
+  Node& count(const AgentId& agent, Instant until) {
+    Node& node = nodes_[agent];
+    const Period stretch = Period{std::exchange(node.counted_until, until), until}.clipped_to(figures_.period);
+    const auto present = config_.capacity().agents().find(agent);
+    if (stretch.empty() || present == config_.capacity().agents().end()) {
+      return node;
+    }
+    Duration reserved{};
+    std::ranges::for_each(node.maintenance, [&](const Period& period) { reserved += period.clipped_to(stretch).length(); });
+    const auto add_to = [&](Utilization& totals) {
+      totals.capacity.add(present->second, stretch.length());
+      totals.outage.add(present->second, node.is_draining ? stretch.length() : reserved);
+    };
+    add_to(figures_.cluster);
+    const std::vector<Name> partitions = partitions_of(agent);
+    std::ranges::for_each(partitions, [&](const Name& name) { add_to(figures_.partitions[name].use); });
+    has_one_partition_each_ &= partitions.size() == 1;
+    return node;
+  }
+
+  PeriodFigures& figures_;
+  ClusterConfig config_;
+  absl::flat_hash_map<AgentId, Node> nodes_;
+  std::optional<Partitions> partitions_;
+  bool has_one_partition_each_ = true;
+};
+
+}  // namespace
+
+bool is_maintenance(const Outage& outage) {
+  return outage.kind == Outage::Kind::reserved && uppercase(outage.reason).find("MAINT") != std::string::npos;
+}
+
+bool add_capacity(const std::vector<TimedEvent>& config_changes, const std::vector<Outage>& outages, PeriodFigures& figures) {
+  CapacityTime capacity(outages, figures);
+  for (const auto& [time, event] : config_changes) {
+    if (time < figures.period.to) {
+      capacity.follow(time, event);
+    }
+  }
+  capacity.count_all(figures.period.to);
+  return capacity.has_one_partition_each();
+}
+
+}  // namespace fairledger

@@ -1,0 +1,186 @@
+#include "replay/report.h"
+
+#include <fmt/format.h>
+
+#include "ledger/text/amount_text.h"
+#include "replay/audit/feed.h"
+#include "replay/nothing_recorded.h"
+#include "replay/report/capacity_time.h"
+#include "replay/report/wait_figures.h"
+
+namespace fairledger {
+namespace {
+
+// The first and the last job of a dump lie a little inside its period, and the cluster was there all the same.
+Period recorded_part(const Period& period, const Period& span) {
+  const Period part = period.clipped_to(span);
+  if (part.empty()) {
+    return part;
+  }
+  return {period.from > part.from - ObservedHistory::shortest_gap ? period.from : part.from,
+          period.to < part.to + ObservedHistory::shortest_gap ? period.to : part.to};
+}
+
+PeriodFigures::Ranking ranking_of(const std::map<Name, UsageFigures>& tenants, const ResourceTime& all) {
+  PeriodFigures::Ranking ranking(tenants.begin(), tenants.end());
+  std::ranges::stable_sort(ranking, std::greater(), [&](const auto& tenant) {
+    double part = 0;
+    for (const Kind& name : {Kind::cpus(), Kind::gpus(), Kind::mem()}) {
+      part = all[name].count == 0 ? part : std::max(part, tenant.second.used[name].hours() / all[name].hours());
+    }
+    return part;
+  });
+  return ranking;
+}
+
+class FigureMaker {
+ public:
+  FigureMaker(const RecordedUse& use, const ReportQuery& query, Prices prices, bool has_prices, const Period& period)
+      : use_(use), query_(query), prices_(std::move(prices)), has_prices_(has_prices), figures_{period} {}
+
+  PeriodFigures make(const Progress& progress) {
+    caveats = use_.gaps_in(figures_.period, query_.zone);
+    add_use();
+    add_from_queue(progress);
+    add(add_wait_percentiles(use_, query_.within, figures_));
+    AuditReport audit = report_audit(use_.journal(), {.period = figures_.period, .zone = query_.zone, .most_findings = 5, .within = query_.within}, progress);
+    figures_.findings = std::move(audit.findings);
+    figures_.findings_in_all = audit.findings_in_all;
+    if (!audit.is_exact) {
+      notes.emplace_back("This history is large, so the figures of findings are from samples; `audit --exact` takes every event.");
+    }
+    return std::move(figures_);
+  }
+
+  std::vector<std::string> caveats;
+  std::vector<std::string> notes;
+
+ private:
+  void add(const std::vector<std::string>& more) {
+    std::ranges::copy_if(more, std::back_inserter(notes), [](const std::string& note) { return !note.starts_with("There is a gap"); });
+  }
+
+  void add_use() {
+    using enum UsageKey;
+    std::map<Name, UsageFigures> roles;
+    std::map<Name, UsageFigures> users;
+    UsageReport items = prices_.itemised({.period = figures_.period, .zone = query_.zone, .keys = {role, user, partition}}, {}, {});
+    for (UsageReport::Row& row : items.rows) {
+      row.figures.cost = prices_.cost_of(row);
+      figures_.cluster.allocated += row.figures.used;
+      figures_.partitions[row.group.partition].use.allocated += row.figures.used;
+      const bool is_seen = query_.within.has(row.tenant.role);
+      roles[is_seen ? row.tenant.role.name() : RoleScope::others()] += row.figures;
+      users[is_seen ? row.tenant.user.name() : RoleScope::others()] += row.figures;
+    }
+    figures_.roles = ranking_of(roles, figures_.cluster.allocated);
+    figures_.users = ranking_of(users, figures_.cluster.allocated);
+    add(items.notes);
+  }
+
+  void add_from_queue(const Progress& progress) {
+    const audit::QueueRecord record = audit::queue_record_of(use_.journal(), {.period = figures_.period, .zone = query_.zone});
+    caveats.insert(caveats.end(), record.caveats.begin(), record.caveats.end());
+    add(record.notes);
+    const std::vector<Outage> outages = use_.history() == nullptr ? std::vector<Outage>() : use_.history()->outages();
+    const bool are_partitions_apart = add_capacity(record.config_changes, outages, figures_);
+    const auto has_nodes = [](const auto& partition) { return !partition.second.use.capacity.empty(); };
+    if (!are_partitions_apart && std::ranges::any_of(figures_.partitions, has_nodes)) {
+      notes.emplace_back(
+          "Some nodes are in several partitions, or in none. A partition's utilization has all its nodes and only its own jobs.");
+    }
+    if (std::ranges::any_of(outages, [&](const Outage& outage) {
+          return outage.kind == Outage::Kind::reserved && !is_maintenance(outage) && !outage.period.clipped_to(figures_.period).empty();
+        })) {
+      notes.emplace_back("What lay unused in a reservation is idle, unless that was for maintenance. sreport counts it as allocated.");
+    }
+    if (has_prices_) {
+      add_idle_cost(are_partitions_apart);
+    }
+    add(add_wait_by_reason(record, query_.within, figures_, progress));
+  }
+
+  void add_idle_cost(bool by_partition) {
+    Money cost;
+    ResourceTime unpriced;
+    const auto add_idle = [&](const Name& partition, const Utilization& use) {
+      for (const auto& [resource, idle, price] : prices_.parts_of({{}, figures_.period, {.used = use.idle()}, {partition}})) {
+        cost += cost_at(price.value_or(Money()), resource, idle);
+        unpriced.add(resource, price ? AmountTime() : idle);
+      }
+    };
+    if (by_partition) {
+      std::ranges::for_each(figures_.partitions, [&](const auto& each) { add_idle(each.first, each.second.use); });
+    } else {
+      add_idle({}, figures_.cluster);
+    }
+    figures_.idle_cost = rounded_to_cents(cost);
+    if (!unpriced.empty()) {
+      notes.push_back(fmt::format("The cost of idle capacity leaves out {}, which no price covers.", describe(unpriced)));
+    }
+  }
+
+  const RecordedUse& use_;
+  const ReportQuery& query_;
+  Prices prices_;
+  bool has_prices_;
+  PeriodFigures figures_;
+};
+
+}  // namespace
+
+std::optional<double> Utilization::part_used(const Kind& resource) const {
+  const AmountTime available = capacity[resource] - outage[resource];
+  return available.count > 0 ? std::optional(allocated[resource].hours() / available.hours()) : std::nullopt;
+}
+
+ResourceTime Utilization::idle() const {
+  ResourceTime idle;
+  for (const auto& [name, total] : capacity) {
+    idle.add(name, std::max(AmountTime(), total - outage[name] - allocated[name]));
+  }
+  return idle;
+}
+
+PeriodReport report_period(const Journal& journal, const BillingState& billing, const ReportQuery& query, const Progress& progress) {
+  const RecordedUse use(journal);
+  audit::audited_period({.period = query.period, .zone = query.zone}, use.span(), journal.opening().kind);
+  if (use.span().empty()) {
+    throw NothingRecorded("the record has only one instant");
+  }
+  std::optional<Rates> rates = query.rates;
+  if (!rates && billing.latest_bill() != nullptr) {
+    rates = billing.latest_bill()->rates;
+  }
+  const auto maker_for = [&](const Period& period) {
+    return FigureMaker(use, query, billing.prices(use, rates.value_or(Rates())), rates.has_value(), period);
+  };
+  const auto partial_note = [&](std::string_view which, const Period& part) {
+    return fmt::format("The record has only a part of {}, so its figures are from {} to {}.", which,
+                       query.zone.rfc3339(part.from), query.zone.rfc3339(part.to));
+  };
+  FigureMaker maker = maker_for(recorded_part(query.period, use.span()));
+  PeriodReport report{.ledger = journal.head(),
+                      .currency = rates ? std::optional(rates->currency) : std::nullopt,
+                      .figures = maker.make(progress)};
+  if (query.period != Period() && report.figures.period != query.period) {
+    report.notes.push_back(partial_note("this period", report.figures.period));
+  }
+  std::ranges::move(maker.caveats, std::back_inserter(report.notes));
+  if (const Period before = recorded_part(query.before, use.span()); !before.empty()) {
+    report.before = maker_for(before).make(progress);
+    if (before != query.before) {
+      report.notes.push_back(partial_note("the period before", before));
+    }
+    std::ranges::move(use.gaps_in(before, query.zone), std::back_inserter(report.notes));
+  }
+  report.caveats = report.notes.size();
+  std::ranges::move(maker.notes, std::back_inserter(report.notes));
+  if (!query.within.is_whole()) {
+    report.notes.emplace_back("Utilization and idle capacity are the whole cluster's. The waits and findings are of your roles.");
+  }
+  query.within.hide_other_names(report.notes);
+  return report;
+}
+
+}  // namespace fairledger

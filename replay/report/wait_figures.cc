@@ -1,0 +1,131 @@
+#include "replay/report/wait_figures.h"
+
+#include <absl/container/flat_hash_set.h>
+#include <fmt/format.h>
+
+#include <random>
+
+#include "replay/audit/waits/wait_tally.h"
+#include "replay/demand/demand.h"
+
+namespace fairledger {
+namespace {
+
+class WaitList {
+ public:
+  // A job with no wait on record still counts as a job.
+  void add(std::optional<Duration> wait) {
+    ++jobs_;
+    if (wait) {
+      waits_.push_back(*wait);
+    }
+  }
+
+  WaitFigures figures() {
+    std::ranges::sort(waits_);
+    const auto percentile = [&](std::size_t percent) {
+      return waits_.empty() ? std::nullopt : std::optional(waits_[(waits_.size() * percent + 99) / 100 - 1]);
+    };
+    return {jobs_, percentile(50), percentile(95)};
+  }
+
+ private:
+  std::uint64_t jobs_ = 0;
+  std::vector<Duration> waits_;
+};
+
+struct StartedJob {
+  RoleId role;
+  Name partition;
+  Amount cpus;
+  Period wait;
+  bool is_wait_known = true;
+};
+
+void for_each_started_job(const RecordedUse& use, const Period& period, const std::function<void(const StartedJob&)>& visit) {
+  if (use.history() != nullptr) {
+    use.history()->for_each_row(period, [&](RowNumber /*row*/, const ObservedJob& job) {
+      if (job.start) {
+        visit({job.role, job.details.partition, job.resources[Kind::cpus()], {job.arrival(), *job.start},
+               job.wait_known && job.queued});
+      }
+    });
+    return;
+  }
+  for (const WantedJob& job : demand_of(use.journal(), {.to = period.to}, {}).jobs) {
+    if (job.recorded.started()) {
+      const Amount cpus = job.declared.resources.by_name()[Kind::cpus()] * job.declared.tasks;
+      visit({job.declared.role, job.declared.partition, cpus, {job.arrival, job.recorded.start()}, job.wait_known && job.queued});
+    }
+  }
+}
+
+}  // namespace
+
+std::string job_size_text(std::size_t size) {
+  if (size == job_size_bounds.size()) {
+    return fmt::format("{}+", job_size_bounds.back() + 1);
+  }
+  return size == 0 ? "1" : fmt::format("{}-{}", job_size_bounds.at(size - 1) + 1, job_size_bounds.at(size));
+}
+
+std::vector<std::string> add_wait_percentiles(const RecordedUse& use, const RoleScope& scope, PeriodFigures& figures) {
+  WaitList all;
+  std::map<Name, WaitList> by_partition;
+  std::map<std::pair<Name, std::size_t>, WaitList> by_size;
+  std::uint64_t unknown = 0;
+  for_each_started_job(use, figures.period, [&](const StartedJob& job) {
+    if (!figures.period.contains(job.wait.to) || !scope.has(job.role)) {
+      return;
+    }
+    const Name partition = job.partition.empty() ? Name("unknown") : job.partition;
+    const auto size = std::ranges::count_if(job_size_bounds, [&](std::int64_t most) { return job.cpus > Amount::units(most); });
+    for (WaitList* list : {&all, &by_partition[partition], &by_size[{partition, size}]}) {
+      list->add(job.is_wait_known ? std::optional(job.wait.length()) : std::nullopt);
+    }
+    unknown += job.is_wait_known ? 0U : 1U;
+  });
+  figures.waits = all.figures();
+  for (auto& [partition, list] : by_partition) {
+    figures.partitions[partition].waits = list.figures();
+  }
+  for (auto& [key, list] : by_size) {
+    figures.partitions[key.first].by_size.at(key.second) = list.figures();
+  }
+  if (unknown == 0) {
+    return {};
+  }
+  return {fmt::format("Jobs with no recorded wait, which are left out of the waits: {}.", unknown)};
+}
+
+std::vector<std::string> add_wait_by_reason(const audit::QueueRecord& record, const RoleScope& scope, PeriodFigures& figures,
+                                            const Progress& progress) {
+  constexpr std::size_t most_jobs = 20'000;
+  const auto wait_of = [&](const audit::RecordedJob& job) {
+    return Period{std::min(job.submit, job.wait.from), job.wait.to}.clipped_to(record.period).length();
+  };
+  std::vector<const audit::RecordedJob*> waiting;
+  Duration whole{};
+  for (const audit::RecordedJob& job : record.jobs) {
+    if (job.part == audit::RecordedJob::Part::job && scope.has(job.declared.role) && wait_of(job) > Duration::zero()) {
+      waiting.push_back(&job);
+      whole += wait_of(job);
+    }
+  }
+  std::mt19937_64 random;  // its output, unlike a distribution's, is the same everywhere
+  absl::flat_hash_set<const audit::RecordedJob*> sample;
+  std::ranges::copy_if(waiting, std::inserter(sample, sample.end()),
+                       [&](const audit::RecordedJob* /*job*/) { return random() % waiting.size() < most_jobs; });
+  const auto is_sampled = [&](const audit::RecordedJob& job) { return sample.contains(&job); };
+  figures.wait = audit::waits_in(record, {.is_about = is_sampled, .with_holders = false}, progress).wait;
+  const Duration sampled = figures.wait.total();
+  if (sample.size() == waiting.size() || sampled == Duration::zero()) {
+    return {};
+  }
+  for (Duration& length : figures.wait.lengths) {
+    length = Duration(static_cast<Duration::rep>(Int128{length.count()} * whole.count() / sampled.count()));
+  }
+  return {fmt::format("The reasons of waiting are estimated from a random {} of the {} jobs that waited.", sample.size(), waiting.size())};
+}
+
+}  // namespace fairledger
