@@ -80,6 +80,89 @@ paths:
         - {name: every, in: query, description: "hour, day, week, month or quarter", schema: {type: string}}
         - {name: depth, in: query, description: "Roll roles up to this depth", schema: {type: integer}}
       responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/statement:
+    get:
+      summary: "As `statement`, with the daemon's rates"
+      x-access: [operator, reader]
+      parameters:
+        - $ref: "#/components/parameters/format"
+        - $ref: "#/components/parameters/tz"
+        - $ref: "#/components/parameters/as_of"
+        - $ref: "#/components/parameters/month"
+        - $ref: "#/components/parameters/quarter"
+        - $ref: "#/components/parameters/year"
+        - $ref: "#/components/parameters/role"
+        - {name: jobs, in: query, description: "List the jobs behind the lines", schema: {type: boolean}}
+      responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/budget:
+    get:
+      summary: "As `budget`"
+      x-access: [operator, reader]
+      parameters:
+        - $ref: "#/components/parameters/format"
+        - $ref: "#/components/parameters/tz"
+        - $ref: "#/components/parameters/as_of"
+        - $ref: "#/components/parameters/role"
+      responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/report:
+    get:
+      summary: "As `report`"
+      x-access: [operator, reader]
+      parameters:
+        - $ref: "#/components/parameters/format"
+        - $ref: "#/components/parameters/tz"
+        - $ref: "#/components/parameters/as_of"
+        - $ref: "#/components/parameters/month"
+        - $ref: "#/components/parameters/quarter"
+        - $ref: "#/components/parameters/year"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+      responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/close:
+    post:
+      summary: "As `close`, with the daemon's rates"
+      x-access: [operator]
+      parameters:
+        - {name: Idempotency-Key, in: header, description: "A repeat applies once", schema: {type: string}}
+        - $ref: "#/components/parameters/format"
+        - $ref: "#/components/parameters/tz"
+        - $ref: "#/components/parameters/month"
+        - {name: force, in: query, description: "Close it although the record has a gap", schema: {type: boolean}}
+      requestBody: {description: "The same parameters, as an object or a form", content: {application/json: {}}}
+      responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/credit:
+    post:
+      summary: "As `credit`, under the token's name"
+      x-access: [operator]
+      parameters:
+        - {name: Idempotency-Key, in: header, description: "A repeat applies once", schema: {type: string}}
+        - $ref: "#/components/parameters/format"
+        - $ref: "#/components/parameters/tz"
+        - $ref: "#/components/parameters/month"
+        - $ref: "#/components/parameters/role"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - {name: job, in: query, description: "In place of a role and an amount", schema: {type: string}}
+        - {name: amount, in: query, description: "In whole cents, as in 120.50", schema: {type: number}}
+        - {name: reason, in: query, description: "Printed on the statement", schema: {type: string}}
+      requestBody: {description: "The same parameters, as an object or a form", content: {application/json: {}}}
+      responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/grant:
+    post:
+      summary: "As `grant`, under the token's name"
+      x-access: [operator]
+      parameters:
+        - {name: Idempotency-Key, in: header, description: "A repeat applies once", schema: {type: string}}
+        - $ref: "#/components/parameters/format"
+        - $ref: "#/components/parameters/tz"
+        - $ref: "#/components/parameters/role"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - {name: amount, in: query, description: "Money, or hours", schema: {type: number}}
+        - {name: unit, in: query, description: "A currency, or a resource", schema: {type: string}}
+        - {name: reason, in: query, description: "Journaled with the grant", schema: {type: string}}
+      requestBody: {description: "The same parameters, as an object or a form", content: {application/json: {}}}
+      responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
   /v1/audit:
     get:
       summary: "As `audit`"
@@ -213,6 +296,9 @@ components:
     assume: {name: assume, in: query, description: "FRAMEWORK=backlogged, greedy or satisfied", schema: {type: array, items: {type: string}}}
     agent_count: {name: agent_count, in: query, description: "Another cluster, of this many agents", schema: {type: integer}}
     agent_resources: {name: agent_resources, in: query, description: "What each of those agents has", schema: {type: string}}
+    month: {name: month, in: query, description: "Such as 2026-10", schema: {type: string}}
+    quarter: {name: quarter, in: query, description: "Such as 2026-Q4", schema: {type: string}}
+    year: {name: year, in: query, description: "Such as 2026", schema: {type: integer}}
     role: {name: role, in: query, description: "A role", schema: {type: string}}
     user: {name: user, in: query, description: "A user", schema: {type: string}}
   responses:

@@ -1,26 +1,16 @@
 #include "daemon/service/metrics.h"
 
 #include <prometheus/counter.h>
-#include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
-#include <prometheus/registry.h>
-#include <prometheus/text_serializer.h>
 
-#include <mutex>
-
-#include "ledger/budget.h"
+#include "daemon/service/gauges.h"
+#include "daemon/service/role_metrics.h"
 #include "ledger/import/last_import.h"
-#include "ledger/import/settings.h"
-#include "replay/status.h"
 
 namespace fairledger::service {
 namespace {
 
 using prometheus::Registry;
-
-prometheus::Family<prometheus::Gauge>& gauges(Registry& registry, const std::string& name, const std::string& help) {
-  return prometheus::BuildGauge().Name("fairledger_" + name).Help(help).Register(registry);
-}
 
 prometheus::Counter& counter(Registry& registry, const std::string& name, const std::string& help) {
   return prometheus::BuildCounter().Name("fairledger_" + name).Help(help).Register(registry).Add({});
@@ -50,78 +40,6 @@ void add_shares(Registry& registry, const Allocator& allocator) {
     offered.Add(labels).Set(dominant_share(holding.offered, allocator.cluster()).approximate());
   }
 }
-
-void add_standing(Registry& registry, const StatusReport& status) {
-  auto& used = gauges(registry, "role_used", "What a role's jobs hold at the end of the record, without its subroles; mem in MB.");
-  auto& waiting = gauges(registry, "role_waiting", "What its waiting jobs ask for then.");
-  for (const StatusReport::Role& role : status.roles) {
-    for (const auto& [family, sums] : {std::pair(&used, &role.used), {&waiting, &role.waiting}}) {
-      for (const auto& [name, sum] : *sums) {
-        family->Add({{"role", std::string(role.role.text())}, {"resource", std::string(name.text())}})
-            .Set(static_cast<double>(sum.thousandths) / 1000);
-      }
-    }
-  }
-  if (status.at) {
-    gauges(registry, "record_end_timestamp_seconds", "The last time that the record knows.")
-        .Add({})
-        .Set(Metrics::Elapsed(status.at->time_since_epoch()).count());
-  }
-}
-
-void add_use(Registry& registry, const UsageReport& usage) {
-  auto& used = gauges(registry, "role_used_seconds", "The resource-seconds of a role over the whole record; a void lowers it.");
-  for (const UsageReport::Row& row : usage.rows) {
-    for (const auto& [name, total] : row.figures.used) {
-      used.Add({{"role", std::string(row.tenant.role.text())}, {"resource", std::string(name.text())}}).Set(total.hours() * 3600);
-    }
-  }
-}
-
-void add_budgets(Registry& registry, const BudgetReport& report) {
-  auto& granted = gauges(registry, "budget_granted", "A role's budget in force, in money or in hours.");
-  auto& spent = gauges(registry, "budget_spent", "What the role and those below it have spent of that.");
-  for (const BudgetReport::Row& budget : report.rows) {
-    const prometheus::Labels labels{{"role", std::string(budget.role.text())}, {"unit", std::string(budget.unit.text())}};
-    if (budget.is_current) {
-      granted.Add(labels).Set(static_cast<double>(budget.granted.billionths) / 1e9);
-    }
-    if (budget.is_current && budget.is_known) {
-      spent.Add(labels).Set(static_cast<double>(budget.spent.billionths) / 1e9);
-    }
-  }
-}
-
-std::string text_of(const Registry& registry) { return prometheus::TextSerializer().Serialize(registry.Collect()); }
-
-// What follows from a ledger is worked out again only when that has grown, or the prices have changed.
-class RoleMetrics {
- public:
-  std::string text(const Journal& journal, const std::filesystem::path& rates_file) {
-    const BillingState billing(journal);
-    BudgetQuery query{billing.latest_bill() == nullptr ? Zone() : Zone(billing.latest_bill()->zone)};
-    if (!rates_file.empty()) {
-      query.rates = read_rates_in_zone(rates_file, query.zone);
-    }
-    const std::lock_guard lock(mutex_);
-    if (head_ != journal.head() || rates_ != query.rates) {
-      Registry registry;
-      add_standing(registry, report_status(journal, {}));
-      add_use(registry, report_usage(journal, {.by = {Level::role}}));
-      add_budgets(registry, report_budgets(journal, billing, query));
-      text_ = text_of(registry);
-      head_ = journal.head();
-      rates_ = query.rates;
-    }
-    return text_;
-  }
-
- private:
-  std::mutex mutex_;
-  LedgerHead head_;
-  std::optional<Rates> rates_;
-  std::string text_;
-};
 
 }  // namespace
 
@@ -159,20 +77,22 @@ std::string Metrics::common_text(const LedgerHead& head) const {
   Registry now;
   gauges(now, "ledger_records", "The ledger's size.").Add({}).Set(static_cast<double>(head.size));
   gauges(now, "ledger_bytes", "The disk space that the ledger takes.").Add({}).Set(bytes_in(ledger_ / "store"));
-  return text_of(instruments_->registry) + text_of(now);
+  return metrics_text(instruments_->registry) + metrics_text(now);
 }
 
 std::string Metrics::text(const LedgerHead& head, const Allocator& allocator) const {
   Registry now;  // made afresh, so that a role that has gone leaves no series behind
   add_shares(now, allocator);
-  return common_text(head) + text_of(now);
+  return common_text(head) + metrics_text(now);
 }
 
 std::string Metrics::text_of_imports(const std::filesystem::path& rates) const {
   const Journal journal = Journal::read(ledger_);
   Registry now;
-  gauges(now, "last_import_age_seconds", "The time since the ledger last took an import.").Add({}).Set(Elapsed(time_since_import(ledger_)).count());
-  return common_text(journal.head()) + text_of(now) + instruments_->roles.text(journal, rates);
+  gauges(now, "last_import_age_seconds", "The time since the ledger last took an import.")
+      .Add({})
+      .Set(Elapsed(time_since_import(ledger_)).count());
+  return common_text(journal.head()) + metrics_text(now) + instruments_->roles.text(journal, rates);
 }
 
 }  // namespace fairledger::service

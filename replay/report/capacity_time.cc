@@ -46,7 +46,7 @@ class CapacityTime {
     std::ranges::for_each(config_.capacity().agents(), [&](const auto& agent) { count(agent.first, until); });
   }
 
-  bool has_one_partition_each() const { return has_one_partition_each_; }
+  std::map<std::vector<Name>, Utilization> by_partitions;
 
  private:
   struct Node {
@@ -84,7 +84,8 @@ class CapacityTime {
       return node;
     }
     Duration reserved{};
-    std::ranges::for_each(node.maintenance, [&](const Period& period) { reserved += period.clipped_to(stretch).length(); });
+    std::ranges::for_each(node.maintenance,
+                          [&](const Period& period) { reserved += period.clipped_to(stretch).length(); });
     const auto add_to = [&](Utilization& totals) {
       totals.capacity.add(present->second, stretch.length());
       totals.outage.add(present->second, node.is_draining ? stretch.length() : reserved);
@@ -92,7 +93,7 @@ class CapacityTime {
     add_to(figures_.cluster);
     const std::vector<Name> partitions = partitions_of(agent);
     std::ranges::for_each(partitions, [&](const Name& name) { add_to(figures_.partitions[name].use); });
-    has_one_partition_each_ &= partitions.size() == 1;
+    add_to(by_partitions[partitions]);
     return node;
   }
 
@@ -100,8 +101,42 @@ class CapacityTime {
   ClusterConfig config_;
   absl::flat_hash_map<AgentId, Node> nodes_;
   std::optional<Partitions> partitions_;
-  bool has_one_partition_each_ = true;
 };
+
+std::vector<NodePool> pools_of(const std::map<std::vector<Name>, Utilization>& by_partitions) {
+  std::vector<NodePool> pools;
+  for (const auto& [partitions, use] : by_partitions) {
+    NodePool joined{{partitions.begin(), partitions.end()}, {}, use};
+    const auto shared = std::ranges::partition(pools, [&, &own = partitions](const NodePool& pool) {
+      return std::ranges::find_first_of(own, pool.partitions) == own.end();
+    });
+    for (NodePool& pool : shared) {
+      joined.partitions.merge(pool.partitions);
+      joined.use.capacity += pool.use.capacity;
+      joined.use.outage += pool.use.outage;
+    }
+    pools.erase(shared.begin(), shared.end());
+    pools.push_back(std::move(joined));
+  }
+  return pools;
+}
+
+// Where jobs ran in a partition whose nodes are unknown, only the whole cluster is sure to have held them.
+std::vector<NodePool> with_allocated(std::vector<NodePool> pools, const PeriodFigures& figures) {
+  const auto cpus_of = [&](const Name& partition) {
+    return figures.partitions.at(partition).use.allocated[Kind::cpus()];
+  };
+  for (const auto& [name, partition] : figures.partitions) {
+    const auto pool =
+        std::ranges::find_if(pools, [&, &name = name](const NodePool& each) { return each.partitions.contains(name); });
+    if (pool == pools.end()) {
+      return {{.use = figures.cluster}};
+    }
+    pool->use.allocated += partition.use.allocated;
+    pool->busiest = std::ranges::max(pool->partitions, {}, cpus_of);
+  }
+  return pools;
+}
 
 }  // namespace
 
@@ -109,7 +144,8 @@ bool is_maintenance(const Outage& outage) {
   return outage.kind == Outage::Kind::reserved && uppercase(outage.reason).find("MAINT") != std::string::npos;
 }
 
-bool add_capacity(const std::vector<TimedEvent>& config_changes, const std::vector<Outage>& outages, PeriodFigures& figures) {
+std::vector<NodePool> add_capacity(const std::vector<TimedEvent>& config_changes, const std::vector<Outage>& outages,
+                                   PeriodFigures& figures) {
   CapacityTime capacity(outages, figures);
   for (const auto& [time, event] : config_changes) {
     if (time < figures.period.to) {
@@ -117,7 +153,7 @@ bool add_capacity(const std::vector<TimedEvent>& config_changes, const std::vect
     }
   }
   capacity.count_all(figures.period.to);
-  return capacity.has_one_partition_each();
+  return with_allocated(pools_of(capacity.by_partitions), figures);
 }
 
 }  // namespace fairledger

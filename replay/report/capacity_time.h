@@ -4,9 +4,17 @@
 
 namespace fairledger {
 
-// Adds the capacity and the outage of the cluster and of its partitions. A node is out while it drains, and in a
-// reservation for maintenance. Returns whether each node was in exactly one partition.
-bool add_capacity(const std::vector<TimedEvent>& config_changes, const std::vector<Outage>& outages, PeriodFigures& figures);
+// Partitions that share nodes, taken together. Nodes and jobs of no known partition are a pool too.
+struct NodePool {
+  std::set<Name> partitions;
+  Name busiest;  // of those
+  Utilization use;
+};
+
+// Adds the capacity and the outage of the cluster and of its partitions, which must have what was allocated. A node is
+// out while it drains, and in a reservation for maintenance.
+std::vector<NodePool> add_capacity(const std::vector<TimedEvent>& config_changes, const std::vector<Outage>& outages,
+                                   PeriodFigures& figures);
 
 bool is_maintenance(const Outage& outage);
 

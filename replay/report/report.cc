@@ -43,11 +43,14 @@ class FigureMaker {
     add_use();
     add_from_queue(progress);
     add(add_wait_percentiles(use_, query_.within, figures_));
-    AuditReport audit = report_audit(use_.journal(), {.period = figures_.period, .zone = query_.zone, .most_findings = 5, .within = query_.within}, progress);
+    AuditReport audit = report_audit(
+        use_.journal(), {.period = figures_.period, .zone = query_.zone, .most_findings = 5, .within = query_.within},
+        progress);
     figures_.findings = std::move(audit.findings);
     figures_.findings_in_all = audit.findings_in_all;
     if (!audit.is_exact) {
-      notes.emplace_back("This history is large, so the figures of findings are from samples; `audit --exact` takes every event.");
+      notes.emplace_back(
+          "This history is large, so the figures of findings are from samples; `audit --exact` takes every event.");
     }
     return std::move(figures_);
   }
@@ -57,14 +60,16 @@ class FigureMaker {
 
  private:
   void add(const std::vector<std::string>& more) {
-    std::ranges::copy_if(more, std::back_inserter(notes), [](const std::string& note) { return !note.starts_with("There is a gap"); });
+    std::ranges::copy_if(more, std::back_inserter(notes),
+                         [](const std::string& note) { return !note.starts_with("There is a gap"); });
   }
 
   void add_use() {
     using enum UsageKey;
     std::map<Name, UsageFigures> roles;
     std::map<Name, UsageFigures> users;
-    UsageReport items = prices_.itemised({.period = figures_.period, .zone = query_.zone, .keys = {role, user, partition}}, {}, {});
+    UsageReport items =
+        prices_.itemised({.period = figures_.period, .zone = query_.zone, .keys = {role, user, partition}}, {}, {});
     for (UsageReport::Row& row : items.rows) {
       row.figures.cost = prices_.cost_of(row);
       figures_.cluster.allocated += row.figures.used;
@@ -79,44 +84,54 @@ class FigureMaker {
   }
 
   void add_from_queue(const Progress& progress) {
-    const audit::QueueRecord record = audit::queue_record_of(use_.journal(), {.period = figures_.period, .zone = query_.zone});
+    const audit::QueueRecord record =
+        audit::queue_record_of(use_.journal(), {.period = figures_.period, .zone = query_.zone});
     caveats.insert(caveats.end(), record.caveats.begin(), record.caveats.end());
     add(record.notes);
     const std::vector<Outage> outages = use_.history() == nullptr ? std::vector<Outage>() : use_.history()->outages();
-    const bool are_partitions_apart = add_capacity(record.config_changes, outages, figures_);
-    const auto has_nodes = [](const auto& partition) { return !partition.second.use.capacity.empty(); };
-    if (!are_partitions_apart && std::ranges::any_of(figures_.partitions, has_nodes)) {
-      notes.emplace_back(
-          "Some nodes are in several partitions, or in none. A partition's utilization has all its nodes and only its own jobs.");
+    const std::vector<NodePool> pools = add_capacity(record.config_changes, outages, figures_);
+    for (const NodePool& pool : pools) {
+      if (pool.partitions.size() > 1) {
+        std::vector<std::string_view> names;
+        std::ranges::transform(pool.partitions, std::back_inserter(names), &Name::text);
+        notes.push_back(fmt::format(
+            "The partitions {} share nodes. The figures of each have all its nodes, and only its own jobs.{}",
+            fmt::join(names, ", "),
+            has_prices_ ? fmt::format(" What lay idle there is priced as in {}.", pool.busiest.text()) : ""));
+      }
     }
     if (std::ranges::any_of(outages, [&](const Outage& outage) {
-          return outage.kind == Outage::Kind::reserved && !is_maintenance(outage) && !outage.period.clipped_to(figures_.period).empty();
+          return outage.kind == Outage::Kind::reserved && !is_maintenance(outage) &&
+                 !outage.period.clipped_to(figures_.period).empty();
         })) {
-      notes.emplace_back("What lay unused in a reservation is idle, unless that was for maintenance. sreport counts it as allocated.");
+      notes.emplace_back(
+          "What lay unused in a reservation is idle, unless that was for maintenance. sreport counts it as allocated.");
     }
     if (has_prices_) {
-      add_idle_cost(are_partitions_apart);
+      add_idle_cost(pools);
     }
     add(add_wait_by_reason(record, query_.within, figures_, progress));
   }
 
-  void add_idle_cost(bool by_partition) {
+  void add_idle_cost(const std::vector<NodePool>& pools) {
     Money cost;
     ResourceTime unpriced;
-    const auto add_idle = [&](const Name& partition, const Utilization& use) {
-      for (const auto& [resource, idle, price] : prices_.parts_of({{}, figures_.period, {.used = use.idle()}, {partition}})) {
+    for (const NodePool& pool : pools) {
+      for (const auto& [resource, idle, price] :
+           prices_.parts_of({{}, figures_.period, {.used = pool.use.idle()}, {pool.busiest}})) {
         cost += cost_at(price.value_or(Money()), resource, idle);
         unpriced.add(resource, price ? AmountTime() : idle);
       }
-    };
-    if (by_partition) {
-      std::ranges::for_each(figures_.partitions, [&](const auto& each) { add_idle(each.first, each.second.use); });
-    } else {
-      add_idle({}, figures_.cluster);
+    }
+    if (pools.size() == 1 && pools.front().partitions.empty() && figures_.partitions.size() > 1) {
+      notes.emplace_back(
+          "The ledger lacks the nodes of some partitions, so idle capacity has only the prices that name no "
+          "partition.");
     }
     figures_.idle_cost = rounded_to_cents(cost);
     if (!unpriced.empty()) {
-      notes.push_back(fmt::format("The cost of idle capacity leaves out {}, which no price covers.", describe(unpriced)));
+      notes.push_back(
+          fmt::format("The cost of idle capacity leaves out {}, which no price covers.", describe(unpriced)));
     }
   }
 
@@ -142,7 +157,8 @@ ResourceTime Utilization::idle() const {
   return idle;
 }
 
-PeriodReport report_period(const Journal& journal, const BillingState& billing, const ReportQuery& query, const Progress& progress) {
+PeriodReport report_period(const Journal& journal, const BillingState& billing, const ReportQuery& query,
+                           const Progress& progress) {
   const RecordedUse use(journal);
   audit::audited_period({.period = query.period, .zone = query.zone}, use.span(), journal.opening().kind);
   if (use.span().empty()) {
@@ -177,7 +193,8 @@ PeriodReport report_period(const Journal& journal, const BillingState& billing, 
   report.caveats = report.notes.size();
   std::ranges::move(maker.notes, std::back_inserter(report.notes));
   if (!query.within.is_whole()) {
-    report.notes.emplace_back("Utilization and idle capacity are the whole cluster's. The waits and findings are of your roles.");
+    report.notes.emplace_back(
+        "Utilization and idle capacity are the whole cluster's. The waits and findings are of your roles.");
   }
   query.within.hide_other_names(report.notes);
   return report;

@@ -1,6 +1,6 @@
 """Measures speed and memory, and prints the tables of docs/performance.md.
 
-usage: measure.py BUILD_FOLDER [cycles] [logs] [growth] [scale] [year] [import] [sacct] [nightly] [slurm] [daemon]
+usage: measure.py BUILD_FOLDER [cycles] [logs] [growth] [scale] [year] [import] [statements] [sacct] [nightly] [slurm] [daemon]
 
 `logs` needs two logs of the Parallel Workloads Archive, in the folder that SWF_LOGS names.
 """
@@ -97,6 +97,28 @@ def import_(build, folder, _loop_s):
     row("a year by user and month", f"{our_report[0]:.2f} s", f"{their_report[0]:.2f} s")
 
 
+def statements(build, folder, _loop_s):
+    count, program = int(os.environ.get("JOBS", 10_000_000)), build / "fairledger"
+    write_jobs(folder / "jobs.csv", count, 365 * 86400 / count, users=2000, roles=500)
+    (folder / "rates.toml").write_text('[rates]\ncpus = 0.04\nmem = 0.005\ngpus = 1.2\n[[rate]]\nrole = "team7"\nfrom = 2026-06-15\nprices = { cpus = 0.02 }\n')
+    ledger, rates = ["--ledger", folder / "ledger"], ["--rates", folder / "rates.toml"]
+    measured(program, "import", folder / "jobs.csv", *ledger)
+    table(f"A year of {count:,} jobs in 500 groups", "Time", "Times `usage`")
+    usage_s = measured(program, "usage", "--by", "role,user", "--every", "month", "--format", "json", *ledger)[0]
+
+    def timed_row(label, *commands):
+        seconds = sum(measured(program, *command, *ledger)[0] for command in commands)
+        row(label, f"{seconds:.2f} s", f"{seconds / usage_s:.1f}")
+
+    months = [["--month", f"2026-{month:02}"] for month in range(1, 13)]
+    split = [*rates, "--split-by", "role", "--format", "json", "-o"]
+    row("`usage --by role,user --every month`", f"{usage_s:.2f} s", "1")
+    timed_row("`statement --year --split-by role`", ["statement", "--year", 2026, *split, folder / "year"])
+    timed_row("the same for each month, into 6,000 files", *(["statement", *month, *split, folder / "open"] for month in months))
+    timed_row("`close` of each month", *(["close", *month, *rates] for month in months))
+    timed_row("the 6,000 statements once they are closed", *(["statement", *month, *split, folder / "closed"] for month in months))
+
+
 def sacct(build, folder, _loop_s):
     count = int(os.environ.get("JOBS", 10_000_000))
     dump, ledger, database = folder / "jobs.psv", folder / "big", folder / "jobs.db"
@@ -127,7 +149,7 @@ def nightly(build, folder, _loop_s):
 
 def main(build, *names):
     parts = {"cycles": cycles, "logs": logs, "growth": growth, "scale": scale, "year": year,
-             "import": import_, "sacct": sacct, "nightly": nightly, "slurm": slurm, "daemon": daemon}
+             "import": import_, "statements": statements, "sacct": sacct, "nightly": nightly, "slurm": slurm, "daemon": daemon}
     if not set(names) <= parts.keys():
         return __doc__
     loop_s = calibration()

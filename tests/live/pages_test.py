@@ -129,14 +129,14 @@ class Pages(BrowserTest):
         year = 365 * 86400
         self.import_jobs([(n, f"u{n}", f"all/r{n}", 0, 0, year if n < 20 else 86400, 1) for n in range(2000)] + [("peak", "u0", "all/r0", 10**7, 10**7, 10**7 + 1, 500)])
         total = self.open_page("usage", "--by", "role")["total"]["used"]["cpus"]
-        self.assertEqual(sum(row[2] for row in self.rows("#rows tbody") + self.rows("#rows tfoot")[:1]), total)
+        self.assertEqual(sum(row[2] for row in self.rows("#rows tbody")), total)
         self.assertEqual(len(self.charts("#over-time")[0]), 8)
         self.assertAlmostEqual(sum(map(sum, self.charts("#over-time")[0].values())), total / 3600)
         self.assertEqual([(row[0], row[3]) for row in self.rows("#tree tbody")[:2]], [("all", total), ("   all/r0", year + 500)])
+        self.open_page("audit")
         self.assertFalse(self.find("#rows tbody tr:last-child").is_displayed())
         self.find("#rows .more").click()
         self.assertTrue(self.find("#rows tbody tr:last-child").is_displayed())
-        self.open_page("audit")
         self.assertEqual(self.texts("#tracks figcaption")[::11], ["all/r0", "all other roles together"])
         self.assertEqual([max(point["y"] for point in chart["peak of use"]) for chart in self.charts("#tracks")[::11]], [501, 1989])
 
