@@ -27,8 +27,8 @@ class Narrowed(BillingTest):
                 for chosen in [(), *zip(own), *(pair for pair in itertools.combinations(own, 2) if pair[1].startswith("at="))]:
                     for form in ("format=table", "format=csv", "format=json", "format=html") if "format" in taken else ("",):
                         target = f"{path}?{'&'.join([*fixed, *chosen, form])}"
-                        is_by_session = method == "GET" and form in ("format=html", "")
-                        yield target, daemon.call(method, target, None, *((None, session) if is_by_session else (SECRET,)))
+                        is_by_session = method == "get" and form in ("format=html", "")
+                        yield target, daemon.call(method.upper(), target, None, *((None, session) if is_by_session else (SECRET,)))
 
     def assert_sees_only_its_own(self, daemon, own, others, values):
         answered = set()

@@ -46,7 +46,8 @@ def site_lines(folder):
     """Straight from Slurm's files."""
     def table(name):
         path = next(folder.glob(name + ".psv*"))
-        return list(csv.DictReader((gzip.open if path.suffix == ".gz" else open)(path, "rt"), delimiter="|", quoting=csv.QUOTE_NONE))
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as file:
+            return list(csv.DictReader(file, delimiter="|", quoting=csv.QUOTE_NONE))
 
     parents, hours = {row["Account"]: row["ParentName"] for row in table("assoc") if not row["User"]}, Counter()
     for row in table("sacct"):
@@ -116,7 +117,8 @@ class Prices(BillingTest):
     def test_each_group_gets_a_file_with_no_name_of_another(self):
         roles = {"physics": "ursula", "physics/plasma": "quentin", "-x/.y z": "xavier"}
         self.import_jobs([job(f"job-{user}", user, role, "2026-10-02", 2) for role, user in roles.items()])
-        self.output("import", "-", input="job,user,role,submit,start,end,cpus,time_limit\njob-xavier2,xavier,-x/.y z,1790812800,1790812800,,1,60\n")
+        self.output("import", "-", input="JobID|User|Account|Submit|Start|End|State|AllocTRES|Timelimit|SubmitLine\n"
+                                         "job-xavier2|xavier|-x/.y z|1790899200|1790899200|Unknown|RUNNING|cpu=1|00:10:00|\n")
         self.write("rates.toml", FLAT + '[[rate]]\nuser = "xavier"\nqos = "none"\nprices = { cpus = 2 }\n')
         self.assertIn("job-xavier2", " ".join(self.statement("2026-10")["notes"]))
         for form in ("table", "csv", "json", "html"):

@@ -42,7 +42,13 @@ std::string period_text(const View& view, const Period& period) {
 
 std::string roles_text(const std::vector<RoleId>& roles) {
   std::vector<std::string> names;
-  std::ranges::transform(roles, std::back_inserter(names), [](const RoleId& role) { return quote(role); });
+  for (const RoleId& role : roles) {
+    // An account's own name adds nothing to its path.
+    if (std::ranges::none_of(
+            roles, [&](const RoleId& path) { return path.text().ends_with(fmt::format("/{}", role.text())); })) {
+      names.push_back(quote(role));
+    }
+  }
   return names.empty() ? "" : fmt::format(" of role{} {}", names.size() == 1 ? "" : "s", fmt::join(names, ", "));
 }
 

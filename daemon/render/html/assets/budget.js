@@ -9,7 +9,7 @@ function drawBurnDown(section, budget) {
   const line = (label, data, borderColor, borderDash) => ({label, data, borderColor, borderDash, borderWidth: 2, pointRadius: 0});
   const datasets = [
     line('left', left, budget.left < 0 ? colours.red : colours.blue, []),
-    line('at this pace', [{x: start, y: budget.left}, {x: end, y: budget.left - budget.daily_pace * (end - start) / day}], colours.orange, [6, 4]),
+    line('at this pace', [{x: start, y: budget.left}, {x: end, y: Math.max(Math.min(0, budget.left), budget.left - budget.daily_pace * (end - start) / day)}], colours.orange, [6, 4]),
     line('evenly', [{x: from, y: budget.granted}, {x: to, y: 0}], colours.grey, [2, 3]),
   ];
   const figure = element('figure', {}, element('figcaption', {}, nameText(budget.role)));

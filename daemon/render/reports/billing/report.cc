@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include "allocator/text.h"
 #include "daemon/render/billing.h"
 #include "daemon/render/reports/billing/report_tables.h"
 #include "daemon/render/reports/finding.h"
@@ -29,11 +28,14 @@ std::vector<Headline> headlines_of(const PeriodReport& report) {
       return part ? format_percent(*part) : "";
     });
   }
-  add(std::string(trim("cost of idle capacity " + report.currency.value_or(""))),
+  const std::string currency = report.currency.value_or("");
+  add(currency.empty() ? "cost of idle capacity" : fmt::format("cost of idle capacity ({})", currency),
       [](const PeriodFigures& figures) { return figures.idle_cost ? in_cents(*figures.idle_cost) : ""; });
   add("jobs started", [](const PeriodFigures& figures) { return format_number(figures.waits.jobs); });
-  add("median wait", [](const PeriodFigures& figures) { return figures.waits.median ? format_duration(*figures.waits.median) : ""; });
-  add("95% wait at most", [](const PeriodFigures& figures) { return figures.waits.p95 ? format_duration(*figures.waits.p95) : ""; });
+  add("median wait",
+      [](const PeriodFigures& figures) { return figures.waits.median ? format_duration(*figures.waits.median) : ""; });
+  add("95% wait at most",
+      [](const PeriodFigures& figures) { return figures.waits.p95 ? format_duration(*figures.waits.p95) : ""; });
   return headlines;
 }
 
@@ -43,25 +45,30 @@ std::string comparison_text(const View& view, const PeriodReport& report) {
 }
 
 std::string findings_heading(const PeriodReport& report) {
-  const std::string before = report.before ? fmt::format(" (before: {})", format_number(report.before->findings_in_all)) : "";
-  return report.figures.findings.empty() ? "No findings" + before
-                                         : fmt::format("The worst of {} findings{}", format_number(report.figures.findings_in_all), before);
+  const std::string before =
+      report.before ? fmt::format(" (before: {})", format_number(report.before->findings_in_all)) : "";
+  return report.figures.findings.empty()
+             ? "No findings" + before
+             : fmt::format("The worst of {} findings{}", format_number(report.figures.findings_in_all), before);
 }
 
 std::vector<std::string> finding_texts(const View& view, const PeriodFigures& figures) {
   std::vector<std::string> texts;
-  std::ranges::transform(figures.findings, std::back_inserter(texts), [&](const Finding& each) { return summary_of(view, each, Level::role); });
+  std::ranges::transform(figures.findings, std::back_inserter(texts),
+                         [&](const Finding& each) { return summary_of(view, each, Level::role); });
   return texts;
 }
 
 void show_report_text(const View& view, const PeriodReport& report) {
   write_caveats(view, report.notes, report.caveats);
-  view.write(paragraph(view, fmt::format("The cluster {}. {}", period_text(view, report.figures.period), comparison_text(view, report))));
+  view.write(paragraph(view, fmt::format("The cluster {}. {}", period_text(view, report.figures.period),
+                                         comparison_text(view, report))));
   for (const auto& [label, figure, before] : headlines_of(report)) {
     view.write(fmt::format("  {}: {}{}\n", label, figure, before.empty() ? "" : fmt::format(" (before: {})", before)));
   }
   write_sections(view, report_sections(report));
-  view.write("\n" + toned(view, findings_heading(report), Tone::strong) + (report.figures.findings.empty() ? ".\n" : ":\n"));
+  view.write("\n" + toned(view, findings_heading(report), Tone::strong) +
+             (report.figures.findings.empty() ? ".\n" : ":\n"));
   std::size_t count = 0;
   for (const std::string& text : finding_texts(view, report.figures)) {
     view.write(paragraph(view, text, fmt::format("{}. ", ++count)));
@@ -114,11 +121,13 @@ void write_period_figures(JsonResult& result, const View& view, const PeriodFigu
   JsonWriter& json = result.key("from").text(view.zone.rfc3339(figures.period.from));
   result.key("to").text(view.zone.rfc3339(figures.period.to));
   write_utilization(result.key("cluster").begin_object(), figures.cluster);
-  write_wait_figures(json.key("idle_cost").raw(figures.idle_cost ? exact_text(*figures.idle_cost) : "null"), figures.waits);
+  write_wait_figures(json.key("idle_cost").raw(figures.idle_cost ? exact_text(*figures.idle_cost) : "null"),
+                     figures.waits);
   json.end_object();
   write_partitions(result, figures);
   write_by_reason(result.key("wait"), figures.wait);
-  for (const auto& [list, key, ranking] : {std::tuple("roles", "role", &figures.roles), {"users", "user", &figures.users}}) {
+  for (const auto& [list, key, ranking] :
+       {std::tuple("roles", "role", &figures.roles), {"users", "user", &figures.users}}) {
     result.key(list).begin_array();
     for (const auto& [name, used] : std::span(*ranking).first(std::min(ranking->size(), most_top_tenants))) {
       write_seconds(result.item().begin_object().key(key).text(name.text()).key("used"), used.used);
@@ -152,7 +161,7 @@ void show_report_json(const View& view, const PeriodReport& report) {
 void show_report_page(const View& view, const PeriodReport& report) {
   std::vector<html::Fields> totals;
   for (const auto& [label, figure, before] : headlines_of(report)) {
-    totals.push_back({{"figure", figure}, {"label", before.empty() ? label : fmt::format("{}; before: {}", label, before)}});
+    totals.push_back({{"figure", figure}, {"label", label}, {"has_before", !before.empty()}, {"before", before}});
   }
   view.write(html::page_text(view, {.name = "report",
                                     .title = "Cluster report",

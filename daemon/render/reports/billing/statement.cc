@@ -7,21 +7,22 @@
 namespace fairledger::render {
 namespace {
 
-
-
 std::string statement_title(const View& view, const Statement& statement) {
-  return fmt::format("Statement{} for {}, {}", roles_text(statement.roles), to_text(statement.months), period_text(view, statement.period));
+  return fmt::format("Statement{} for {}, {}", roles_text(statement.roles), to_text(statement.months),
+                     period_text(view, statement.period));
 }
 
 std::string state_text(const View& view, const Statement& statement) {
   std::vector<std::string> sentences;
   for (const auto& [month, stamp] : statement.closings) {
-    sentences.push_back(fmt::format("{} was closed by {} on {}.", to_text(month), quote(stamp.actor), view.zone.local(stamp.made).substr(0, 10)));
+    sentences.push_back(fmt::format("{} was closed by {} on {}.", to_text(month), quote(stamp.actor),
+                                    view.zone.local(stamp.made).substr(0, 10)));
   }
   if (statement.is_closed()) {
     sentences.emplace_back("This statement is final.");
   } else {
-    sentences.push_back(fmt::format("{} still open, so this statement may change.", sentences.empty() ? "It is" : "The rest is"));
+    sentences.push_back(
+        fmt::format("{} still open, so this statement may change.", sentences.empty() ? "It is" : "The rest is"));
   }
   return fmt::to_string(fmt::join(sentences, " "));
 }
@@ -50,7 +51,12 @@ void show_statement_csv(const View& view, const Statement& statement) {
 void write_bill_line(JsonWriter& json, const BillLine& line) {
   json.begin_object().key("role").text(line.role.text()).key("user").text_or_null(line.user.text());
   if (line.credit == EntryNumber()) {
-    json.key("partition").text(line.partition.text()).key("qos").text(line.qos.text()).key("resource").text(line.resource.text());
+    json.key("partition")
+        .text(line.partition.text())
+        .key("qos")
+        .text(line.qos.text())
+        .key("resource")
+        .text(line.resource.text());
     json.key("hours").raw(exact_hours(line.resource, line.used)).key("price").raw(exact_text(line.price));
   } else {
     json.key("job").text_or_null(line.job.text()).key("by").text(line.actor);
@@ -63,7 +69,8 @@ void write_bill_line(JsonWriter& json, const BillLine& line) {
 
 void write_hours(JsonWriter& json, const ResourceTime& totals) {
   json.begin_object();
-  std::ranges::for_each(totals, [&](const auto& each) { json.key(each.name.text()).raw(exact_hours(each.name, each.total)); });
+  std::ranges::for_each(totals,
+                        [&](const auto& each) { json.key(each.name.text()).raw(exact_hours(each.name, each.total)); });
   json.end_object();
 }
 
@@ -82,7 +89,9 @@ void show_statement_json(const View& view, const Statement& statement) {
     json.key("time").text(view.zone.rfc3339(stamp.made)).end_object();
   }
   json.end_array();
-  for (const auto& [key, lines] : {std::pair("lines", &statement.lines), {"credits", &statement.credits}, {"adjustments", &statement.adjustments}}) {
+  for (const auto& [key, lines] : {std::pair("lines", &statement.lines),
+                                   {"credits", &statement.credits},
+                                   {"adjustments", &statement.adjustments}}) {
     result.key(key).begin_array();
     std::ranges::for_each(*lines, [&](const BillLine& line) { write_bill_line(result.item(), line); });
     json.end_array();
@@ -92,7 +101,12 @@ void show_statement_json(const View& view, const Statement& statement) {
     result.key("jobs").begin_array();
     for (const Statement::Job& job : *statement.jobs) {
       result.item().begin_object().key("job").text(job.job.text()).key("role").text(job.role.text());
-      json.key("user").text(job.user.text()).key("partition").text(job.partition.text()).key("qos").text(job.qos.text());
+      json.key("user")
+          .text(job.user.text())
+          .key("partition")
+          .text(job.partition.text())
+          .key("qos")
+          .text(job.qos.text());
       write_hours(json.key("hours"), job.used);
       json.key("amount").raw(exact_text(job.cost)).end_object();
     }
@@ -103,23 +117,30 @@ void show_statement_json(const View& view, const Statement& statement) {
 }
 
 std::string statement_command(const View& view, const Statement& statement) {
-  const std::string_view length = statement.months.count == 1 ? "month" : statement.months.count == 3 ? "quarter" : "year";
+  const std::string_view length = statement.months.count == 1   ? "month"
+                                  : statement.months.count == 3 ? "quarter"
+                                                                : "year";
   std::string command = fmt::format("fairledger statement --ledger {} --as-of {} --{} {}", shell_word(view.ledger),
                                     statement.ledger.size, length, to_text(statement.months));
   for (const RoleId& role : statement.roles) {
     command += fmt::format(" --{}={}", statement.roles.size() == 1 ? "role" : "within", shell_word(role.text()));
   }
-  return statement.is_closed() ? command : fmt::format("{} --tz {} --rates RATES.toml", command, shell_word(view.zone.name()));
+  return statement.is_closed() ? command
+                               : fmt::format("{} --tz {} --rates RATES.toml", command, shell_word(view.zone.name()));
 }
 
 void show_statement_page(const View& view, const Statement& statement) {
   std::vector<html::Fields> totals;
-  for (const auto& [label, amount] : {std::pair("use", sum_of(statement.lines)), {"credits", sum_of(statement.credits)},
-                                      {"adjustments", sum_of(statement.adjustments)}, {"total", statement.total()}}) {
-    totals.push_back({{"figure", in_cents(amount)}, {"label", fmt::format("{} {}", label, statement.currency)}});
+  for (const auto& [label, amount] : {std::pair("use", sum_of(statement.lines)),
+                                      {"credits", sum_of(statement.credits)},
+                                      {"adjustments", sum_of(statement.adjustments)},
+                                      {"total", statement.total()}}) {
+    totals.push_back(
+        {{"figure", in_cents(amount)},
+         {"label", statement.currency.empty() ? label : fmt::format("{} ({})", label, statement.currency)}});
   }
   view.write(html::page_text(view, {.name = "statement",
-                                    .title = "Statement for " + to_text(statement.months),
+                                    .title = "Statement",
                                     .subtitle = statement_title(view, statement),
                                     .ledger = statement.ledger,
                                     .notes = statement.all_notes(),
@@ -137,7 +158,8 @@ void show_statement_page(const View& view, const Statement& statement) {
 void show(const View& view, const Statement& statement) {
   View in_its_zone = view;
   in_its_zone.zone = statement.zone;
-  show_in_format(in_its_zone, statement, {show_statement_text, show_statement_csv, show_statement_json, show_statement_page});
+  show_in_format(in_its_zone, statement,
+                 {show_statement_text, show_statement_csv, show_statement_json, show_statement_page});
 }
 
 }  // namespace fairledger::render
