@@ -52,7 +52,7 @@ struct StatusReport {
   std::vector<RecentCycle> cycles;                // newest first
   PolicyDocument policy;
   std::vector<Change> changes;  // newest first
-  bool is_narrowed = false;  // it has only the roles, since all else names other tenants
+  bool is_narrowed = false;     // it has only the roles, since all else names other tenants
 };
 
 // `resources` as in AuditQuery.

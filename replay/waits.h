@@ -31,7 +31,7 @@ struct Waits {
 
     WaitReason reason = WaitReason::unexplained;
     std::string detail;  // the limit, the nodes that were out, or the job ahead
-    RoleId role_ahead;  // of that job
+    RoleId role_ahead;   // of that job
   };
   struct Span {
     Period period;

@@ -51,7 +51,8 @@ BillingEntry journal_entry(const Arguments& arguments, std::size_t kind, const M
   for (;;) {
     const Billing billing(arguments);
     for (auto& [size, earlier] : billing.journal.billing_entries()) {
-      if (!stamp.retry_key.empty() && earlier.stamp.actor == stamp.actor && earlier.stamp.retry_key == stamp.retry_key && earlier.body.index() == kind) {
+      if (!stamp.retry_key.empty() && earlier.stamp.actor == stamp.actor &&
+          earlier.stamp.retry_key == stamp.retry_key && earlier.body.index() == kind) {
         tell("note", "that key was used before, so nothing was changed; this is the entry that it made");
         return std::move(earlier);
       }
@@ -78,7 +79,8 @@ std::optional<Money> credited_by(const Billing& billing, const BillingEntry& ent
   if (!billing.rates && billing.state.latest_bill() == nullptr) {
     return std::nullopt;
   }
-  std::vector<BillLine> lines = report_statement(billing.journal, billing.state, {{credit->month}, billing.zone, billing.rates}).credits;
+  std::vector<BillLine> lines =
+      report_statement(billing.journal, billing.state, {{credit->month}, billing.zone, billing.rates}).credits;
   std::erase_if(lines, [&](const BillLine& line) { return line.credit != entry.stamp.number; });
   return -sum_of(lines);
 }
@@ -120,16 +122,18 @@ MonthClosed closing_in(const Arguments& arguments, const Billing& billing) {
     refuse("give --month 2026-10, and its prices with --rates FILE");
   }
   return closing_of(RecordedUse(billing.journal), billing.state, months_of(arguments)->first,
-                    billing.rates ? *billing.rates : latest->rates, billing.zone, arguments.force, ProgressLine("adding up").callback());
+                    billing.rates ? *billing.rates : latest->rates, billing.zone, arguments.force,
+                    ProgressLine("adding up").callback());
 }
 
 Explanation::JobRecord job_to_credit(const Arguments& arguments, const Billing& billing) {
   const JobId id(name_in("--job", arguments.job));
   std::uint64_t matches = 0;
-  const std::optional<Explanation::JobRecord> job =
-      audit::find_job(billing.journal, id, period_of(arguments, billing.zone), matches, ProgressLine("searching").callback());
+  const std::optional<Explanation::JobRecord> job = audit::find_job(
+      billing.journal, id, period_of(arguments, billing.zone), matches, ProgressLine("searching").callback());
   if (!job) {
-    refuse("unknown job {}: none of that id was submitted{}", quote(id), arguments.from || arguments.to ? " in this period" : "");
+    refuse("unknown job {}: none of that id was submitted{}", quote(id),
+           arguments.from || arguments.to ? " in this period" : "");
   }
   if (matches > 1) {
     refuse("{} jobs have the id {}; choose one by its submit time, with --from and --to", matches, quote(id));
@@ -141,7 +145,8 @@ Explanation::JobRecord job_to_credit(const Arguments& arguments, const Billing& 
 }
 
 Credit credit_in(const Arguments& arguments, const Billing& billing) {
-  if (arguments.job.has_value() == arguments.role.has_value() || arguments.role.has_value() != arguments.amount.has_value()) {
+  if (arguments.job.has_value() == arguments.role.has_value() ||
+      arguments.role.has_value() != arguments.amount.has_value()) {
     refuse("give either --job J, or else --role R and --amount X");
   }
   if (trim(arguments.reason.value_or("")).empty()) {
@@ -190,11 +195,15 @@ BudgetGrant grant_in(const Arguments& arguments, const Billing& billing) {
   within("--role", [&] { check_role(text_in("it", arguments.role)); });
   const BudgetUnit unit = budget_unit_in(*arguments.unit, billing);
   const KnownNames known = known_names(billing.journal);
-  BudgetGrant grant{known.role_named(RoleId(*arguments.role)), unit, {amount_in(*arguments.amount, unit.is_money())},
-                    period_of(arguments, billing.zone), text_in("--reason", arguments.reason)};
+  BudgetGrant grant{known.role_named(RoleId(*arguments.role)),
+                    unit,
+                    {amount_in(*arguments.amount, unit.is_money())},
+                    period_of(arguments, billing.zone),
+                    text_in("--reason", arguments.reason)};
   check_grant(billing.state, grant);
   if (!known.roles.contains(grant.role.name())) {  // a new group gets its grant before its first job
-    tell("warning", trim(fmt::format("the ledger has never seen a role {}. {}", quote(grant.role), nearest_names(grant.role.name(), known.roles))));
+    tell("warning", trim(fmt::format("the ledger has never seen a role {}. {}", quote(grant.role),
+                                     nearest_names(grant.role.name(), known.roles))));
   }
   return grant;
 }

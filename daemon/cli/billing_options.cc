@@ -11,7 +11,8 @@ Billing::Billing(const Arguments& arguments)
       rates(arguments.rates ? std::optional(read_rates_in_zone(*arguments.rates, zone)) : std::nullopt) {}
 
 std::optional<Months> months_of(const Arguments& arguments) {
-  if (std::ranges::count(std::array{arguments.month, arguments.quarter, arguments.year}, true, &Arguments::Text::has_value) > 1) {
+  if (std::ranges::count(std::array{arguments.month, arguments.quarter, arguments.year}, true,
+                         &Arguments::Text::has_value) > 1) {
     refuse("give only one of --month, --quarter and --year");
   }
   if (arguments.month) {

@@ -29,15 +29,18 @@ std::string file_stem_of(const RoleId& role) {
   return stem.size() <= longest ? stem : "role=" + to_hex(Sha256().of({role.text()}));
 }
 
-void write_for_each_role(const Arguments& arguments, const Billing& billing, const Statement& statement, render::Format format) {
+void write_for_each_role(const Arguments& arguments, const Billing& billing, const Statement& statement,
+                         render::Format format) {
   constexpr std::array extensions{"txt", "csv", "json", "html"};
-  const std::map<RoleId, Statement> parts = split_by_role(statement, count_in("--depth", arguments.depth, 1, max_role_depth));
+  const std::map<RoleId, Statement> parts =
+      split_by_role(statement, count_in("--depth", arguments.depth, 1, max_role_depth));
   const std::filesystem::path folder = arguments.output.value();
   std::filesystem::create_directories(folder);
   std::set<std::string> asides;
   Arguments of_file = arguments;
   for (const auto& [role, part] : parts) {
-    of_file.output = folder / fmt::format("{}-{}.{}", file_stem_of(role), to_text(statement.months), extensions.at(static_cast<std::size_t>(format)));
+    of_file.output = folder / fmt::format("{}-{}.{}", file_stem_of(role), to_text(statement.months),
+                                          extensions.at(static_cast<std::size_t>(format)));
     Output output(of_file, Output::Formats::with_page);
     render::View view = output.view(billing.journal.opening());
     view.aside = [&, &role = role](std::string_view note) { asides.insert(fmt::format("{}: {}", quote(role), note)); };
@@ -48,8 +51,8 @@ void write_for_each_role(const Arguments& arguments, const Billing& billing, con
   warn(statement.unmatched_prices);
   std::ranges::for_each(asides, [](const std::string& note) { tell("note", note); });
   Output summary({});
-  summary.write(fmt::format("Statements written to {}: {}, with a total of {} {}\n", quote(folder.native()), parts.size(),
-                            render::in_cents(statement.total()), statement.currency));
+  summary.write(fmt::format("Statements written to {}: {}, with a total of {} {}\n", quote(folder.native()),
+                            parts.size(), render::in_cents(statement.total()), statement.currency));
   summary.finish();
 }
 
@@ -58,7 +61,8 @@ void warn_of_unused_terms(const Arguments& arguments, const Billing& billing, co
   for (const Statement::Closing& closing : statement.closings) {
     const Bill& bill = billing.state.closed().at(closing.month).body.bill;
     if ((billing.rates && *billing.rates != bill.rates) || (arguments.zone && billing.zone.name() != bill.zone)) {
-      tell("warning", fmt::format("{} is closed, so it keeps its own rates and zone, and not those given here", to_text(closing.month)));
+      tell("warning", fmt::format("{} is closed, so it keeps its own rates and zone, and not those given here",
+                                  to_text(closing.month)));
     }
   }
 }
@@ -77,9 +81,10 @@ bool is_any_over(const BudgetReport& report, double most) {
   for (const BudgetReport::Row& budget : report.rows) {
     if (budget.is_current && (!budget.is_known || budget.part_spent() > most)) {
       is_over = true;
-      tell("over budget", fmt::format("role {} has spent {} of its {} {}", quote(budget.role),
-                                      budget.is_known ? format_percent(budget.part_spent()) : "an unknown part",
-                                      render::amount_text(budget.unit, budget.granted), render::unit_name(budget.unit)));
+      tell("over budget",
+           fmt::format("role {} has spent {} of its {} {}", quote(budget.role),
+                       budget.is_known ? format_percent(budget.part_spent()) : "an unknown part",
+                       render::amount_text(budget.unit, budget.granted), render::unit_name(budget.unit)));
     }
   }
   return is_over;
@@ -97,7 +102,8 @@ ReportQuery report_query_of(const Arguments& arguments, const Billing& billing) 
   }
   query.period = period_of(arguments, billing.zone);
   if (arguments.from) {
-    const Instant end = arguments.to ? query.period.to : std::max(query.period.from, RecordedUse(billing.journal).span().to);
+    const Instant end =
+        arguments.to ? query.period.to : std::max(query.period.from, RecordedUse(billing.journal).span().to);
     query.before = {query.period.from - (end - query.period.from), query.period.from};
   }
   return query;
@@ -121,8 +127,10 @@ ExitStatus statement_command(const Arguments& arguments) {
   Output output(of_output, Output::Formats::with_page);
   const Billing billing(arguments);
   const RoleScope scope = scope_of(arguments, billing.journal);
-  const StatementQuery query{*months, billing.zone, billing.rates, role_of(arguments, billing.journal, scope), scope, arguments.lists_jobs};
-  const Statement statement = report_statement(billing.journal, billing.state, query, ProgressLine("adding up").callback());
+  const StatementQuery query{*months, billing.zone,        billing.rates, role_of(arguments, billing.journal, scope),
+                             scope,   arguments.lists_jobs};
+  const Statement statement =
+      report_statement(billing.journal, billing.state, query, ProgressLine("adding up").callback());
   warn_of_unused_terms(arguments, billing, statement);
   if (arguments.split_by) {
     write_for_each_role(arguments, billing, statement, output.format());
@@ -140,14 +148,17 @@ ExitStatus budget_command(const Arguments& arguments) {
   Output output(arguments, Output::Formats::with_page);
   const std::optional<double> most_spent = most_spent_in(arguments.fail_over);
   const Billing billing(arguments);
-  BudgetQuery query{billing.zone, billing.rates, RoleId(name_in("--role", arguments.role)), scope_of(arguments, billing.journal)};
+  BudgetQuery query{billing.zone, billing.rates, RoleId(name_in("--role", arguments.role)),
+                    scope_of(arguments, billing.journal)};
   const auto is_granted = [&](const Entered<BudgetGrant>& grant) {
     return query.within.has(grant.body.role) && is_within(grant.body.role.text(), query.role.text());
   };
   if (arguments.role && std::ranges::none_of(billing.state.grants(), is_granted)) {
-    query.role = query.within.is_whole() ? known_role(billing.journal, query.role) : role_of(arguments, billing.journal, query.within);
+    query.role = query.within.is_whole() ? known_role(billing.journal, query.role)
+                                         : role_of(arguments, billing.journal, query.within);
   }
-  const BudgetReport report = report_budgets(billing.journal, billing.state, query, ProgressLine("adding up").callback());
+  const BudgetReport report =
+      report_budgets(billing.journal, billing.state, query, ProgressLine("adding up").callback());
   render::View view = output.view(billing.journal.opening());
   view.zone = billing.zone;
   render::show(view, report);

@@ -111,11 +111,13 @@ class Command {
     return value("--year", &Arguments::year, "YEAR", "Such as 2026");
   }
   Command& with_rates() {
-    return value("--rates", &Arguments::rates, "FILE", "Prices for months that are open, as TOML (those of the last closed month)");
+    return value("--rates", &Arguments::rates, "FILE",
+                 "Prices for months that are open, as TOML (those of the last closed month)");
   }
   Command& as_billing_entry() {
     value("--actor", &Arguments::actor, "NAME", "Who is journaled as having done it (your Unix user)");
-    return value("--idempotency-key", &Arguments::retry_key, "KEY", "A repeat with this key changes nothing").with_output();
+    return value("--idempotency-key", &Arguments::retry_key, "KEY", "A repeat with this key changes nothing")
+        .with_output();
   }
   Command& with_exact() {
     return flag("--exact", &Arguments::exact, "Work out shares at every event, however large the history is");
@@ -286,7 +288,8 @@ void add_billing(CLI::App& program, Arguments& arguments) {
       .with_rates()
       .as_billing_entry();
   Command(program, arguments, "grant", "Give a role a budget for a period",
-          "grant --ledger cluster --role physics --amount 50000 --unit cpus --from 2026-01-01 --to 2027-01-01", grant_command)
+          "grant --ledger cluster --role physics --amount 50000 --unit cpus --from 2026-01-01 --to 2027-01-01",
+          grant_command)
       .value("--role", &Arguments::role, "ROLE", "With all below it")
       .value("--amount", &Arguments::amount, "N", "Money, or hours; below 0 it takes some back")
       .value("--unit", &Arguments::unit, "UNIT", "A currency such as EUR, or cpus, billing, gpus, gpus/a100 or mem")
@@ -294,7 +297,8 @@ void add_billing(CLI::App& program, Arguments& arguments) {
       .value("--to", &Arguments::to, "TIME", "End of the period, which is not part of it")
       .value("--reason", &Arguments::reason, "TEXT", "Such as the number of an award")
       .as_billing_entry();
-  Command(program, arguments, "budget", "Show what each role was granted, has spent and has left, and when that runs out",
+  Command(program, arguments, "budget",
+          "Show what each role was granted, has spent and has left, and when that runs out",
           "budget --ledger cluster --rates rates.toml --fail-over 90%", budget_command)
       .value("--role", &Arguments::role, "ROLE", "Only the budgets of this role and those below it")
       .value("--fail-over", &Arguments::fail_over, "PERCENT", "Exit with 1 if more of a budget in force is spent")

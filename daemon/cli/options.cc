@@ -147,7 +147,8 @@ RoleId role_of(const Arguments& arguments, const Journal& journal, const RoleSco
   }
   const KnownNames known = known_names(journal, scope);
   role = role.empty() ? role : known.role_named(role);
-  if ((arguments.role && !known.roles.contains(role.name())) || (arguments.user && !known.users.contains(Name(*arguments.user)))) {
+  if ((arguments.role && !known.roles.contains(role.name())) ||
+      (arguments.user && !known.users.contains(Name(*arguments.user)))) {
     refuse_outside_scope("they have no such role or user");
   }
   return role;

@@ -14,7 +14,6 @@
 #include "replay/chosen_resources.h"
 #include "replay/narrowed.h"
 
-
 namespace fairledger::cli {
 namespace {
 
@@ -41,8 +40,6 @@ Shard shard_in(const std::string& text) {
   const std::uint64_t count = count_in("--shard", std::string(parts[1]), 1, SweepQuery::max_combinations).value();
   return {count_in("--shard", std::string(parts[0]), 1, count).value(), count};
 }
-
-
 
 double starving_part_in(const std::string& text) {
   const double part = part_in(text).value_or(0);
@@ -137,8 +134,6 @@ Explanation explanation_of(const Arguments& arguments, const Journal& journal, c
   }
   return explain_waits(journal, by, tenant, period_of(arguments), zone, ProgressLine("explaining").callback());
 }
-
-
 
 void merge(const Arguments& arguments, Output& output) {
   if (arguments.shard) {

@@ -45,17 +45,18 @@ std::vector<UsageKey> keys_in(std::string_view text) {
 }
 
 UsageQuery usage_query_of(const Arguments& arguments) {
-  UsageQuery query{.period = period_of(arguments),
-                   .zone = zone_of(arguments),
-                   .every = arguments.every ? std::optional(unit_in(*arguments.every)) : std::nullopt,
-                   .depth = count_in("--depth", arguments.depth, 1, max_role_depth),
-                   .role = RoleId(arguments.role.value_or("")),
-                   .user = UserId(name_in("--user", arguments.user)),
-                   .rates = arguments.rates ? std::optional(read_rates_in_zone(*arguments.rates, zone_of(arguments))) : std::nullopt,
-                   .keys = keys_in(arguments.by.value_or(arguments.depth ? "role" : "user")),
-                   .partition = name_in("--partition", arguments.partition),
-                   .qos = name_in("--qos", arguments.qos),
-                   .resources = resources_of(arguments)};
+  UsageQuery query{
+      .period = period_of(arguments),
+      .zone = zone_of(arguments),
+      .every = arguments.every ? std::optional(unit_in(*arguments.every)) : std::nullopt,
+      .depth = count_in("--depth", arguments.depth, 1, max_role_depth),
+      .role = RoleId(arguments.role.value_or("")),
+      .user = UserId(name_in("--user", arguments.user)),
+      .rates = arguments.rates ? std::optional(read_rates_in_zone(*arguments.rates, zone_of(arguments))) : std::nullopt,
+      .keys = keys_in(arguments.by.value_or(arguments.depth ? "role" : "user")),
+      .partition = name_in("--partition", arguments.partition),
+      .qos = name_in("--qos", arguments.qos),
+      .resources = resources_of(arguments)};
   if (arguments.role) {
     check_role(*arguments.role);
   }

@@ -138,7 +138,8 @@ void Output::finish() {
   }
 }
 
-void show_or_say_empty(const render::View& view, const Journal& journal, std::string_view title, const std::function<void()>& show) {
+void show_or_say_empty(const render::View& view, const Journal& journal, std::string_view title,
+                       const std::function<void()>& show) {
   try {
     show();
   } catch (const NothingRecorded& nothing) {

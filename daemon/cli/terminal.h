@@ -44,7 +44,8 @@ class Output {
 };
 
 // A link to a page should lead to a page, also when `show` finds nothing recorded.
-void show_or_say_empty(const render::View& view, const Journal& journal, std::string_view title, const std::function<void()>& show);
+void show_or_say_empty(const render::View& view, const Journal& journal, std::string_view title,
+                       const std::function<void()>& show);
 
 // Shows how far long work has come, if standard error is a terminal. It is also where the work learns of Ctrl-C, so
 // that it can take back what it has half written.

@@ -15,7 +15,9 @@ std::string_view path_of(const Request& request) {
   return std::string_view(request.target).substr(0, request.target.find('?'));
 }
 
-std::string command_of(const Request& request) { return std::string(path_of(request).substr(path_of(request).rfind('/') + 1)); }
+std::string command_of(const Request& request) {
+  return std::string(path_of(request).substr(path_of(request).rfind('/') + 1));
+}
 
 Pending get_health(Call& call) {
   call.respond({.body = "ok\n", .content_type = "text/plain"});
@@ -77,7 +79,8 @@ constexpr std::array<Route, 22> routes{{
     {"GET", "/v1/budget", Access::reader, get_priced, "format tz as-of role"},
     {"GET", "/v1/report", Access::reader, get_priced, "format tz as-of month quarter year from to"},
     {"POST", "/v1/close", Access::operate, post_billing_entry, "format tz month force", form_bytes},
-    {"POST", "/v1/credit", Access::operate, post_billing_entry, "format tz job from to role amount reason month", form_bytes},
+    {"POST", "/v1/credit", Access::operate, post_billing_entry, "format tz job from to role amount reason month",
+     form_bytes},
     {"POST", "/v1/grant", Access::operate, post_billing_entry, "format tz role amount unit from to reason", form_bytes},
     {"GET", "/v1/audit", Access::reader, [](Call& call) { return run_query(call, {"audit"}); },
      "format tz as-of from to by role user partition below for top exact series resources set assume agent-count "
@@ -99,7 +102,8 @@ constexpr std::array<Route, 22> routes{{
 }};
 
 // For a reader who sees only some roles. All other routes are refused, so a new one gives nothing away.
-constexpr std::array<std::string_view, 8> narrowed_paths{"/v1/usage", "/v1/statement", "/v1/budget", "/v1/report", "/v1/audit", "/v1/explain", "/v1/status", "/"};
+constexpr std::array<std::string_view, 8> narrowed_paths{"/v1/usage", "/v1/statement", "/v1/budget", "/v1/report",
+                                                         "/v1/audit", "/v1/explain",   "/v1/status", "/"};
 
 const Route* route_of(const Request& request) {
   const auto* const found = std::ranges::find_if(
@@ -124,8 +128,10 @@ Response no_route(const Request& request) {
 }
 
 std::optional<Response> refusal_of(const Route& route, const service::CallerPointer& caller) {
-  if (route.access && caller != nullptr && caller->is_narrowed() && std::ranges::count(narrowed_paths, route.path) == 0) {
-    return Response::error(Status::forbidden, fmt::format("{} sees only its own roles, so it may not call this route", quote(caller->name)));
+  if (route.access && caller != nullptr && caller->is_narrowed() &&
+      std::ranges::count(narrowed_paths, route.path) == 0) {
+    return Response::error(Status::forbidden, fmt::format("{} sees only its own roles, so it may not call this route",
+                                                          quote(caller->name)));
   }
   if (!route.access || (caller != nullptr && (caller->access == route.access || caller->access == Access::operate))) {
     return std::nullopt;

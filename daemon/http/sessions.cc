@@ -43,7 +43,8 @@ service::CallerPointer Sessions::find(std::string_view cookies) const {
   if (caller == nullptr || !caller->may_read()) {
     return nullptr;
   }
-  return std::make_shared<const service::Caller>(service::Caller{.name = caller->name, .access = service::Access::reader, .roles = caller->roles});
+  return std::make_shared<const service::Caller>(
+      service::Caller{.name = caller->name, .access = service::Access::reader, .roles = caller->roles});
 }
 
 }  // namespace fairledger::http

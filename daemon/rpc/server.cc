@@ -6,7 +6,6 @@
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
-
 #include "daemon/rpc/cluster.h"
 #include "daemon/rpc/socket_address.h"
 

@@ -169,7 +169,8 @@ CallerPointer Tokens::find(const Digest& secret) const {
 
 CallerPointer Tokens::find(uid_t user) const {
   if (user == ::geteuid()) {
-    return std::make_shared<const Caller>(Caller{.name = fmt::format("unix user {}", user), .access = Access::operate, .is_daemons_user = true});
+    return std::make_shared<const Caller>(
+        Caller{.name = fmt::format("unix user {}", user), .access = Access::operate, .is_daemons_user = true});
   }
   const std::lock_guard lock(mutex_);
   const auto found = std::ranges::find(entries_, std::optional(user), &Entry::unix_user);

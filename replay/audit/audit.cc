@@ -34,8 +34,9 @@ std::string weights_note(const ShareTracker& tracker, const AuditQuery& query) {
     }
   };
   if (query.by == Level::role) {
-    std::ranges::for_each(tracker.policy().roles,
-                          [&](const auto& role) { add(role.first.text(), query.within.has(role.first) ? role.second.weight : Weight()); });
+    std::ranges::for_each(tracker.policy().roles, [&](const auto& role) {
+      add(role.first.text(), query.within.has(role.first) ? role.second.weight : Weight());
+    });
   } else if (query.by == Level::user) {
     std::ranges::for_each(tracker.policy().users, [&](const auto& user) { add(user.first.text(), user.second); });
   }

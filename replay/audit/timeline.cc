@@ -184,8 +184,9 @@ std::vector<Instant> times_through(const Period& period, int most) {
 void add_timelines(Feed& feed, AuditReport& report, const Progress& progress) {
   constexpr std::size_t most_marks = 1000;
   std::vector<Recorder> recorders;
-  std::ranges::transform(report.findings, std::back_inserter(recorders),
-                         [&](const Finding& finding) { return recorder_of(finding, report.period, report.query.within); });
+  std::ranges::transform(report.findings, std::back_inserter(recorders), [&](const Finding& finding) {
+    return recorder_of(finding, report.period, report.query.within);
+  });
   recorders.push_back(recorder_of(report));
   std::optional<PolicyDocument> policy;
   std::uint64_t policies_seen = 0;

@@ -42,11 +42,15 @@ struct StartedJob {
   bool is_wait_known = true;
 };
 
-void for_each_started_job(const RecordedUse& use, const Period& period, const std::function<void(const StartedJob&)>& visit) {
+void for_each_started_job(const RecordedUse& use, const Period& period,
+                          const std::function<void(const StartedJob&)>& visit) {
   if (use.history() != nullptr) {
     use.history()->for_each_row(period, [&](RowNumber /*row*/, const ObservedJob& job) {
       if (job.start) {
-        visit({job.role, job.details.partition, job.resources[Kind::cpus()], {job.arrival(), *job.start},
+        visit({job.role,
+               job.details.partition,
+               job.resources[Kind::cpus()],
+               {job.arrival(), *job.start},
                job.wait_known && job.queued});
       }
     });
@@ -55,7 +59,11 @@ void for_each_started_job(const RecordedUse& use, const Period& period, const st
   for (const WantedJob& job : demand_of(use.journal(), {.to = period.to}, {}).jobs) {
     if (job.recorded.started()) {
       const Amount cpus = job.declared.resources.by_name()[Kind::cpus()] * job.declared.tasks;
-      visit({job.declared.role, job.declared.partition, cpus, {job.arrival, job.recorded.start()}, job.wait_known && job.queued});
+      visit({job.declared.role,
+             job.declared.partition,
+             cpus,
+             {job.arrival, job.recorded.start()},
+             job.wait_known && job.queued});
     }
   }
 }
@@ -79,7 +87,8 @@ std::vector<std::string> add_wait_percentiles(const RecordedUse& use, const Role
       return;
     }
     const Name partition = job.partition.empty() ? Name("unknown") : job.partition;
-    const auto size = std::ranges::count_if(job_size_bounds, [&](std::int64_t most) { return job.cpus > Amount::units(most); });
+    const auto size =
+        std::ranges::count_if(job_size_bounds, [&](std::int64_t most) { return job.cpus > Amount::units(most); });
     for (WaitList* list : {&all, &by_partition[partition], &by_size[{partition, size}]}) {
       list->add(job.is_wait_known ? std::optional(job.wait.length()) : std::nullopt);
     }
@@ -98,8 +107,8 @@ std::vector<std::string> add_wait_percentiles(const RecordedUse& use, const Role
   return {fmt::format("Jobs with no recorded wait, which are left out of the waits: {}.", unknown)};
 }
 
-std::vector<std::string> add_wait_by_reason(const audit::QueueRecord& record, const RoleScope& scope, PeriodFigures& figures,
-                                            const Progress& progress) {
+std::vector<std::string> add_wait_by_reason(const audit::QueueRecord& record, const RoleScope& scope,
+                                            PeriodFigures& figures, const Progress& progress) {
   constexpr std::size_t most_jobs = 20'000;
   const auto wait_of = [&](const audit::RecordedJob& job) {
     return Period{std::min(job.submit, job.wait.from), job.wait.to}.clipped_to(record.period).length();
@@ -125,7 +134,8 @@ std::vector<std::string> add_wait_by_reason(const audit::QueueRecord& record, co
   for (Duration& length : figures.wait.lengths) {
     length = Duration(static_cast<Duration::rep>(Int128{length.count()} * whole.count() / sampled.count()));
   }
-  return {fmt::format("The reasons of waiting are estimated from a random {} of the {} jobs that waited.", sample.size(), waiting.size())};
+  return {fmt::format("The reasons of waiting are estimated from a random {} of the {} jobs that waited.",
+                      sample.size(), waiting.size())};
 }
 
 }  // namespace fairledger

@@ -12,7 +12,8 @@ class ClosedMonth : public ImportTest {
   BillingEntry closing() const {
     const Journal journal = Journal::read(path("ledger"));
     const Rates rates{{{Kind::cpus(), Money{100 * Money::cent}}}};
-    return {{EntryNumber(1)}, closing_of(RecordedUse(journal), {}, parse_month("1970-01"), rates, {}, /*over_gaps=*/true, {})};
+    return {{EntryNumber(1)},
+            closing_of(RecordedUse(journal), {}, parse_month("1970-01"), rates, {}, /*over_gaps=*/true, {})};
   }
 };
 
@@ -22,7 +23,9 @@ TEST_F(ClosedMonth, ThatTheRecordsDoNotGiveFailsToVerify) {
   Journal::write(path("ledger")).record(entry);
   const Finished verified = fairledger("verify");
   EXPECT_EQ(verified.status, 1);
-  EXPECT_THAT(verified.err, HasSubstr("the lines of 1970-01 are not what the records give; the first that differs is of role \"ops\""));
+  EXPECT_THAT(
+      verified.err,
+      HasSubstr("the lines of 1970-01 are not what the records give; the first that differs is of role \"ops\""));
 }
 
 TEST_F(ClosedMonth, CannotBeClosedByTwoWritersWhoEachSawItOpen) {

@@ -209,14 +209,15 @@ void show_page(const View& view, const StatusReport& report) {
                         {"instead", std::string(section.instead)},
                         {"table", html::markup_of(view, [&](const View& page) { section.write(page, report); })}});
   }
-  view.write(html::page_text(
-      view,
-      {.name = "status",
-       .title = view.is_console ? "Console" : "Status",
-       .subtitle = standing_of(view, report),
-       .ledger = report.ledger,
-       .notes = report.notes,
-       .fields = {{"sections", std::move(sections)}, {"is_console", view.is_console}, {"is_narrowed", report.is_narrowed}, {"zone", view.zone.name()}}}));
+  view.write(html::page_text(view, {.name = "status",
+                                    .title = view.is_console ? "Console" : "Status",
+                                    .subtitle = standing_of(view, report),
+                                    .ledger = report.ledger,
+                                    .notes = report.notes,
+                                    .fields = {{"sections", std::move(sections)},
+                                               {"is_console", view.is_console},
+                                               {"is_narrowed", report.is_narrowed},
+                                               {"zone", view.zone.name()}}}));
 }
 
 }  // namespace

@@ -71,8 +71,9 @@ std::string filter_text(const UsageQuery& query) {
   const auto part = [](std::string_view lead, std::string_view name) {
     return name.empty() ? "" : fmt::format(" {} {}", lead, quote(name));
   };
-  return (query.role.empty() ? roles_text(query.within.roots()) : roles_text({query.role})) + part("of user", query.user.text()) +
-         part("in partition", query.partition.text()) + part("under QOS", query.qos.text());
+  return (query.role.empty() ? roles_text(query.within.roots()) : roles_text({query.role})) +
+         part("of user", query.user.text()) + part("in partition", query.partition.text()) +
+         part("under QOS", query.qos.text());
 }
 
 std::string usage_title(const View& view, const UsageReport& report) {
@@ -173,7 +174,8 @@ void show_page(const View& view, const UsageReport& report) {
         {"prices", price_fields(rates)},
         {"has_entries", !rates.entries.empty()},
         {"rows", html::markup_of(view, [&](const View& page) { write_usage_rows(page, report, most_rows_of_usage); })},
-        {"tree", html::markup_of(view, [&](const View& page) { write_role_tree(page, report, most_rows_of_usage / 2); })},
+        {"tree",
+         html::markup_of(view, [&](const View& page) { write_role_tree(page, report, most_rows_of_usage / 2); })},
         {"csv", deflated_base64(captured(view, Format::csv, [&](const View& csv) { write_usage_rows(csv, report); }))},
         {"command", command_of(view, report)}}}));
 }

@@ -62,7 +62,9 @@ class FigureColumns {
 
 // Its largest part of the cost or of any resource, so that a user of GPUs alone does not count as small.
 double weight_of(const UsageFigures& figures, const UsageFigures& total) {
-  double part = total.cost == Money() ? 0 : static_cast<double>(figures.cost.billionths) / static_cast<double>(total.cost.billionths);
+  double part = total.cost == Money()
+                    ? 0
+                    : static_cast<double>(figures.cost.billionths) / static_cast<double>(total.cost.billionths);
   for (const auto& [name, used] : figures.used) {
     part = std::max(part, used.hours() / total.used[name].hours());
   }
@@ -81,8 +83,6 @@ void add_period(Table& table, const View& view, const UsageQuery& query, const U
 }
 
 }  // namespace
-
-
 
 void write_usage_rows(const View& view, const UsageReport& report, std::size_t most_shown) {
   const UsageQuery& query = report.query;
@@ -111,10 +111,12 @@ void write_usage_rows(const View& view, const UsageReport& report, std::size_t m
   if (!is_csv) {  // people look for the largest
     const Kind main = main_resource(report.total.used);
     if (shown < rows.size()) {
-      std::ranges::stable_sort(rows, std::greater(), [&](const UsageReport::Row* row) { return weight_of(row->figures, report.total); });
+      std::ranges::stable_sort(rows, std::greater(),
+                               [&](const UsageReport::Row* row) { return weight_of(row->figures, report.total); });
     }
-    std::ranges::stable_sort(std::span(rows).first(shown), std::greater(),
-                             [&](const UsageReport::Row* row) { return std::pair(row->figures.cost, row->figures.used[main]); });
+    std::ranges::stable_sort(std::span(rows).first(shown), std::greater(), [&](const UsageReport::Row* row) {
+      return std::pair(row->figures.cost, row->figures.used[main]);
+    });
     std::ranges::stable_sort(std::span(rows).first(shown), {},
                              [](const UsageReport::Row* row) { return row->period.from; });
   }

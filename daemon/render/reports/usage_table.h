@@ -10,6 +10,4 @@ namespace fairledger::render {
 void write_usage_rows(const View& view, const UsageReport& report, std::size_t most_shown = SIZE_MAX);
 void write_role_tree(const View& view, const UsageReport& report, std::size_t most_shown);
 
-
-
 }  // namespace fairledger::render

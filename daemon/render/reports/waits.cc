@@ -87,8 +87,6 @@ std::string_view phrase_of(WaitReason reason) {
   return phrases.at(static_cast<std::size_t>(reason));
 }
 
-
-
 void write_shortages(JsonResult& result, const Explanation& explanation) {
   JsonWriter& json = result.key("shortages").begin_array();
   for (const Waits::Shortage& each : explanation.waits->shortages) {

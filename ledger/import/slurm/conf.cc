@@ -85,8 +85,9 @@ class ConfReader {
     std::string record;
     std::string place;
     const auto finish_record = [&] {
-      within(place, [&] { // Lines that are pasted from a web page have no-break spaces.
-        take(absl::StrReplaceAll(record, {{"\u00a0", " "}}), std::filesystem::path(input.path()).parent_path(), depth); });
+      within(place, [&] {  // Lines that are pasted from a web page have no-break spaces.
+        take(absl::StrReplaceAll(record, {{"\u00a0", " "}}), std::filesystem::path(input.path()).parent_path(), depth);
+      });
       record.clear();
     };
     while (const std::optional<std::string_view> line = input.next_line()) {

@@ -70,7 +70,8 @@ std::vector<std::string> add_lines(Prices& prices, std::vector<Bill>& bills, con
 std::map<Month, std::vector<BillLine>> credit_lines(const BillingState& state, Prices prices) {
   std::vector<std::map<std::pair<RoleId, UserId>, Money>> costs(state.credits().size());
   if (const JobChoice jobs = credited_jobs(state); !jobs.takes_all()) {
-    for (const UsageReport::Row& row : prices.itemised({.keys = {UsageKey::role, UsageKey::user, UsageKey::job}}, {}, {}, jobs).rows) {
+    for (const UsageReport::Row& row :
+         prices.itemised({.keys = {UsageKey::role, UsageKey::user, UsageKey::job}}, {}, {}, jobs).rows) {
       costs.at(std::stoul(std::string(row.group.job.text())))[{row.tenant.role, row.tenant.user}] +=
           prices.cost_of(row);
     }

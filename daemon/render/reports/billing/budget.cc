@@ -39,16 +39,26 @@ void write_budgets(const View& view, const BudgetReport& report) {
   const bool is_csv = view.format == Format::csv;
   Table table(view, report.ledger);
   table.text_column("role").text_column("unit").text_column("from").text_column("to").number_column("granted");
-  table.number_column("spent").number_column("part").number_column("left").text_column(is_csv ? "runs_out" : "runs out");
+  table.number_column("spent").number_column("part").number_column("left").text_column(is_csv ? "runs_out"
+                                                                                              : "runs out");
   for (const Budget& budget : report.rows) {
     const double part = std::min(budget.part_spent(), 1000.0);
-    const Cell part_cell{format_percent(part), fmt::format("{:.6f}", part), Tone::plain, {{part < 1 ? "good" : "bad", 0, std::clamp(part, 0.0, 1.0)}}};
-    table << budget.role.text() << Cell{unit_name(budget.unit), std::string(budget.unit.text())} << edge_cell(view, budget.period.from)
-          << edge_cell(view, budget.period.to) << budget_cell(budget, budget.granted) << budget_cell(budget, budget.spent, budget.is_known)
-          << (budget.is_known ? part_cell : Cell()) << budget_cell(budget, budget.left(), budget.is_known) << runs_out_cell(view, budget);
+    const Cell part_cell{format_percent(part),
+                         fmt::format("{:.6f}", part),
+                         Tone::plain,
+                         {{part < 1 ? "good" : "bad", 0, std::clamp(part, 0.0, 1.0)}}};
+    table << budget.role.text() << Cell{unit_name(budget.unit), std::string(budget.unit.text())}
+          << edge_cell(view, budget.period.from) << edge_cell(view, budget.period.to)
+          << budget_cell(budget, budget.granted) << budget_cell(budget, budget.spent, budget.is_known)
+          << (budget.is_known ? part_cell : Cell()) << budget_cell(budget, budget.left(), budget.is_known)
+          << runs_out_cell(view, budget);
     for (const auto& [role, spent] : is_csv ? std::map<RoleId, BudgetAmount>() : budget.spent_below) {
-      table << Cell{.text = fmt::format("  of which {}", role.text()), .tone = Tone::faint} << "" << "" << "" << ""
-            << budget_cell(budget, spent) << "" << "" << "";
+      table << Cell{.text = fmt::format("  of which {}", role.text()), .tone = Tone::faint} << ""
+            << ""
+            << ""
+            << "" << budget_cell(budget, spent) << ""
+            << ""
+            << "";
     }
   }
   table.finish();
@@ -56,12 +66,14 @@ void write_budgets(const View& view, const BudgetReport& report) {
 
 void write_grants(const View& view, const BudgetReport& report) {
   Table table(view, {});
-  table.text_column("role").text_column("from").text_column("to").text_column("by").text_column("on").text_column("reason");
+  table.text_column("role").text_column("from").text_column("to").text_column("by").text_column("on").text_column(
+      "reason");
   table.text_column("unit").number_column("granted");
   for (const Budget& budget : report.rows) {
     for (const auto& [stamp, grant, size] : budget.grants) {
-      table << grant.role.text() << edge_cell(view, grant.period.from) << edge_cell(view, grant.period.to) << stamp.actor
-            << date_of(view, stamp.made) << grant.reason << unit_name(grant.unit) << budget_cell(budget, grant.amount);
+      table << grant.role.text() << edge_cell(view, grant.period.from) << edge_cell(view, grant.period.to)
+            << stamp.actor << date_of(view, stamp.made) << grant.reason << unit_name(grant.unit)
+            << budget_cell(budget, grant.amount);
     }
   }
   table.finish();
@@ -78,9 +90,10 @@ std::string budget_summary(const View& view, const BudgetReport& report) {
       ++(budget.left().billionths > 0 ? at_risk : used_up);
     }
   }
-  return fmt::format("{}Budgets in force: {}. Used up: {}. Due to run out before their end, at the last 30 days' pace: {}.",
-                     report.at ? fmt::format("The record ends at {} ({}). ", view.zone.local(*report.at), view.zone.name()) : "",
-                     std::ranges::count(report.rows, true, &Budget::is_current), used_up, at_risk);
+  return fmt::format(
+      "{}Budgets in force: {}. Used up: {}. Due to run out before their end, at the last 30 days' pace: {}.",
+      report.at ? fmt::format("The record ends at {} ({}). ", view.zone.local(*report.at), view.zone.name()) : "",
+      std::ranges::count(report.rows, true, &Budget::is_current), used_up, at_risk);
 }
 
 void show_budget_rows(const View& view, const BudgetReport& report) {
@@ -98,9 +111,19 @@ void write_budget(JsonWriter& json, const View& view, const Budget& budget) {
   const auto known = [&](BudgetAmount amount) { return budget.is_known ? exact_amount(amount) : "null"; };
   json.begin_object().key("role").text(budget.role.text()).key("unit").text(budget.unit.text());
   json.key("from").text(view.zone.rfc3339(budget.period.from)).key("to").text(view.zone.rfc3339(budget.period.to));
-  json.key("granted").raw(exact_amount(budget.granted)).key("spent").raw(known(budget.spent)).key("left").raw(known(budget.left()));
+  json.key("granted")
+      .raw(exact_amount(budget.granted))
+      .key("spent")
+      .raw(known(budget.spent))
+      .key("left")
+      .raw(known(budget.left()));
   json.key("runs_out").text_or_null(budget.runs_out ? date_of(view, *budget.runs_out) : "");
-  json.key("daily_pace").raw(known(budget.daily_pace)).key("current").flag(budget.is_current).key("below").begin_array();
+  json.key("daily_pace")
+      .raw(known(budget.daily_pace))
+      .key("current")
+      .flag(budget.is_current)
+      .key("below")
+      .begin_array();
   for (const auto& [role, spent] : budget.spent_below) {
     json.begin_object().key("role").text(role.text()).key("spent").raw(exact_amount(spent)).end_object();
   }
@@ -132,7 +155,9 @@ void write_budget_json(const View& view, const BudgetReport& report, bool with_s
   result.finish();
 }
 
-void show_budget_json(const View& view, const BudgetReport& report) { write_budget_json(view, report, /*with_series=*/false); }
+void show_budget_json(const View& view, const BudgetReport& report) {
+  write_budget_json(view, report, /*with_series=*/false);
+}
 
 void show_budget_page(const View& view, const BudgetReport& report) {
   constexpr std::size_t most_charts = 24;
@@ -141,19 +166,26 @@ void show_budget_page(const View& view, const BudgetReport& report) {
     return;
   }
   BudgetReport charted{.ledger = report.ledger, .at = report.at};
-  std::ranges::copy_if(report.rows, std::back_inserter(charted.rows), [](const Budget& each) { return each.is_current && each.is_known; });
+  std::ranges::copy_if(report.rows, std::back_inserter(charted.rows),
+                       [](const Budget& each) { return each.is_current && each.is_known; });
   std::ranges::stable_sort(charted.rows, std::greater(), &Budget::part_spent);
   const bool has_more = charted.rows.size() > most_charts;
   charted.rows.resize(std::min(charted.rows.size(), most_charts));
   const std::vector<TableSection> sections{{"rows", "Budgets", [&](const View& page) { write_budgets(page, report); }},
                                            {"grants", "Grants", [&](const View& page) { write_grants(page, report); }}};
   view.write(html::page_text(
-      view, {"budget", "Budgets", "Granted, spent and left, down the role tree", report.ledger, report.notes, report.caveats,
-             captured(view, Format::json, [&](const View& json) { write_budget_json(json, charted, /*with_series=*/true); }),
-             {{"summary", html::prose_markup(budget_summary(view, report))},
-              {"sections", section_fields(view, sections)},
-              {"zone", view.zone.name()},
-              {"chosen", has_more ? fmt::format("These are the {} that have spent the largest part.", most_charts) : ""}}}));
+      view,
+      {"budget",
+       "Budgets",
+       "Granted, spent and left, down the role tree",
+       report.ledger,
+       report.notes,
+       report.caveats,
+       captured(view, Format::json, [&](const View& json) { write_budget_json(json, charted, /*with_series=*/true); }),
+       {{"summary", html::prose_markup(budget_summary(view, report))},
+        {"sections", section_fields(view, sections)},
+        {"zone", view.zone.name()},
+        {"chosen", has_more ? fmt::format("These are the {} that have spent the largest part.", most_charts) : ""}}}));
 }
 
 }  // namespace

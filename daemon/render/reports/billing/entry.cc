@@ -24,9 +24,9 @@ EntryFacts facts_of(const View& view, const EntryMade& /*made*/, const MonthClos
   const Bill& bill = closed.bill;
   const Money total = sum_of(bill.lines) + sum_of(bill.credits) + sum_of(bill.adjustments);
   return {"close",
-          fmt::format("Closed {}, {}, with a total of {} {}; lines: {}, credits: {}, adjustments: {}.", to_text(bill.month),
-                      period_text(view, bill.period), in_cents(total), bill.rates.currency, format_number(bill.lines.size()),
-                      bill.credits.size(), format_number(bill.adjustments.size())),
+          fmt::format("Closed {}, {}, with a total of {} {}; lines: {}, credits: {}, adjustments: {}.",
+                      to_text(bill.month), period_text(view, bill.period), in_cents(total), bill.rates.currency,
+                      format_number(bill.lines.size()), bill.credits.size(), format_number(bill.adjustments.size())),
           {{"month", to_text(bill.month)}, {"currency", bill.rates.currency}, {"total", exact_text(total), true}}};
 }
 
@@ -34,7 +34,8 @@ EntryFacts facts_of(const View& /*view*/, const EntryMade& made, const Credit& c
   const std::string what = made.credited ? in_cents(*made.credited) : "what it costs";
   return {"credit",
           fmt::format("Credited {}role {} with {}, on the statement of {}.",
-                      credit.job ? fmt::format("job {} of ", quote(credit.job->job)) : "", quote(credit.role), what, to_text(credit.month)),
+                      credit.job ? fmt::format("job {} of ", quote(credit.job->job)) : "", quote(credit.role), what,
+                      to_text(credit.month)),
           {{"month", to_text(credit.month)},
            {"role", std::string(credit.role.text())},
            {"job", std::string(credit.job ? credit.job->job.text() : "")},
@@ -44,8 +45,8 @@ EntryFacts facts_of(const View& /*view*/, const EntryMade& made, const Credit& c
 
 EntryFacts facts_of(const View& view, const EntryMade& /*made*/, const BudgetGrant& grant) {
   return {"grant",
-          fmt::format("Granted role {} {} {}, {}.", quote(grant.role), amount_text(grant.unit, grant.amount), unit_name(grant.unit),
-                      period_text(view, grant.period)),
+          fmt::format("Granted role {} {} {}, {}.", quote(grant.role), amount_text(grant.unit, grant.amount),
+                      unit_name(grant.unit), period_text(view, grant.period)),
           {{"role", std::string(grant.role.text())},
            {"amount", format_decimal(grant.amount.billionths, Money::decimals), true},
            {"unit", std::string(grant.unit.text())},

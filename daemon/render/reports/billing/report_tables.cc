@@ -32,9 +32,11 @@ class ReportTables {
     add_compared_column("utilization");
     const auto add_rows = [&](std::string_view label, const Utilization& use, const Utilization& earlier) {
       for (const Kind& name : reported_resources(use)) {
-        const auto of_capacity = [&](const ResourceTime& totals) { return use.capacity.empty() ? Cell{"-", ""} : hours_cell(name, totals); };
-        table_ << label << (name.is_in_bytes() ? "mem (GB)" : name.text()) << of_capacity(use.capacity) << of_capacity(use.outage)
-               << hours_cell(name, use.allocated) << of_capacity(use.idle());
+        const auto of_capacity = [&](const ResourceTime& totals) {
+          return use.capacity.empty() ? Cell{"-", ""} : hours_cell(name, totals);
+        };
+        table_ << label << (name.is_in_bytes() ? "mem (GB)" : name.text()) << of_capacity(use.capacity)
+               << of_capacity(use.outage) << hours_cell(name, use.allocated) << of_capacity(use.idle());
         add_compared(part_cell(use.part_used(name), /*has_bar=*/true), part_cell(earlier.part_used(name)));
       }
     };
@@ -52,10 +54,12 @@ class ReportTables {
     for (const char* heading : {"jobs", "median wait", "95% wait at most"}) {
       add_compared_column(heading);
     }
-    const auto add_row = [&](std::string_view label, std::string_view size, const WaitFigures& waits, const WaitFigures& earlier) {
+    const auto add_row = [&](std::string_view label, std::string_view size, const WaitFigures& waits,
+                             const WaitFigures& earlier) {
       if (waits.jobs + earlier.jobs > 0) {
         table_ << label << size;
-        add_compared({format_number(waits.jobs), std::to_string(waits.jobs)}, {format_number(earlier.jobs), std::to_string(earlier.jobs)});
+        add_compared({format_number(waits.jobs), std::to_string(waits.jobs)},
+                     {format_number(earlier.jobs), std::to_string(earlier.jobs)});
         add_compared(duration_cell(waits.median), duration_cell(earlier.median));
         add_compared(duration_cell(waits.p95), duration_cell(earlier.p95));
       }
@@ -67,7 +71,8 @@ class ReportTables {
         add_row(name.text(), "any", partition.waits, earlier.waits);
       }
       for (std::size_t size = 0; size < partition.by_size.size(); ++size) {
-        add_row(has_partitions() ? name.text() : "(cluster)", job_size_text(size), partition.by_size.at(size), earlier.by_size.at(size));
+        add_row(has_partitions() ? name.text() : "(cluster)", job_size_text(size), partition.by_size.at(size),
+                earlier.by_size.at(size));
       }
     }
     table_.finish();
@@ -102,7 +107,8 @@ class ReportTables {
       add_compared_column(report_.currency->empty() ? "cost" : fmt::format("cost ({})", *report_.currency));
     }
     const std::map<Name, UsageFigures> earlier((before().*ranking).begin(), (before().*ranking).end());
-    for (const auto& [name, figures] : std::span(now_.*ranking).first(std::min((now_.*ranking).size(), most_top_tenants))) {
+    for (const auto& [name, figures] :
+         std::span(now_.*ranking).first(std::min((now_.*ranking).size(), most_top_tenants))) {
       const UsageFigures then = earlier.contains(name) ? earlier.at(name) : UsageFigures();
       table_ << name.text();
       for (const Kind& resource : resources) {
@@ -157,25 +163,34 @@ std::vector<Kind> reported_resources(const Utilization& use) {
 }
 
 std::vector<TableSection> report_sections(const PeriodReport& report) {
-  return {{"utilization", "Utilization, net of outages", [&](const View& view) { ReportTables(view, report).write_utilization(); }},
-          {"waits", "Waits of the jobs that started", [&](const View& view) { ReportTables(view, report).write_waits(); }},
-          {"reasons", "Waiting by reason", [&](const View& view) { ReportTables(view, report).write_reasons(); }},
-          {"roles", "Top roles", [&](const View& view) { ReportTables(view, report).write_top("role", &PeriodFigures::roles); }},
-          {"users", "Top users", [&](const View& view) { ReportTables(view, report).write_top("user", &PeriodFigures::users); }}};
+  return {
+      {"utilization", "Utilization, net of outages",
+       [&](const View& view) { ReportTables(view, report).write_utilization(); }},
+      {"waits", "Waits of the jobs that started", [&](const View& view) { ReportTables(view, report).write_waits(); }},
+      {"reasons", "Waiting by reason", [&](const View& view) { ReportTables(view, report).write_reasons(); }},
+      {"roles", "Top roles",
+       [&](const View& view) { ReportTables(view, report).write_top("role", &PeriodFigures::roles); }},
+      {"users", "Top users",
+       [&](const View& view) { ReportTables(view, report).write_top("user", &PeriodFigures::users); }}};
 }
 
 void write_report_csv(const View& view, const PeriodReport& report) {
   Table table(view, report.ledger);
   table.text_column("from").text_column("to").text_column("partition").text_column("resource");
-  for (const char* heading : {"capacity_s", "outage_s", "allocated_s", "idle_s", "utilization", "jobs", "wait_median_s", "wait_p95_s"}) {
+  for (const char* heading :
+       {"capacity_s", "outage_s", "allocated_s", "idle_s", "utilization", "jobs", "wait_median_s", "wait_p95_s"}) {
     table.number_column(heading);
   }
-  const auto add_rows = [&](const Period& period, std::string_view partition, const Utilization& use, const WaitFigures& waits) {
+  const auto add_rows = [&](const Period& period, std::string_view partition, const Utilization& use,
+                            const WaitFigures& waits) {
     for (const Kind& name : reported_resources(use)) {
-      const auto of_capacity = [&](const ResourceTime& totals) { return use.capacity.empty() ? Cell() : hours_cell(name, totals); };
-      table << time_cell(view, period.from) << time_cell(view, period.to) << partition << name.text() << of_capacity(use.capacity)
-            << of_capacity(use.outage) << hours_cell(name, use.allocated) << of_capacity(use.idle()) << part_cell(use.part_used(name))
-            << waits.jobs << duration_cell(waits.median) << duration_cell(waits.p95);
+      const auto of_capacity = [&](const ResourceTime& totals) {
+        return use.capacity.empty() ? Cell() : hours_cell(name, totals);
+      };
+      table << time_cell(view, period.from) << time_cell(view, period.to) << partition << name.text()
+            << of_capacity(use.capacity) << of_capacity(use.outage) << hours_cell(name, use.allocated)
+            << of_capacity(use.idle()) << part_cell(use.part_used(name)) << waits.jobs << duration_cell(waits.median)
+            << duration_cell(waits.p95);
     }
   };
   const auto add_period = [&](const PeriodFigures& figures) {

@@ -35,8 +35,14 @@ constexpr std::array<LineColumn, 11> line_columns{{
     {"job", false, [](const BillLine& line) { return text_cell(line.job.text()); }},
     {"reason", false, [](const BillLine& line) { return text_cell(line.reason); }},
     {"by", false, [](const BillLine& line) { return text_cell(line.actor); }},
-    {"hours", true, [](const BillLine& line) { return line.resource == Kind() ? Cell() : billed_hours_cell(line.resource, line.used); }},
-    {"price", true, [](const BillLine& line) { return line.resource == Kind() ? Cell() : Cell{exact_text(line.price), exact_text(line.price)}; }},
+    {"hours", true,
+     [](const BillLine& line) {
+       return line.resource == Kind() ? Cell() : billed_hours_cell(line.resource, line.used);
+     }},
+    {"price", true,
+     [](const BillLine& line) {
+       return line.resource == Kind() ? Cell() : Cell{exact_text(line.price), exact_text(line.price)};
+     }},
 }};
 
 void add_total(Table& table, std::size_t columns_before, Money total) {
@@ -61,7 +67,8 @@ void write_lines(const View& view, const Statement& statement, const std::vector
   });
   Table table(view, {});
   for (const LineColumn& column : columns) {
-    column.is_number ? table.number_column(std::string(column.heading)) : table.text_column(std::string(column.heading));
+    column.is_number ? table.number_column(std::string(column.heading))
+                     : table.text_column(std::string(column.heading));
   }
   table.number_column(amount_heading(statement));
   for (const BillLine& line : lines) {
@@ -87,7 +94,8 @@ void write_role_sums(const View& view, const Statement& statement, const RoleSum
   table.text_column("role").number_column("use").number_column("credits").number_column("adjustments");
   table.number_column(amount_heading(statement));
   const auto add_row = [&](std::string_view label, const std::array<Money, 3>& parts) {
-    table << label << money_cell(parts[0]) << money_cell(parts[1]) << money_cell(parts[2]) << money_cell(parts[0] + parts[1] + parts[2]);
+    table << label << money_cell(parts[0]) << money_cell(parts[1]) << money_cell(parts[2])
+          << money_cell(parts[0] + parts[1] + parts[2]);
   };
   std::ranges::for_each(sums, [&](const auto& role) { add_row(role.first.text(), role.second); });
   table.closing_row();
@@ -117,7 +125,9 @@ void write_jobs(const View& view, const Statement& statement) {
 
 }  // namespace
 
-std::string exact_hours(const Kind& resource, AmountTime used) { return format_decimal(billionths_of_hours(resource, used), 9); }
+std::string exact_hours(const Kind& resource, AmountTime used) {
+  return format_decimal(billionths_of_hours(resource, used), 9);
+}
 
 std::vector<TableSection> statement_sections(const Statement& statement) {
   std::vector<TableSection> sections;
@@ -125,14 +135,17 @@ std::vector<TableSection> statement_sections(const Statement& statement) {
                                            {"credits", "Credits", &statement.credits},
                                            {"adjustments", "Adjustments to closed months", &statement.adjustments}}) {
     if (!lines->empty()) {
-      sections.push_back({id, heading, [&statement, lines = lines](const View& view) { write_lines(view, statement, *lines); }});
+      sections.push_back(
+          {id, heading, [&statement, lines = lines](const View& view) { write_lines(view, statement, *lines); }});
     }
   }
   if (RoleSums sums = sums_by_role(statement); sums.size() > 1) {
-    sections.push_back({"roles", "By role", [&statement, sums](const View& view) { write_role_sums(view, statement, sums); }});
+    sections.push_back(
+        {"roles", "By role", [&statement, sums](const View& view) { write_role_sums(view, statement, sums); }});
   }
   if (statement.jobs && !statement.jobs->empty()) {
-    sections.push_back({"jobs", "The jobs behind the use, each rounded by itself", [&](const View& view) { write_jobs(view, statement); }});
+    sections.push_back({"jobs", "The jobs behind the use, each rounded by itself",
+                        [&](const View& view) { write_jobs(view, statement); }});
   }
   return sections;
 }
@@ -145,7 +158,8 @@ void write_statement_csv(const View& view, const Statement& statement) {
   Table table(view, statement.ledger);
   table.text_column("kind");
   for (const LineColumn& column : line_columns) {
-    column.is_number ? table.number_column(std::string(column.heading)) : table.text_column(std::string(column.heading));
+    column.is_number ? table.number_column(std::string(column.heading))
+                     : table.text_column(std::string(column.heading));
   }
   table.number_column("amount").text_column("currency");
   for (const auto& [kind, lines] :
