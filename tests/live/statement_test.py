@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import random
+import shutil
 from collections import Counter
 from decimal import Decimal
 from fractions import Fraction
@@ -189,6 +190,16 @@ class ClosedMonths(BillingTest):
         self.close("2026-11")
         self.import_jobs([job(1, "ana", "eng", "2026-10-02", 6)], "--amend")
         self.assertEqual([amount for _, amount, _ in self.adjustments("2026-12")], [4, -4])
+
+    def test_a_ledger_of_release_1_takes_a_closing_as_its_first_write(self):
+        for kind in ("observed", "decided"):
+            shutil.unpack_archive(SOURCE / f"tests/ledgers/{kind}.tar.gz", self.folder)
+            ledger = ["--ledger", kind]
+            before = self.json("usage", *ledger)
+            self.close(month := before["from"][:7], *ledger)
+            self.assertTrue(self.statement(month, *ledger)["closed"])
+            self.assertEqual(self.json("usage", "--as-of", before["ledger"]["size"], *ledger), before)
+            self.output("verify", "--against", SOURCE / f"tests/ledgers/{kind}.checkpoint", "--public-key", SOURCE / "tests/ledgers/public.pem", *ledger)
 
     def test_a_decided_ledger_is_billed_alike_and_its_history_stays(self):
         self.output("run", SOURCE / "examples/week.jsonl")

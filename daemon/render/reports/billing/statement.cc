@@ -14,6 +14,7 @@ std::string statement_title(const View& view, const Statement& statement) {
 
 std::string state_text(const View& view, const Statement& statement) {
   std::vector<std::string> sentences;
+  sentences.reserve(statement.closings.size() + 1);
   for (const auto& [month, stamp] : statement.closings) {
     sentences.push_back(fmt::format("{} was closed by {} on {}.", to_text(month), quote(stamp.actor),
                                     view.zone.local(stamp.made).substr(0, 10)));
