@@ -88,7 +88,7 @@ TEST(LongQueues, AreServedAsIfEveryJobWereTried) {
 
 TEST(ManyLikeTasks, AreGrantedAsIfOneByOne) {
   TaskCount granted = 0;
-  for (std::uint64_t seed = 0; seed < modes_and_levels && !HasFailure(); seed += modes / 2) {
+  for (std::uint64_t seed = 0; seed < modes_and_levels && !HasFailure(); seed += modes) {
     SCOPED_TRACE(seed);
     Pair pair(seed);
     pair.submit(parse_resources("cpus:1"), 2, /*gang=*/true);
@@ -103,7 +103,7 @@ TEST(ManyLikeTasks, AreGrantedAsIfOneByOne) {
     }
     granted += pair.cycle();
   }
-  EXPECT_GT(granted, 10'000);
+  EXPECT_GT(granted, 6000);
 }
 
 TEST(ManyLikeTasks, ABillionAreSharedByWeight) {

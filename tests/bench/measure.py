@@ -66,7 +66,7 @@ def logs(build, folder, loop_s):
                          "--ledger", folder / "kth") / 8
     command_row("Curie: `import`", program, "import", curie, "--ledger", folder / "curie")
     for command in ["audit", "replay --set roles.g6.weight=2"]:
-        command_row(f"Curie, imported: `{command}`", program, command, "--ledger", folder / "curie")
+        command_row(f"Curie, imported: `{command}`", program, *command.split(), "--ledger", folder / "curie")
     as_slurm = "--set queue.scheduler=slurm --set slurm.PriorityType=priority/multifactor --set slurm.PriorityWeightFairshare=10000"
     slurm_s = command_row("Curie, imported: `replay` under Slurm's fair share and backfill", program, "replay", *as_slurm.split(),
                           "--ledger", folder / "curie")

@@ -36,7 +36,7 @@ class Package(ProgramTest):
         self.assertIn("ExecStart=fairledger serve", self.shell("cat root/usr/lib/systemd/system/fairledger.service"))
         complete = path + 'source root/usr/share/bash-completion/completions/fairledger; COMP_WORDS=(fairledger %s); COMP_CWORD=$((${#COMP_WORDS[@]} - 1));' \
                           '_fairledger fairledger "${COMP_WORDS[@]: -1}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}"'
-        for typed, offered in (("s", "serve status sweep"), ("usage --ev", "--every"), ("usage --every q", "quarter")):
+        for typed, offered in (("s", "serve status sweep statement"), ("usage --ev", "--every"), ("usage --every q", "quarter")):
             self.assertEqual(self.shell(complete % typed), offered + "\n")
         self.configure("find_package(fairledger 0.1 REQUIRED)", "-DCMAKE_PREFIX_PATH=$PWD/root/usr")
         self.assert_embeds()
