@@ -131,8 +131,8 @@ class Backfill {
     for (Instant from = now_; from <= now_ + settings_.window;) {
       auto [usable, release] = plan_.outlook(starter_.usable_nodes(likes, from), from, end_from(likes, from));
       release = std::min(release, reservation_release(likes, from));
-      std::optional<Forecast> forecast = forecast_start(nodes_, likes, usable, now_);
-      if (!forecast || forecast->start > release) {
+      std::optional<Forecast> forecast = forecast_start(nodes_, likes, usable, now_, release);
+      if (!forecast) {
         from = release;
         continue;
       }

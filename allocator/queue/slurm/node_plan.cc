@@ -66,6 +66,18 @@ class Emptying {
   Instant last_end_ = Instant::min();
 };
 
+// Most tries of a long plan fail here, at the cost of a few words for each size of node.
+bool fits_when_empty(const Nodes& nodes, const JobClass& likes, const NodeSet& usable) {
+  if (likes.shape.nodes > 0) {
+    return (likes.need->large_enough & usable).size() >= likes.shape.nodes;
+  }
+  TaskCount missing = likes.shape.tasks;
+  for (auto size = nodes.by_size().begin(); missing > 0 && size != nodes.by_size().end(); ++size) {
+    missing -= std::min(missing, size->first.count_of(likes.shape.of_task)) * (size->second & usable).size();
+  }
+  return missing <= 0;
+}
+
 }  // namespace
 
 NodePlan::NodePlan(const Nodes& nodes, Instant from, Instant to) : slices_{{from, nodes.none()}}, end_(to) {}
@@ -131,7 +143,11 @@ void NodePlan::add(const NodeSet& nodes, Instant from, Instant to) {
   slices_.erase(repeats.begin(), repeats.end());
 }
 
-std::optional<Forecast> forecast_start(Nodes& nodes, const JobClass& likes, const NodeSet& usable, Instant now) {
+std::optional<Forecast> forecast_start(Nodes& nodes, const JobClass& likes, const NodeSet& usable, Instant now,
+                                       Instant latest) {
+  if (!fits_when_empty(nodes, likes, usable)) {
+    return std::nullopt;
+  }
   constexpr Duration first_batch = std::chrono::seconds(30);
   // Work that is past its limit is taken to end at any moment.
   const Instant soon = now + std::chrono::seconds(1);
@@ -147,6 +163,9 @@ std::optional<Forecast> forecast_start(Nodes& nodes, const JobClass& likes, cons
     // Slurm sees that a batch is over only by the end that follows one on these nodes.
     if (has_its_own && next != never && nodes.next_end_after(emptying.last_end()) <= base + batch) {
       next = emptying.advance_to(next);
+    }
+    if (std::max(emptying.last_end(), soon) > latest) {
+      break;
     }
     if (emptying.is_enough()) {
       return Forecast{std::max(emptying.last_end(), soon), emptying.chosen_nodes()};

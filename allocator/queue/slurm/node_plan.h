@@ -47,6 +47,8 @@ struct Forecast {
 
 // When and where a job of this class would fit on the `usable` nodes, if running work lasts to its time limits.
 // As in Slurm, that work is taken away in ever longer batches, so the start may be later than it need be.
-std::optional<Forecast> forecast_start(Nodes& nodes, const JobClass& likes, const NodeSet& usable, Instant now);
+// Nothing if that is after `latest`.
+std::optional<Forecast> forecast_start(Nodes& nodes, const JobClass& likes, const NodeSet& usable, Instant now,
+                                       Instant latest);
 
 }  // namespace fairledger::slurm

@@ -39,6 +39,7 @@ class Nodes {
   // Those of the names that exist.
   NodeSet named(const std::vector<AgentId>& names) const;
   const NodeSet& all() const { return all_; }
+  const std::map<Resources, NodeSet>& by_size() const { return by_size_; }
   // Those that are not draining.
   const NodeSet& up() const { return up_; }
 
