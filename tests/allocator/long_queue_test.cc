@@ -9,9 +9,6 @@
 namespace fairledger::test {
 namespace {
 
-// Only task mode is tried here, so a step of this many seeds comes to the next choice of levels.
-constexpr std::uint64_t modes = 7;
-
 // An allocator in task mode and its twin, with a few frameworks.
 class Pair {
  public:
@@ -68,11 +65,11 @@ class Pair {
 
 TEST(LongQueues, AreServedAsIfEveryJobWereTried) {
   TaskCount granted = 0;
-  for (std::uint64_t seed = 0; seed < modes_and_levels && !HasFailure(); seed += modes) {
+  for (std::uint64_t seed = 0; seed < modes_and_levels && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Pair pair(seed);
-    for (int step = 0; step < 240 && !HasFailure(); ++step) {
-      if (step < 140 || pair.dice.one_in(10)) {
+    for (int step = 0; step < 400 && !HasFailure(); ++step) {
+      if (step < 200 || pair.dice.one_in(10)) {
         pair.submit(parse_resources(pair.dice.pick({"cpus:1;mem:512", "cpus:2;mem:512", "cpus:1;mem:6000", "cpus:5"})),
                     pair.dice.roll(1, 3), pair.dice.one_in(2));
       } else if (pair.dice.one_in(3)) {
@@ -83,12 +80,12 @@ TEST(LongQueues, AreServedAsIfEveryJobWereTried) {
       }
     }
   }
-  EXPECT_GT(granted, 100);
+  EXPECT_GT(granted, 30 * static_cast<TaskCount>(modes_and_levels));
 }
 
 TEST(ManyLikeTasks, AreGrantedAsIfOneByOne) {
   TaskCount granted = 0;
-  for (std::uint64_t seed = 0; seed < modes_and_levels && !HasFailure(); seed += modes) {
+  for (std::uint64_t seed = 0; seed < modes_and_levels && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Pair pair(seed);
     pair.submit(parse_resources("cpus:1"), 2, /*gang=*/true);
@@ -103,7 +100,7 @@ TEST(ManyLikeTasks, AreGrantedAsIfOneByOne) {
     }
     granted += pair.cycle();
   }
-  EXPECT_GT(granted, 6000);
+  EXPECT_GT(granted, 1000 * static_cast<TaskCount>(modes_and_levels));
 }
 
 TEST(ManyLikeTasks, ABillionAreSharedByWeight) {
