@@ -14,6 +14,9 @@ void check_role(std::string_view path);
 // "eng" for "eng/ui"; empty for a top-level role.
 RoleId parent_of(const RoleId& role);
 
+// "ui" for "eng/ui".
+inline std::string_view own_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
 // Whether `role` is `ancestor` or lies below it.
 bool is_within(std::string_view role, std::string_view ancestor);
 

@@ -76,7 +76,7 @@ std::optional<Money> credited_by(const Billing& billing, const BillingEntry& ent
   if (credit == nullptr || !credit->job) {
     return credit == nullptr ? std::nullopt : std::optional(credit->amount);
   }
-  if (!billing.rates && billing.state.latest_bill() == nullptr) {
+  if (!billing.state.open_rates(billing.rates)) {
     return std::nullopt;
   }
   std::vector<BillLine> lines =
@@ -117,13 +117,12 @@ Int128 amount_in(const std::string& text, bool is_money) {
 }
 
 MonthClosed closing_in(const Arguments& arguments, const Billing& billing) {
-  const Bill* const latest = billing.state.latest_bill();
-  if (!arguments.month || (!billing.rates && latest == nullptr)) {
+  const std::optional<Rates> rates = billing.state.open_rates(billing.rates);
+  if (!arguments.month || !rates) {
     refuse("give --month 2026-10, and its prices with --rates FILE");
   }
-  return closing_of(RecordedUse(billing.journal), billing.state, months_of(arguments)->first,
-                    billing.rates ? *billing.rates : latest->rates, billing.zone, arguments.force,
-                    ProgressLine("adding up").callback());
+  return closing_of(RecordedUse(billing.journal), billing.state, months_of(arguments)->first, *rates, billing.zone,
+                    arguments.force, ProgressLine("adding up").callback());
 }
 
 Explanation::JobRecord job_to_credit(const Arguments& arguments, const Billing& billing) {

@@ -7,7 +7,7 @@ namespace fairledger::cli {
 Billing::Billing(const Arguments& arguments)
     : journal(journal_of(arguments)),
       state(journal),
-      zone(arguments.zone || state.latest_bill() == nullptr ? zone_of(arguments) : Zone(state.latest_bill()->zone)),
+      zone(arguments.zone ? zone_of(arguments) : state.zone()),
       rates(arguments.rates ? std::optional(read_rates_in_zone(*arguments.rates, zone)) : std::nullopt) {}
 
 std::optional<Months> months_of(const Arguments& arguments) {

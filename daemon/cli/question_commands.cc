@@ -8,7 +8,6 @@
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
 #include "daemon/cli/terminal.h"
-
 #include "daemon/render/reports.h"
 #include "replay/audit/job_record.h"
 #include "replay/chosen_resources.h"

@@ -57,7 +57,7 @@ void add_budgets(prometheus::Registry& registry, const BudgetReport& report) {
 
 std::string RoleMetrics::text(const Journal& journal, const std::filesystem::path& rates_file) {
   const BillingState billing(journal);
-  BudgetQuery query{billing.latest_bill() == nullptr ? Zone() : Zone(billing.latest_bill()->zone)};
+  BudgetQuery query{billing.zone()};
   if (!rates_file.empty()) {
     query.rates = read_rates_in_zone(rates_file, query.zone);
   }

@@ -12,8 +12,6 @@
 namespace fairledger {
 namespace {
 
-std::string_view own_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
 void add_role(KnownNames& names, RoleId role) {
   while (!role.empty() && names.roles.insert(role.name()).second) {
     role = parent_of(role);
@@ -105,9 +103,7 @@ RoleId KnownNames::role_named(const RoleId& role) const {
 RoleId known_role(const Journal& journal, const RoleId& role) {
   const KnownNames known = known_names(journal);
   RoleId path = known.role_named(role);
-  if (!known.roles.contains(path.name())) {
-    refuse("unknown role {}: the ledger has no work of it. {}", quote(role), nearest_names(role.name(), known.roles));
-  }
+  check_known("role", path.name(), known.roles);
   return path;
 }
 
@@ -134,6 +130,12 @@ KnownNames known_names(const Journal& journal, const RoleScope& scope) {
   names.users.erase(Name());
   names.qos.erase(Name());
   return names;
+}
+
+void check_known(std::string_view what, const Name& name, const std::set<Name>& known) {
+  if (!known.contains(name)) {
+    refuse("unknown {} {}: the ledger has no work of it. {}", what, quote(name.text()), nearest_names(name, known));
+  }
 }
 
 std::string nearest_names(const Name& unknown, const std::set<Name>& known) {

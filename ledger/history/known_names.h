@@ -29,6 +29,9 @@ RoleId known_role(const Journal& journal, const RoleId& role);
 // The subtrees of these roles. An account's own name stands for wherever it has been in the tree.
 RoleScope scope_of(const Journal& journal, const std::vector<RoleId>& roles);
 
+// Refuses a name that is not among the known ones; `what` is "role", "user" or the like.
+void check_known(std::string_view what, const Name& name, const std::set<Name>& known);
+
 // "The nearest names: 'ana', 'anna'.", or nothing if there are no names.
 std::string nearest_names(const Name& unknown, const std::set<Name>& known);
 

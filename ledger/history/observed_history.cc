@@ -4,6 +4,7 @@
 #include <set>
 #include <span>
 
+#include "allocator/role_path.h"
 #include "ledger/history/imports.h"
 #include "ledger/history/job_arrays.h"
 #include "ledger/history/runaways.h"
@@ -66,7 +67,7 @@ void ObservedHistory::add_span_and_accounts(const BatchEnd& batch) {
     }
   }
   for (const RoleId& path : batch.accounts) {
-    const RoleId account(path.text().substr(path.text().rfind('/') + 1));
+    const RoleId account(own_name_of(path.text()));
     accounts_[account][batch.accounts_since] = path;
   }
 }

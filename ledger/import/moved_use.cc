@@ -1,5 +1,6 @@
 #include "ledger/import/moved_use.h"
 
+#include "allocator/role_path.h"
 #include "ledger/text/amount_text.h"
 
 namespace fairledger {
@@ -34,7 +35,7 @@ ResourceTime excess_of(const ResourceTime& more, const ResourceTime& less) {
 std::string use_moved_between_roles(const ObservedHistory& before, const ObservedHistory& after) {
   const BatchEnd& batch = after.imports().back().batch;
   const Period from_then{.from = batch.accounts_since};
-  const auto account_of = [](const RoleId& path) { return RoleId(path.text().substr(path.text().rfind('/') + 1)); };
+  const auto account_of = [](const RoleId& path) { return RoleId(own_name_of(path.text())); };
   const auto has_moved = [&](const RoleId& path) {
     return before.nested(account_of(path), batch.accounts_since) != path;
   };

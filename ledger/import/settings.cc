@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "allocator/queue/slurm/support.h"
-
 #include "allocator/text.h"
 #include "ledger/import/input.h"
 #include "ledger/import/nesting.h"

@@ -101,9 +101,15 @@ std::vector<Prices::Part> Prices::parts_of(const UsageReport::Row& row) {
 }
 
 Money Prices::cost_of(const UsageReport::Row& row) {
+  ResourceTime unpriced;
+  return cost_of(row, unpriced);
+}
+
+Money Prices::cost_of(const UsageReport::Row& row, ResourceTime& unpriced) {
   Money cost;
   for (const auto& [resource, used, price] : parts_of(row)) {
     cost += cost_at(price.value_or(Money()), resource, used);
+    unpriced.add(resource, price ? AmountTime() : used);
   }
   return cost;
 }

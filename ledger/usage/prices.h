@@ -26,6 +26,8 @@ class Prices {
   // Of such a row. What is not shared out, such as `billing`, is a part only if some price names it.
   std::vector<Part> parts_of(const UsageReport::Row& row);
   Money cost_of(const UsageReport::Row& row);
+  // Also adds what no price covers to `unpriced`.
+  Money cost_of(const UsageReport::Row& row, ResourceTime& unpriced);
 
   // A sentence for each price of the first rates that is for this period and has matched no part so far.
   std::vector<std::string> unmatched(const Period& period) const;
@@ -46,7 +48,7 @@ class Prices {
   std::vector<List> lists_;
 };
 
-// "No price covers 12 CPU-hours, so that costs nothing."
+// "No price covers 12 CPU-hours, so that use of cpus costs nothing."
 std::string unpriced_note(const ResourceTime& unpriced);
 
 }  // namespace fairledger

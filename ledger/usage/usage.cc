@@ -3,7 +3,6 @@
 #include <span>
 
 #include "allocator/text.h"
-
 #include "ledger/history/known_names.h"
 #include "ledger/history/provenance.h"
 #include "ledger/usage/prices.h"
@@ -69,12 +68,7 @@ void add_itemised_costs(const RecordedUse& use, UsageTally& tally, UsageReport& 
   Prices prices(use, report.query.rates.value());
   ResourceTime unpriced;
   for (const UsageReport::Row& item : prices.itemised(report.query, {}, progress).rows) {
-    Money cost;
-    for (const auto& [resource, used, price] : prices.parts_of(item)) {
-      cost += cost_at(price.value_or(Money()), resource, used);
-      unpriced.add(resource, price ? AmountTime() : used);
-    }
-    tally.add_cost(item, cost);
+    tally.add_cost(item, prices.cost_of(item, unpriced));
   }
   if (!unpriced.empty()) {
     report.notes.push_back(unpriced_note(unpriced));

@@ -102,8 +102,8 @@ Narrowing checked(const Journal& journal, Narrowing only, const RoleScope& scope
   for (const auto& [what, name, names] : {std::tuple("role", only.role.name(), &known.roles),
                                           {"user", only.user.name(), &known.users},
                                           {"partition", only.partition, &known.partitions}}) {
-    if (!name.empty() && !names->contains(name)) {
-      refuse("unknown {} {}: the ledger has no work of it. {}", what, quote(name.text()), nearest_names(name, *names));
+    if (!name.empty()) {
+      check_known(what, name, *names);
     }
   }
   return only;

@@ -118,10 +118,7 @@ Name known_tenant(const Journal& journal, Level by, const Name& tenant) {
   const KnownNames known = known_names(journal);
   const std::set<Name>& names = by == Level::role ? known.roles : known.users;
   Name name = by == Level::role ? known.role_named(RoleId(tenant)).name() : tenant;
-  if (!names.contains(name)) {
-    refuse("unknown {} {}: the ledger has no work of it. {}", to_text(by), quote(tenant.text()),
-           nearest_names(tenant, names));
-  }
+  check_known(to_text(by), name, names);
   return name;
 }
 

@@ -117,11 +117,7 @@ class FigureMaker {
     Money cost;
     ResourceTime unpriced;
     for (const NodePool& pool : pools) {
-      for (const auto& [resource, idle, price] :
-           prices_.parts_of({{}, figures_.period, {.used = pool.use.idle()}, {pool.busiest}})) {
-        cost += cost_at(price.value_or(Money()), resource, idle);
-        unpriced.add(resource, price ? AmountTime() : idle);
-      }
+      cost += prices_.cost_of({{}, figures_.period, {.used = pool.use.idle()}, {pool.busiest}}, unpriced);
     }
     if (pools.size() == 1 && pools.front().partitions.empty() && figures_.partitions.size() > 1) {
       notes.emplace_back(
@@ -164,10 +160,7 @@ PeriodReport report_period(const Journal& journal, const BillingState& billing, 
   if (use.span().empty()) {
     throw NothingRecorded("the record has only one instant");
   }
-  std::optional<Rates> rates = query.rates;
-  if (!rates && billing.latest_bill() != nullptr) {
-    rates = billing.latest_bill()->rates;
-  }
+  const std::optional<Rates> rates = billing.open_rates(query.rates);
   const auto maker_for = [&](const Period& period) {
     return FigureMaker(use, query, billing.prices(use, rates.value_or(Rates())), rates.has_value(), period);
   };

@@ -33,7 +33,7 @@ Name Rules::account_of(const RoleId& role) const {
   if (accounts.contains(role.name())) {
     return role.name();
   }
-  Name last(role.text().substr(role.text().rfind('/') + 1));
+  Name last(own_name_of(role.text()));
   const auto found = accounts.find(last);
   return found != accounts.end() && found->second.is_slurms ? last : role.name();
 }

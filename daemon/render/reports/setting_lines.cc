@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "allocator/role_path.h"
 #include "allocator/text.h"
 #include "daemon/render/formats/view.h"
 #include "ledger/import/settings.h"
@@ -52,7 +53,7 @@ std::string line_for_setting(std::string_view key, std::string_view value, bool 
     return slurm_line({path.begin() + 1, path.end()}, value);
   }
   if (is_slurms && path.front() == "roles" && path.back() == "weight") {
-    const std::string account = path[1].substr(path[1].rfind('/') + 1);
+    const std::string account(own_name_of(path[1]));
     return slurm_line(path.size() == 3 ? std::vector<std::string>{"account", account, "Fairshare"}
                                        : std::vector<std::string>{"account", account, "user", path[3], "Fairshare"},
                       value);

@@ -13,7 +13,7 @@
 namespace fairledger::render {
 namespace {
 
-// A page of many more takes a browser minutes.
+// Bounds the size of a page.
 constexpr std::size_t most_rows_of_usage = 20'000;
 
 void write_figures(JsonWriter& json, const UsageReport& report, const UsageFigures& figures) {

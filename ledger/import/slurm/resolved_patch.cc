@@ -7,6 +7,7 @@
 #include "allocator/queue/slurm/values.h"
 #include "allocator/resource_names.h"
 #include "allocator/resource_text.h"
+#include "allocator/role_path.h"
 #include "allocator/text.h"
 #include "ledger/import/slurm/site_policy.h"
 #include "ledger/text/time_text.h"
@@ -164,7 +165,7 @@ Json changed_accounts(const Json& before, const Json& changes) {
 // A role's limit is its account's GrpTRES, as far as that is of resources that are shared out.
 void take_role_limits(const Json& roles, Json& accounts) {
   for (const auto& [role, settings] : roles.items()) {
-    const std::string name = role.substr(role.rfind('/') + 1);
+    const std::string name(own_name_of(role));
     if (!accounts.contains(name) || !settings.is_object() || !settings.contains("limit")) {
       continue;
     }

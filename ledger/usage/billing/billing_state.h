@@ -34,8 +34,14 @@ class BillingState {
   Month first_open_after(Month month) const;
   // The size of the ledger that a closed month is billed by, with its adjustments in closed months.
   LedgerSize settled_at(Month month) const { return settled_at_.at(month); }
-  // That of the last closed month, or null. Its zone and rates stand in where none are given.
+  // That of the last closed month, or null.
   const Bill* latest_bill() const { return closed_.empty() ? nullptr : &closed_.rbegin()->second.body.bill; }
+  // Those given, or else the last closed month's, or else none.
+  std::optional<Rates> open_rates(const std::optional<Rates>& given) const {
+    return given || closed_.empty() ? given : latest_bill()->rates;
+  }
+  // That of the last closed month, or else UTC.
+  Zone zone() const { return closed_.empty() ? Zone() : Zone(latest_bill()->zone); }
 
   // An open month meets the closed ones beside it, whatever their zones were.
   Period period_of(Month month, const Zone& zone) const;

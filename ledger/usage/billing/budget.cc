@@ -38,8 +38,7 @@ class Spending {
       : use_(use), state_(state), query_(query), budgets_(budgets) {
     for (Budget& budget : budgets) {
       // A grant stays with an account that moves.
-      const std::string_view path = budget.role.text();
-      std::vector<RoleId> paths = use.paths_of(RoleId(path.substr(path.rfind('/') + 1)));
+      std::vector<RoleId> paths = use.paths_of(RoleId(own_name_of(budget.role.text())));
       paths.pop_back();
       if (std::ranges::count(paths, budget.role) == 0) {
         paths = use.paths_of(budget.role);
@@ -114,10 +113,7 @@ class Spending {
     for_each_budget_over(row.tenant.role, [&](Budget& budget, const RoleId& top) {
       const Kind& resource = budget.unit.resource;
       if (budget.unit.is_money() && budget.is_known && !cost) {
-        cost = prices.cost_of(row);
-        for (const Prices::Part& part : prices.parts_of(row)) {
-          unpriced_.add(part.resource, part.price ? AmountTime() : part.used);
-        }
+        cost = prices.cost_of(row, unpriced_);
       }
       const Int128 billionths = budget.unit.is_money() ? cost.value_or(Money()).billionths
                                                        : billionths_of_hours(resource, row.figures.used[resource]);
@@ -184,11 +180,11 @@ void mark_current(std::vector<Budget>& budgets, Instant now) {
 }
 
 // Returns a caveat for each currency that has no prices.
-std::set<std::string> mark_unknown(std::vector<Budget>& budgets, const Rates* rates) {
+std::set<std::string> mark_unknown(std::vector<Budget>& budgets, const std::optional<Rates>& rates) {
   std::set<std::string> caveats;
   for (Budget& budget : budgets) {
-    budget.is_known = !budget.unit.is_money() ||
-                      (rates != nullptr && (rates->currency.empty() || rates->currency == budget.unit.currency));
+    budget.is_known =
+        !budget.unit.is_money() || (rates && (rates->currency.empty() || rates->currency == budget.unit.currency));
     if (!budget.is_known) {
       caveats.insert(
           fmt::format("What is spent in {} is unknown, since there are no prices in it; give them with --rates FILE.",
@@ -215,8 +211,7 @@ BudgetReport report_budgets(const Journal& journal, const BillingState& state, c
   report.rows = budgets_of(state.grants());
   std::erase_if(report.rows,
                 [&](const Budget& budget) { return !asked.has(budget.role) || !query.within.has(budget.role); });
-  const Rates* const closed_rates = state.latest_bill() == nullptr ? nullptr : &state.latest_bill()->rates;
-  const Rates* const rates = query.rates ? &*query.rates : closed_rates;
+  const std::optional<Rates> rates = state.open_rates(query.rates);
   std::ranges::copy(mark_unknown(report.rows, rates), std::back_inserter(report.notes));
   report.caveats = report.notes.size();
   std::ranges::move(opening_notes(journal), std::back_inserter(report.notes));
@@ -239,7 +234,7 @@ BudgetReport report_budgets(const Journal& journal, const BillingState& state, c
   if (use.history() != nullptr) {
     std::ranges::move(use.history()->notes({first, now}, query.zone), std::back_inserter(report.notes));
   }
-  std::ranges::move(Spending(use, state, query, report.rows).add(rates == nullptr ? Rates() : *rates, progress),
+  std::ranges::move(Spending(use, state, query, report.rows).add(rates.value_or(Rates()), progress),
                     std::back_inserter(report.notes));
   std::ranges::for_each(report.rows, [&](Budget& budget) { add_outlook(budget, now); });
   mark_current(report.rows, now);

@@ -68,19 +68,18 @@ class StatementMaker {
   }
 
   void add_open(const MonthPeriods& months) {
-    const Bill* const latest = state_.latest_bill();
-    if (!query_.rates && latest == nullptr) {
+    const std::optional<Rates> rates = state_.open_rates(query_.rates);
+    if (!rates) {
       refuse("{} is not closed, so give its prices with --rates FILE", to_text(months.begin()->first));
     }
     if (!query_.rates) {
       statement_.notes.push_back(
-          fmt::format("What is still open is priced at the rates of {}.", to_text(latest->month)));
+          fmt::format("What is still open is priced at the rates of {}.", to_text(state_.latest_bill()->month)));
     }
     statement_.ledger = journal_.head();
     statement_.zone = query_.zone;
     const RecordedUse use(journal_);
-    for (Bill& bill :
-         open_bills(use, state_, months, query_.rates ? *query_.rates : latest->rates, query_.zone, progress_)) {
+    for (Bill& bill : open_bills(use, state_, months, *rates, query_.zone, progress_)) {
       if (bill.period != bill.month.period_in(query_.zone)) {
         bill.notes.push_back(fmt::format(
             "{} begins and ends where it meets the months that were closed in another zone.", to_text(bill.month)));
