@@ -1,10 +1,13 @@
 #include "allocator/allocator.h"
 
+#include "allocator/books/excerpt.h"
 #include "allocator/books/handlers.h"
 #include "allocator/books/snapshot.h"
 #include "allocator/offers/agent_offers.h"
 #include "allocator/offers/timeouts.h"
 #include "allocator/queue/direct_launch.h"
+#include "allocator/queue/groups.h"
+#include "allocator/queue/obstacle.h"
 #include "allocator/queue/slurm/queue.h"
 #include "allocator/queue/slurm/scheduler.h"
 #include "allocator/queue/task_fit.h"
@@ -59,6 +62,7 @@ void begin_cycle(Books& books, Instant time) {
   books.now = books.last_cycle_time = time;
   books.last_cycle = CycleNumber(number(books.last_cycle) + 1);
   books.filters.expire(time);
+  books.pods.begin_cycle();
 }
 
 void make_offers(Books& books, internal::Drafts& drafts) {
@@ -95,14 +99,15 @@ Effects Allocator::apply(Instant time, const Event& event) {
   return effects;
 }
 
-Cycle Allocator::cycle(Instant time, Trace* trace) {
+Cycle Allocator::cycle(Instant time, Trace* trace, CycleLimit limit) {
   Books& books = *books_;
   begin_cycle(books, time);
   Cycle cycle{.number = books.last_cycle};
   internal::take_back_overdue_offers(books, cycle.timeouts);
-  internal::Drafts drafts(books, trace);
+  internal::Drafts drafts(books, trace, limit);
   if (books.slurm == nullptr) {
     make_offers(books, drafts);
+    cycle.cut_after = drafts.is_spent() ? drafts.grants() : 0;
   } else {
     slurm::schedule(books, drafts, cycle);
   }
@@ -110,10 +115,14 @@ Cycle Allocator::cycle(Instant time, Trace* trace) {
   return cycle;
 }
 
+CycleLimit Allocator::usual_limit() const {
+  return {.work = 100'000 + 256 * std::ssize(books_->cluster.agents()) + 32 * std::ssize(books_->jobs)};
+}
+
 bool internal::DirectLaunch::suits(const Policy& policy) {
   const OfferPolicy& offers = policy.offers;
-  return offers.chunk.mode == Chunk::Mode::task && policy.slurm == nullptr && !offers.shuffle &&
-         !offers.max_per_cycle &&
+  return offers.chunk.mode == Chunk::Mode::task && policy.slurm == nullptr && !policy.goes_by_priority &&
+         !offers.shuffle && !offers.max_per_cycle &&
          std::ranges::all_of(policy.roles, [](const auto& role) { return role.second.unit.empty(); });
 }
 
@@ -137,7 +146,7 @@ void internal::DirectLaunch::cycle(Allocator& allocator, Instant time,
   books.launches.clear();
 }
 
-std::vector<Offer> Allocator::preview(Instant time, const Policy& other) {
+std::vector<Offer> Allocator::preview(Instant time, const Policy& other, CycleLimit limit) {
   Books& books = *books_;
   if (other.levels != books.policy.levels) {
     refuse("a preview cannot change fairness.levels");
@@ -147,13 +156,13 @@ std::vector<Offer> Allocator::preview(Instant time, const Policy& other) {
     books.now = time;
     Allocator copy(state());
     copy.books_->adopt(other);
-    return copy.cycle(time).offers;
+    return copy.cycle(time, nullptr, limit).offers;
   }
   const auto last_cycle = std::pair(books.last_cycle, books.last_cycle_time);
   begin_cycle(books, time);
   Policy own = books.adopt(other);
   std::optional<Allocator> copy;
-  internal::Drafts drafts(books, nullptr);
+  internal::Drafts drafts(books, nullptr, limit);
   if (internal::next_timeout(books) > time) {
     make_offers(books, drafts);
   } else {  // taking an offer back cannot be undone
@@ -161,7 +170,7 @@ std::vector<Offer> Allocator::preview(Instant time, const Policy& other) {
     std::tie(same.last_cycle, same.last_cycle_time) = last_cycle;
     copy.emplace(same);
   }
-  std::vector<Offer> offers = copy ? copy->cycle(time).offers : drafts.publish();
+  std::vector<Offer> offers = copy ? copy->cycle(time, nullptr, limit).offers : drafts.publish();
   drafts.withdraw();
   books.adopt(std::move(own));
   std::tie(books.last_cycle, books.last_cycle_time) = last_cycle;
@@ -170,11 +179,13 @@ std::vector<Offer> Allocator::preview(Instant time, const Policy& other) {
 
 Instant Allocator::next_deadline() const {
   const Books& books = *books_;
-  Instant next = std::min(books.filters.next_expiry(), internal::next_timeout(*books_));
+  Instant next =
+      std::min({books.filters.next_expiry(), internal::next_timeout(*books_), internal::next_end_of_claim(books)});
   if (books.slurm != nullptr) {
     return std::min(next, slurm::next_deadline(*books_));
   }
-  if (const OfferPolicy& policy = books.policy.offers; policy.chunk.mode == Chunk::Mode::task) {
+  if (const OfferPolicy& policy = books.policy.offers;
+      policy.chunk.mode == Chunk::Mode::task && !books.policy.goes_by_priority) {
     const auto young = books.unstarted.lower_bound({books.last_cycle_time - policy.reserve_after + Duration(1)});
     if (young != books.unstarted.end()) {
       next = std::min(next, young->first.submitted + policy.reserve_after);
@@ -189,6 +200,18 @@ bool Allocator::can_ever_start(const JobId& job) const {
     return why_never_starts(job).empty();
   }
   return known.waiting == 0 || internal::can_ever_start(*books_, known);
+}
+
+Obstacle Allocator::why_waits(const JobId& job) const {
+  internal::Job& known = internal::known_job(*books_, job);
+  if (known.waiting == 0) {
+    refuse("job {} does not wait", quote(job));
+  }
+  return internal::obstacle_of(*books_, known);
+}
+
+bool Allocator::suits(const AgentId& agent, const JobSubmitted& job) const {
+  return !books_->cluster.has_traits() || job.pod_terms().wishes.admit(internal::known_agent(*books_, agent).traits);
 }
 
 std::string Allocator::why_never_starts(const JobId& job) const {
@@ -231,6 +254,14 @@ std::vector<AllocatorState::OpenOffer> Allocator::offers_to(const FrameworkId& f
   return offers;
 }
 
+std::size_t Allocator::count_offers_to(const FrameworkId& framework) const {
+  std::size_t count = 0;
+  if (const auto found = books_->frameworks.find(framework); found != books_->frameworks.end()) {
+    std::ranges::for_each(found->second.recipients, [&](const auto& entry) { count += entry.second.offers.size(); });
+  }
+  return count;
+}
+
 bool Allocator::is_awaited(const Answer& answer) const {
   const auto is_answerer = [&](const internal::Recipient* recipient) {
     return recipient->framework->id() == answer.framework && recipient->role == answer.role;
@@ -258,6 +289,11 @@ std::map<RoleId, Allocator::Holding> Allocator::holdings() const {
 const Resources& Allocator::cluster() const { return books_->cluster.size(); }
 
 bool Allocator::has_agent(const AgentId& agent) const { return books_->cluster.find(agent) != nullptr; }
+
+bool Allocator::has_role(const FrameworkId& framework, const RoleId& role) const {
+  const auto found = books_->frameworks.find(framework);
+  return found != books_->frameworks.end() && found->second.has_role(role);
+}
 
 std::vector<std::string> Allocator::warnings() const {
   const Books& books = *books_;
@@ -296,5 +332,11 @@ Instant Allocator::now() const { return books_->now; }
 const Policy& Allocator::policy() const { return books_->policy; }
 
 AllocatorState Allocator::state() const { return internal::state_of(*books_); }
+
+Allocator Allocator::excerpt_for(const std::vector<Event>& events) const {
+  return Allocator(internal::excerpt_of(*books_, events));
+}
+
+bool Allocator::has_work() const { return !books_->tasks.empty() || !books_->jobs.empty(); }
 
 }  // namespace fairledger

@@ -40,12 +40,14 @@ class Allocator {
   Effects apply(Instant time, const Event& event);
 
   // Takes back the offers that have timed out, and offers what is free. A trace changes no decision.
-  Cycle cycle(Instant time, Trace* trace = nullptr);
+  Cycle cycle(Instant time, Trace* trace = nullptr, CycleLimit limit = {});
+  // In proportion to the agents and jobs, and more than a cycle of any usual policy takes.
+  CycleLimit usual_limit() const;
   // The offers that cycle() would make now under another policy with the same levels. Time moves on to `time`, and
   // nothing else changes. It costs about what the cycle would, unless that would take offers back.
-  std::vector<Offer> preview(Instant time, const Policy& other);
+  std::vector<Offer> preview(Instant time, const Policy& other, CycleLimit limit = {});
 
-  // If not, a cycle has nothing to offer_out out under any policy, unless it takes offers back.
+  // If not, a cycle has nothing to offer under any policy, unless it takes offers back.
   bool may_offer() const;
 
   // When a cycle could next decide otherwise though no event came: a filter ends, an offer times out, or a job has
@@ -55,6 +57,11 @@ class Allocator {
 
   // Whether the policy would let this waiting job start if the cluster were otherwise empty.
   bool can_ever_start(const JobId& job) const;
+
+  // For a job that a cycle in task mode has left waiting. It costs a look at each agent.
+  Obstacle why_waits(const JobId& job) const;
+  // Whether the job's wishes let it run on the agent.
+  bool suits(const AgentId& agent, const JobSubmitted& job) const;
 
   // Under Slurm's scheduler, the rule by which it cannot. Otherwise empty.
   std::string why_never_starts(const JobId& job) const;
@@ -67,6 +74,7 @@ class Allocator {
   FrameworkId owner_of(const JobId& job) const;
   // Oldest first.
   std::vector<AllocatorState::OpenOffer> offers_to(const FrameworkId& framework) const;
+  std::size_t count_offers_to(const FrameworkId& framework) const;
   // If not, the answer would be refused: its offers are gone, and no competitor took them.
   bool is_awaited(const Answer& answer) const;
   // Of the roles that hold anything, each without its subroles.
@@ -74,6 +82,7 @@ class Allocator {
   // All agents together, by name.
   const Resources& cluster() const;
   bool has_agent(const AgentId& agent) const;
+  bool has_role(const FrameworkId& framework, const RoleId& role) const;
 
   // What is lawful in the policy, but probably not meant on this cluster.
   std::vector<std::string> warnings() const;
@@ -81,6 +90,11 @@ class Allocator {
   Instant now() const;
   const Policy& policy() const;
   AllocatorState state() const;
+  // A small allocator that refuses the same of these events as this one would, and costs about what they do. It is
+  // for trying a batch first, and its cycles mean nothing.
+  Allocator excerpt_for(const std::vector<Event>& events) const;
+  // Whether a task runs or a job waits.
+  bool has_work() const;
 
  private:
   friend class internal::DirectLaunch;

@@ -89,8 +89,18 @@ struct Cycle {
   Effects timeouts;  // taken back before the offers were made
   std::vector<Offer> offers;
   std::vector<PlannedStart> planned;
+  std::int64_t cut_after = 0;  // if a limit ended it, the grants that it had made; the rest is left to the next
 
   friend bool operator==(const Cycle&, const Cycle&) = default;
+};
+
+// Where a cycle stops although more could be granted. Work may be counted otherwise by another build, and grants never
+// are, so a cycle is repeated by its grants.
+struct CycleLimit {
+  static CycleLimit to_repeat(std::int64_t cut_after) { return {.grants = cut_after == 0 ? INT64_MAX : cut_after}; }
+
+  std::int64_t work = INT64_MAX;  // a grant that is made by itself costs 1
+  std::int64_t grants = INT64_MAX;
 };
 
 std::string_view to_text(Stage stage);

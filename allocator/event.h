@@ -3,6 +3,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -11,6 +12,7 @@
 #include "allocator/policy.h"
 #include "allocator/resources.h"
 #include "allocator/time.h"
+#include "allocator/wishes.h"
 
 // What can happen to a cluster: the allocator's whole input. docs/events.md gives the JSON form. An empty id is one
 // that was not given.
@@ -42,6 +44,7 @@ struct AgentUpdated {
   AgentId agent;
   std::optional<Resources> resources;  // its new total
   std::optional<bool> draining;
+  std::optional<Traits> traits;
 };
 
 struct AgentRemoved {
@@ -86,6 +89,13 @@ struct JobSubmitted {
   Name qos;
   Name reservation;
   TaskCount nodes = 0;  // over which a gang's tasks are spread evenly; 0 is as many as they need
+
+  std::shared_ptr<const PodTerms> pod;  // mostly null
+
+  const PodTerms& pod_terms() const {
+    static const PodTerms none;
+    return pod == nullptr ? none : *pod;
+  }
 };
 
 // Withdraws the tasks that still wait. Those that run go on until they end.
@@ -118,6 +128,7 @@ struct TaskGroup {
 struct Accept {
   Answer answer;
   absl::InlinedVector<TaskGroup, 1> tasks;
+  bool is_unoffered = false;  // another scheduler has placed these tasks, whether or not there was room
 };
 
 struct Decline {

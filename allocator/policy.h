@@ -103,6 +103,10 @@ struct Policy {
   std::map<UserId, Weight> users;
   // Null unless `queue.scheduler` is slurm. Offers are then cut for tasks, whatever `offers.chunk` says.
   std::shared_ptr<const slurm::Rules> slurm;
+  // `queue.scheduler` is kubernetes: priority, then age, and no fair share. Offers are cut for tasks here too.
+  bool goes_by_priority = false;
+  // Set if the ledger is that of a Kubernetes scheduler: its cluster's identity, which is empty until that is known.
+  std::optional<std::string> kubernetes_cluster;
 };
 
 // `wanted`, by name, with the names of `unit` raised to the fewest whole units that cover them, and at least one.

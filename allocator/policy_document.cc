@@ -279,16 +279,20 @@ void read_roles(const Setting& table, std::map<RoleId, RolePolicy>& roles) {
   });
 }
 
-bool to_is_slurm(const Json& value) {
+enum class Scheduler : std::uint8_t { drf, slurm, kubernetes };
+
+Scheduler to_scheduler(const Json& value) {
+  constexpr std::array<std::string_view, 3> names{"drf", "slurm", "kubernetes"};
   const std::string name = lowercase(to_string(value));
-  if (name != "drf" && name != "slurm") {
-    refuse("expected drf or slurm, not {}", quote(name));
+  const auto* const found = std::ranges::find(names, name);
+  if (found == names.end()) {
+    refuse("expected drf, slurm or kubernetes, not {}", quote(name));
   }
-  return name == "slurm";
+  return static_cast<Scheduler>(found - names.begin());
 }
 
 // All but what lies under `slurm`, whose keys can be judged only together.
-Policy read_policy(const PolicyDocument& document, bool& is_slurm) {
+Policy read_policy(const PolicyDocument& document, Scheduler& scheduler) {
   Policy policy;
   policy.document = document;
   const Json value = Json::parse(document.json());
@@ -300,7 +304,11 @@ Policy read_policy(const PolicyDocument& document, bool& is_slurm) {
                            {"roles", [&](const Setting& table) { read_roles(table, policy.roles); }},
                            {"queue",
                             [&](const Setting& table) {
-                              table.read({{"scheduler", into(is_slurm, to_is_slurm)}});
+                              table.read({{"scheduler", into(scheduler, to_scheduler)}});
+                            }},
+                           {"kubernetes",
+                            [&](const Setting& table) {
+                              table.read({{"cluster", into(policy.kubernetes_cluster, to_string)}});
                             }},
                            {"slurm", [](const Setting& table) { table.for_each([](const auto&... /*entry*/) {}); }},
                            {"users", [&](const Setting& table) { read_users(table, policy.users); }}});
@@ -344,19 +352,22 @@ std::vector<std::string> PolicyDocument::settings() const {
 }
 
 Policy Policy::from(const PolicyDocument& document) {
-  bool is_slurm = false;
-  Policy policy = read_policy(document, is_slurm);
+  Scheduler scheduler = Scheduler::drf;
+  Policy policy = read_policy(document, scheduler);
   internal::check_consistency(policy);
-  if (is_slurm) {
+  policy.goes_by_priority = scheduler == Scheduler::kubernetes;
+  if (scheduler == Scheduler::slurm) {
     policy.slurm = std::make_shared<const slurm::Rules>(slurm::Rules::of(policy));
+  }
+  if (scheduler != Scheduler::drf) {
     policy.offers.chunk = {.mode = Chunk::Mode::task};
   }
   return policy;
 }
 
 void Policy::check_keys(const PolicyDocument& patch) {
-  bool is_slurm = false;
-  read_policy(PolicyDocument().patched(patch), is_slurm);
+  Scheduler scheduler = Scheduler::drf;
+  read_policy(PolicyDocument().patched(patch), scheduler);
 }
 
 }  // namespace fairledger

@@ -14,6 +14,7 @@ struct AllocatorState {
     AgentId id;
     Resources total;
     bool draining = false;
+    Traits traits;
   };
   struct Framework {
     FrameworkAdded declared;

@@ -27,6 +27,15 @@ enum class Verdict : std::uint8_t {
 };
 std::string_view to_text(Verdict verdict);
 
+// What keeps a waiting job from starting now.
+enum class Obstacle : std::uint8_t {
+  no_agent,  // none is large enough and suits its wishes
+  limit,
+  outage,  // it would fit on agents that are draining
+  no_room,
+  kept_for_others,
+};
+
 // A recipient was considered. Steps come in the allocator's order, so those before it on an agent were ahead of it.
 struct TraceStep {
   // A node on the way down to the recipient, among its siblings.

@@ -3,6 +3,7 @@ set(PUBLIC_HEADERS
   allocator/allocator.h allocator/amount.h allocator/decimal.h allocator/decision.h allocator/error.h allocator/event.h
   allocator/name.h allocator/policy.h allocator/resource_text.h allocator/resources.h allocator/role_path.h
   allocator/resource_names.h allocator/share.h allocator/state.h allocator/text.h allocator/time.h allocator/trace.h
+  allocator/wishes.h
   ledger/journal.h ledger/journaling_allocator.h ledger/ledger_path.h ledger/period.h ledger/record.h ledger/status.h
   ledger/history/cluster_config.h ledger/history/outage.h ledger/history/sighting.h ledger/import/site.h
   ledger/import/cluster_files.h ledger/import/importer.h ledger/import/input.h ledger/import/job_index.h

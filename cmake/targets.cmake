@@ -21,7 +21,11 @@ function(fairledger_join_sources target)
     cmake_path(ABSOLUTE_PATH source OUTPUT_VARIABLE path)
     cmake_path(RELATIVE_PATH path BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
     string(REGEX MATCH "^[^/]+/([^/]+)/" folders "${path}")
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "room_${CMAKE_MATCH_1}")
+    set(room "${CMAKE_MATCH_1}")
+    if(path MATCHES "/kubernetes/")  # it is as large as the rest of its room
+      set(room kubernetes)
+    endif()
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "room_${room}")
   endforeach()
 endfunction()
 

@@ -6,6 +6,9 @@
 
 #include <csignal>
 
+#include "daemon/follow/kubernetes/follower.h"
+#include "daemon/follow/kubernetes/scheduler/policy.h"
+#include "daemon/follow/kubernetes/scheduler/scheduler.h"
 #include "daemon/follow/slurm/collect.h"
 #include "daemon/http/routes.h"
 #include "daemon/rpc/server.h"
@@ -26,9 +29,33 @@ void prepare_process() {
   }
 }
 
+// The ledger and the queries get their descriptors first. An HTTP connection may hold a result's file as well.
+void fit_connections_to_descriptors(ServeOptions& options) {
+  constexpr std::size_t most_for_ledger = 1024;
+  constexpr std::size_t for_a_query = 8;
+  constexpr std::size_t for_a_connection = 3;  // over HTTP and RPC
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  const std::size_t kept = std::min(files.rlim_cur / 2, most_for_ledger) +
+                           for_a_query * (options.max_queries + http::Routes::max_status_queries);
+  const std::size_t left = files.rlim_cur - std::min(files.rlim_cur, kept);
+  http::ServerOptions& http = options.http;
+  http.max_waiting_connections = std::min(http.max_waiting_connections, left / 4);
+  const std::size_t fitting = (left - http.max_waiting_connections) / for_a_connection;
+  if (fitting == 0 || http.max_waiting_connections == 0) {
+    refuse("a limit of {} open files leaves none for connections; raise `ulimit -n`, or lower --max-queries",
+           files.rlim_cur);
+  }
+  if (fitting < http.max_connections) {
+    spdlog::warn("the limit of {} open files leaves room for {} connections", files.rlim_cur, fitting);
+    http.max_connections = fitting;
+  }
+}
+
 // Makes the ledger if it is missing.
 HistoryKind kind_of_ledger(const ServeOptions& options) {
-  const bool wants_observed = options.is_observed || options.follow || options.follow_slurm_every;
+  const bool wants_observed = options.is_observed || options.follow || options.follow_slurm_every ||
+                              (options.kubernetes && !options.schedules_kubernetes);
   if (!Journal::exists(options.ledger)) {
     check_modelled({}, Policy::from(with_settings({}, options.policy)).document);
     Journal::create(options.ledger, {wants_observed ? HistoryKind::observed : HistoryKind::decided}).commit();
@@ -39,7 +66,28 @@ HistoryKind kind_of_ledger(const ServeOptions& options) {
            quote(options.ledger.native()), opening.simulated ? "simulated" : "the allocator's own",
            wants_observed ? "observed history" : "real cycles");
   }
+  if (options.schedules_kubernetes && opening.kind == HistoryKind::observed) {
+    refuse("{} holds observed history, and a scheduler needs a ledger of its own; name a new folder",
+           quote(options.ledger.native()));
+  }
   return opening.kind;
+}
+
+// A scheduler of pods and other frameworks would undo each other's work.
+void keep_to_one_use(JournalingAllocator& journal, Instant now, const ServeOptions& options) {
+  const bool is_of_pods = journal.allocator().policy().kubernetes_cluster.has_value();
+  if (is_of_pods && !options.schedules_kubernetes) {
+    refuse("{} is a Kubernetes scheduler's ledger, so it is served with --schedule-kubernetes",
+           quote(options.ledger.native()));
+  }
+  if (!is_of_pods && options.schedules_kubernetes) {
+    if (journal.last_time() > earliest_time) {
+      refuse("{} has other history, and a scheduler needs a ledger of its own; name a new folder",
+             quote(options.ledger.native()));
+    }
+    value_or_throw(
+        journal.apply(now, PolicyChanged{kubernetes::scheduler_defaults(), "", "the defaults of a scheduler of pods"}));
+  }
 }
 
 // Journals the time since the last daemon was alive, and what the command line changes.
@@ -49,15 +97,17 @@ void resume(JournalingAllocator& journal, Instant now, std::optional<Instant> la
       journal.last_time() > earliest_time && !down.empty()) {
     throw_unless_ok(journal.record_downtime(down));
   }
+  keep_to_one_use(journal, now, options);
   const PolicyDocument& policy = allocator.policy().document;
   if (const PolicyDocument wanted = with_settings(policy, options.policy); wanted != policy) {
     check_modelled(policy, wanted);
+    if (options.schedules_kubernetes) {
+      kubernetes::check_scheduler_policy(allocator.policy(), wanted);
+    }
     value_or_throw(journal.apply(now, PolicyChanged{policy.patch_to(wanted), "the daemon's command line"}));
   }
-  for (const AgentAdded& agent : options.agents) {
-    if (!allocator.has_agent(agent.agent)) {
-      value_or_throw(journal.apply(now, agent));
-    }
+  if (!options.agents.empty()) {
+    within("the cluster", [&] { throw_unless_ok(journal.follow_list(now, options.agents)); });
   }
   throw_unless_ok(journal.sync());
   std::ranges::for_each(allocator.warnings(), [](const std::string& warning) { spdlog::warn("{}", warning); });
@@ -83,17 +133,18 @@ class Daemon {
   }
 
   void run() {
-    const service::Services services{options_.ledger, options_.rates, tokens_, metrics_, live_ ? &*live_ : nullptr};
+    const service::Services services{options_.ledger,           options_.rates, tokens_, metrics_,
+                                     live_ ? &*live_ : nullptr, requests_,      saves_};
     const std::filesystem::path socket =
         options_.socket.empty() ? options_.ledger / "fairledger.sock" : options_.socket;
     const rpc::Server rpc(socket, services, options_.http.max_connections);
-    http::Routes routes(services, options_.max_queries);
+    http::Routes routes(services, options_.max_queries, options_.session_length);
     presence_->announce(server_.url(), std::filesystem::absolute(socket));
     spdlog::info("listening on {} and {}", server_.url(), quote(socket.native()));
     server_.run(routes, {.each_second = [&] { logging_errors([&] { presence_->record_alive(); }); },
-                         .on_reload = [&] { logging_errors([&] { reload(); }); },
+                         .on_reload = [&] { logging_errors([&] { reload(routes); }); },
                          .on_stop = [&] { stop(routes); }});
-    within("the ledger could not be written", [&] { throw_unless_ok(failure_); });
+    throw_unless_ok(failure_);
     spdlog::info("stopped");
   }
 
@@ -108,8 +159,9 @@ class Daemon {
     }
   }
 
-  void reload() {
+  void reload(http::Routes& routes) {
     within("the tokens stay as they were", [&] { read_tokens(); });
+    routes.review_sessions();
     spdlog::info("read the tokens again");
   }
 
@@ -121,9 +173,9 @@ class Daemon {
     }
   }
 
-  // Called on the writing thread. `failure_` needs no lock, since it is read only after that thread has ended.
+  // Called on the threads that write. `failure_` is read only after they have ended.
   void fail(const absl::Status& why) {
-    failure_ = why;
+    std::call_once(has_failed_, [&] { failure_ = why; });
     server_.stop();
   }
 
@@ -131,26 +183,45 @@ class Daemon {
     JournalingAllocator journal = value_or_throw(JournalingAllocator::open(options_.ledger));
     service::Clock clock(journal.last_time());
     resume(journal, clock.now(), presence_->last_alive(), options_);
-    live_.emplace(std::move(journal), clock, metrics_, [this](const absl::Status& status) { fail(status); });
+    service::LiveAllocator::Options options = options_.allocator;
+    if (options_.kubernetes) {
+      options.check_for_driver = kubernetes::check_clients_events;
+    }
+    live_.emplace(std::move(journal), clock, metrics_, options,
+                  [this](const absl::Status& why) { fail(follow::unwritten(why)); });
+    if (options_.kubernetes) {
+      follower_ = kubernetes::schedule(*options_.kubernetes, options_.ledger, *live_, metrics_,
+                                       [this](const absl::Status& why) { fail(why); });
+    }
   }
 
   void start_observing() {
     if (!options_.policy.empty() || !options_.agents.empty()) {
       Importer(options_.ledger, {.policy = options_.policy, .cluster = options_.agents}).commit();
     }
-    if (options_.follow || options_.follow_slurm_every) {
-      follower_ = follow::record(options_.follow ? mesos::live_source(*options_.follow, metrics_)
-                                                 : slurm::live_source(options_.follow_slurm_every.value()),
-                                 options_.ledger, [this](const absl::Status& why) { fail(why); });
+    if (std::unique_ptr<follow::LiveSource> source = live_source()) {
+      follower_ = follow::record(std::move(source), options_.ledger, [this](const absl::Status& why) { fail(why); });
     }
+  }
+
+  std::unique_ptr<follow::LiveSource> live_source() {
+    if (options_.kubernetes) {
+      return kubernetes::live_source(*options_.kubernetes, metrics_, saves_);
+    }
+    if (options_.follow) {
+      return mesos::live_source(*options_.follow, metrics_);
+    }
+    return options_.follow_slurm_every ? slurm::live_source(*options_.follow_slurm_every) : nullptr;
   }
 
   void stop(http::Routes& routes) {
     routes.stop_queries();
-    follower_ = {};
-    if (live_) {
-      live_->stop();
+    follower_.request_stop();
+    if (live_ && !live_->stop()) {
+      spdlog::error("the allocator is stuck, so the daemon ends without it; nothing that it acknowledged is lost");
+      std::_Exit(EXIT_FAILURE);
     }
+    follower_ = {};
     logging_errors([&] { presence_->record_alive(); });
   }
 
@@ -158,6 +229,9 @@ class Daemon {
   http::Server server_;  // first, so that an address in use leaves no ledger behind
   service::Tokens tokens_;
   service::Metrics metrics_;
+  service::RequestBudget requests_;
+  service::SaveRequests saves_;
+  std::once_flag has_failed_;
   absl::Status failure_;
   std::optional<service::Presence> presence_;
   std::optional<service::LiveAllocator> live_;
@@ -171,8 +245,9 @@ void start_logging() {
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc);
 }
 
-void serve(const ServeOptions& options) {
+void serve(ServeOptions options) {
   prepare_process();
+  fit_connections_to_descriptors(options);
   Daemon(options).run();
 }
 

@@ -84,6 +84,8 @@ class Journal {
   void scan_without_jobs(const Visit& visit) const;
   // Each with the ledger's size after it.
   std::vector<std::pair<LedgerSize, BillingEntry>> billing_entries() const;
+  // Of the latest such record, if there is one.
+  ListedAgents listed_agents() const;
   // In decided history, a position shortly before the first record at that time, or before that cycle.
   LedgerSize seek(Instant time) const;
   LedgerSize seek(CycleNumber cycle) const;
@@ -103,6 +105,7 @@ class Journal {
   void append(const Record& record);
   void append(Instant time, const Event& event, const Effects& effects);
   void append(Instant time, const Cycle& cycle);
+  void append(const ListedAgents& listed);
   // Refuses one that has not the next number, since its writer has then missed an entry. It commits.
   void record(const BillingEntry& entry);
   // The position that the next record will get.

@@ -55,7 +55,11 @@ class JournalingAllocator {
   // All or none, and otherwise as apply(). A batch whose key is known changes nothing, and gets its first receipt.
   absl::StatusOr<Applied> apply_all(Instant time, const Batch& batch);
   // The offers, and all events before them, are on disk when this returns.
-  absl::StatusOr<Cycle> cycle(Instant time);
+  absl::StatusOr<Cycle> cycle(Instant time, CycleLimit limit = {});
+  // Records that nothing has happened until this time, so that reports count up to it. Otherwise as apply().
+  absl::Status tick(Instant time);
+  // Makes the changes that the list has had since it was last given, and no others. Otherwise as apply_all().
+  absl::Status follow_list(Instant time, const std::vector<AgentAdded>& agents);
   // Records that no cycles ran in this period, for audits. It begins no earlier than the last call.
   absl::Status record_downtime(const Period& period);
   // As Journal::record().
@@ -83,9 +87,8 @@ class JournalingAllocator {
   Journal journal_;
   Allocator allocator_;
   bool all_at_once_;
-  Instant down_since_;
+  Instant not_before_;
   Receipts receipts_;
-  std::optional<std::pair<LedgerSize, AllocatorState>> last_undo_;  // a nearer start than the last snapshot
   absl::Status failure_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <vector>
 
 #include "allocator/time.h"
 
@@ -24,5 +25,18 @@ struct Period {
 
   friend bool operator==(const Period&, const Period&) = default;
 };
+
+// What is left of the periods outside `cut`.
+inline std::vector<Period> without(const std::vector<Period>& periods, const Period& cut) {
+  std::vector<Period> left;
+  for (const Period& period : periods) {
+    for (const Period& part : {period.clipped_to({.to = cut.from}), period.clipped_to({.from = cut.to})}) {
+      if (!part.empty()) {
+        left.push_back(part);
+      }
+    }
+  }
+  return left;
+}
 
 }  // namespace fairledger

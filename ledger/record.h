@@ -60,6 +60,15 @@ struct Gap {
   std::string reason;
 };
 
+// In decided history: the daemon was running at the record's time, and nothing had happened since the record before.
+struct Tick {};
+
+// The cluster as the daemon's command line last gave it, by which the next start knows what has changed there. It has
+// the time of the record before it.
+struct ListedAgents {
+  std::vector<AgentAdded> agents;
+};
+
 // Imports are numbered from 1.
 enum class ImportId : std::uint32_t {};
 constexpr std::uint32_t number(ImportId id) { return static_cast<std::uint32_t>(id); }
@@ -70,6 +79,9 @@ using RowNumber = std::uint64_t;
 // What an import can say of a site.
 enum class SitePart : std::uint8_t { nodes, accounts, settings, partitions, qos };
 using SiteParts = std::bitset<5>;
+
+// How an import knows of Kubernetes's pods. A list is only a sample.
+enum class PodSource : std::uint8_t { none, list, watch };
 
 // Closes the records of one import, or voids an earlier one. `size_before` is the ledger's size before the first of
 // them.
@@ -135,17 +147,18 @@ struct BatchEnd {
   Instant site_seen;                      // when those parts were so; 0 is at all times
   std::optional<Instant> accounts_until;  // from then the earlier tree holds again, since it was seen later
   std::optional<Instant> collected_until;
+  PodSource pods = PodSource::none;
 };
 
 struct Record {
   // Whether it says what happened on the cluster.
   bool is_history() const {
     return !std::holds_alternative<Opening>(body) && !std::holds_alternative<Upgrade>(body) &&
-           !std::holds_alternative<BillingEntry>(body);
+           !std::holds_alternative<BillingEntry>(body) && !std::holds_alternative<ListedAgents>(body);
   }
 
   Instant time;
-  std::variant<Opening, AppliedEvent, Cycle, Gap, JobBlock, BatchEnd, Upgrade, BillingEntry> body;
+  std::variant<Opening, AppliedEvent, Cycle, Gap, JobBlock, BatchEnd, Upgrade, BillingEntry, Tick, ListedAgents> body;
 };
 
 }  // namespace fairledger

@@ -12,6 +12,8 @@ install(FILES fairledger.service DESTINATION lib/systemd/system)
 install(FILES sysusers.conf DESTINATION lib/sysusers.d RENAME fairledger.conf)
 install(FILES ../schemas/journal.capnp ../schemas/rpc.capnp DESTINATION ${CMAKE_INSTALL_DATADIR}/fairledger/schemas)
 install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES Containerfile DESTINATION ${CMAKE_INSTALL_DOCDIR}/packaging)
+install(DIRECTORY kubernetes DESTINATION ${CMAKE_INSTALL_DOCDIR}/packaging)
 install(FILES ../LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(DIRECTORY ../docs ../examples DESTINATION ${CMAKE_INSTALL_DOCDIR} USE_SOURCE_PERMISSIONS PATTERN CMakeLists.txt EXCLUDE)
 
@@ -39,6 +41,6 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS tzdata)
 # What a program that embeds the libraries is built with.
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_SUGGESTS cmake g++ capnproto libabsl-dev libarchive-dev libcapnp-dev libcsv-dev libfmt-dev
-       librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev libtomlplusplus-dev nlohmann-json3-dev zlib1g-dev)
+       librocksdb-dev libsimdjson-dev libspdlog-dev libssl-dev libtomlplusplus-dev libyaml-cpp-dev nlohmann-json3-dev zlib1g-dev)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/postinst)
 include(CPack)

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "allocator/trace.h"
+#include "ledger/history/role_scope.h"
 #include "replay/audit.h"
 #include "replay/waits.h"
 
@@ -27,6 +28,7 @@ struct Explanation {
     Instant submit;
     Instant first_submit;  // of its earlier runs, if it was requeued
     bool is_held = false;  // it never became eligible
+    Name state;            // the last, as its source names it
   };
 
   LedgerHead ledger;
@@ -40,6 +42,7 @@ struct Explanation {
   std::optional<Priority> priority;  // of the job then, under Slurm's scheduler
   std::optional<Waits> waits;        // of a job, or of a tenant in a period
   std::optional<Waits::Why> reason;  // for a job that waited at `asked_at`
+  UserId only_waits_of;              // in some roles; there is then no standing, and holders are roles
 };
 
 Explanation explain_cycle(const Journal& journal, CycleNumber cycle);
@@ -47,6 +50,9 @@ Explanation explain_tenant(const Journal& journal, Level by, const Name& tenant,
 // Why its jobs waited in the period.
 Explanation explain_waits(const Journal& journal, Level by, const Name& tenant, const Period& period, const Zone& zone,
                           const Progress& progress = {});
+// The same for a user's jobs in some roles alone.
+Explanation explain_waits_within(const Journal& journal, const RoleScope& scope, const UserId& user,
+                                 const Period& period, const Zone& zone, const Progress& progress = {});
 // Of jobs that share the id, the last that was submitted in the period, and by `at`.
 Explanation explain_job(const Journal& journal, const JobId& job, const Period& period, const Zone& zone,
                         const Progress& progress = {}, std::optional<Instant> at = std::nullopt);

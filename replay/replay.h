@@ -66,6 +66,7 @@ struct ReplayReport {
   std::vector<MovedJob> moved_most;
   std::array<std::vector<Duration>, 3> wait_percentiles;  // of the record, the baseline and the candidate
   bool is_exact = true;                                   // whether the shortfalls are
+  Period period;                                          // that was asked for, as far as the record reaches
 };
 
 ReplayReport replay(const Journal& journal, const ReplayQuery& query, const Progress& progress = {});

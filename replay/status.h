@@ -53,6 +53,7 @@ struct StatusReport {
   PolicyDocument policy;
   std::vector<Change> changes;  // newest first
   bool is_narrowed = false;     // it has only the roles, since all else names other tenants
+  Instant since;                // when the history begins, if it has `at`
 };
 
 // `resources` as in AuditQuery.

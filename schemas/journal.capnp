@@ -16,6 +16,8 @@ struct Record {
     batchEnd @6 :BatchEnd;
     upgrade @8 :Upgrade;
     billing @9 :BillingEntry;
+    tick @10 :Void;  # nothing has happened until this time
+    listedAgents @11 :List(Agent);  # as the daemon's command line gave them
   }
   effects @7 :Effects;  # of an event, or of a cycle's timeouts; null if there are none
 }
@@ -71,6 +73,8 @@ struct Agent {
   draining @2 :Bool;
   setsResources @3 :Bool;  # in an update
   setsDraining @4 :Bool;
+  traits @5 :Text;
+  setsTraits @6 :Bool;
 }
 
 struct Framework {
@@ -100,6 +104,16 @@ struct Job {
   qos @10 :Text;
   reservation @11 :Text;
   nodes @12 :Int64;
+  pod @13 :PodTerms;
+}
+
+# allocator/wishes.h
+struct PodTerms {
+  name @0 :Text;
+  wishes @1 :Text;
+  priority @2 :Int32;
+  gang @3 :Text;  # its group
+  hasFirstClaim @4 :Bool;
 }
 
 struct TaskGroup {
@@ -119,6 +133,7 @@ struct Answer {
   offers @5 :List(UInt64);
   keep @6 :List(Resource);
   refuseFor @7 :Int64 = 5000000;
+  isUnoffered @8 :Bool;
 }
 
 struct TaskEnded {
@@ -155,6 +170,7 @@ struct Cycle {
   number @0 :UInt64;
   offers @1 :List(Offer);
   planned @2 :List(PlannedStart);
+  cutAfter @3 :Int64;  # the grants after which a limit ended it; 0 if none did
 
   struct PlannedStart {
     offer @0 :UInt64;
@@ -259,6 +275,9 @@ struct BatchEnd {
   siteSeen @25 :Int64;
   accountsUntil @26 :Int64;  # 0 is for ever
   collectedUntil @27 :Int64;  # 0 unless `collect` made it
+  pods @28 :PodSource;
+
+  enum PodSource { none @0; list @1; watch @2; }
 
   struct File {
     rows @0 :UInt64;

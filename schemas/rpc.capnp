@@ -13,7 +13,8 @@ interface Cluster {
   # `lost` has the answers that came after a competitor's, counting the events from 1.
   send @0 (events :List(Journal.Event), idempotencyKey :Text) -> (size :UInt64, time :Int64, lost :List(UInt32));
 
-  # Updates come for as long as `subscription` is held.
+  # Updates come for as long as `subscription` is held. A further subscription to one framework counts against a limit
+  # in bytes. If it outgrows that later, the daemon lets go of its listener.
   subscribe @1 (framework :Text, listener :Listener) -> (subscription :Subscription);
 
   policy @2 () -> (json :Text);
@@ -23,6 +24,9 @@ interface Cluster {
 
   # How `close`, `credit` and `grant` write beside the daemon. Only its own Unix user may call it.
   record @4 (entry :Journal.BillingEntry) -> ();
+
+  # Journals the time if tasks run or wait, so that a report counts up to now. Any reader may call it.
+  tick @5 () -> ();
 }
 
 interface Listener {

@@ -249,9 +249,45 @@ class Answering {
   Resources taken_;
 };
 
+// The task of one waiting job is on an agent, by another's decision. Open offers that it leaves no room for go.
+void take_unoffered(Books& books, const Accept& event, Effects& effects) {
+  const Answer& answer = event.answer;
+  if (event.tasks.size() != 1 || !answer.offers.empty() || !answer.keep.empty()) {
+    refuse("an unoffered accept has one entry in tasks, and no offers or keep");
+  }
+  const TaskGroup& group = event.tasks.front();
+  Agent& agent = known_agent(books, answer.agent);
+  Job& job = known_job(books, group.job);
+  check_name("task", group.task.text());
+  if (books.tasks.contains(group.task)) {
+    refuse("task {} is there already", quote(group.task));
+  }
+  if (job.declared.framework != answer.framework || job.declared.role != answer.role || group.count > job.waiting) {
+    refuse("job {} has no {} tasks waiting in that framework and role", quote(group.job), group.count);
+  }
+  const Resources total = checked_total(group.resources, group.count);
+  Resources beyond;
+  for (const auto& [kind, amount] : total) {
+    beyond.set(kind, agent.held[kind] + amount - agent.total[kind]);
+  }
+  books.cluster.check_further_overdraft(beyond);
+  while (!agent.offers.empty() && !agent.free.covers(total)) {
+    books.rescind(*agent.offers.back(), Rescission::Reason::agent_changed, effects);
+  }
+  Recipient& recipient = *job.recipient;
+  effects.payers.push_back(job.user);
+  books.hold(*recipient.leaf, agent, total);
+  books.add_task(group, job.user, recipient, agent, &job, books.now);
+  books.stop_waiting(job, group.count);
+  books.review(recipient);
+}
+
 }  // namespace
 
 void handle(Books& books, const Accept& event, Effects& effects) {
+  if (event.is_unoffered) {
+    return take_unoffered(books, event, effects);
+  }
   Answering answering(books, event.answer, {event.tasks.data(), event.tasks.size()}, effects);
   if (!effects.lost) {
     answering.take();

@@ -47,6 +47,7 @@ Policy Books::adopt(Policy next) {
   if (users_differ || roles_differ(before, policy, std::mem_fn(&RolePolicy::weight))) {
     tree.reweigh(policy, users_differ);
   }
+  pods.order_by_priority(policy.goes_by_priority, jobs);
   if (policy.slurm == nullptr) {
     slurm.reset();
   } else if (slurm == nullptr) {
@@ -82,6 +83,7 @@ void Books::note_agent_change(const Resources& old_total, const Resources& new_t
   if (slurm != nullptr) {
     slurm->note_agent_change(is_only_draining);
   }
+  pods.note_agent_change();
   quota.remove_reservations(old_total);
   quota.add_reservations(new_total);
   tree.invalidate();
@@ -182,6 +184,7 @@ Job& Books::add_job(const JobSubmitted& declared, Instant submitted, TaskCount w
   if (waiting > 0) {
     job.recipient = &recipient_for(framework, declared.role, job.user);
     job.recipient->waiting.add(job);
+    pods.add(job);
     count_waiting(job, +1);
     if (!started) {
       unstarted.add(job);
@@ -227,7 +230,9 @@ void Books::stop_waiting(Job& job, TaskCount count) {
   }
   if (job.waiting > 0) {
     job.recipient->waiting.note_part_taken(job);
+    pods.note_part_taken(job);
   } else if (job.recipient != nullptr) {
+    pods.remove(job);
     job.recipient->waiting.remove(job);
     count_waiting(job, -1);
     Recipient& recipient = *std::exchange(job.recipient, nullptr);
@@ -318,6 +323,7 @@ void Books::earmark(OpenOffer& offer, Job& job, TaskCount count) {
   offer.offer.jobs.back().count += count;
   job.offered += count;
   job.recipient->waiting.note_part_taken(job);
+  pods.note_part_taken(job);
   expect(job.offered <= job.waiting, "offers are cut only for tasks that wait");
 }
 

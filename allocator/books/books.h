@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "allocator/books/cluster.h"
+#include "allocator/books/pod_indexes.h"
 #include "allocator/books/share_tree.h"
 #include "allocator/offers/filters.h"
 #include "allocator/offers/quota.h"
@@ -55,7 +56,7 @@ class Books {
   static void add_competitor(OpenOffer& offer, Recipient& recipient);
   static void remove_competitor(OpenOffer& offer, Recipient& recipient);
   void add_to_offer(OpenOffer& offer, const Resources& resources);
-  static void earmark(OpenOffer& offer, Job& job, TaskCount count);
+  void earmark(OpenOffer& offer, Job& job, TaskCount count);
   // Frees all that it holds but `still_held`, which the caller hands on to tasks or to another offer.
   void close_offer(OpenOffer& offer, const Resources& still_held = {});
   // Takes it away from one recipient, and closes it if no competitor is left. Reviews the recipient.
@@ -101,6 +102,7 @@ class Books {
   std::int64_t frameworks_wanting = 0;
   absl::node_hash_map<JobId, Job> jobs;
   IndexedQueue unstarted;
+  PodIndexes pods;
   absl::node_hash_map<TaskId, Task> tasks;
   TasksByEnd tasks_by_end;
   absl::btree_map<OfferId, std::unique_ptr<OpenOffer>> offers;

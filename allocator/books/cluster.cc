@@ -78,6 +78,14 @@ void Cluster::check_overdraft(const Resources& size) const {
   }
 }
 
+void Cluster::check_further_overdraft(const Resources& more) const {
+  const Resources all = overdraft_ + more.by_name();
+  if (!more.empty() && (all.size() > max_kinds ||
+                        std::ranges::any_of(all, [](const Resource& each) { return each.amount > Amount::max(); }))) {
+    refuse("tasks would hold more than 10^15 of a resource beyond their agents, or more than {} resources", max_kinds);
+  }
+}
+
 Agent& Cluster::add(const AgentId& id, const Resources& total, bool draining) {
   check_growth({}, total);
   Agent& agent = agents_[id];
@@ -111,7 +119,13 @@ void Cluster::reshape(Agent& agent, const Resources& total, bool draining) {
   enter(agent);
 }
 
+void Cluster::set_traits(Agent& agent, Traits traits) {
+  agents_with_traits_ += (traits.empty() ? 0 : 1) - (agent.traits.empty() ? 0 : 1);
+  agent.traits = std::move(traits);
+}
+
 void Cluster::remove(Agent& agent) {
+  set_traits(agent, {});
   expect(agent.held.empty() && agent.tasks.empty() && agent.offers.empty(), "an agent that leaves holds nothing");
   reshape(agent, {}, /*draining=*/true);
   leave(agent);

@@ -43,10 +43,19 @@ class Cluster {
   };
 
   Agent* find(const AgentId& id);
+  const Agent* find(const AgentId& id) const {
+    const auto found = agents_.find(id);
+    return found == agents_.end() ? nullptr : &found->second;
+  }
   // These two refuse a total that would overflow the cluster's.
   Agent& add(const AgentId& id, const Resources& total, bool draining);
   void reshape(Agent& agent, const Resources& total, bool draining);
   void remove(Agent& agent);
+  void set_traits(Agent& agent, Traits traits);
+  bool has_traits() const { return agents_with_traits_ > 0; }
+
+  // Refuses to hold this much more beyond the agents' totals, if that could overflow.
+  void check_further_overdraft(const Resources& more) const;
 
   // On each of the agents that it stands for.
   void hold(Agent& agent, const Resources& resources);
@@ -93,6 +102,8 @@ class Cluster {
   void begin_cycle(std::optional<std::uint64_t> seed);
   // The first agent at or after `position` in that order, which then points to it. Null at the end.
   Agent* next(Having having, std::size_t& position) const;
+  // If not, a position is a rank.
+  bool is_shuffled() const { return is_shuffled_; }
   template <class Visit>
   void for_each(Having having, Visit visit) const {
     for (std::size_t position = 0; Agent* const agent = next(having, position); ++position) {
@@ -120,6 +131,7 @@ class Cluster {
   Resources overdraft_;  // held on agents beyond their totals, by name
   std::map<Resources, std::int64_t> shapes_;
 
+  std::int64_t agents_with_traits_ = 0;
   std::int64_t irregular_agents_ = 0;
   Resources tallied_shape_;
   TaskCount tallied_slots_ = 0;

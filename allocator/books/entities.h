@@ -125,6 +125,8 @@ struct Agent {
   Resources forecast;
   std::uint64_t forecast_number = 0;
 
+  Traits traits;
+
   bool is_regular() const { return plain && !overdrawn && !draining; }
 };
 

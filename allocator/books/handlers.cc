@@ -121,7 +121,10 @@ void handle(Books& books, const AgentUpdated& event, Effects& effects) {
   Agent& agent = known_agent(books, event.agent);
   const Resources old_total = agent.total;
   books.cluster.reshape(agent, event.resources.value_or(old_total), event.draining.value_or(agent.draining));
-  books.note_agent_change(old_total, agent.total, /*is_only_draining=*/old_total == agent.total);
+  if (event.traits) {
+    books.cluster.set_traits(agent, *event.traits);
+  }
+  books.note_agent_change(old_total, agent.total, /*is_only_draining=*/old_total == agent.total && !event.traits);
   if (agent.overdrawn && agent.total != old_total) {
     rescind_offers_on(books, agent, effects);
   }
@@ -200,6 +203,10 @@ void handle(Books& books, const JobSubmitted& event, Effects& /*effects*/) {
   }
   if (event.nodes < 0 || event.nodes > event.tasks) {
     refuse("job {} has {} tasks, which cannot lie on {} nodes", quote(event.job), event.tasks, event.nodes);
+  }
+  if (const PodTerms& pod = event.pod_terms();
+      event.tasks > 1 && (!pod.group.empty() || pod.has_first_claim || pod.wishes.has_ports())) {
+    refuse("job {} has a group, a first claim or host ports, and so must be one task", quote(event.job));
   }
   for (const std::optional<Duration>& length : {event.duration, event.time_limit}) {
     if (length && (*length < Duration::zero() || *length > longest_duration)) {

@@ -159,9 +159,11 @@ class IndexedQueue::Index {
     TaskCount tasks;
     Resources shape;
     std::uint64_t recipient;
+    Wishes wishes;
 
     friend bool operator<(const Key& a, const Key& b) {
-      return std::tie(a.cpus, a.tasks, a.recipient, a.shape) < std::tie(b.cpus, b.tasks, b.recipient, b.shape);
+      return std::tie(a.cpus, a.tasks, a.recipient, a.shape, a.wishes) <
+             std::tie(b.cpus, b.tasks, b.recipient, b.shape, b.wishes);
     }
   };
   struct Candidate {
@@ -173,7 +175,7 @@ class IndexedQueue::Index {
 
   static Key key_of(const Job& job) {
     const TaskCount tasks = job.declared.gang ? job.declared.tasks : 1;
-    return {job.shape[Kind::cpus()] * tasks, tasks, job.shape, job.recipient->serial};
+    return {job.shape[Kind::cpus()] * tasks, tasks, job.shape, job.recipient->serial, job.declared.pod_terms().wishes};
   }
 
   void list_candidates(const Search& search) {

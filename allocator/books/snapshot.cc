@@ -34,28 +34,6 @@ void save_recipient(const Recipient& recipient, AllocatorState& state) {
   }
 }
 
-AllocatorState::Task saved(const Task& task) {
-  Resources of_one;
-  for (const auto& [kind, amount] : task.held) {
-    of_one.add(kind, Fraction{1, task.count}.rounded_down(amount));
-  }
-  return {{task.id, of_one, task.job == nullptr ? JobId() : task.job->declared.job, task.user, task.count},
-          task.recipient->framework->id(),
-          task.recipient->role,
-          task.agent->id,
-          task.started};
-}
-
-AllocatorState::OpenOffer saved(const OpenOffer& open) {
-  Offer offer = Books::published(open);
-  for (std::size_t i = 0; i < open.jobs.size(); ++i) {
-    if (open.jobs[i] == nullptr) {
-      offer.jobs[i].job = {};
-    }
-  }
-  return {std::move(offer), open.made, open.kept, open.cycle};
-}
-
 Recipient& recipient_named(Books& books, const AllocatorState::Recipient& name) {
   return books.recipient_for(known_framework(books, name.framework), name.role, name.user);
 }
@@ -95,6 +73,28 @@ void restore(Books& books, const AllocatorState::OpenOffer& saved) {
 
 }  // namespace
 
+AllocatorState::Task saved(const Task& task) {
+  Resources of_one;
+  for (const auto& [kind, amount] : task.held) {
+    of_one.add(kind, Fraction{1, task.count}.rounded_down(amount));
+  }
+  return {{task.id, of_one, task.job == nullptr ? JobId() : task.job->declared.job, task.user, task.count},
+          task.recipient->framework->id(),
+          task.recipient->role,
+          task.agent->id,
+          task.started};
+}
+
+AllocatorState::OpenOffer saved(const OpenOffer& open) {
+  Offer offer = Books::published(open);
+  for (std::size_t i = 0; i < open.jobs.size(); ++i) {
+    if (open.jobs[i] == nullptr) {
+      offer.jobs[i].job = {};
+    }
+  }
+  return {std::move(offer), open.made, open.kept, open.cycle};
+}
+
 AllocatorState state_of(const Books& books) {
   books.check_totals();
   AllocatorState state{.now = books.now,
@@ -104,7 +104,7 @@ AllocatorState state_of(const Books& books) {
                        .policy = books.policy.document,
                        .grant_counts = books.tree.grant_counts()};
   for (const auto& [id, agent] : books.cluster.agents()) {
-    state.agents.push_back({id, agent->total, agent->draining});
+    state.agents.push_back({id, agent->total, agent->draining, agent->traits});
   }
   for (const Framework* framework : sorted_values(books.frameworks, &Framework::id)) {
     state.frameworks.push_back({framework->declared,
@@ -136,8 +136,8 @@ std::unique_ptr<Books> books_from(const AllocatorState& state) {
   books->last_cycle_time = state.last_cycle_time;
   books->last_cycle = state.last_cycle;
   books->last_offer = state.last_offer;
-  for (const auto& [id, total, draining] : state.agents) {
-    books->cluster.add(id, total, draining);
+  for (const auto& [id, total, draining, traits] : state.agents) {
+    books->cluster.set_traits(books->cluster.add(id, total, draining), traits);
   }
   books->adopt(Policy::from(state.policy));
   for (const auto& [declared, suppressed, has_declared_jobs] : state.frameworks) {

@@ -50,6 +50,9 @@ class AgentOffers {
       if (worth_offering) {
         offer_out(*agent);
       }
+      if (drafts_.is_spent()) {
+        return;
+      }
       if (!worth_offering || (stage == Stage::fair_share && is_refused_for_good(*agent))) {
         books_.cluster.park(*agent);
       }
@@ -81,7 +84,7 @@ class AgentOffers {
     }
     // Quota binds only plain kinds, so a leaf that it has shut out may still take others.
     const bool recall_retired = stage_ == Stage::fair_share && !agent.plain;
-    for (bool granted = true; granted && is_worth_offering(agent.free);) {
+    for (bool granted = true; granted && is_worth_offering(agent.free) && !drafts_.is_spent();) {
       books_.tree.sort(books_.cluster.size());
       granted = books_.tree.walk([&](ShareLeaf& leaf) { return visit(leaf, agent); }, recall_retired);
     }
@@ -105,7 +108,7 @@ class AgentOffers {
     if (!grant_to_a_member(leaf, agent, allowance)) {
       return Step::pass;
     }
-    return whole_agents_ && is_worth_offering(agent.free) ? Step::pass : Step::stop;
+    return whole_agents_ && is_worth_offering(agent.free) && !drafts_.is_spent() ? Step::pass : Step::stop;
   }
 
   Verdict why_shut_out(const Allowance& allowance) const {

@@ -16,7 +16,8 @@ struct Grant {
 // The offers of one cycle, as they are put together from grants.
 class Drafts {
  public:
-  Drafts(Books& books, Trace* trace) : books_(books), trace_(trace), first_id_(OfferId(number(books.last_offer) + 1)) {}
+  Drafts(Books& books, Trace* trace, CycleLimit limit = {})
+      : books_(books), trace_(trace), first_id_(OfferId(number(books.last_offer) + 1)), limit_(limit) {}
 
   bool is_draft(const OpenOffer& offer) const { return offer.offer.id >= first_id_; }
   // This cycle's offer to the recipient on the agent, or null.
@@ -28,7 +29,14 @@ class Drafts {
   void count_grant(ShareLeaf& leaf, std::int64_t grants = 1) {
     granted_.emplace_back(&leaf, grants);
     books_.tree.count_grants(leaf, grants);
+    grants_ += grants;
+    ++work_;
   }
+  void count_work(std::int64_t work) { work_ += work; }
+  std::int64_t grants() const { return grants_; }
+  std::int64_t grants_left() const { return limit_.grants - grants_; }
+  // The cycle has reached its limit, and grants nothing more.
+  bool is_spent() const { return work_ >= limit_.work || grants_ >= limit_.grants; }
 
   // How many more agents `offers.max_per_cycle` lets the framework have, and whether this one is or may be among them.
   std::int64_t agents_left(const Framework& framework) const;
@@ -54,6 +62,9 @@ class Drafts {
   Books& books_;
   Trace* trace_;
   OfferId first_id_;
+  CycleLimit limit_;
+  std::int64_t grants_ = 0;
+  std::int64_t work_ = 0;
   std::vector<OpenOffer*> drafts_;
   std::vector<std::pair<ShareLeaf*, std::int64_t>> granted_;
 };

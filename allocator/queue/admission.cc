@@ -1,5 +1,7 @@
 #include "allocator/queue/admission.h"
 
+#include "allocator/queue/groups.h"
+
 namespace fairledger::internal {
 namespace {
 
@@ -31,11 +33,16 @@ std::optional<Ceiling> Admission::allowance(const Job& job, const TaskFit& fit, 
 
 bool Admission::deserves_reservation(Job& job) const {
   const Recipient& recipient = *job.recipient;
-  if (job.offered > 0 || !recipient.wants_offers || !recipient.filters.empty() || !can_ever_start(books_, job)) {
+  if (job.offered > 0 || !recipient.wants_offers || !recipient.filters.empty() || !leads_its_group(books_, job) ||
+      !group_can_ever_start(books_, job)) {
     return false;
   }
   const Ceiling room = Quota::room_under_limits(recipient.leaf->quota);
-  return room.empty() || room.admits(TaskFit(job, /*in_units=*/true).next_need() - free_in_reservations(recipient));
+  Resources need;
+  for (const Job* member : room.empty() ? std::vector<Job*>() : members_with(books_, job)) {
+    need += TaskFit(*member, /*in_units=*/true).next_need();
+  }
+  return room.empty() || room.admits(need - free_in_reservations(recipient));
 }
 
 // By name. Limits do not bind these kinds.

@@ -19,7 +19,7 @@ void for_each_overdue_job(Books& books, Deserves deserves, Visit visit) {
     if (!is_overdue(job) || deserves(job)) {
       return Trial::passes;
     }
-    return job.offered > 0 ? Trial::fails_alone : Trial::fails;
+    return job.offered > 0 || books.pods.group_of(job) != nullptr ? Trial::fails_alone : Trial::fails;
   };
   IndexedQueue::Search search;
   while (Job* const job = books.unstarted.oldest_that(

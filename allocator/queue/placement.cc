@@ -10,6 +10,7 @@ FirstFit::FirstFit(const Books& books, const Drafts& drafts, const Job& job, con
       drafts_(drafts),
       recipient_(*job.recipient),
       fit_(fit),
+      suitability_(books, job),
       reservation_(reservation),
       missing_(job.next_tasks()),
       allowance_(std::move(allowance)),
@@ -33,7 +34,11 @@ bool FirstFit::place(std::size_t& first_agent, Placement& placement) {
     if (placement.empty()) {
       first_agent = position;
     }
-    fill(*agent, placement);
+    if (suitability_.most_on(*agent) > 0) {
+      fill(*agent, placement);
+    } else if (!books_.cluster.is_shuffled()) {
+      position = suitability_.next_after(*agent) - 1;
+    }
   }
   return true;
 }
@@ -84,6 +89,9 @@ std::size_t FirstFit::fill_from(Agent& agent, std::size_t skipped, Placement& pl
     return 0;
   }
   TaskCount count = std::min(missing_, fit_.slots(agent.free, allowance_));
+  if (count == 0 || !suitability_.allows_now(agent)) {
+    return 0;
+  }
   TaskCount lost = reserved_slots_lost(agent, count);
   if (lost > surplus_) {
     count = most_beside_reservation(agent, count);

@@ -15,6 +15,7 @@ struct Portion {
   TaskCount count;
   Resources resources;
   std::size_t width = 1;
+  Job* member = nullptr;  // whose they are, where a group is placed
 };
 using Placement = std::vector<Portion>;
 
@@ -28,6 +29,8 @@ class FirstFit {
   // Call it once. Returns whether all tasks were placed. The search begins at `first_agent`, which moves up to the
   // first agent that has room.
   bool place(std::size_t& first_agent, Placement& placement);
+  // What the reservation can still spare. The members of a group hand it on.
+  TaskCount& surplus() { return surplus_; }
 
  private:
   std::vector<Agent*> roomiest_first(Cluster::Having having) const;
@@ -40,6 +43,7 @@ class FirstFit {
   const Drafts& drafts_;
   const Recipient& recipient_;
   const TaskFit& fit_;
+  Suitability suitability_;
   const Reservation* reservation_;
   // What is left to use up.
   TaskCount missing_;

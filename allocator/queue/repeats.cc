@@ -65,7 +65,8 @@ bool Repeats::fit(const std::vector<TaskCount>& turns, absl::FunctionRef<bool(co
   return fits && keep_the_reservation(turns);
 }
 
-std::vector<Repeats::Repeat> Repeats::next_grants(absl::FunctionRef<bool(const Repeat&)> goes_on) {
+std::vector<Repeats::Repeat> Repeats::next_grants(std::int64_t most_turns,
+                                                  absl::FunctionRef<bool(const Repeat&)> goes_on) {
   std::vector<Taker> takers;
   for (const Repeat& repeat : repeats_) {
     const auto& [job, portion, outlasted] = repeat;
@@ -78,8 +79,9 @@ std::vector<Repeats::Repeat> Repeats::next_grants(absl::FunctionRef<bool(const R
   }
   books_.tree.sort(books_.cluster.size());
   const std::vector<TaskCount> turns =
-      next_turns(books_.tree, books_.cluster.size(), takers,
-                 [&](const std::vector<TaskCount>& some) { return fit(some, goes_on); });
+      next_turns(books_.tree, books_.cluster.size(), takers, [&](const std::vector<TaskCount>& some) {
+        return std::reduce(some.begin(), some.end()) <= most_turns && fit(some, goes_on);
+      });
   std::vector<Repeat> grants;
   for (std::size_t index = 0; index < turns.size(); ++index) {
     if (turns[index] > 0) {
@@ -88,8 +90,8 @@ std::vector<Repeats::Repeat> Repeats::next_grants(absl::FunctionRef<bool(const R
       portion.resources = portion.resources * turns[index];
     }
   }
-  // Arithmetic costs about a thousand turns of each leaf, so it is tried ever more rarely while it saves fewer.
-  const bool has_paid = std::reduce(turns.begin(), turns.end()) > 1000 * std::ssize(repeats_);
+  // Arithmetic is tried ever more rarely while it saves less than it costs.
+  const bool has_paid = std::reduce(turns.begin(), turns.end()) > cost();
   patience_ = has_paid ? least_patience : 2 * patience_;
   in_a_row_ = 0;
   return grants;

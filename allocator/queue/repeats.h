@@ -25,9 +25,12 @@ class Repeats {
   void note(Job& job, const Placement& placement, const Reservation* outlasted, bool may_repeat);
   bool are_due() const { return !repeats_.empty() && in_a_row_ >= patience_ * std::ssize(repeats_); }
 
-  // The grants that the next turns would make, with each leaf's in one. `goes_on` tells whether the leaf's next grant
-  // would be the same again, in the books as they are when it is called.
-  std::vector<Repeat> next_grants(absl::FunctionRef<bool(const Repeat&)> goes_on);
+  // Of next_grants(), in turns that are taken one by one.
+  std::int64_t cost() const { return 1000 * std::ssize(repeats_); }
+
+  // The grants that up to `most_turns` next turns would make, with each leaf's in one. `goes_on` tells whether the
+  // leaf's next grant would be the same again, in the books as they are when it is called.
+  std::vector<Repeat> next_grants(std::int64_t most_turns, absl::FunctionRef<bool(const Repeat&)> goes_on);
 
  private:
   static constexpr std::int64_t least_patience = 32;

@@ -1,5 +1,7 @@
 #include "allocator/queue/reservation.h"
 
+#include "allocator/queue/groups.h"
+
 #include <algorithm>
 
 namespace fairledger::internal {
@@ -50,15 +52,17 @@ std::vector<OfferEnd> expected_offer_ends(const Books& books) {
 Reservation::Reservation(Books& books, const Job& job)
     : books_(books),
       fit_(job, /*in_units=*/true),
+      suitability_(books, job),
       number_(++books.last_forecast),
       time_(books.now),
-      surplus_(-job.next_tasks()),
-      is_countable_(books.cluster.is_regular() && books.cluster.size().count_of(fit_.shape()) < max_tasks_of_a_job) {
+      surplus_(-like_tasks_together(books, job)),
+      is_countable_(suitability_.takes_any_agent() && books.cluster.is_regular() &&
+                    books.cluster.size().count_of(fit_.shape()) < max_tasks_of_a_job) {
   if (is_countable_) {
     surplus_ += books.cluster.free_slots(fit_.shape());
   } else {
     books.cluster.for_each(Cluster::Having::anything, [&](const Agent& agent) {
-      surplus_ += fit_.slots(agent.free) * static_cast<TaskCount>(agent.width);
+      surplus_ += slots_on(agent, agent.free) * static_cast<TaskCount>(agent.width);
     });
   }
   std::vector<OfferEnd> offers = expected_offer_ends(books);
@@ -108,17 +112,17 @@ Resources& Reservation::own_forecast(Agent& agent) const {
 void Reservation::foresee_release(Agent& agent, const Resources& released) {
   if (!agent.draining) {
     Resources& forecast = own_forecast(agent);
-    const TaskCount before = fit_.slots(forecast);
+    const TaskCount before = slots_on(agent, forecast);
     forecast += released;
     if (agent.overdrawn) {
       forecast = min(forecast, agent.total);
     }
-    surplus_ += (fit_.slots(forecast) - before) * static_cast<TaskCount>(agent.width);
+    surplus_ += (slots_on(agent, forecast) - before) * static_cast<TaskCount>(agent.width);
   }
 }
 
 TaskCount Reservation::cost(const Agent& agent, const Resources& taken) const {
-  return fit_.slots(forecast_of(agent)) - fit_.slots(forecast_of(agent) - taken);
+  return slots_on(agent, forecast_of(agent)) - slots_on(agent, forecast_of(agent) - taken);
 }
 
 void Reservation::note_grant(Agent& agent, const Resources& taken, bool outlasts) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "allocator/queue/suitability.h"
 #include "allocator/queue/task_fit.h"
 
 namespace fairledger::internal {
@@ -31,12 +32,16 @@ class Reservation {
   const Resources& forecast_of(const Agent& agent) const {
     return agent.forecast_number == number_ ? agent.forecast : agent.free;
   }
+  TaskCount slots_on(const Agent& agent, const Resources& free) const {
+    return std::min(fit_.slots(free), suitability_.most_on(agent));
+  }
   Resources& own_forecast(Agent& agent) const;
   void foresee(const Books::Ending& ending);
   void foresee_release(Agent& agent, const Resources& released);
 
   Books& books_;
   TaskFit fit_;
+  Suitability suitability_;
   std::uint64_t number_;
   Instant time_;
   TaskCount surplus_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "allocator/offers/drafts.h"
+#include "allocator/queue/groups.h"
+#include "allocator/queue/suitability.h"
 
 namespace fairledger::internal {
 namespace {
@@ -32,17 +34,19 @@ bool fits_empty_cluster(Books& books, const Job& job) {
   const OfferPolicy& policy = books.policy.offers;
   const bool task_mode = policy.chunk.mode == Chunk::Mode::task;
   const TaskFit fit(job, task_mode);
+  const Suitability suitability(books, job);
   Ceiling allowance = allowance_on_empty_cluster(books, job.declared.role);
-  std::vector<std::pair<Resources, std::int64_t>> shapes(books.cluster.shapes().begin(), books.cluster.shapes().end());
+  std::vector<std::pair<Resources, std::int64_t>> shapes(suitability.shapes().begin(), suitability.shapes().end());
   std::ranges::stable_sort(shapes, std::greater(), [&](const auto& shape) { return fit.slots(shape.first); });
 
   // In task mode a gang gets all its agents in one cycle.
   std::int64_t agents_left = task_mode ? policy.max_per_cycle.value_or(max_tasks_of_a_job) : max_tasks_of_a_job;
   TaskCount missing = job.declared.gang ? job.waiting : 1;
+  missing = task_mode ? std::max(missing, like_tasks_together(books, job)) : missing;
   for (const auto& [total, agents] : shapes) {
     for (std::int64_t left = std::min(agents, agents_left); left > 0 && missing > 0;) {
       const Resources offer = task_mode ? total : largest_offer(fit.room(total, allowance), job.recipient->leaf->unit);
-      const TaskCount each = std::min(missing, fit.slots(offer, allowance));
+      const TaskCount each = std::min({missing, fit.slots(offer, allowance), suitability.most_on_each()});
       if (each == 0) {
         break;
       }
@@ -79,7 +83,7 @@ Resources TaskFit::take(const Resources& free, const Ceiling& allowance, TaskCou
 }
 
 bool can_ever_start(Books& books, Job& job) {
-  if (job.startable_version != books.config_version) {
+  if (job.startable_version != books.config_version || books.pods.group_of(job) != nullptr) {
     job.startable_version = books.config_version;
     job.startable = fits_empty_cluster(books, job);
   }

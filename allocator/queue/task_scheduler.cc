@@ -1,6 +1,7 @@
 #include "allocator/queue/task_scheduler.h"
 
 #include "allocator/queue/admission.h"
+#include "allocator/queue/groups.h"
 #include "allocator/queue/order.h"
 #include "allocator/queue/placement.h"
 #include "allocator/queue/plan.h"
@@ -18,6 +19,10 @@ class TaskScheduler {
     if (is_cluster_full()) {
       return;
     }
+    start_first_claims();
+    if (books_.policy.goes_by_priority) {
+      return start_by_priority();
+    }
     start_overdue_jobs();
     if (!books_.quota.needed().empty()) {
       run_stage(Stage::guarantee);
@@ -29,6 +34,37 @@ class TaskScheduler {
   // A trace says of each job why it waits.
   bool is_cluster_full() const { return !drafts_.is_traced() && books_.no_waiting_job_fits_in(admission_.free()); }
 
+  void start_first_claims() {
+    stage_ = Stage::reservation;
+    for (const auto& [place, job] : books_.pods.claims) {
+      if (drafts_.is_spent() || !job->recipient->wants_offers) {
+        continue;
+      }
+      if (std::size_t first_agent = 0; try_job(*job, first_agent) == Trial::passes) {
+        grant(*job);
+      } else if (admission_.deserves_reservation(*job)) {
+        claim_agents(books_, *job);
+      }
+    }
+  }
+
+  // As Kubernetes does: a job that does not fit is passed over, and no room is kept for it.
+  void start_by_priority() {
+    stage_ = Stage::priority;
+    const auto test = [&](Job& job) {
+      std::size_t first_agent = 0;
+      return job.recipient->wants_offers ? try_job(job, first_agent) : Trial::fails;
+    };
+    for (auto& [priority, queue] : books_.pods.by_priority) {
+      IndexedQueue::Search search{.tries_every_job = drafts_.is_traced(), .room = &admission_.free()};
+      while (Job* const job = drafts_.is_spent() ? nullptr : queue.oldest_that(search, Duration::min, test)) {
+        grant(*job);
+        search.from = job->place;
+        search.resumes = true;
+      }
+    }
+  }
+
   // Jobs that have waited long start first, until one does not fit. That one gets the reservation.
   void start_overdue_jobs() {
     stage_ = Stage::reservation;
@@ -39,7 +75,7 @@ class TaskScheduler {
       } else if (!books_.tasks.empty() || !books_.offers.empty() || !books_.launches.empty()) {
         reserve_for(job);
       }
-      return plan_.reserved_job() == nullptr;
+      return plan_.reserved_job() == nullptr && !drafts_.is_spent();
     });
   }
 
@@ -47,9 +83,10 @@ class TaskScheduler {
     stage_ = stage;
     ShareOrder order(books_);
     Repeats repeats(books_);
-    for (bool granted = true; granted && !admission_.free().empty() && !is_cluster_full();) {
+    for (bool granted = true; granted && !admission_.free().empty() && !is_cluster_full() && !drafts_.is_spent();) {
       granted = order.serve_next([&](ShareLeaf& leaf) { return serve(leaf, order, repeats); });
-      if (granted && repeats.are_due() && !drafts_.is_traced()) {
+      if (granted && repeats.are_due() && !drafts_.is_traced() && !drafts_.is_spent()) {
+        drafts_.count_work(repeats.cost());
         grant_repeats(repeats);
       }
     }
@@ -62,7 +99,7 @@ class TaskScheduler {
       return try_to_place(*repeat.job, first_agent) && placement_.front().agent == repeat.portion.agent &&
              placement_.front().resources == repeat.portion.resources;
     };
-    for (const auto& [job, portion, outlasted] : repeats.next_grants(goes_on)) {
+    for (const auto& [job, portion, outlasted] : repeats.next_grants(drafts_.grants_left(), goes_on)) {
       placement_ = {portion};
       grant(*job, portion.count);
     }
@@ -89,7 +126,7 @@ class TaskScheduler {
       const Reservation* const reservation = plan_.reservation(stage_);
       return reservation == nullptr ? Duration::min() : reservation->horizon();
     };
-    const auto test = [&](const Job& job, std::size_t& first_agent) { return try_job(job, first_agent); };
+    const auto test = [&](Job& job, std::size_t& first_agent) { return try_job(job, first_agent); };
     Job* oldest = nullptr;
     for (Recipient* member : leaf.members) {
       const IndexedQueue::Search search{.tries_every_job = drafts_.is_traced(), .room = &admission_.free()};
@@ -108,12 +145,12 @@ class TaskScheduler {
       return member == oldest->recipient || order.is_done_with(*member);
     };
     repeats.note(*oldest, placement_, plan_.reservation_outlasted_by(*oldest, stage_),
-                 std::ranges::all_of(leaf.members, is_no_rival));
+                 oldest->declared.pod == nullptr && std::ranges::all_of(leaf.members, is_no_rival));
     return true;
   }
 
-  Trial try_job(const Job& job, std::size_t& first_agent) {
-    if (&job == plan_.reserved_job() || job.next_tasks() == 0) {
+  Trial try_job(Job& job, std::size_t& first_agent) {
+    if (&job == plan_.reserved_job() || job.next_tasks() == 0 || !leads_its_group(books_, job)) {
       return Trial::fails_alone;
     }
     if (try_to_place(job, first_agent)) {
@@ -122,11 +159,37 @@ class TaskScheduler {
     if (drafts_.is_traced()) {
       trace_waiting(job);
     }
-    return Trial::fails;
+    return books_.pods.group_of(job) == nullptr ? Trial::fails : Trial::fails_alone;
   }
 
   // Fills `placement_`.
-  bool try_to_place(const Job& job, std::size_t& first_agent) {
+  bool try_to_place(Job& job, std::size_t& first_agent) {
+    TaskCount spent = 0;
+    return books_.pods.group_of(job) == nullptr ? try_to_place_alone(job, first_agent, spent) : try_to_place_group(job);
+  }
+
+  bool try_to_place_group(Job& leader) {
+    if (!admission_.free_total_covers(leader)) {
+      return false;
+    }
+    plan_.reservation(stage_);  // which must not see the trial
+    GroupTrial trial(books_);
+    Placement all;
+    TaskCount spent = 0;
+    for (Job* member : members_with(books_, leader)) {
+      if (std::size_t first_agent = 0; !try_to_place_alone(*member, first_agent, spent)) {
+        return false;
+      }
+      Portion& portion = all.emplace_back(std::move(placement_.front()));
+      portion.member = member;
+      trial.hold(*member, *portion.agent, portion.resources);
+    }
+    placement_ = std::move(all);
+    return true;
+  }
+
+  // `spent` is how much of the reservation's surplus the job's group has taken so far.
+  bool try_to_place_alone(const Job& job, std::size_t& first_agent, TaskCount& spent) {
     if (!admission_.free_total_covers(job)) {
       return false;
     }
@@ -139,15 +202,20 @@ class TaskScheduler {
     if (reservation != nullptr && reservation->rules_out(fit.shape(), job.next_tasks())) {
       return false;
     }
-    return FirstFit(books_, drafts_, job, fit, *std::move(allowance), reservation).place(first_agent, placement_);
+    FirstFit first_fit(books_, drafts_, job, fit, *std::move(allowance), reservation);
+    const TaskCount surplus = first_fit.surplus() = std::max<TaskCount>(first_fit.surplus() - spent, 0);
+    const bool fits = first_fit.place(first_agent, placement_);
+    spent += surplus - first_fit.surplus();
+    return fits;
   }
 
   // Of `placement_`, which stands for this many turns.
-  void grant(Job& job, TaskCount turns = 1) {
-    Recipient& recipient = *job.recipient;
-    const bool outlasts = plan_.reservation_outlasted_by(job, stage_) != nullptr;
+  void grant(Job& first, TaskCount turns = 1) {
     const Stage stage = stage_ == Stage::fair_share && plan_.reserved_job() != nullptr ? Stage::backfill : stage_;
-    for (const auto& [agent, count, resources, width] : placement_) {
+    for (const auto& [agent, count, resources, width, member] : placement_) {
+      Job& job = member == nullptr ? first : *member;
+      Recipient& recipient = *job.recipient;
+      const bool outlasts = plan_.reservation_outlasted_by(job, stage_) != nullptr;
       if (drafts_.is_traced()) {
         drafts_.trace(recipient, {.stage = stage,
                                   .agent = agent->id,
@@ -159,13 +227,13 @@ class TaskScheduler {
       plan_.note_grant(*agent, resources, outlasts);
       if (!launches_) {
         const Grant grant{resources, Bound::task, turns};
-        Books::earmark(drafts_.add(drafts_.find(recipient, *agent), recipient, *agent, grant, stage), job, count);
+        books_.earmark(drafts_.add(drafts_.find(recipient, *agent), recipient, *agent, grant, stage), job, count);
       }
     }
     if (launches_) {
-      add_to_launch(job);
+      add_to_launch(first);
     }
-    drafts_.count_grant(*recipient.leaf, turns);
+    drafts_.count_grant(*first.recipient->leaf, turns);
     admission_.recount();
   }
 
@@ -176,7 +244,7 @@ class TaskScheduler {
     }
     Spread& spread = books_.launches[job.launch].spread;
     TaskCount tasks = 0;
-    for (const auto& [agent, count, resources, width] : placement_) {
+    for (const auto& [agent, count, resources, width, member] : placement_) {
       books_.cluster.hold(*agent, resources);
       tasks += count * static_cast<TaskCount>(width);
       if (!spread.empty() && spread.back().first == agent && spread.back().width == width) {
@@ -197,8 +265,11 @@ class TaskScheduler {
       return Verdict::limit;
     }
     TaskCount slots = 0;
-    books_.cluster.for_each(Cluster::Having::anything, [&](const Agent& agent) { slots += fit.slots(agent.free); });
-    if (slots < job.next_tasks()) {
+    const Suitability suitability(books_, job);
+    books_.cluster.for_each(Cluster::Having::anything, [&](const Agent& agent) {
+      slots += suitability.has_free_ports(agent) ? std::min(fit.slots(agent.free), suitability.most_on(agent)) : 0;
+    });
+    if (slots < like_tasks_together(books_, job)) {
       return Verdict::no_room;
     }
     if (!books_.quota.allowance(account, books_.cluster.pool()).admits(fit.next_need())) {
@@ -207,8 +278,11 @@ class TaskScheduler {
     if (stage_ == Stage::guarantee) {
       return Verdict::no_claim;
     }
-    if (plan_.reservation_outlasted_by(job, stage_) != nullptr) {
+    if (plan_.reservation_outlasted_by(job, stage_) != nullptr || !books_.pods.claimed_agents.empty()) {
       return Verdict::would_delay;
+    }
+    if (books_.pods.group_of(job) != nullptr) {
+      return Verdict::no_room;
     }
     return job.recipient->filters.empty() ? Verdict::max_per_cycle : Verdict::filter;
   }

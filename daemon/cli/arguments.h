@@ -26,7 +26,7 @@ struct Arguments {
   Text nodes, agent_count, agent_resources, site;
   Texts added_nodes, removed_nodes;
 
-  Text input_format, header, cluster, partition, user_from, accounts, since, void_import;
+  Text input_format, header, cluster, partition, role_from, user_from, accounts, since, void_import;
   Texts columns, scales;
   bool script = false;
   bool amend = false;
@@ -51,11 +51,15 @@ struct Arguments {
   Text threads, shard, minimize, protect, tries, seed;
   bool series = false;
   bool console = false;
+  bool link_to_console = false;
   bool rebuild = false;
   bool last_state = false;
 
   Text listen, socket, tokens, tls_cert, tls_key;
-  Text max_connections, max_queries, idle_timeout;
+  Text max_connections, max_queries, idle_timeout, session_length, stuck_after, tick_every;
+  bool follow_kubernetes = false;
+  bool schedule_kubernetes = false;
+  Text kubeconfig, context;
   Text follow_mesos, mesos_credentials, poll_every, timeout;
   bool follow_slurm = false;
   bool allow_plain_http = false;

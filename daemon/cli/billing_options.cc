@@ -5,7 +5,7 @@
 namespace fairledger::cli {
 
 Billing::Billing(const Arguments& arguments)
-    : journal(journal_of(arguments)),
+    : journal(journal_up_to_now(arguments)),
       state(journal),
       zone(arguments.zone ? zone_of(arguments) : state.zone()),
       rates(arguments.rates ? std::optional(read_rates_in_zone(*arguments.rates, zone)) : std::nullopt) {}

@@ -54,6 +54,7 @@ class Command {
   Command& with_output(bool has_page = false) {
     value("--format", &Arguments::format, "FORMAT", has_page ? "table, csv, json or html" : "table, csv or json");
     value("-o,--output", &Arguments::output, "FILE", "Write the result here, and not to standard output");
+    app_.add_flag("--link-to-console", arguments_.link_to_console)->group("");  // the daemon's own
     return value("--tz", &Arguments::zone, "ZONE", "The zone of times that have no offset, and of the result (UTC)");
   }
   Command& with_as_of() {
@@ -99,8 +100,15 @@ class Command {
     value("--header", &Arguments::header, "A,B,C", "The columns of a file that has no header");
     values("--column", &Arguments::columns, "OURS=THEIRS", "CSV: read a column under another name, such as user=owner");
     values("--scale", &Arguments::scales, "COLUMN=FACTOR", "CSV: multiply a column, such as mem=1024 for GiB");
-    value("--user-from", &Arguments::user_from, "WHO", "Mesos: who pays for a task: user, principal or label:KEY");
-    return flag("--skip-bad-rows", &Arguments::skip_bad_rows, "Go on past bad rows, and count them");
+    return with_payers().flag("--skip-bad-rows", &Arguments::skip_bad_rows, "Go on past bad rows, and count them");
+  }
+  Command& with_payers() {
+    value("--role-from", &Arguments::role_from, "FROM",
+          "Kubernetes: a pod's role: namespace (the default), label:KEY, annotation:KEY, namespace-label:KEY or queue; "
+          "several with commas nest");
+    return value(
+        "--user-from", &Arguments::user_from, "FROM",
+        "Who pays. Kubernetes: service-account (the default), or as --role-from. Mesos: user, principal or label:KEY");
   }
   Command& with_scope() {
     return values("--within", &Arguments::within, "ROLE", "As a reader of only this subtree sees it; may be repeated");
@@ -199,7 +207,11 @@ void add_serve(CLI::App& program, Arguments& arguments) {
       .value("--max-connections", &Arguments::max_connections, "N", "At once, for HTTP and for RPC each (4096)")
       .value("--max-queries", &Arguments::max_queries, "N", "Reports and imports at once (4)")
       .value("--idle-timeout", &Arguments::idle_timeout, "TIME",
-             "Close an HTTP connection that is silent for this long (60s)")
+             "Close an HTTP connection that takes this long over a request (60s)")
+      .value("--session-length", &Arguments::session_length, "TIME", "How long a sign-in to the console lasts (12h)")
+      .value("--stuck-after", &Arguments::stuck_after, "TIME",
+             "/healthz fails when one step of the allocator takes this long (30s)")
+      .value("--tick-every", &Arguments::tick_every, "TIME", "Journal the time this often while tasks run or wait (1m)")
       .value("--rates", &Arguments::rates, "FILE", "Prices for the usage, statements and budgets that it serves")
       .with_policy()
       .with_cluster()
@@ -208,8 +220,16 @@ void add_serve(CLI::App& program, Arguments& arguments) {
       .value("--every", &Arguments::every, "TIME", "Slurm: how often to collect (5m)")
       .value("--follow-mesos", &Arguments::follow_mesos, "URL", "Record this Mesos master, and run no cycles")
       .value("--mesos-credentials", &Arguments::mesos_credentials, "FILE", "A principal and its secret, for the master")
-      .value("--user-from", &Arguments::user_from, "WHO", "Mesos: who pays for a task: user, principal or label:KEY")
-      .value("--poll-every", &Arguments::poll_every, "TIME", "Mesos: how often to read the weights and quota (15s)");
+      .flag("--follow-kubernetes", &Arguments::follow_kubernetes, "Record a Kubernetes cluster, and run no cycles")
+      .flag("--schedule-kubernetes", &Arguments::schedule_kubernetes,
+            "Place the pods whose schedulerName is fairledger")
+      .value("--kubeconfig", &Arguments::kubeconfig, "FILE",
+             "Kubernetes: in place of $KUBECONFIG, the pod's own account or ~/.kube/config")
+      .value("--context", &Arguments::context, "NAME", "Kubernetes: in place of the kubeconfig's current context")
+      .with_payers()
+      .value("--poll-every", &Arguments::poll_every, "TIME",
+             "Mesos: how often to read the weights and quota (15s). Kubernetes: how often to renew a watch, which "
+             "shows that it is alive (1m)");
 }
 
 void add_record_commands(CLI::App& program, Arguments& arguments) {

@@ -8,6 +8,8 @@
 #include "allocator/resource_text.h"
 #include "allocator/role_path.h"
 #include "allocator/text.h"
+#include "daemon/rpc/client.h"
+#include "daemon/service/presence.h"
 #include "ledger/history/known_names.h"
 #include "ledger/history/provenance.h"
 #include "ledger/import/settings.h"
@@ -131,6 +133,13 @@ Journal journal_of(const Arguments& arguments) {
   return Journal::read(arguments.ledger, count_in("--as-of", arguments.as_of, 1));
 }
 
+Journal journal_up_to_now(const Arguments& arguments) {
+  if (const auto socket = arguments.as_of ? std::nullopt : service::Presence::socket_of_daemon(arguments.ledger)) {
+    rpc::ask_for_tick(*socket);
+  }
+  return journal_of(arguments);
+}
+
 RoleScope scope_of(const Arguments& arguments, const Journal& journal) {
   std::vector<RoleId> roles;
   for (const std::string& role : arguments.within) {
@@ -232,7 +241,8 @@ ReadOptions read_options_of(const Arguments& arguments) {
                       .columns = pairs_in("--column", arguments.columns),
                       .scales = pairs_in("--scale", arguments.scales),
                       .user_from = arguments.user_from.value_or("user"),
-                      .cluster = arguments.cluster.value_or("")};
+                      .cluster = arguments.cluster.value_or(""),
+                      .role_from = arguments.role_from};
   if (arguments.input_format) {
     options.format = within("--input-format", [&] { return parse_input_format(*arguments.input_format); });
   }

@@ -29,6 +29,8 @@ Zone zone_of(const Arguments& arguments);
 Period period_of(const Arguments& arguments);
 Period period_of(const Arguments& arguments, const Zone& zone);
 Journal journal_of(const Arguments& arguments);
+// For a report whose figures grow with time. A daemon that allocates journals the time first.
+Journal journal_up_to_now(const Arguments& arguments);
 RoleScope scope_of(const Arguments& arguments, const Journal& journal);
 // Under a scope, its whole path. A role or a user that the scope's work does not have is then refused.
 RoleId role_of(const Arguments& arguments, const Journal& journal, const RoleScope& scope);

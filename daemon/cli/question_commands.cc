@@ -100,8 +100,8 @@ AuditQuery audit_query_of(const Arguments& arguments, render::Format format) {
 }
 
 void check_question_within(const RoleScope& scope, const Arguments& arguments, const Journal& journal) {
-  if (arguments.cycle || arguments.user) {
-    refuse_outside_scope("a cycle or a user spans several roles, so ask about a role or a job");
+  if (arguments.cycle || (arguments.user && arguments.at)) {
+    refuse_outside_scope("a cycle or a user's share spans several roles, so ask about a role, a job or a user's waits");
   }
   if (arguments.job) {
     const std::optional<Instant> at = time_in("--at", arguments.at, zone_of(arguments));
@@ -126,7 +126,12 @@ Explanation explanation_of(const Arguments& arguments, const Journal& journal, c
     return explain_job(journal, JobId(*arguments.job), period_of(arguments), zone, ProgressLine("searching").callback(),
                        time_in("--at", arguments.at, zone));
   }
-  const Name tenant = arguments.role ? role_of(arguments, journal, scope).name() : name_in("--user", arguments.user);
+  const RoleId role = role_of(arguments, journal, scope);
+  const Name tenant = arguments.role ? role.name() : name_in("--user", arguments.user);
+  if (arguments.user && !scope.is_whole()) {
+    return explain_waits_within(journal, scope, UserId(tenant), period_of(arguments), zone,
+                                ProgressLine("explaining").callback());
+  }
   const Level by = arguments.role ? Level::role : Level::user;
   if (const std::optional<Instant> at = time_in("--at", arguments.at, zone)) {
     return explain_tenant(journal, by, tenant, *at, zone);
@@ -154,7 +159,7 @@ void merge(const Arguments& arguments, Output& output) {
 ExitStatus replay_command(const Arguments& arguments) {
   Output output(arguments, Output::Formats::with_page);
   const ReplayQuery query = replay_query_of(arguments);
-  const Journal journal = journal_of(arguments);
+  const Journal journal = journal_up_to_now(arguments);
   const render::View& view = output.view(journal.opening());
   if (arguments.shadow &&
       (arguments.noise || query.save || !query.assumptions.empty() || query.candidate.changes_nodes() ||
@@ -226,7 +231,7 @@ ExitStatus tune_command(const Arguments& arguments) {
 
 ExitStatus audit_command(const Arguments& arguments) {
   Output output(arguments, Output::Formats::with_page);
-  const Journal journal = journal_of(arguments);
+  const Journal journal = journal_up_to_now(arguments);
   const render::View& view = output.view(journal.opening());
   AuditQuery query = audit_query_of(arguments, view.format);
   query.within = scope_of(arguments, journal);
@@ -252,7 +257,7 @@ ExitStatus explain_command(const Arguments& arguments) {
     refuse("ask about one of --job J, --role R and --user U, each with --at T or a period, or about --cycle N");
   }
   Output output(arguments, Output::Formats::with_page);
-  const Journal journal = journal_of(arguments);
+  const Journal journal = journal_up_to_now(arguments);
   const render::View& view = output.view(journal.opening());
   show_or_say_empty(view, journal, "Why jobs waited", [&] {
     const RoleScope scope = scope_of(arguments, journal);

@@ -111,7 +111,7 @@ ExitStatus usage_command(const Arguments& arguments) {
   Output output(arguments, Output::Formats::with_page);
   UsageQuery query = usage_query_of(arguments);
   query.with_series = arguments.series || output.format() == render::Format::html;
-  const Journal journal = journal_of(arguments);
+  const Journal journal = journal_up_to_now(arguments);
   query.within = scope_of(arguments, journal);
   query.role = role_of(arguments, journal, query.within);
   const UsageReport report = report_usage(journal, query, ProgressLine("adding up").callback());

@@ -20,11 +20,47 @@ http::ServerOptions http_options_of(const Arguments& arguments) {
           length_in("--idle-timeout", arguments.idle_timeout, usual.idle_timeout)};
 }
 
+void check_one_source(const Arguments& arguments) {
+  const bool is_kubernetes = arguments.follow_kubernetes || arguments.schedule_kubernetes;
+  const std::array sources{arguments.follow_slurm, arguments.follow_mesos.has_value(), arguments.follow_kubernetes,
+                           arguments.schedule_kubernetes};
+  if (std::ranges::count(sources, true) > 1) {
+    refuse(
+        "a ledger holds one cluster, so --follow-slurm, --follow-mesos, --follow-kubernetes and --schedule-kubernetes "
+        "do not go together");
+  }
+  if (!arguments.follow_mesos && arguments.mesos_credentials) {
+    refuse("--mesos-credentials goes with --follow-mesos");
+  }
+  if (!arguments.follow_mesos && !is_kubernetes && (arguments.user_from || arguments.poll_every)) {
+    refuse("--user-from and --poll-every go with --follow-mesos, --follow-kubernetes or --schedule-kubernetes");
+  }
+  if (!is_kubernetes && (arguments.kubeconfig || arguments.context || arguments.role_from)) {
+    refuse("--kubeconfig, --context and --role-from go with --follow-kubernetes or --schedule-kubernetes");
+  }
+  if (is_kubernetes && !cluster_of(arguments).empty()) {
+    refuse("the nodes come from Kubernetes, so they cannot be given too");
+  }
+  if (arguments.schedule_kubernetes && arguments.observed) {
+    refuse("--schedule-kubernetes makes decisions of its own, so it does not go with --observed");
+  }
+}
+
+std::optional<kubernetes::Options> kubernetes_options_of(const Arguments& arguments) {
+  using kubernetes::Payers;
+  if (!arguments.follow_kubernetes && !arguments.schedule_kubernetes) {
+    return std::nullopt;
+  }
+  kubernetes::Options options{.payers = Payers(arguments.role_from.value_or(std::string(Payers::usual_role)),
+                                               arguments.user_from.value_or(std::string(Payers::usual_user)))};
+  options.renew_every = length_in("--poll-every", arguments.poll_every, options.renew_every);
+  options.access = kubernetes::Access::find(arguments.kubeconfig, arguments.context);
+  const kubernetes::Api refuses_a_bad_address(options.access);
+  return options;
+}
+
 std::optional<mesos::FollowOptions> follow_options_of(const Arguments& arguments) {
   if (!arguments.follow_mesos) {
-    if (arguments.mesos_credentials || arguments.user_from || arguments.poll_every) {
-      refuse("--mesos-credentials, --user-from and --poll-every go with --follow-mesos");
-    }
     return std::nullopt;
   }
   mesos::FollowOptions options{mesos::Master::at(*arguments.follow_mesos, arguments.mesos_credentials.value_or(""))};
@@ -35,9 +71,6 @@ std::optional<mesos::FollowOptions> follow_options_of(const Arguments& arguments
 }
 
 std::optional<Duration> slurm_interval_of(const Arguments& arguments) {
-  if (arguments.follow_slurm && arguments.follow_mesos) {
-    refuse("a ledger holds one cluster, so --follow-slurm and --follow-mesos do not go together");
-  }
   if (arguments.every && !arguments.follow_slurm) {
     refuse("--every goes with --follow-slurm");
   }
@@ -49,20 +82,27 @@ std::optional<Duration> slurm_interval_of(const Arguments& arguments) {
 
 ExitStatus serve_command(const Arguments& arguments) {
   start_logging();
+  check_one_source(arguments);
   if (arguments.rates) {
     read_rates_file(*arguments.rates);
   }
+  const ServeOptions usual;
   serve({.ledger = arguments.ledger,
          .socket = arguments.socket.value_or(""),
          .tokens = arguments.tokens.value_or(""),
          .rates = arguments.rates.value_or(""),
          .http = http_options_of(arguments),
-         .max_queries = count_in("--max-queries", arguments.max_queries, 1, 1024).value_or(ServeOptions().max_queries),
+         .max_queries = count_in("--max-queries", arguments.max_queries, 1, 1024).value_or(usual.max_queries),
+         .session_length = length_in("--session-length", arguments.session_length, usual.session_length),
+         .allocator = {length_in("--stuck-after", arguments.stuck_after, usual.allocator.stuck_after),
+                       length_in("--tick-every", arguments.tick_every, usual.allocator.tick_every)},
          .policy = patches_of(arguments),
          .agents = cluster_of(arguments),
          .is_observed = arguments.observed,
          .follow = follow_options_of(arguments),
-         .follow_slurm_every = slurm_interval_of(arguments)});
+         .follow_slurm_every = slurm_interval_of(arguments),
+         .kubernetes = kubernetes_options_of(arguments),
+         .schedules_kubernetes = arguments.schedule_kubernetes});
   return ExitStatus::done;
 }
 

@@ -86,7 +86,8 @@ Output::Output(const Arguments& arguments, Formats formats)
             .ledger = arguments.ledger,
             .write = [this](std::string_view text) { write(text); },
             .aside = [](std::string_view note) { tell("note", note); },
-            .is_console = arguments.console},
+            .is_console = arguments.console,
+            .console = arguments.link_to_console ? "../" : ""},
       path_(arguments.output.value_or("-")) {
   if (path_ == "-") {
     path_ = "standard output";

@@ -2,30 +2,22 @@
 
 #include <spdlog/spdlog.h>
 
-#include <condition_variable>
-
 namespace fairledger::follow {
-void pause_for(Duration length, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, length, [] { return false; });
-}
 
 void Recorder::run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     try {
       source_.follow(*this, stop);
+    } catch (const Fatal&) {
+      throw;
     } catch (const std::exception& error) {
       if (absl::IsDataLoss(to_status(error))) {
         throw;
       }
-      spdlog::warn("{}: {}; trying again in {}", source_.address(), error.what(), format_duration(backoff_));
-      if (why_interrupted_.empty()) {
-        why_interrupted_ = error.what();
-      }
+      spdlog::warn("{}: {}; trying again in {}", source_.address(), error.what(), format_duration(backoff_.next()));
+      explain_gap(error.what());
       try_save();
-      pause_for(backoff_, stop);
-      backoff_ = std::min<Duration>(2 * backoff_, std::chrono::seconds(30));
+      backoff_.pause(stop);
     }
   }
   save();
@@ -41,7 +33,7 @@ void Recorder::resume(std::optional<Instant> seen_until, Instant now) {
 
 void Recorder::has_recovered() {
   why_interrupted_.clear();
-  backoff_ = first_backoff;
+  backoff_.reset();
 }
 
 void Recorder::add(const ObservedJob& job) {
@@ -115,8 +107,10 @@ std::jthread record(std::unique_ptr<LiveSource> source, std::filesystem::path le
                        on_failure = std::move(on_failure)](const std::stop_token& stop) {
     try {
       Recorder(*source, ledger).run(stop);
+    } catch (const Fatal& error) {
+      on_failure(to_status(error.at(source->address())));
     } catch (const std::exception& error) {
-      on_failure(to_status(error));
+      on_failure(unwritten(to_status(error)));
     }
   });
 }

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <stop_token>
 #include <thread>
 
+#include "daemon/follow/retry.h"
 #include "daemon/follow/save_pace.h"
 #include "ledger/import/importer.h"
 #include "ledger/status.h"
@@ -20,6 +22,7 @@ class LiveSource {
   virtual InputFormat format() const = 0;
   // For the log and the list of imports. It has no secret in it.
   virtual std::string address() const = 0;
+  virtual Duration longest_backoff() const { return std::chrono::seconds(30); }
   // Connects, tells the recorder what it learns, and calls save_if_due() often. It returns when asked to stop, and
   // throws when the connection breaks.
   virtual void follow(Recorder& recorder, const std::stop_token& stop) = 0;
@@ -40,6 +43,10 @@ class Recorder {
   const std::filesystem::path& ledger() const { return ledger_; }
   // It is connected from `now` on. The time since `seen_until`, if the ledger has any history, is a gap.
   void resume(std::optional<Instant> seen_until, Instant now);
+  // Says why the next gap came about, unless a break of the connection has.
+  void explain_gap(const std::string& reason) {
+    why_interrupted_ = why_interrupted_.empty() ? reason : why_interrupted_;
+  }
   // The same for a source that can fetch what it missed.
   void has_recovered();
   // Nothing up to this time was missed.
@@ -49,30 +56,31 @@ class Recorder {
   // Drops all that came since the last save.
   void discard();
   void save_if_due();
+  // Saves, unless the ledger cannot be written for the time being.
+  void try_save();
   // If it throws, nothing is lost, and it can be called again.
   void save();
 
  private:
-  static constexpr Duration first_backoff = std::chrono::milliseconds(250);
-
   bool has_news() const { return !jobs_.empty() || !findings_.setting.empty() || !findings_.gaps.empty(); }
-  void try_save();
 
   LiveSource& source_;
   std::filesystem::path ledger_;
   std::optional<Importer> importer_;
   Findings findings_;
-  std::vector<ObservedJob> jobs_;
+  std::deque<ObservedJob> jobs_;
   Period unsaved_ = Period::nothing();  // in which nothing was missed
   SavePace pace_;
-  Duration backoff_ = first_backoff;
+  Backoff backoff_{source_.longest_backoff()};
   std::string why_interrupted_ = "the daemon was not running";
 };
 
-// Returns early when asked to stop.
-void pause_for(Duration length, const std::stop_token& stop);
+// The status of a failed write, as the daemon's last words.
+inline absl::Status unwritten(const absl::Status& why) {
+  return {why.code(), "the ledger could not be written: " + std::string(why.message())};
+}
 
-// Runs a recorder on a thread of its own. `on_failure` is called if the ledger cannot take any more.
+// Runs a recorder on a thread of its own. `on_failure` is called if it has to give up.
 std::jthread record(std::unique_ptr<LiveSource> source, std::filesystem::path ledger,
                     std::function<void(const absl::Status&)> on_failure);
 

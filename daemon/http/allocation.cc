@@ -32,7 +32,10 @@ Response refusal(const absl::Status& status) {
 
 Batch batch_in(std::string_view lines) {
   thread_local NativeParser parser{Zone()};
+  constexpr std::size_t shortest_line = 32;
   Batch batch;
+  batch.events.reserve(
+      std::min(static_cast<std::size_t>(std::ranges::count(lines, '\n')), lines.size() / shortest_line) + 1);
   for (std::uint32_t line = 1; !lines.empty(); ++line) {
     const std::size_t end = std::min(lines.find('\n'), lines.size() - 1) + 1;
     try {
@@ -88,7 +91,12 @@ Pending get_offers(Call& call) {
     refuse("wait_s must be from 0 to {}", format_seconds(longest_wait));
   }
   LiveAllocator& live = allocator_of(call);
-  const auto show = [&live, framework, respond = call.respond](const LedgerHead& ledger, const auto& offers) {
+  const auto is_answered = std::make_shared<bool>();  // only for the allocator's thread
+  const auto show = [&live, framework, is_answered, respond = call.respond](const LedgerHead& ledger,
+                                                                            const auto& offers) {
+    if (std::exchange(*is_answered, true)) {
+      return;
+    }
     Response response;
     const render::View view{.format = render::Format::json, .history = "decided", .write = [&](std::string_view text) {
                               response.body += text;
@@ -100,16 +108,15 @@ Pending get_offers(Call& call) {
     live.inspect(
         [=](const Allocator& allocator, const LedgerHead& head) { show(head, allocator.offers_to(framework)); });
   };
-  if (wait == Duration::zero()) {
-    show_now();
-    return {};
-  }
-  const auto show_any = [show](const LiveAllocator::News& news) {
-    if (!news.offers.empty() || !news.preempted.empty()) {
-      show(news.ledger, news.offers);
+  const auto show_any = [show, wait, respond = call.respond](const absl::StatusOr<service::Subscribers::News>& news) {
+    if (!news.ok()) {
+      respond(refusal(news.status()));
+    } else if (wait == Duration::zero() || !news->offers.empty() || !news->preempted.empty()) {
+      show(news->ledger, news->offers);
     }
   };
-  return {live.subscribe(framework, show_any), wait, show_now};
+  return {live.subscribe(*call.caller, framework, show_any),
+          wait == Duration::zero() ? std::nullopt : std::optional(wait), show_now};
 }
 
 Pending get_policy(Call& call) {

@@ -36,10 +36,6 @@ Pending in_background(Call& call, std::function<Response(const std::function<boo
 Pending get_console(Call& call);
 Pending post_sign_in(Call& call);
 Pending post_sign_out(Call& call);
-Response sign_in_page(Status status, std::string_view message);
-
-// The response with the type and the content security policy of a page.
-Response as_page(Response response);
 Response response_to(const std::exception& error);
 
 }  // namespace fairledger::http

@@ -1,7 +1,7 @@
 // The console's page, and signing in to it.
 #include "allocator/text.h"
 #include "daemon/http/call.h"
-#include "daemon/render/html/page.h"
+#include "daemon/http/error_pages.h"
 
 namespace fairledger::http {
 namespace {
@@ -12,19 +12,6 @@ Response to_console(std::string cookie) {
 
 }  // namespace
 
-Response as_page(Response response) {
-  response.content_type = "text/html; charset=utf-8";
-  response.headers.emplace_back("Content-Security-Policy", render::html::content_policy() + "; frame-ancestors 'none'");
-  response.headers.emplace_back("Referrer-Policy", "no-referrer");
-  return response;
-}
-
-Response sign_in_page(Status status, std::string_view message) {
-  Response response = Response::error(status, message);
-  response.body = render::html::sign_in_page(message);
-  return as_page(std::move(response));
-}
-
 Pending get_console(Call& call) { return run_query(call, {"status", "--console"}, "html"); }
 
 Pending post_sign_in(Call& call) {
@@ -34,12 +21,12 @@ Pending post_sign_in(Call& call) {
   const service::CallerPointer caller = call.services.tokens.find(secret);
   call.respond(caller == nullptr     ? sign_in_page(Status::unauthorized, "That is not a token of this daemon.")
                : !caller->may_read() ? sign_in_page(Status::forbidden, "A framework's token cannot read the console.")
-                                     : to_console(call.sessions.begin(secret, call.request.is_tls)));
+                                     : to_console(call.sessions.begin(secret, call.request)));
   return {};
 }
 
 Pending post_sign_out(Call& call) {
-  call.respond(to_console(call.sessions.end(call.request.cookie)));
+  call.respond(to_console(call.sessions.end(call.request)));
   return {};
 }
 

@@ -5,7 +5,7 @@
 namespace fairledger::http {
 
 Response Response::error(Status status, std::string_view message) {
-  Response response{status};
+  Response response{.status = status, .cause = std::string(message)};
   JsonWriter(response.body).begin_object().key("error").text(message).end_object();
   response.body += '\n';
   if (status == Status::unauthorized) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "allocator/time.h"
+#include "daemon/service/byte_budget.h"
 #include "ledger/os/descriptor.h"
 
 // HTTP as plain values, between the server that carries it and the routes that answer it.
@@ -35,7 +36,10 @@ struct Request {
   std::string cookie;
   std::string idempotency_key;
   std::string body;
-  bool is_tls = false;
+  bool is_tls = false;  // up to the daemon, or to a proxy before it
+  std::string host;
+  bool wants_page = false;                  // it is a browser's
+  std::optional<std::uint64_t> body_bytes;  // as the header announces
 };
 
 struct Response {
@@ -47,6 +51,7 @@ struct Response {
   std::string content_type = "application/json";
   std::vector<std::pair<std::string, std::string>> headers;
   std::shared_ptr<const Descriptor> file;  // the body instead, if set
+  std::string cause;                       // of an error
 };
 
 // Any thread may call it. Only the first call counts.
@@ -54,9 +59,14 @@ using Respond = std::function<void(Response)>;
 
 // What the server holds while a response is to come.
 struct Pending {
-  std::shared_ptr<void> interest;  // if set, it is dropped early when the client hangs up
+  std::shared_ptr<void> interest;  // if set, it is held until the response is sent, or the client hangs up
   std::optional<Duration> patience;
   std::function<void()> on_timeout;  // is to respond
+};
+
+struct Admission {
+  std::size_t max_body_bytes = 0;
+  std::shared_ptr<service::ByteBudget::Claim> room;  // for the body, if that counts
 };
 
 // Called on the server's thread alone.
@@ -64,8 +74,9 @@ class Handler {
  public:
   virtual ~Handler() = default;
 
-  // Before the body is read: a refusal, or the most bytes that the body may have.
-  virtual std::variant<Response, std::size_t> admit(const Request& request) = 0;
+  // These two come before the body is read. The name is empty for a request with no token.
+  virtual std::string caller_name(const Request& request) = 0;
+  virtual std::variant<Response, Admission> admit(const Request& request) = 0;
   virtual Pending handle(Request request, const Respond& respond) = 0;
 };
 

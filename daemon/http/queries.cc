@@ -3,6 +3,7 @@
 
 #include "allocator/text.h"
 #include "daemon/http/call.h"
+#include "daemon/http/error_pages.h"
 #include "daemon/service/command.h"
 #include "ledger/history/role_scope.h"
 #include "ledger/text/time_text.h"
@@ -83,6 +84,9 @@ Pending run_query(Call& call, std::vector<std::string> command, std::string_view
       std::back_inserter(command));
   for (const RoleId& role : call.caller->is_narrowed() ? call.caller->roles : std::set<RoleId>()) {
     command.push_back(fmt::format("--within={}", role.text()));
+  }
+  if (format == "html" && call.request.wants_page && std::ranges::count(command, "--console") == 0) {
+    command.emplace_back("--link-to-console");
   }
   command.push_back("--ledger=" + call.services.ledger.native());
   if (call.parameters.get("format").empty()) {

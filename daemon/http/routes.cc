@@ -5,6 +5,7 @@
 #include <array>
 
 #include "allocator/text.h"
+#include "daemon/http/error_pages.h"
 
 namespace fairledger::http {
 namespace {
@@ -20,7 +21,9 @@ std::string command_of(const Request& request) {
 }
 
 Pending get_health(Call& call) {
-  call.respond({.body = "ok\n", .content_type = "text/plain"});
+  const bool is_stuck = call.services.allocator != nullptr && call.services.allocator->is_stuck();
+  call.respond(is_stuck ? Response::error(Status::unavailable, "the allocator is stuck")
+                        : Response{.body = "ok\n", .content_type = "text/plain"});
   return {};
 }
 
@@ -60,6 +63,7 @@ struct Route {
   std::size_t max_body_bytes = 0;
 };
 
+constexpr std::size_t sign_in_bytes = std::size_t{4} << 10U;
 constexpr std::size_t form_bytes = std::size_t{64} << 10U;
 constexpr std::size_t import_bytes = std::size_t{256} << 20U;
 
@@ -69,8 +73,9 @@ constexpr std::array<Route, 22> routes{{
     {"GET", "/v1/policy", Access::reader, get_policy, ""},
     {"PATCH", "/v1/policy", Access::operate, patch_policy, "reason", service::max_batch_bytes},
     {"POST", "/v1/import", Access::operate, post_import,
-     "format tz from to input-format cluster partition header column scale user-from skip-bad-rows amend void since "
-     "set "
+     "format tz from to input-format cluster partition header column scale role-from user-from skip-bad-rows amend "
+     "void "
+     "since set "
      "agent-count agent-resources",
      import_bytes},
     {"GET", "/v1/usage", Access::reader, get_priced,
@@ -97,13 +102,15 @@ constexpr std::array<Route, 22> routes{{
     {"GET", "/metrics", Access::reader, get_metrics, ""},
     {"GET", "/healthz", std::nullopt, get_health, ""},
     {"GET", "/", Access::reader, get_console, "tz"},
-    {"POST", "/sign-in", std::nullopt, post_sign_in, "", form_bytes},
-    {"POST", "/sign-out", std::nullopt, post_sign_out, "", form_bytes},
+    {"POST", "/sign-in", std::nullopt, post_sign_in, "", sign_in_bytes},
+    {"POST", "/sign-out", std::nullopt, post_sign_out, "", sign_in_bytes},
 }};
 
 // For a reader who sees only some roles. All other routes are refused, so a new one gives nothing away.
 constexpr std::array<std::string_view, 8> narrowed_paths{"/v1/usage", "/v1/statement", "/v1/budget", "/v1/report",
                                                          "/v1/audit", "/v1/explain",   "/v1/status", "/"};
+
+constexpr std::array<std::string_view, 4> status_paths{"/", "/v1/status", "/v1/policy", "/metrics"};
 
 const Route* route_of(const Request& request) {
   const auto* const found = std::ranges::find_if(
@@ -139,9 +146,7 @@ std::optional<Response> refusal_of(const Route& route, const service::CallerPoin
   if (caller != nullptr) {
     return Response::error(Status::forbidden, fmt::format("{} may not call this route", quote(caller->name)));
   }
-  return route.answer == get_console
-             ? sign_in_page(Status::unauthorized, "")
-             : Response::error(Status::unauthorized, "send a known token, as Authorization: Bearer SECRET");
+  return Response::error(Status::unauthorized, "send a known token, as Authorization: Bearer SECRET");
 }
 
 }  // namespace
@@ -149,27 +154,41 @@ std::optional<Response> refusal_of(const Route& route, const service::CallerPoin
 service::CallerPointer Routes::caller_of(const Request& request) const {
   const std::vector<std::string_view> words = split(request.authorization, " ");
   if (words.empty()) {
-    return sessions_.find(request.cookie);
+    return sessions_.find(request);
   }
   return words.size() == 2 && lowercase(words[0]) == "bearer"
              ? services_.tokens.find(service::Tokens::digest_of(words[1]))
              : nullptr;
 }
 
-std::variant<Response, std::size_t> Routes::admit(const Request& request) {
-  const Route* const route = route_of(request);
-  if (route == nullptr) {
-    return no_route(request);
-  }
-  if (route->max_body_bytes <= form_bytes) {  // handle() judges it
-    return route->max_body_bytes;
-  }
-  std::optional<Response> refusal = refusal_of(*route, caller_of(request));
-  return refusal ? std::variant<Response, std::size_t>(*std::move(refusal)) : route->max_body_bytes;
+std::string Routes::caller_name(const Request& request) {
+  const service::CallerPointer caller = caller_of(request);
+  return caller == nullptr ? "" : caller->name;
 }
 
-Pending Routes::handle(Request request, const Respond& respond) {
+std::variant<Response, Admission> Routes::admit(const Request& request) {
+  const Route* const route = route_of(request);
+  if (route == nullptr) {
+    return ErrorPages(request, sessions_).shown(no_route(request));
+  }
+  if (route->max_body_bytes <= sign_in_bytes) {  // handle() judges it
+    return Admission{route->max_body_bytes};
+  }
+  const service::CallerPointer caller = caller_of(request);
+  if (std::optional<Response> refusal = refusal_of(*route, caller)) {
+    return ErrorPages(request, sessions_).shown(*std::move(refusal));
+  }
+  return Admission{route->max_body_bytes, services_.requests.claim(caller->name, request.body_bytes)};
+}
+
+Pending Routes::handle(Request request, const Respond& respond_plainly) {
   const Route& route = *route_of(request);
+  request.wants_page |= route.answer == get_console;
+  const Respond respond = !request.wants_page
+                              ? respond_plainly
+                              : [respond_plainly, pages = ErrorPages(request, sessions_)](Response response) {
+                                  respond_plainly(pages.shown(std::move(response)));
+                                };
   service::CallerPointer caller = caller_of(request);
   if (std::optional<Response> refusal = refusal_of(route, caller)) {
     respond(*std::move(refusal));
@@ -181,7 +200,14 @@ Pending Routes::handle(Request request, const Respond& respond) {
       parameters.add_body(std::exchange(request.body, {}));
     }
     parameters.allow_only(route.parameters);
-    Call call{services_, workers_, sessions_, std::move(request), std::move(parameters), std::move(caller), respond};
+    const bool is_status = route.method == "GET" && std::ranges::count(status_paths, route.path) != 0;
+    Call call{services_,
+              is_status ? status_workers_ : workers_,
+              sessions_,
+              std::move(request),
+              std::move(parameters),
+              std::move(caller),
+              respond};
     return route.answer(call);
   } catch (const std::exception& error) {
     respond(response_to(error));

@@ -1,6 +1,8 @@
 // Asio and Beast are slow to compile, so no other file includes them.
 #include "daemon/http/server.h"
 
+#include <absl/time/clock.h>
+#include <absl/time/time.h>
 #include <poll.h>
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
@@ -16,6 +18,8 @@
 #include <charconv>
 
 #include "allocator/error.h"
+#include "allocator/text.h"
+#include "daemon/http/seats.h"
 
 namespace fairledger::http {
 namespace {
@@ -31,6 +35,18 @@ constexpr auto with_error = asio::as_tuple(use_awaitable);
 constexpr std::uint32_t max_header_bytes = 16U << 10U;
 constexpr Duration longest_greeting = 10s;  // for a handshake and a first header, before the caller is known
 constexpr Duration longest_farewell = 1s;
+constexpr Duration time_for_a_byte = 15us;  // 64 KiB a second, which a long body must keep up on average
+
+// The path and query of a target that may be a whole URL (RFC 9112, 3.2.2).
+std::string origin_form(std::string_view target) {
+  const std::string start = lowercase(target.substr(0, 8));
+  if (!start.starts_with("http://") && start != "https://") {
+    return std::string(target);
+  }
+  const std::string_view rest =
+      target.substr(std::min(target.find_first_of("/?", target.find("//") + 2), target.size()));
+  return (rest.starts_with('/') ? "" : "/") + std::string(rest);
+}
 
 tcp::endpoint endpoint_of(const std::string& text) {
   const std::size_t colon = std::min(text.rfind(':'), text.size());
@@ -70,10 +86,11 @@ std::optional<asio::ssl::context> tls_of(const ServerOptions& options) {
 std::string head_of(const Response& response, std::uint64_t size, bool stays_open) {
   const auto code = static_cast<unsigned>(response.status);
   std::string head = fmt::format(
-      "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nCache-Control: no-store\r\n"
+      "HTTP/1.1 {} {}\r\nDate: {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nCache-Control: no-store\r\n"
       "X-Content-Type-Options: nosniff\r\nConnection: {}\r\n",
-      code, std::string_view(beast::http::obsolete_reason(beast::http::int_to_status(code))), response.content_type,
-      size, stays_open ? "keep-alive" : "close");
+      code, std::string_view(beast::http::obsolete_reason(beast::http::int_to_status(code))),
+      absl::FormatTime("%a, %d %b %Y %H:%M:%S GMT", absl::Now(), absl::UTCTimeZone()), response.content_type, size,
+      stays_open ? "keep-alive" : "close");
   for (const auto& [name, value] : response.headers) {
     head += fmt::format("{}: {}\r\n", name, value);
   }
@@ -84,43 +101,52 @@ std::string head_of(const Response& response, std::uint64_t size, bool stays_ope
 template <class Stream>
 class Connection {
  public:
-  Connection(Stream& stream, Handler& handler, Duration idle_timeout)
-      : stream_(stream), socket_(beast::get_lowest_layer(stream)), handler_(handler), idle_timeout_(idle_timeout) {}
+  Connection(Stream& stream, Seats::Seat& seat, Handler& handler, const ServerOptions& options)
+      : stream_(stream), socket_(beast::get_lowest_layer(stream)), seat_(seat), handler_(handler), options_(options) {}
 
   awaitable<void> converse() {
-    socket_.expires_after(std::min(idle_timeout_, longest_greeting));
-    for (bool stays_open = true; stays_open; socket_.expires_after(idle_timeout_)) {
+    for (bool stays_open = true; stays_open;) {
+      socket_.expires_after(patience());
       Parser parser;
       std::optional<Response> response = co_await read(parser);
-      stays_open = parser.is_done() && parser.keep_alive();
+      stays_open = parser.is_done() && parser.keep_alive() && is_seated_;
       const bool with_body = parser.get().method() != beast::http::verb::head;
+      Pending pending;
       if (!response) {
-        response = co_await answer(request_of(parser));
+        response = co_await answer(request_of(parser), pending);
       }
+      room_.reset();
       co_await write(*response, stays_open, with_body);
     }
     co_await part();
   }
 
-  awaitable<void> turn_away(std::size_t max_connections) {
-    const Response refusal =
-        Response::error(Status::too_many, fmt::format("the daemon has {} connections already", max_connections));
-    co_await write(refusal, /*stays_open=*/false, /*with_body=*/true);
-    co_await part();
+ private:
+  // For a whole request or response, before what its size adds.
+  Duration patience() const {
+    return is_known_ ? options_.idle_timeout : std::min(options_.idle_timeout, longest_greeting);
   }
 
- private:
+  void begin_transfer() { deadline_ = std::chrono::steady_clock::now() + patience(); }
+  void allow_for(std::size_t bytes) {
+    deadline_ += time_for_a_byte * static_cast<Duration::rep>(bytes);
+    socket_.expires_at(std::min(deadline_, std::chrono::steady_clock::now() + options_.idle_timeout));
+  }
+
   using Parser = beast::http::request_parser<beast::http::string_body>;
 
   static Request request_of(Parser& parser) {
     auto& message = parser.get();
     return {message.method() == beast::http::verb::head ? "GET" : std::string(message.method_string()),
-            message.target(),
+            origin_form(message.target()),
             message[beast::http::field::authorization],
             message[beast::http::field::cookie],
             message["Idempotency-Key"],
             std::move(message.body()),
-            !std::is_same_v<Stream, beast::tcp_stream>};
+            !std::is_same_v<Stream, beast::tcp_stream> || beast::iequals(message["X-Forwarded-Proto"], "https"),
+            message[beast::http::field::host],
+            message[beast::http::field::accept].starts_with("text/html"),
+            parser.chunked() ? std::nullopt : std::optional(parser.content_length().value_or(0))};
   }
 
   static Response refusal_for(const beast::error_code& error, std::size_t max_body_bytes) {
@@ -147,28 +173,51 @@ class Connection {
     if (error) {
       co_return refusal_for(error, 0);
     }
-    std::variant<Response, std::size_t> admission = handler_.admit(request_of(parser));
+    const Request request = request_of(parser);
+    const std::string caller = handler_.caller_name(request);
+    is_known_ = !caller.empty();
+    is_seated_ = seat_.claim(caller);
+    if (!is_seated_) {
+      co_return Response::error(Status::too_many,
+                                fmt::format("the daemon has {} connections already", options_.max_connections));
+    }
+    std::variant<Response, Admission> admission = handler_.admit(request);
     if (auto* const refusal = std::get_if<Response>(&admission)) {
       co_return std::move(*refusal);
     }
-    const std::size_t limit = std::get<std::size_t>(admission);
-    if (parser.content_length().value_or(0) > limit) {
+    const std::size_t limit = std::get<Admission>(admission).max_body_bytes;
+    if (request.body_bytes > limit) {
       co_return refusal_for(beast::http::error::body_limit, limit);
     }
-    if (beast::iequals(parser.get()[beast::http::field::expect], "100-continue")) {
+    room_ = std::get<Admission>(std::move(admission)).room;
+    co_return co_await read_body(parser, limit);
+  }
+
+  std::optional<Response> make_room(std::size_t bytes) {
+    const absl::Status room = room_ == nullptr ? absl::OkStatus() : room_->grow_to(bytes);
+    return room.ok() ? std::nullopt : std::optional(Response::error(Status::too_many, std::string(room.message())));
+  }
+
+  awaitable<std::optional<Response>> read_body(Parser& parser, std::size_t limit) {
+    std::optional<Response> refusal = make_room(parser.content_length().value_or(0));
+    if (!refusal && beast::iequals(parser.get()[beast::http::field::expect], "100-continue")) {
+      begin_transfer();
       co_await send("HTTP/1.1 100 Continue\r\n\r\n");
     }
     parser.body_limit(limit);
     buffer_.reserve(
         std::min<std::size_t>(parser.content_length().value_or(0), 1U << 16U));  // or it reads 512 at a time
-    while (!error && !parser.is_done()) {
-      socket_.expires_after(idle_timeout_);
-      std::tie(error, std::ignore) = co_await beast::http::async_read_some(stream_, buffer_, parser, with_error);
+    begin_transfer();
+    for (std::size_t got = 0; !refusal && !parser.is_done();) {
+      allow_for(got);
+      beast::error_code error;
+      std::tie(error, got) = co_await beast::http::async_read_some(stream_, buffer_, parser, with_error);
+      refusal = error ? refusal_for(error, limit) : make_room(parser.get().body().size());
     }
-    co_return error ? std::optional(refusal_for(error, limit)) : std::nullopt;
+    co_return refusal;
   }
 
-  awaitable<Response> answer(Request request) {
+  awaitable<Response> answer(Request request, Pending& pending) {
     struct Slot {
       asio::steady_timer timer;
       std::optional<Response> response;
@@ -182,14 +231,14 @@ class Connection {
         }
       });
     };
-    const Pending pending = handler_.handle(std::move(request), respond);
+    pending = handler_.handle(std::move(request), respond);
     const auto now = [] { return std::chrono::steady_clock::now(); };
     auto deadline = pending.patience ? now() + *pending.patience : std::chrono::steady_clock::time_point::max();
     while (!slot->response) {
       slot->timer.expires_at(std::min(deadline, now() + 1s));
       co_await slot->timer.async_wait(with_error);
       pollfd hang_up{socket_.socket().native_handle(), POLLRDHUP};
-      if (!slot->response && pending.interest != nullptr && ::poll(&hang_up, 1, 0) > 0) {
+      if (!slot->response && pending.interest != nullptr && (hang_up.fd < 0 || ::poll(&hang_up, 1, 0) > 0)) {
         throw beast::system_error(asio::error::connection_reset);
       }
       if (!slot->response && now() >= deadline) {
@@ -201,10 +250,10 @@ class Connection {
   }
 
   awaitable<void> send(std::string_view bytes) {
-    while (!bytes.empty()) {
-      socket_.expires_after(idle_timeout_);
+    for (allow_for(0); !bytes.empty();) {
       const std::size_t sent = co_await stream_.async_write_some(asio::buffer(bytes), use_awaitable);
       bytes.remove_prefix(sent);
+      allow_for(sent);
     }
   }
 
@@ -212,6 +261,7 @@ class Connection {
     const off_t file_size = response.file == nullptr ? 0 : ::lseek(response.file->get(), 0, SEEK_END);
     std::string bytes = head_of(response, response.body.size() + static_cast<std::uint64_t>(file_size), stays_open);
     bytes += with_body ? response.body : "";
+    begin_transfer();
     co_await send(bytes);
     for (off_t done = 0; with_body && done < file_size; done += std::ssize(bytes)) {
       bytes.resize(std::size_t{1} << 16U);
@@ -226,7 +276,7 @@ class Connection {
 
   // Closing on unread bytes would reset the connection, and the client might never see the response.
   awaitable<void> part() {
-    socket_.expires_after(longest_farewell);
+    socket_.expires_after(is_known_ && is_seated_ ? longest_greeting : longest_farewell);
     if constexpr (!std::is_same_v<Stream, beast::tcp_stream>) {
       co_await stream_.async_shutdown(with_error);
     }
@@ -238,9 +288,21 @@ class Connection {
 
   Stream& stream_;
   beast::tcp_stream& socket_;
+  Seats::Seat& seat_;
   Handler& handler_;
-  Duration idle_timeout_;
+  const ServerOptions& options_;
   beast::flat_buffer buffer_;
+  std::shared_ptr<service::ByteBudget::Claim> room_;
+  std::chrono::steady_clock::time_point deadline_;
+  bool is_known_ = false;  // its last request had a token
+  bool is_seated_ = false;
+};
+
+struct Client {
+  Client(tcp::socket socket, Seats& seats) : stream(std::move(socket)), seat(seats, [this] { stream.close(); }) {}
+
+  beast::tcp_stream stream;
+  Seats::Seat seat;
 };
 
 }  // namespace
@@ -297,7 +359,6 @@ class Server::Loop {
   }
 
   awaitable<void> accept(Handler& handler) {
-    constexpr std::size_t most_being_turned_away = 256;
     while (acceptor_.is_open()) {
       tcp::socket socket(io_);
       const auto [error] = co_await acceptor_.async_accept(socket, with_error);
@@ -305,41 +366,29 @@ class Server::Loop {
         spdlog::warn("cannot accept a connection: {}", error.message());
         asio::steady_timer pause(io_, 100ms);
         co_await pause.async_wait(use_awaitable);
-      } else if (const bool is_welcome = welcome_ < options_.max_connections;
-                 !error && (is_welcome || turned_away_ < most_being_turned_away)) {
-        std::size_t& count = ++(is_welcome ? welcome_ : turned_away_);
-        asio::co_spawn(io_, serve(beast::tcp_stream(std::move(socket)), handler, is_welcome),
-                       [&count](const std::exception_ptr& /*how_it_ended*/) { --count; });
+      } else if (!error) {
+        asio::co_spawn(io_, serve(std::make_unique<Client>(std::move(socket), seats_), handler), asio::detached);
       }
     }
   }
 
-  awaitable<void> serve(beast::tcp_stream stream, Handler& handler, bool is_welcome) {
-    stream.socket().set_option(tcp::no_delay(true));
+  awaitable<void> serve(std::unique_ptr<Client> client, Handler& handler) {
+    client->stream.socket().set_option(tcp::no_delay(true));
     if (!tls_) {
-      co_await serve_on(stream, handler, is_welcome);
+      Connection<beast::tcp_stream> connection(client->stream, client->seat, handler, options_);
+      co_await connection.converse();
       co_return;
     }
-    stream.expires_after(is_welcome ? std::min(options_.idle_timeout, longest_greeting) : longest_farewell);
-    beast::ssl_stream<beast::tcp_stream> secure(std::move(stream), *tls_);
+    client->stream.expires_after(std::min(options_.idle_timeout, longest_greeting));
+    beast::ssl_stream<beast::tcp_stream&> secure(client->stream, *tls_);
     co_await secure.async_handshake(asio::ssl::stream_base::server, use_awaitable);
-    co_await serve_on(secure, handler, is_welcome);
-  }
-
-  template <class Stream>
-  awaitable<void> serve_on(Stream& stream, Handler& handler, bool is_welcome) {
-    Connection<Stream> connection(stream, handler, options_.idle_timeout);
-    if (is_welcome) {
-      co_await connection.converse();
-    } else {
-      co_await connection.turn_away(options_.max_connections);
-    }
+    Connection<decltype(secure)> connection(secure, client->seat, handler, options_);
+    co_await connection.converse();
   }
 
   ServerOptions options_;
   std::optional<asio::ssl::context> tls_;
-  std::size_t welcome_ = 0;
-  std::size_t turned_away_ = 0;
+  Seats seats_{options_.max_connections, options_.max_waiting_connections};
   asio::io_context io_{1};
   asio::signal_set signals_{io_, SIGTERM, SIGINT, SIGHUP};
   tcp::acceptor acceptor_{io_};

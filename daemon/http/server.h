@@ -13,6 +13,7 @@ struct ServerOptions {
   bool allow_plain_http = false;  // beyond loopback
   std::size_t max_connections = 4096;
   Duration idle_timeout = std::chrono::seconds(60);
+  std::size_t max_waiting_connections = 256;  // beyond the others, until they say who is calling
 };
 
 // The daemon's main thread: HTTP/1.1, signals and a timer.

@@ -2,6 +2,8 @@
 
 #include <capnp/ez-rpc.h>
 
+#include <kj/async-io.h>
+
 #include "daemon/rpc/socket_address.h"
 #include "ledger/storage/message.h"
 #include "schemas/rpc.capnp.h"
@@ -22,6 +24,20 @@ void record(const std::filesystem::path& socket, const BillingEntry& entry) {
     const std::string_view cause = error.getDescription().cStr();
     throw Error(cause.find("bad input: ") == std::string_view::npos ? Error::Kind::environment : Error::Kind::bad_input,
                 fmt::format("the ledger's daemon did not confirm the entry: {}", cause));
+  }
+}
+
+void ask_for_tick(const std::filesystem::path& socket) {
+  const Descriptor connection(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (SocketAddress(socket).connect(connection)) {
+    capnp::EzRpcClient client(connection.get());
+    client.getMain<schema::Cluster>()
+        .tickRequest()
+        .send()
+        .ignoreResult()
+        .catch_([](const kj::Exception& /*refusal*/) {})
+        .exclusiveJoin(client.getIoProvider().getTimer().afterDelay(5 * kj::SECONDS))
+        .wait(client.getWaitScope());
   }
 }
 

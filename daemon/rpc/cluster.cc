@@ -23,6 +23,12 @@ constexpr std::size_t max_message_bytes = 2 * service::max_batch_bytes;
                            kj::str(kind, ": ", std::string(status.message()))});
 }
 
+constexpr auto fail_unless_done = [](const absl::StatusOr<Receipt>& receipt) {
+  if (!receipt.ok()) {
+    fail(receipt.status());
+  }
+};
+
 // Ledgers keep the digest of this form, by which a retry is known also after an upgrade.
 std::string request_text(const std::vector<Event>& events) {
   std::string lines;
@@ -32,11 +38,26 @@ std::string request_text(const std::vector<Event>& events) {
   return lines;
 }
 
-JournalingAllocator::Batch batch_of(schema::Cluster::SendParams::Reader params, const service::Caller& caller) {
-  if (params.totalSize().wordCount * sizeof(capnp::word) > max_message_bytes) {
+std::shared_ptr<void> room_for(schema::Cluster::SendParams::Reader params, const service::Caller& caller,
+                               service::RequestBudget& budget) {
+  // An empty event takes no bytes in a message.
+  constexpr std::size_t least_event_bytes = 32;
+  constexpr std::size_t least_bytes = 1024;
+  const std::size_t bytes = std::max<std::size_t>(
+      {params.totalSize().wordCount * sizeof(capnp::word), params.getEvents().size() * least_event_bytes, least_bytes});
+  if (bytes > max_message_bytes) {
     fail(absl::ResourceExhaustedError(fmt::format("a batch has at most {} bytes", max_message_bytes)));
   }
+  const auto room = budget.claim(caller.name, bytes);
+  if (const absl::Status status = room->grow_to(bytes); !status.ok()) {
+    fail(status);
+  }
+  return room;
+}
+
+JournalingAllocator::Batch batch_of(schema::Cluster::SendParams::Reader params, const service::Caller& caller) {
   JournalingAllocator::Batch batch;
+  batch.events.reserve(params.getEvents().size());
   for (const schema::Event::Reader event : params.getEvents()) {
     within(batch.place_of(batch.events.size()), [&] { batch.events.push_back(checked_event(storage::read(event))); });
   }
@@ -54,6 +75,7 @@ class Cluster final : public schema::Cluster::Server {
  protected:
   kj::Promise<void> send(SendContext call) override {
     const CallerPointer sender = caller();
+    std::shared_ptr<void> room = room_for(call.getParams(), *sender, context_->services.requests);
     JournalingAllocator::Batch batch;
     try {
       batch = batch_of(call.getParams(), *sender);
@@ -62,7 +84,12 @@ class Cluster final : public schema::Cluster::Server {
       fail(error.kind() == Error::Kind::damaged ? absl::InvalidArgumentError(error.what()) : to_status(error));
     }
     auto [answered, reply] = awaited<absl::StatusOr<Receipt>>();
-    allocator().submit(sender, std::move(batch), std::move(reply));
+    call.releaseParams();
+    allocator().submit(sender, std::move(batch),
+                       [room = std::move(room), reply = std::move(reply)](absl::StatusOr<Receipt> receipt) mutable {
+                         room.reset();
+                         reply(std::move(receipt));
+                       });
     return answered.then([call](const absl::StatusOr<Receipt>& receipt) mutable {
       if (!receipt.ok()) {
         fail(receipt.status());
@@ -87,8 +114,27 @@ class Cluster final : public schema::Cluster::Server {
       fail(absl::ResourceExhaustedError(fmt::format("a connection has at most {} subscriptions", max_subscriptions)));
     }
     allocator();
-    call.getResults().setSubscription(new_subscription(context_, identity_, framework, call.getParams().getListener()));
-    return kj::READY_NOW;
+    auto begun = kj::newPromiseAndFulfiller<absl::Status>();
+    call.getResults().setSubscription(
+        new_subscription(context_, identity_, framework, call.getParams().getListener(), std::move(begun.fulfiller)));
+    return begun.promise.then([](const absl::Status& status) {
+      if (!status.ok()) {
+        fail(status);
+      }
+    });
+  }
+
+  kj::Promise<void> tick(TickContext /*call*/) override {
+    if (const CallerPointer reader = caller(); !reader->may_read()) {
+      fail(absl::PermissionDeniedError(quote(reader->name) + " may not ask for reports"));
+    }
+    auto [answered, reply] = awaited<absl::StatusOr<Receipt>>();
+    if (context_->services.allocator == nullptr) {
+      context_->services.saves.ask([reply = std::move(reply)] { reply(Receipt()); });
+    } else {
+      allocator().tick(std::move(reply));
+    }
+    return answered.then(fail_unless_done);
   }
 
   kj::Promise<void> policy(PolicyContext call) override {
@@ -114,11 +160,7 @@ class Cluster final : public schema::Cluster::Server {
     }
     auto [answered, reply] = awaited<absl::StatusOr<Receipt>>();
     allocator().record(std::move(entry), std::move(reply));
-    return answered.then([](const absl::StatusOr<Receipt>& receipt) {
-      if (!receipt.ok()) {
-        fail(receipt.status());
-      }
-    });
+    return answered.then(fail_unless_done);
   }
 
   kj::Promise<void> withToken(WithTokenContext call) override {

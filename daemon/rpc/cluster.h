@@ -42,7 +42,9 @@ struct Context {
 
 schema::Cluster::Client new_cluster(std::shared_ptr<Context> context, Identity identity);
 
+// `begun` hears whether there was room for it.
 schema::Subscription::Client new_subscription(std::shared_ptr<Context> context, Identity identity,
-                                              FrameworkId framework, schema::Listener::Client listener);
+                                              FrameworkId framework, schema::Listener::Client listener,
+                                              kj::Own<kj::PromiseFulfiller<absl::Status>> begun);
 
 }  // namespace fairledger::rpc

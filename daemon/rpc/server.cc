@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "daemon/rpc/cluster.h"
+#include "daemon/rpc/paced_stream.h"
 #include "daemon/rpc/socket_address.h"
 
 namespace fairledger::rpc {
@@ -43,6 +44,14 @@ struct Connection {
   capnp::RpcSystem<capnp::rpc::twoparty::VatId> system;
 };
 
+// The connections of one caller, or of all strangers.
+struct Party {
+  explicit Party(kj::Timer& timer) : large_reads(timer) {}
+
+  LargeReads large_reads;
+  std::size_t connections = 0;
+};
+
 class Loop final : kj::TaskSet::ErrorHandler {
  public:
   Loop(const service::Services& services, std::shared_ptr<Inbox> inbox, std::size_t max_connections)
@@ -69,9 +78,7 @@ class Loop final : kj::TaskSet::ErrorHandler {
   kj::Promise<void> accept_forever(kj::ConnectionReceiver& receiver, kj::TaskSet& tasks) {
     return receiver.accept()
         .then([this, &tasks](kj::Own<kj::AsyncIoStream> stream) -> kj::Promise<void> {
-          if (connections_ < max_connections_) {
-            tasks.add(serve(std::move(stream)));
-          }
+          tasks.add(serve(std::move(stream)));
           return kj::READY_NOW;
         })
         .catch_([this](kj::Exception&& error) {  // as when there are no descriptors left
@@ -86,14 +93,25 @@ class Loop final : kj::TaskSet::ErrorHandler {
     uint size = sizeof peer;
     stream->getsockopt(SOL_SOCKET, SO_PEERCRED, &peer, &size);
     const Identity identity = [&tokens = services_.tokens, user = peer.uid] { return tokens.find(user); };
-    auto connection = kj::heap<Connection>(
-        std::move(stream), new_cluster(std::make_shared<Context>(Context{services_, inbox_}), identity));
+    const service::CallerPointer caller = identity();
+    Party& party = parties_.try_emplace(caller == nullptr ? "" : caller->name, io_.provider->getTimer()).first->second;
+    const bool is_own = caller != nullptr && caller->is_daemons_user;
+    if (connections_ >= max_connections_ || (!is_own && 2 * party.connections >= max_connections_)) {
+      return kj::READY_NOW;
+    }
+    auto connection =
+        kj::heap<Connection>(party.large_reads.paced(std::move(stream)),
+                             new_cluster(std::make_shared<Context>(Context{services_, inbox_}), identity));
     kj::Promise<void> over = connection->network.onDisconnect();
-    if (identity() == nullptr) {  // a stranger stays only long enough to be told why
+    if (caller == nullptr) {  // a stranger stays only long enough to be told why
       over = over.exclusiveJoin(io_.provider->getTimer().afterDelay(1 * kj::SECONDS));
     }
     ++connections_;
-    return over.attach(std::move(connection), kj::defer([this] { --connections_; }));
+    ++party.connections;
+    return over.attach(std::move(connection), kj::defer([this, &party] {
+                         --connections_;
+                         --party.connections;
+                       }));
   }
 
   kj::AsyncIoContext io_ = kj::setupAsyncIo();
@@ -101,6 +119,7 @@ class Loop final : kj::TaskSet::ErrorHandler {
   std::shared_ptr<Inbox> inbox_;
   std::size_t max_connections_;
   std::size_t connections_ = 0;
+  std::map<std::string, Party> parties_;
 };
 
 }  // namespace

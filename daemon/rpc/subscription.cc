@@ -6,17 +6,18 @@
 namespace fairledger::rpc {
 namespace {
 
-using News = service::LiveAllocator::News;
+using News = service::Subscribers::News;
 
 // Pushes one update at a time. A listener that stops reading costs a bounded backlog, and slows nobody else.
 class Subscription final : public schema::Subscription::Server {
  public:
   Subscription(std::shared_ptr<Context> context, Identity identity, FrameworkId framework,
-               schema::Listener::Client listener)
+               schema::Listener::Client listener, kj::Own<kj::PromiseFulfiller<absl::Status>> begun)
       : context_(std::move(context)),
         identity_(std::move(identity)),
         framework_(std::move(framework)),
         listener_(std::move(listener)),
+        begun_(std::move(begun)),
         pushing_(push_forever().eagerlyEvaluate([this](const kj::Exception& /*gone*/) { stop_listening(); })) {
     ++context_->subscriptions;
   }
@@ -25,9 +26,15 @@ class Subscription final : public schema::Subscription::Server {
  private:
   static constexpr std::size_t max_backlog = 100'000;
 
-  void listen() {
-    callback_.emplace(context_->inbox, [this](News news) { take(std::move(news)); });
-    held_ = context_->services.allocator->subscribe(framework_, callback_->sender());
+  void listen(const service::Caller& caller) {
+    callback_.emplace(context_->inbox, [this](absl::StatusOr<News> news) {
+      if (begun_->isWaiting()) {
+        begun_->fulfill(absl::Status(news.status()));
+      }
+      is_refused_ = !news.ok();
+      take(is_refused_ ? News() : *std::move(news));
+    });
+    held_ = context_->services.allocator->subscribe(caller, framework_, callback_->sender());
   }
 
   void stop_listening() {
@@ -59,13 +66,15 @@ class Subscription final : public schema::Subscription::Server {
   }
 
   kj::Promise<void> push_forever() {
-    if (const service::CallerPointer caller = identity_(); caller == nullptr || !caller->may_act_for(framework_)) {
+    const service::CallerPointer caller = identity_();
+    if (is_refused_ || caller == nullptr || !caller->may_act_for(framework_)) {
       stop_listening();
+      listener_ = nullptr;
       return kj::READY_NOW;
     }
     if (held_ == nullptr) {
       is_complete_ = false;
-      listen();
+      listen(*caller);
     }
     const bool has_news = is_complete_ || !offers_.empty() || !rescinded_.empty() || !preempted_.empty();
     return (has_news ? push() : next_news()).then([this] { return push_forever(); });
@@ -98,12 +107,14 @@ class Subscription final : public schema::Subscription::Server {
   Identity identity_;
   FrameworkId framework_;
   schema::Listener::Client listener_;
-  std::optional<Callback<News>> callback_;
-  std::shared_ptr<service::LiveAllocator::Listener> held_;
+  kj::Own<kj::PromiseFulfiller<absl::Status>> begun_;
+  std::optional<Callback<absl::StatusOr<News>>> callback_;
+  std::shared_ptr<void> held_;
   std::map<OfferId, AllocatorState::OpenOffer> offers_;
   std::vector<Rescission> rescinded_;
   std::vector<Preemption> preempted_;
   bool is_complete_ = false;
+  bool is_refused_ = false;
   kj::Own<kj::PromiseFulfiller<void>> wake_;
   kj::Promise<void> pushing_;
 };
@@ -111,8 +122,10 @@ class Subscription final : public schema::Subscription::Server {
 }  // namespace
 
 schema::Subscription::Client new_subscription(std::shared_ptr<Context> context, Identity identity,
-                                              FrameworkId framework, schema::Listener::Client listener) {
-  return kj::heap<Subscription>(std::move(context), std::move(identity), std::move(framework), std::move(listener));
+                                              FrameworkId framework, schema::Listener::Client listener,
+                                              kj::Own<kj::PromiseFulfiller<absl::Status>> begun) {
+  return kj::heap<Subscription>(std::move(context), std::move(identity), std::move(framework), std::move(listener),
+                                std::move(begun));
 }
 
 }  // namespace fairledger::rpc

@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include <future>
+
 #include "ledger/import/settings.h"
 
 namespace fairledger::service {
@@ -9,16 +11,27 @@ namespace {
 
 using Steady = std::chrono::steady_clock;
 
+constexpr Duration longest_pause = std::chrono::seconds(1);  // since the wall clock may step meanwhile
+
 bool is_policy_change(const Event& event) { return std::holds_alternative<PolicyChanged>(event); }
 
 // Puts each change of Slurm's settings in its one spelling, with what follows from it.
-absl::Status resolve_policy_changes(std::vector<Event>& events, PolicyDocument policy) {
+void resolve_policy_changes(std::vector<Event>& events, PolicyDocument policy) {
+  for (Event& event : events) {
+    if (auto* const changed = std::get_if<PolicyChanged>(&event)) {
+      changed->patch = modelled_patch(policy, changed->patch);
+      policy = policy.patched(changed->patch);
+    }
+  }
+}
+
+absl::Status prepare(std::vector<Event>& events, const Allocator& allocator, const LiveAllocator::Options& options) {
   try {
-    for (Event& event : events) {
-      if (auto* const changed = std::get_if<PolicyChanged>(&event)) {
-        changed->patch = modelled_patch(policy, changed->patch);
-        policy = policy.patched(changed->patch);
-      }
+    if (std::ranges::any_of(events, is_policy_change)) {
+      resolve_policy_changes(events, allocator.policy().document);
+    }
+    if (options.check_for_driver) {
+      options.check_for_driver(events, allocator);
     }
     return absl::OkStatus();
   } catch (const Error& error) {
@@ -28,14 +41,23 @@ absl::Status resolve_policy_changes(std::vector<Event>& events, PolicyDocument p
 
 }  // namespace
 
-LiveAllocator::LiveAllocator(JournalingAllocator journal, Clock clock, Metrics& metrics,
+LiveAllocator::LiveAllocator(JournalingAllocator journal, Clock clock, Metrics& metrics, Options options,
                              std::function<void(const absl::Status&)> on_failure)
     : journal_(std::move(journal)),
       clock_(clock),
       metrics_(metrics),
       on_failure_(std::move(on_failure)),
+      options_(std::move(options)),
       changed_at_(clock_.now()),
-      thread_([this] { run(); }) {}
+      thread_([this] {
+        run();
+        has_ended_ = true;
+      }) {}
+
+LiveAllocator::~LiveAllocator() {
+  static_cast<void>(stop());
+  thread_.join();
+}
 
 void LiveAllocator::submit(CallerPointer caller, JournalingAllocator::Batch batch, Reply reply) {
   for (Event& event : batch.events) {
@@ -50,9 +72,38 @@ void LiveAllocator::record(BillingEntry entry, Reply reply) {
   enqueue({.reply = std::move(reply), .entry = std::make_unique<BillingEntry>(std::move(entry))});
 }
 
+void LiveAllocator::tick(Reply reply) { enqueue({.reply = std::move(reply), .is_tick = true}); }
+
+absl::Status LiveAllocator::with_journal(const Work& work) {
+  const auto done = std::make_shared<std::promise<absl::Status>>();
+  enqueue(
+      {.reply = [done](const absl::StatusOr<Receipt>& result) { done->set_value(result.status()); }, .work = &work});
+  return done->get_future().get();
+}
+
+void LiveAllocator::set_driver_down(bool is_down) {
+  const std::lock_guard lock(mutex_);
+  is_driver_down_ = is_down;
+  if (is_down) {
+    unrecorded_downtime_from_ = std::min(unrecorded_downtime_from_, Clock(Instant()).now());
+  }
+}
+
+// It comes before any other record, since a downtime cannot begin earlier than the last of them.
+void LiveAllocator::record_drivers_downtime(Instant now) {
+  std::unique_lock lock(mutex_);
+  const Instant from = std::exchange(unrecorded_downtime_from_, is_driver_down_ ? now : never);
+  lock.unlock();
+  const Allocator& allocator = journal_.allocator();
+  if (const Period down{std::max({from, journal_.last_time(), allocator.now()}), now};
+      !down.empty() && allocator.has_work()) {
+    throw_unless_ok(journal_.record_downtime(down));
+  }
+}
+
 void LiveAllocator::enqueue(Submission submission) {
   std::unique_lock lock(mutex_);
-  if (!is_stopping_ && submissions_.size() < max_waiting_batches) {
+  if (!is_stopping_ && (submissions_.size() < max_waiting_batches || submission.work != nullptr)) {
     submissions_.push_back(std::move(submission));
     lock.unlock();
     wake_.notify_one();
@@ -71,14 +122,12 @@ void LiveAllocator::inspect(Inspection inspection) {
   wake_.notify_one();
 }
 
-std::shared_ptr<LiveAllocator::Listener> LiveAllocator::subscribe(const FrameworkId& framework, Listener listener) {
-  auto held = std::make_shared<Listener>(std::move(listener));
+std::shared_ptr<void> LiveAllocator::subscribe(const Caller& caller, const FrameworkId& framework,
+                                               Subscribers::Listener listener) {
+  auto held = subscribers_.subscriber(caller.name, std::move(listener));
   inspect([this, framework, weak = std::weak_ptr(held)](const Allocator& allocator, const LedgerHead& head) {
-    if (const std::shared_ptr<Listener> alive = weak.lock()) {
-      auto& listeners = listeners_[framework];
-      std::erase_if(listeners, [](const std::weak_ptr<Listener>& other) { return other.expired(); });
-      listeners.push_back(weak);
-      (*alive)({.ledger = head, .offers = allocator.offers_to(framework), .is_complete = true});
+    if (const auto alive = weak.lock()) {
+      subscribers_.add(framework, alive, allocator, head);
     }
   });
   return held;
@@ -94,24 +143,29 @@ std::vector<Preemption> LiveAllocator::preemptions_of(const FrameworkId& framewo
   return gone;
 }
 
-void LiveAllocator::stop() {
+bool LiveAllocator::is_stuck() const {
+  return !has_ended_ && Steady::now() - awake_at_.load() > options_.stuck_after + longest_pause;
+}
+
+bool LiveAllocator::stop() {
   {
     const std::lock_guard lock(mutex_);
     is_stopping_ = true;
   }
   wake_.notify_one();
-  if (thread_.joinable()) {
-    thread_.join();
+  while (!has_ended_ && !is_stuck()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
+  return has_ended_;
 }
 
 void LiveAllocator::run() {
   std::vector<Submission> submissions;
   try {
     for (bool is_last_turn = false; !is_last_turn;) {
-      // The wall clock may step meanwhile, so no wait is long.
+      awake_at_ = Steady::now();
       const Instant now = clock_.now();
-      const Duration pause = std::min(next_cycle(), now + std::chrono::seconds(1)) - now;
+      const Duration pause = std::min(next_cycle(), now + longest_pause) - now;
       std::unique_lock lock(mutex_);
       wake_.wait_for(lock, pause, [&] { return is_stopping_ || !submissions_.empty() || !inspections_.empty(); });
       submissions.swap(submissions_);
@@ -123,6 +177,8 @@ void LiveAllocator::run() {
       if (!is_last_turn) {
         cycle_if_due();
       }
+      tick_if_older_than(is_last_turn ? Duration() : options_.tick_every - longest_pause);
+      throw_unless_ok(journal_.sync());
       for (const Inspection& inspection : inspections) {
         inspection(journal_.allocator(), journal_.head());
       }
@@ -132,7 +188,21 @@ void LiveAllocator::run() {
   }
 }
 
+void LiveAllocator::tick_if_older_than(Duration age) {
+  if (const Instant now = clock_.now(); journal_.allocator().has_work() && now - journal_.last_time() > age) {
+    record_drivers_downtime(now);
+    throw_unless_ok(journal_.tick(now));
+  }
+}
+
 void LiveAllocator::apply(Submission& submission) {
+  if (submission.work != nullptr) {
+    (*submission.work)(journal_, clock_.now());
+  }
+  if (submission.is_tick || submission.work != nullptr) {
+    submission.result = Receipt();
+    return;
+  }
   if (submission.entry) {
     const absl::Status recorded = journal_.record(*submission.entry);
     throw_unless_ok(absl::IsInvalidArgument(recorded) ? absl::OkStatus() : recorded);
@@ -145,10 +215,9 @@ void LiveAllocator::apply(Submission& submission) {
     submission.result = allowed;
     return;
   }
-  if (std::ranges::any_of(batch.events, is_policy_change) && !(batch.retry && journal_.receipts().has(*batch.retry))) {
-    if (const absl::Status resolved = resolve_policy_changes(batch.events, journal_.allocator().policy().document);
-        !resolved.ok()) {
-      submission.result = resolved;
+  if (!(batch.retry && journal_.receipts().has(*batch.retry))) {
+    if (const absl::Status prepared = prepare(batch.events, journal_.allocator(), options_); !prepared.ok()) {
+      submission.result = prepared;
       return;
     }
   }
@@ -176,7 +245,11 @@ void LiveAllocator::apply_and_sync(std::vector<Submission>& submissions) {
   if (submissions.empty()) {
     return;
   }
+  record_drivers_downtime(clock_.now());
   std::ranges::for_each(submissions, [&](Submission& submission) { apply(submission); });
+  if (std::ranges::any_of(submissions, &Submission::is_tick)) {
+    tick_if_older_than({});
+  }
   const Steady::time_point start = Steady::now();
   throw_unless_ok(journal_.sync());
   metrics_.count_sync(Steady::now() - start);
@@ -184,16 +257,19 @@ void LiveAllocator::apply_and_sync(std::vector<Submission>& submissions) {
     if (!submission.result.ok()) {
       metrics_.count_refusal();
     }
+    submission.batch = {};  // before its sender is given its room back
     submission.reply(std::move(submission.result));
   }
-  publish_news();
+  subscribers_.publish(journal_.head());
 }
 
 // The first multiple of the interval at which a cycle could decide anything.
 Instant LiveAllocator::next_cycle() const {
   const Allocator& allocator = journal_.allocator();
   const Instant due = std::min(allocator.may_offer() ? changed_at_ : never, allocator.next_deadline());
-  return due == never ? never : allocator.policy().offers.first_cycle_from(std::max(due, last_cycle_ + Duration(1)));
+  return due == never || options_.check_for_driver
+             ? never
+             : allocator.policy().offers.first_cycle_from(std::max(due, last_cycle_ + Duration(1)));
 }
 
 void LiveAllocator::cycle_if_due() {
@@ -204,13 +280,13 @@ void LiveAllocator::cycle_if_due() {
   }
   const Steady::time_point start = Steady::now();
   last_cycle_ = now;
-  Cycle cycle = value_or_throw(journal_.cycle(now));
+  Cycle cycle = value_or_throw(journal_.cycle(now, journal_.allocator().usual_limit()));
   metrics_.count_cycle(Steady::now() - start, cycle.offers.size());
-  changed_at_ = cycle.offers.empty() ? never : now;  // `max_per_cycle` may have left some for the next
+  changed_at_ = cycle.offers.empty() ? never : now;  // a limit may have left some for the next
   add_news(cycle.timeouts.rescinded);
   for (const Preemption& preemption : cycle.timeouts.preempted) {
     constexpr std::size_t most_remembered = 1000;
-    news_[preemption.framework].preempted.push_back(preemption);
+    subscribers_.news_for(preemption.framework).preempted.push_back(preemption);
     std::deque<Preemption>& latest = preemptions_[preemption.framework];
     latest.push_back(preemption);
     if (latest.size() > most_remembered) {
@@ -219,34 +295,18 @@ void LiveAllocator::cycle_if_due() {
   }
   for (const Offer& offer : cycle.offers) {
     for (const FrameworkId& framework : offer.frameworks) {
-      if (listeners_.contains(framework)) {
-        news_[framework].offers.push_back({offer, now, /*kept=*/false, cycle.number});
+      if (subscribers_.has(framework)) {
+        subscribers_.news_for(framework).offers.push_back({offer, now, /*kept=*/false, cycle.number});
       }
     }
   }
-  publish_news();
+  subscribers_.publish(journal_.head());
 }
 
 void LiveAllocator::add_news(const std::vector<Rescission>& rescinded) {
   metrics_.count_rescissions(rescinded.size());
   for (const Rescission& rescission : rescinded) {
-    news_[rescission.framework].rescinded.push_back(rescission);
-  }
-}
-
-void LiveAllocator::publish_news() {
-  for (auto& [framework, news] : std::exchange(news_, {})) {
-    news.ledger = journal_.head();
-    auto& listeners = listeners_[framework];
-    std::erase_if(listeners, [](const std::weak_ptr<Listener>& listener) { return listener.expired(); });
-    for (const std::weak_ptr<Listener>& weak : listeners) {
-      if (const std::shared_ptr<Listener> listener = weak.lock()) {
-        (*listener)(&weak == &listeners.back() ? std::exchange(news, {}) : news);
-      }
-    }
-    if (listeners.empty()) {
-      listeners_.erase(framework);
-    }
+    subscribers_.news_for(rescission.framework).rescinded.push_back(rescission);
   }
 }
 

@@ -12,8 +12,13 @@ namespace {
 
 using prometheus::Registry;
 
+prometheus::Family<prometheus::Counter>& counters(Registry& registry, const std::string& name,
+                                                  const std::string& help) {
+  return prometheus::BuildCounter().Name("fairledger_" + name).Help(help).Register(registry);
+}
+
 prometheus::Counter& counter(Registry& registry, const std::string& name, const std::string& help) {
-  return prometheus::BuildCounter().Name("fairledger_" + name).Help(help).Register(registry).Add({});
+  return counters(registry, name, help).Add({});
 }
 
 prometheus::Histogram& timer(Registry& registry, const std::string& name, const std::string& help) {
@@ -53,6 +58,14 @@ struct Metrics::Instruments {
   prometheus::Counter& events = counter(registry, "events_total", "Events that were acknowledged.");
   prometheus::Counter& refusals = counter(registry, "batches_refused_total", "Batches of events that were refused.");
   prometheus::Family<prometheus::Gauge>& mesos = gauges(registry, "mesos_connected", "1 while a master is followed.");
+  prometheus::Family<prometheus::Gauge>& kubernetes =
+      gauges(registry, "kubernetes_connected", "1 while a cluster is watched.");
+  prometheus::Family<prometheus::Gauge>& leader =
+      gauges(registry, "kubernetes_leader", "1 while the scheduler holds its lease.");
+  prometheus::Family<prometheus::Counter>& objects =
+      counters(registry, "kubernetes_objects_total", "Objects that were listed or watched.");
+  prometheus::Family<prometheus::Counter>& binds =
+      counters(registry, "kubernetes_binds_total", "Pods that were bound, or failed to be.");
 };
 
 Metrics::Metrics(std::filesystem::path ledger)
@@ -68,6 +81,17 @@ void Metrics::count_sync(Elapsed took) { instruments_->syncs.Observe(took.count(
 void Metrics::count_events(std::size_t events) { instruments_->events.Increment(static_cast<double>(events)); }
 void Metrics::count_refusal() { instruments_->refusals.Increment(); }
 void Metrics::set_mesos_connected(bool is_connected) { instruments_->mesos.Add({}).Set(is_connected ? 1 : 0); }
+
+void Metrics::set_kubernetes_connected(bool is_connected) {
+  instruments_->kubernetes.Add({}).Set(is_connected ? 1 : 0);
+}
+void Metrics::set_kubernetes_leader(bool holds_lease) { instruments_->leader.Add({}).Set(holds_lease ? 1 : 0); }
+void Metrics::count_kubernetes_objects(std::size_t objects) {
+  instruments_->objects.Add({}).Increment(static_cast<double>(objects));
+}
+void Metrics::count_bind(bool has_succeeded) {
+  instruments_->binds.Add({{"result", has_succeeded ? "bound" : "failed"}}).Increment();
+}
 
 void Metrics::count_rescissions(std::size_t rescissions) {
   instruments_->rescissions.Increment(static_cast<double>(rescissions));

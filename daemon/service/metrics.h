@@ -22,6 +22,10 @@ class Metrics {
   void count_rescissions(std::size_t rescissions);
   void count_refusal();
   void set_mesos_connected(bool is_connected);
+  void set_kubernetes_connected(bool is_connected);
+  void set_kubernetes_leader(bool holds_lease);
+  void count_kubernetes_objects(std::size_t objects);
+  void count_bind(bool has_succeeded);
 
   // In the text format.
   std::string text(const LedgerHead& head, const Allocator& allocator) const;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "daemon/service/live_allocator.h"
+#include "daemon/service/save_requests.h"
 #include "daemon/service/tokens.h"
 
 namespace fairledger::service {
@@ -20,6 +21,8 @@ struct Services {
   const Tokens& tokens;
   const Metrics& metrics;
   LiveAllocator* allocator;  // null over observed history
+  RequestBudget& requests;
+  SaveRequests& saves;
 };
 
 // Nothing for an empty key.

@@ -13,7 +13,9 @@ bool Workers::try_start(Job job, std::function<void()> finish) {
   Worker& worker = running_.emplace_back();
   worker.thread =
       std::jthread([&worker, job = std::move(job), finish = std::move(finish)](const std::stop_token& stop) {
-        ::setpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()), PRIO_MAX);  // a process that it starts inherits this
+        constexpr int lower_by = 4;  // about two fifths of a rival's time; a process that it starts inherits this
+        const auto self = static_cast<id_t>(::gettid());
+        ::setpriority(PRIO_PROCESS, self, ::getpriority(PRIO_PROCESS, self) + lower_by);
         job(stop);
         worker.is_done = true;
         finish();

@@ -8,8 +8,8 @@
 
 namespace fairledger::service {
 
-// Runs a few long jobs at once, at the lowest priority, so that they never take a core from the cycles. One thread
-// calls it. When it goes, the jobs are asked to stop, and waited for.
+// Runs a few long jobs at once, at a priority that yields to the cycles, and still gets its turn on a busy host. One
+// thread calls it. When it goes, the jobs are asked to stop, and waited for.
 class Workers {
  public:
   // It must not throw.

@@ -79,7 +79,8 @@ void JobBlock::for_each_job(const std::function<bool(std::size_t)>& is_wanted,
                     .queued = !has(unqueued, row),
                     .held = has(held, row),
                     .from_slurm = has(from_slurm, row),
-                    .details = {.other = shape(other_shape, row), .requested = shape(requested_shape, row)}};
+                    .details = {.other = shape(other_shape, row), .requested = shape(requested_shape, row)},
+                    .from_kubernetes = has(from_kubernetes, row)};
     if (has(has_eligible, row)) {
       job.eligible = job.submit + duration(until_eligible);
     }
@@ -92,7 +93,7 @@ void JobBlock::for_each_job(const std::function<bool(std::size_t)>& is_wanted,
       }
     }
     if (const std::int64_t priority = at(details[priority_plus_one], row); priority != 0) {
-      job.details.priority = priority - 1;
+      job.details.priority = has(negative_priority, row) ? 1 - priority : priority - 1;
     }
     visit(row, job);
   });
@@ -126,7 +127,8 @@ void JobBlockBuilder::add(const ObservedJob& job) {
       index_of(job.agent.name()),
       (job.eligible ? has_eligible : 0) | (job.start ? has_start : 0) | (job.end ? has_end : 0) |
           (job.time_limit ? has_time_limit : 0) | (job.wait_known ? 0 : wait_unknown) | (job.queued ? 0 : unqueued) |
-          (job.held ? held : 0) | (job.from_slurm ? from_slurm : 0),
+          (job.held ? held : 0) | (job.from_slurm ? from_slurm : 0) | (job.from_kubernetes ? from_kubernetes : 0) |
+          (job.details.priority.value_or(0) < 0 ? negative_priority : 0),
       job.submit.time_since_epoch().count(),
       (job.arrival() - job.submit).count(),
       (start - job.submit).count(),
@@ -177,7 +179,7 @@ std::int64_t JobBlockBuilder::shape_number(const Resources& shape) {
 }
 
 void JobBlockBuilder::add_details(const JobDetails& details) {
-  set(block_.details[JobBlock::priority_plus_one], details.priority.value_or(-1) + 1);
+  set(block_.details[JobBlock::priority_plus_one], details.priority ? std::abs(*details.priority) + 1 : 0);
   set(block_.details[JobBlock::other_shape], shape_number(details.other));
   set(block_.details[JobBlock::requested_shape], shape_number(details.requested));
   set(block_.details[JobBlock::seen], 0);

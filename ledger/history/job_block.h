@@ -34,7 +34,7 @@ struct JobBlock {
     tasks,
     field_count,
   };
-  enum Flag : std::uint8_t {
+  enum Flag : std::uint16_t {
     has_eligible = 1,
     has_start = 2,
     has_end = 4,
@@ -43,12 +43,14 @@ struct JobBlock {
     unqueued = 32,
     held = 64,
     from_slurm = 128,
+    from_kubernetes = 256,
+    negative_priority = 512,
   };
   using Column = std::vector<std::int64_t>;
   // Format 2 added these. A column that is empty has zeros.
   enum Detail : std::uint8_t {
-    priority_plus_one,
-    other_shape,  // indexes into `shapes`
+    priority_plus_one,  // without its sign
+    other_shape,        // indexes into `shapes`
     requested_shape,
     seen,  // these two only in rows that the importer has made
     sighting_marks,

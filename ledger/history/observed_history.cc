@@ -7,6 +7,7 @@
 #include "allocator/role_path.h"
 #include "ledger/history/imports.h"
 #include "ledger/history/job_arrays.h"
+#include "ledger/history/provenance.h"
 #include "ledger/history/runaways.h"
 
 namespace fairledger {
@@ -24,6 +25,36 @@ void set_rows(std::vector<bool>& standing, const std::vector<BatchEnd::Rows>& ra
       report_damage("an import refers to rows that the ledger does not have");
     }
     std::fill_n(standing.begin() + static_cast<std::ptrdiff_t>(first), count, counts);
+  }
+}
+
+// Whether some of the period is known only from lists of pods. A list is dated by its pods, so its ends are rough.
+bool is_sampled(const std::vector<ObservedHistory::Import>& imports, const Period& period) {
+  constexpr Duration margin = std::chrono::minutes(1);
+  std::vector<Period> listed;
+  std::vector<Period> watched;
+  for (const ObservedHistory::Import& import : imports) {
+    if (!import.voided_at && import.batch.pods != PodSource::none && !import.batch.span.is_nothing()) {
+      (import.batch.pods == PodSource::list ? listed : watched).push_back(import.batch.span);
+    }
+  }
+  std::ranges::sort(watched, {}, &Period::from);
+  return std::ranges::any_of(listed, [&](const Period& list) {
+    Period rest{std::max(list.from, period.from), std::min(list.to, period.to)};
+    for (const Period& watch : watched) {
+      rest.from = watch.from <= rest.from + margin ? std::max(rest.from, watch.to + margin) : rest.from;
+    }
+    return rest.from <= rest.to;
+  });
+}
+
+void fill_gaps(std::vector<std::pair<Period, std::string>>& gaps, const Period& covered) {
+  if (std::ranges::any_of(gaps, [&](const auto& gap) { return !gap.first.clipped_to(covered).empty(); })) {
+    for (const auto& [gap, reason] : std::exchange(gaps, {})) {
+      for (const Period& rest : without({gap}, covered)) {
+        gaps.emplace_back(rest, reason);
+      }
+    }
   }
 }
 
@@ -161,6 +192,10 @@ std::vector<std::pair<Period, std::string>> ObservedHistory::gaps() const {
     covered[i].to = std::max(covered[i].to, covered[i - 1].to);
   }
   for (const Import& import : imports_) {
+    // A watch of pods states its own gaps, and so fills the others.
+    if (import.batch.pods == PodSource::watch && !import.voided_at) {
+      fill_gaps(gaps, import.batch.covers);
+    }
     for (const Record& record : import.other_records) {
       if (const auto* const gap = std::get_if<Gap>(&record.body); gap != nullptr && !import.voided_at) {
         gaps.emplace(gaps.begin(), Period{record.time, gap->until}, gap->reason);
@@ -175,6 +210,9 @@ std::vector<std::pair<Period, std::string>> ObservedHistory::gaps() const {
 
 std::vector<std::string> ObservedHistory::notes(const Period& period, const Zone& zone) const {
   std::vector<std::string> notes;
+  if (is_sampled(imports_, period)) {
+    notes.emplace_back(sample_note);
+  }
   for (const auto& [gap, reason] : gaps()) {
     if (!gap.clipped_to(period).empty()) {
       notes.push_back(fmt::format("There is a gap: no import covers {} to {}, so jobs of that time may be missing.",

@@ -22,6 +22,8 @@ struct JobDetails {
   Resources other;      // beside `resources`: typed GPUs, billing, nodes, licences and measurements
   Resources requested;  // of every kind, where that is not what it was given
 
+  Name wishes;  // of a pod, as allocator/wishes.h has them
+
   friend bool operator==(const JobDetails&, const JobDetails&) = default;
 };
 
@@ -30,14 +32,15 @@ struct JobText {
   std::string_view key;
   Name JobDetails::*member;
 };
-inline constexpr std::array<JobText, 8> job_texts{{{"cluster", &JobDetails::cluster},
+inline constexpr std::array<JobText, 9> job_texts{{{"cluster", &JobDetails::cluster},
                                                    {"partition", &JobDetails::partition},
                                                    {"qos", &JobDetails::qos},
                                                    {"state", &JobDetails::state},
                                                    {"nodes", &JobDetails::nodes},
                                                    {"reservation", &JobDetails::reservation},
                                                    {"name", &JobDetails::name},
-                                                   {"reason", &JobDetails::reason}}};
+                                                   {"reason", &JobDetails::reason},
+                                                   {"wishes", &JobDetails::wishes}}};
 
 // What another scheduler did with one job, or with one run of it. It is known by its id and its submit time.
 struct ObservedJob {
@@ -64,6 +67,15 @@ struct ObservedJob {
   bool held = false;  // it was never eligible, and so is no demand
   bool from_slurm = false;
   JobDetails details;
+  bool from_kubernetes = false;
+
+  // What reports call it.
+  JobId shown_id() const {
+    if (from_kubernetes && !details.name.empty()) {
+      return JobId(details.name);
+    }
+    return alias.empty() ? job : alias;
+  }
 
   Resources all_resources() const { return resources + details.other; }
   Instant arrival() const { return eligible.value_or(submit); }

@@ -12,6 +12,11 @@ namespace fairledger {
 constexpr std::string_view simulated_note =
     "This ledger is simulated: its frameworks were models, and its starts did not really happen.";
 
+constexpr std::string_view sample_note =
+    "This history is only a sample. It comes from a list of pods, which lacks those that were deleted before it was "
+    "taken, and shows only each pod's last size. So the true use and waiting may be far higher. Import a watch, or "
+    "record the cluster with `serve --follow-kubernetes`.";
+
 // What every report on a decided ledger says: that it is simulated, if so, and what it was made with.
 std::vector<std::string> opening_notes(const Journal& journal);
 

@@ -16,7 +16,7 @@ void check_optional(std::string_view field, const auto& id) {
   }
 }
 
-void check_text(std::string_view field, const std::string& text) {
+void check_text(std::string_view field, std::string_view text) {
   if (!simdjson::validate_utf8(text)) {
     refuse("{} {} is not UTF-8", field, quote(text));
   }
@@ -67,6 +67,9 @@ const auto check_job = [](JobSubmitted& job) {
   check_optional("partition", job.partition);
   check_optional("qos", job.qos);
   check_optional("reservation", job.reservation);
+  check_optional("name", job.pod_terms().name);
+  check_optional("group", job.pod_terms().group);
+  check_text("wishes", job.pod_terms().wishes.text());
 };
 
 // The fields that several events have. The allocator refuses an id that is missing.
@@ -100,6 +103,7 @@ Event checked_event(Event event) {
   std::visit([](auto& each) { check_common_fields(each); }, event);
   const Overloaded check_own_fields{[](AgentAdded& added) { respell(added.resources); },
                                     [](AgentUpdated& updated) {
+                                      check_text("traits", updated.traits.value_or(Traits()).text());
                                       if (updated.resources) {
                                         respell(*updated.resources);
                                       }

@@ -2,6 +2,7 @@
 
 #include "ledger/import/file_edges.h"
 #include "ledger/import/folder.h"
+#include "ledger/import/kubernetes/captures.h"
 #include "ledger/import/last_import.h"
 #include "ledger/import/moved_use.h"
 #include "ledger/import/observed_journal.h"
@@ -86,6 +87,10 @@ class Importer::Parts {
   }
 
   ImportResult commit() {
+    name_cluster(findings.cluster);
+    if (const auto captures = std::exchange(findings.kubernetes, nullptr)) {
+      captures->settle(*history_, config_changes_, options_, findings, [&](const ObservedJob& job) { add(job, 0); });
+    }
     finish_file("", findings.span.to, {});
     writer_.finish_block(*journal_, batch_);
     settle_rows();
@@ -211,7 +216,7 @@ class Importer::Parts {
     const Period stated = stated_period();
     batch_.span = batch_.covers = findings.span;
     // A dump has every job that touches its period, so a long job says nothing about the time before or after.
-    if (first_end_ != never) {
+    if (first_end_ != never && findings.pods == PodSource::none) {
       constexpr Duration margin = std::chrono::days(1);
       const auto [from, to] = std::minmax(first_end_, last_submit_);
       batch_.covers = batch_.span.clipped_to({from - margin, to + margin});
@@ -236,6 +241,7 @@ class Importer::Parts {
     batch_.counts.left_out = findings.left_out;
     batch_.counts.bad_rows = findings.bad_rows;
     batch_.outages = findings.outages;
+    batch_.pods = findings.pods;
     batch_.collected_until = findings.collected ? std::optional(findings.collected->to) : std::nullopt;
   }
 

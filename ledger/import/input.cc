@@ -142,6 +142,12 @@ std::optional<std::string_view> Input::next_line() {
   return text.substr(0, end);
 }
 
+std::string_view Input::next_chunk() {
+  const std::string_view chunk = peek();
+  unread_ += chunk.size();
+  return chunk;
+}
+
 std::string_view Input::rest() {
   while (fill()) {
     if (buffer_.size() > max_whole_bytes) {

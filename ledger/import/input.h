@@ -26,6 +26,8 @@ class Input {
   std::string_view peek();
   // The next line, which lasts until the next call. Nothing at the end.
   std::optional<std::string_view> next_line();
+  // The next bytes, which last until the next call. Empty at the end.
+  std::string_view next_chunk();
   // All that is unread.
   std::string_view rest();
 

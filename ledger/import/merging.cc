@@ -331,9 +331,26 @@ Merged add_or_move(std::vector<Row>& counting, Row newer) {
   return {};
 }
 
+// The reader of pods has weighed what it saw against the ledger's rows already.
+Merged replace_run(std::vector<Row>& counting, Row newer) {
+  const auto older = std::ranges::find(counting, newer.job.submit, [](const Row& row) { return row.job.submit; });
+  if (older == counting.end()) {
+    counting.push_back(std::move(newer));
+    return {};
+  }
+  if (older->job == newer.job) {
+    return {Merged::News::repeat};
+  }
+  *older = std::move(newer);
+  return {Merged::News::update};
+}
+
 }  // namespace
 
 Merged merge_row(std::vector<Row>& counting, std::span<const Row* const> overruled, Row newer) {
+  if (newer.job.from_kubernetes) {
+    return replace_run(counting, std::move(newer));
+  }
   if (stays_overruled(counting, overruled, newer)) {
     return {Merged::News::repeat};
   }

@@ -42,6 +42,14 @@ bool to_flag(Value value) {
   return value.get_bool().value_unsafe();
 }
 
+std::int64_t to_priority(Value value) {
+  const std::optional<Int128> thousandths = parse_decimal(scalar_text(value), 3);
+  if (!thousandths || *thousandths % 1000 != 0 || *thousandths / 1000 < INT32_MIN || *thousandths / 1000 > UINT32_MAX) {
+    refuse("expected a whole number from {} to {}, not {}", INT32_MIN, UINT32_MAX, quote(scalar_text(value)));
+  }
+  return static_cast<std::int64_t>(*thousandths / 1000);
+}
+
 std::int64_t to_count(Value value) {
   const std::optional<Int128> thousandths = parse_decimal(scalar_text(value), 3);
   if (!thousandths || *thousandths % 1000 != 0 || *thousandths < 0 || *thousandths / 1000 > INT64_MAX) {
@@ -168,13 +176,24 @@ Answer answer_in(Fields& in) {
           in.optional("keep", to_resources).value_or(Resources())};
 }
 
+std::shared_ptr<const PodTerms> pod_terms_in(Fields& in) {
+  const std::int64_t priority = in.optional("priority", to_priority).value_or(0);
+  if (priority > INT32_MAX) {
+    refuse("priority: {} is more than {}", priority, INT32_MAX);
+  }
+  PodTerms pod{in.optional_id<Name>("name"), Wishes(in.optional_text("wishes")), static_cast<std::int32_t>(priority),
+               in.optional_id<Name>("group"), in.optional("first_claim", to_flag).value_or(false)};
+  return pod == PodTerms() ? nullptr : std::make_shared<const PodTerms>(std::move(pod));
+}
+
 using EventReader = std::pair<std::string_view, Event (*)(Fields&)>;
 constexpr std::array<EventReader, std::variant_size_v<Event>> event_readers{{
     {"accept",
      [](Fields& in) -> Event {
-       return Accept{answer_in(in), in.required("tasks", [](Value tasks) {
-                       return to_list<decltype(Accept::tasks)>(tasks, to_task_group);
-                     })};
+       return Accept{
+           answer_in(in),
+           in.required("tasks", [](Value tasks) { return to_list<decltype(Accept::tasks)>(tasks, to_task_group); }),
+           in.optional("unoffered", to_flag).value_or(false)};
      }},
     {"decline", [](Fields& in) -> Event { return Decline{answer_in(in)}; }},
     {"task_ended",
@@ -195,7 +214,8 @@ constexpr std::array<EventReader, std::variant_size_v<Event>> event_readers{{
                            in.optional_id<Name>("partition"),
                            in.optional_id<Name>("qos"),
                            in.optional_id<Name>("reservation"),
-                           in.optional("nodes", to_count).value_or(0)};
+                           in.optional("nodes", to_count).value_or(0),
+                           pod_terms_in(in)};
      }},
     {"job_cancelled", [](Fields& in) -> Event { return JobCancelled{in.id<JobId>("job")}; }},
     {"suppress",
@@ -213,7 +233,8 @@ constexpr std::array<EventReader, std::variant_size_v<Event>> event_readers{{
     {"agent_updated",
      [](Fields& in) -> Event {
        return AgentUpdated{in.id<AgentId>("agent"), in.optional("resources", to_resources),
-                           in.optional("draining", to_flag)};
+                           in.optional("draining", to_flag),
+                           in.optional("traits", [](Value value) { return Traits(scalar_text(value)); })};
      }},
     {"agent_removed", [](Fields& in) -> Event { return AgentRemoved{in.id<AgentId>("agent")}; }},
     {"framework_added",
@@ -236,7 +257,7 @@ constexpr std::array<EventReader, std::variant_size_v<Event>> event_readers{{
 }};
 
 JobDetails details_in(Fields& in) {
-  JobDetails details{.priority = in.optional("priority", to_count),
+  JobDetails details{.priority = in.optional("priority", to_priority),
                      .other = in.optional("other", to_resources).value_or(Resources()).by_name(),
                      .requested = in.optional("requested", to_resources).value_or(Resources()).by_name()};
   for (const JobText& text : job_texts) {
@@ -282,7 +303,8 @@ NativeLine::Observed observed_in(Fields& in, Instant submit, ToTime to_time) {
            .queued = in.optional("queued", to_flag).value_or(true),
            .held = in.optional("held", to_flag).value_or(false),
            .from_slurm = in.optional("from_slurm", to_flag).value_or(false),
-           .details = details_in(in)},
+           .details = details_in(in),
+           .from_kubernetes = in.optional("from_kubernetes", to_flag).value_or(false)},
           in.optional("as_of", to_time)};
 }
 
@@ -324,7 +346,11 @@ std::optional<NativeLine> NativeParser::parse(std::string_view line) {
     parsed.body = Gap{in.required("until", to_time), std::string(Gap::downtime)};
   } else if (type == "accept_lost" || type == "offer_rescinded" || type == "job_preempted") {
     return NativeLine{parsed.time, NativeLine::Notice()};
-  } else if (type != "cycle") {
+  } else if (type == "tick") {
+    parsed.body = Tick();
+  } else if (type == "cycle") {
+    parsed.body = NativeLine::CycleMark{CycleLimit::to_repeat(in.optional("cut_after", to_count).value_or(0))};
+  } else {
     refuse("unknown event type {}", quote(type));
   }
   in.check_all_taken();

@@ -10,7 +10,9 @@ namespace fairledger {
 
 // One line of fairledger's own JSON Lines. docs/events.md gives the form.
 struct NativeLine {
-  struct CycleMark {};
+  struct CycleMark {
+    CycleLimit limit;
+  };
   struct Notice {};  // what fairledger recorded itself, and will again: accept_lost, offer_rescinded
   struct Observed {
     ObservedJob job;
@@ -19,7 +21,7 @@ struct NativeLine {
 
   Instant time;
 
-  std::variant<Event, CycleMark, Notice, Gap, Observed, Outage> body;
+  std::variant<Event, CycleMark, Notice, Gap, Observed, Outage, Tick> body;
 };
 
 class NativeParser {

@@ -25,6 +25,9 @@ void read_csv(Reading& reading);
 bool looks_like_mesos(std::string_view start);
 void read_mesos(Reading& reading);
 
+bool looks_like_kubernetes(std::string_view start);
+void read_kubernetes(Reading& reading);
+
 // The log of an observed ledger.
 void read_native_observed(Reading& reading);
 

@@ -61,8 +61,9 @@ void Reading::check(const ObservedJob& job) {
         "later; {}",
         start < first_day_ends ? "start" : "submit time", zero_advice);
   }
-  if (job.details.priority.value_or(0) < 0 || job.details.priority.value_or(0) > UINT32_MAX) {
-    refuse("the priority is not from 0 to {}", UINT32_MAX);
+  if (const std::int64_t least = job.from_kubernetes ? INT32_MIN : 0;
+      job.details.priority.value_or(0) < least || job.details.priority.value_or(0) > least + UINT32_MAX) {
+    refuse("the priority is not from {} to {}", least, least + UINT32_MAX);
   }
   if (is_task_range(job)) {
     TaskRange::parse(job.alias.empty() ? job.job.text() : job.alias.text());

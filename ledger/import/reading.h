@@ -15,7 +15,11 @@
 // What the readers of other schedulers' histories have in common.
 namespace fairledger {
 
-enum class InputFormat : std::uint8_t { native, swf, sacct, csv, mesos, sacct_json, slurm_site };
+namespace kubernetes {
+struct Captures;
+}
+
+enum class InputFormat : std::uint8_t { native, swf, sacct, csv, mesos, sacct_json, slurm_site, kubernetes };
 
 std::string_view to_text(InputFormat format);
 InputFormat parse_input_format(std::string_view name);
@@ -28,8 +32,9 @@ struct ReadOptions {
   std::string partition;                       // sacct: only this one's jobs
   std::map<std::string, std::string> columns;  // CSV: our name, and the file's
   std::map<std::string, std::string> scales;   // CSV: our name, and a factor
-  std::string user_from = "user";              // Mesos
+  std::string user_from = "user";              // Mesos, and Kubernetes if it is another
   std::string cluster;                         // its name; of files that have several, only this one is read
+  std::optional<std::string> role_from;        // Kubernetes
 };
 
 // All that reading found besides the jobs. One serves all files of an import.
@@ -47,6 +52,8 @@ struct Findings {
   Site site;
   std::vector<Outage> outages;
   std::optional<Period> collected;  // by `collect`
+  PodSource pods = PodSource::none;
+  std::shared_ptr<kubernetes::Captures> kubernetes;  // whose jobs the importer takes at its commit
 
   // Unless it was said already.
   void note(std::string text);

@@ -12,6 +12,10 @@ namespace {
 // The furthest that one row can lie from itself in another time zone.
 constexpr Duration widest_shift = std::chrono::days(1);
 
+Instant earliest_twin_of(const ObservedJob& job) {
+  return job.from_kubernetes ? job.submit : job.submit - widest_shift;
+}
+
 bool every_row(std::size_t /*row*/) { return true; }
 
 Cut cut_at(bool is_at_edge, bool file_cuts) {
@@ -78,7 +82,7 @@ bool Reconciler::index_next_block(Instant reaching) {
 }
 
 bool Reconciler::add(const ObservedJob& job, RowNumber row, std::uint32_t line, bool amends, bool skips_repeats) {
-  const Instant reaching = job.submit - widest_shift;
+  const Instant reaching = earliest_twin_of(job);
   while (!unindexed_.empty() && unindexed_.rbegin()->first >= reaching && !index_.find(job)) {
     index_next_block(reaching);
   }
@@ -93,7 +97,7 @@ bool Reconciler::add(const ObservedJob& job, RowNumber row, std::uint32_t line, 
   standing_.resize(std::max<std::size_t>(standing_.size(), row + 1));
   standing_[row] = is_first;
   // An ended row that came before has had its effect. Any other may differ in when it was seen.
-  if (job.end && !equals.empty() && !amends) {
+  if (job.end && !equals.empty() && !amends && (equal_counts || !job.from_kubernetes)) {
     ++settlement_.repeats;
     settlement_.retired.push_back(row);
   } else if (!is_first) {
@@ -156,11 +160,12 @@ bool Reconciler::index_deeper(std::span<const Contested> contested, const Rows& 
     const ObservedJob& job = rows.at(each.row).job;
     const auto is_followed_up = [&](RowNumber number) {
       const SightedRow& row = rows.at(number);
-      return standing_[number] && !row.job.end && !row.sighting.amends && row.job.submit == job.submit &&
-             row.job.agent == job.agent && (!row.job.start || row.job.start == job.start);
+      return standing_[number] && !row.job.end && (!row.sighting.amends || job.from_kubernetes) &&
+             row.job.submit == job.submit && (row.job.agent == job.agent || job.from_kubernetes) &&
+             (!row.job.start || row.job.start == job.start);
     };
     if (std::ranges::none_of(index_.rows_of(each.group), is_followed_up)) {
-      reaching = std::min(reaching, job.submit - widest_shift);
+      reaching = std::min(reaching, earliest_twin_of(job));
     }
   }
   bool has_indexed = false;

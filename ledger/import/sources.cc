@@ -23,7 +23,9 @@ bool looks_like_native(std::string_view start) {
          line.find("\"apiVersion\"") == std::string_view::npos;
 }
 
-constexpr std::array<Source, 7> all_sources{{
+constexpr std::array<Source, 8> all_sources{{
+    {InputFormat::kubernetes, "kubernetes", without_options<looks_like_kubernetes>, read_kubernetes,
+     "--user-from --role-from", R"({"queue": {"scheduler": "kubernetes"}})", "Kubernetes's own order"},
     {InputFormat::sacct_json, "sacct-json", without_options<looks_like_sacct_json>, read_sacct_json, "--partition"},
     {InputFormat::mesos, "mesos", without_options<looks_like_mesos>, read_mesos, "--user-from",
      R"({"offers": {"chunk": null}, "fairness": {"levels": null}})", "Mesos's defaults"},
@@ -39,18 +41,21 @@ bool takes(const Source& source, std::string_view flag) {
 }
 
 void check_flags_apply(const Source& source, const ReadOptions& options) {
-  const std::array<std::pair<std::string_view, bool>, 5> flags{{{"--partition", !options.partition.empty()},
+  const std::array<std::pair<std::string_view, bool>, 6> flags{{{"--role-from", options.role_from.has_value()},
+                                                                {"--partition", !options.partition.empty()},
                                                                 {"--header", !options.header.empty()},
                                                                 {"--column", !options.columns.empty()},
                                                                 {"--scale", !options.scales.empty()},
                                                                 {"--user-from", options.user_from != "user"}}};
   for (const auto& [flag, is_given] : flags) {
     if (is_given && !takes(source, flag)) {
-      const auto is_meant = [&flag = flag](const Source& each) {
-        return each.name.find('-') == std::string::npos && takes(each, flag);
-      };
-      refuse("{} is for {} files, and this one is {}", flag, std::ranges::find_if(all_sources, is_meant)->name,
-             source.name);
+      std::vector<std::string_view> meant;
+      for (const Source& each : all_sources) {
+        if (each.name.find('-') == std::string::npos && takes(each, flag)) {
+          meant.push_back(each.name);
+        }
+      }
+      refuse("{} is for {} files, and this one is {}", flag, fmt::join(meant, " and "), source.name);
     }
   }
 }
@@ -67,11 +72,13 @@ const Source& recognised(std::string_view start, const ReadOptions& options) {
   }
   if (start.starts_with('{') || start.starts_with("[{") || start.starts_with("[\n")) {
     refuse(
-        "this is JSON of a kind that fairledger does not read. It reads sacct's, a Mesos master's, and its own JSON "
+        "this is JSON of a kind that fairledger does not read. It reads kubectl's, sacct's, a Mesos master's, and its "
+        "own JSON "
         "Lines, each of which has \"t\" and \"type\"");
   }
   refuse(
-      "this is no JSON Lines, SWF, sacct, CSV or Mesos history, and no file of a Slurm site, that can be recognised. A "
+      "this is no JSON Lines, SWF, sacct, CSV, Kubernetes or Mesos history, and no file of a Slurm site, that can be "
+      "recognised. A "
       "CSV needs a header such as "
       "job,user,role,submit,start,end,cpus, or --column to map its own; a dump without a header needs --header");
 }

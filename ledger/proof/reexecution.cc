@@ -63,7 +63,8 @@ std::optional<std::string> reexecute(Allocator& allocator, const Record& record)
         return fmt::format("the event at {} has other effects than were recorded", to_rfc3339(record.time));
       }
     } else if (const auto* recorded = std::get_if<Cycle>(&record.body)) {
-      if (const Cycle made = allocator.cycle(record.time); made != *recorded) {
+      if (const Cycle made = allocator.cycle(record.time, nullptr, CycleLimit::to_repeat(recorded->cut_after));
+          made != *recorded) {
         return fmt::format("cycle {} at {}: {}", number(recorded->number), to_rfc3339(record.time),
                            difference(*recorded, made));
       }

@@ -31,8 +31,8 @@ class StateWriter {
     for (const auto& [owner, by_agent] : tasks_) {
       launch(owner.first, owner.second, by_agent);
     }
-    for (const auto& [id, total, draining] : state_.agents) {
-      apply(AgentUpdated{id, total, draining});
+    for (const auto& [id, total, draining, traits] : state_.agents) {
+      apply(AgentUpdated{id, total, draining, traits.empty() ? std::nullopt : std::optional(traits)});
     }
     for (const AllocatorState::Framework& framework : state_.frameworks) {
       const FrameworkId& id = framework.declared.framework;

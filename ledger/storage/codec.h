@@ -32,6 +32,7 @@ struct RecordHeader {
   std::optional<Versions> versions;  // of an opening or an upgrade
   bool is_jobs = false;
   bool is_billing = false;
+  bool is_listed_agents = false;
 };
 
 // Grows when a snapshot's bytes change. A snapshot of another version is passed over, since the records give the state.

@@ -27,6 +27,7 @@ struct Writer {
     put(out, &schema::Agent::Builder::initId, agent.id);
     put(out, &schema::Agent::Builder::initResources, agent.total);
     out.setDraining(agent.draining);
+    put(out, &schema::Agent::Builder::initTraits, agent.traits);
   }
   void operator()(Snapshot::Framework::Builder out, const State::Framework& framework) const {
     write(out.initDeclared(), framework.declared);
@@ -78,7 +79,7 @@ struct Writer {
 
 struct Reader {
   State::Agent operator()(schema::Agent::Reader in) const {
-    return {AgentId(text_of(in.getId())), read(in.getResources()), in.getDraining()};
+    return {AgentId(text_of(in.getId())), read(in.getResources()), in.getDraining(), Traits(in.getTraits())};
   }
   State::Framework operator()(Snapshot::Framework::Reader in) const {
     return {read(in.getDeclared()), get_texts<std::vector<RoleId>>(in.getSuppressed()), in.getHasDeclaredJobs()};

@@ -88,6 +88,8 @@ struct EventWriter {
     agent.setDraining(event.draining.value_or(false));
     agent.setSetsResources(event.resources.has_value());
     agent.setSetsDraining(event.draining.has_value());
+    put(agent, &AgentOut::initTraits, event.traits.value_or(Traits()));
+    agent.setSetsTraits(event.traits.has_value());
   }
   void operator()(const AgentRemoved& event) { put(out, &Out::initAgentRemoved, event.agent); }
   void operator()(const FrameworkAdded& event) { storage::write(out.initFrameworkAdded(), event); }
@@ -99,6 +101,7 @@ struct EventWriter {
   void operator()(const JobCancelled& event) { put(out, &Out::initJobCancelled, event.job); }
   void operator()(const Accept& event) {
     auto answer = write(out.initAccept(), event.answer);
+    answer.setIsUnoffered(event.is_unoffered);
     put_each(answer, &schema::Answer::Builder::initTasks, event.tasks,
              [](auto task, const TaskGroup& group) { storage::write(task, group); });
   }
@@ -115,7 +118,23 @@ struct EventWriter {
 AgentUpdated read_update(schema::Agent::Reader in) {
   return {AgentId(text_of(in.getId())),
           in.getSetsResources() ? std::optional(storage::read(in.getResources())) : std::nullopt,
-          in.getSetsDraining() ? std::optional(in.getDraining()) : std::nullopt};
+          in.getSetsDraining() ? std::optional(in.getDraining()) : std::nullopt,
+          in.getSetsTraits() ? std::optional(Traits(in.getTraits())) : std::nullopt};
+}
+
+void write_pod_terms(schema::PodTerms::Builder out, const PodTerms& pod) {
+  using Out = schema::PodTerms::Builder;
+  put(out, &Out::initName, pod.name);
+  put(out, &Out::initWishes, pod.wishes);
+  out.setPriority(pod.priority);
+  put(out, &Out::initGang, pod.group);
+  out.setHasFirstClaim(pod.has_first_claim);
+}
+
+std::shared_ptr<const PodTerms> read_pod_terms(schema::PodTerms::Reader in) {
+  return std::make_shared<const PodTerms>(PodTerms{Name(text_of(in.getName())), Wishes(in.getWishes()),
+                                                   in.getPriority(), Name(text_of(in.getGang())),
+                                                   in.getHasFirstClaim()});
 }
 
 PolicyChanged read(schema::PolicyChange::Reader in) {
@@ -150,7 +169,8 @@ Event read(schema::Event::Reader in) {
     case schema::Event::ACCEPT: {
       const auto accept = in.getAccept();
       return Accept{read(accept),
-                    get_each<decltype(Accept::tasks)>(accept.getTasks(), [](auto task) { return read(task); })};
+                    get_each<decltype(Accept::tasks)>(accept.getTasks(), [](auto task) { return read(task); }),
+                    accept.getIsUnoffered()};
     }
     case schema::Event::DECLINE:
       return Decline{read(in.getDecline())};
@@ -211,6 +231,9 @@ void write(schema::Job::Builder out, const JobSubmitted& job) {
   put(out, &Out::initQos, job.qos);
   put(out, &Out::initReservation, job.reservation);
   out.setNodes(job.nodes);
+  if (job.pod != nullptr) {
+    write_pod_terms(out.initPod(), *job.pod);
+  }
 }
 
 JobSubmitted read(schema::Job::Reader in) {
@@ -226,7 +249,8 @@ JobSubmitted read(schema::Job::Reader in) {
           Name(text_of(in.getPartition())),
           Name(text_of(in.getQos())),
           Name(text_of(in.getReservation())),
-          in.getNodes()};
+          in.getNodes(),
+          in.hasPod() ? read_pod_terms(in.getPod()) : nullptr};
 }
 
 void write(schema::TaskGroup::Builder out, const TaskGroup& group) {

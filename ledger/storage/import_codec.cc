@@ -96,6 +96,7 @@ void write(schema::BatchEnd::Builder out, const BatchEnd& batch) {
   out.setSiteParts(static_cast<std::uint32_t>(batch.site_parts.to_ulong()));
   out.setSiteSeen(to_wire(batch.site_seen));
   out.setAccountsUntil(to_wire(batch.accounts_until.value_or(Instant())));
+  out.setPods(static_cast<schema::BatchEnd::PodSource>(batch.pods));
   out.setCollectedUntil(to_wire(batch.collected_until.value_or(Instant())));
 }
 
@@ -131,7 +132,8 @@ BatchEnd read(schema::BatchEnd::Reader in) {
           .site_parts = in.getSiteParts(),
           .site_seen = instant_of(in.getSiteSeen()),
           .accounts_until = unless_zero(in.getAccountsUntil()),
-          .collected_until = unless_zero(in.getCollectedUntil())};
+          .collected_until = unless_zero(in.getCollectedUntil()),
+          .pods = static_cast<PodSource>(in.getPods())};
 }
 
 }  // namespace fairledger::storage

@@ -106,7 +106,7 @@ struct Journal::Parts {
 
   bool is_indexed(std::string_view bytes) const {
     const storage::RecordHeader header = storage::peek_record(bytes);
-    return opening.kind == HistoryKind::observed ? !header.is_jobs : header.is_billing;
+    return opening.kind == HistoryKind::observed ? !header.is_jobs : header.is_billing || header.is_listed_agents;
   }
 
   void add(std::string_view bytes) {
@@ -320,6 +320,18 @@ std::vector<std::pair<LedgerSize, BillingEntry>> Journal::billing_entries() cons
   return entries;
 }
 
+ListedAgents Journal::listed_agents() const {
+  ListedAgents latest;
+  parts_->scan_derived(Store::Table::index, head().size - 1, [&](LedgerSize position, std::string_view bytes) {
+    const bool is_found = storage::peek_record(bytes).is_listed_agents;
+    if (is_found) {
+      latest = std::get<ListedAgents>(decoded(position, bytes, /*with_offers=*/false).body);
+    }
+    return !is_found;
+  });
+  return latest;
+}
+
 Record Journal::at(LedgerSize position) const { return record_at(*parts_->store, position); }
 
 LedgerSize Journal::seek(Instant time) const {
@@ -439,6 +451,8 @@ void Journal::append(Instant time, const Event& event, const Effects& effects) {
 }
 
 void Journal::append(Instant time, const Cycle& cycle) { parts_->append(storage::encode(time, cycle)); }
+
+void Journal::append(const ListedAgents& listed) { append({parts_->writer.tracker().waypoint().time, listed}); }
 
 void Journal::record(const BillingEntry& entry) {
   std::uint32_t entries = 0;

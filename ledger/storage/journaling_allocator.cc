@@ -1,9 +1,7 @@
 #include "ledger/journaling_allocator.h"
 
-#include <absl/container/flat_hash_set.h>
-
 #include <algorithm>
-#include <array>
+#include <map>
 
 #include "ledger/proof/reexecution.h"
 
@@ -22,30 +20,21 @@ auto catching(Work work) -> decltype(work()) {
 absl::Status status_of(const absl::Status& status) { return status; }
 absl::Status status_of(const auto& result) { return result.status(); }
 
-// Undoing part of a batch is slow. A correct sender is refused only for an offer or a task that has just been taken
-// from it, so those cases are found before anything is applied.
-void check_for_stale_events(const Allocator& allocator, const JournalingAllocator::Batch& batch) {
-  absl::flat_hash_set<TaskId> launched;
+// Passes on what each event caused. The events before one that is refused stay applied.
+void apply_in_turn(Allocator& allocator, Instant time, const JournalingAllocator::Batch& batch, auto take) {
   for (std::size_t index = 0; index < batch.events.size(); ++index) {
-    const auto check_answer = [&](const Answer& answer) {
-      if (index > 0 && !allocator.is_awaited(answer)) {
-        refuse("{}: framework {} has no such open offer on agent {} in role {}", batch.place_of(index),
-               quote(answer.framework), quote(answer.agent), quote(answer.role));
-      }
-    };
-    const auto check_accept = [&](const Accept& accept) {
-      check_answer(accept.answer);
-      std::ranges::for_each(accept.tasks, [&](const TaskGroup& group) { launched.insert(group.task); });
-    };
-    const auto check_end = [&](const TaskEnded& ended) {
-      if (index > 0 && allocator.owner_of(ended.task).empty() && !launched.contains(ended.task)) {
-        refuse("{}: unknown task {}: it was never launched, or has ended", batch.place_of(index), quote(ended.task));
-      }
-    };
-    std::visit(Overloaded{check_accept, check_end, [&](const Decline& decline) { check_answer(decline.answer); },
-                          [](const auto&) {}},
-               batch.events[index]);
+    try {
+      take(allocator.apply(time, batch.events[index]));
+    } catch (const Error& error) {
+      throw error.at(batch.place_of(index));
+    }
   }
+}
+
+std::map<AgentId, Resources> by_agent(const std::vector<AgentAdded>& agents) {
+  std::map<AgentId, Resources> totals;
+  std::ranges::for_each(agents, [&](const AgentAdded& each) { totals.emplace(each.agent, each.resources); });
+  return totals;
 }
 
 }  // namespace
@@ -62,7 +51,7 @@ JournalingAllocator::JournalingAllocator(Journal journal, Allocator allocator, b
     : journal_(std::move(journal)),
       allocator_(std::move(allocator)),
       all_at_once_(all_at_once),
-      down_since_(journal_.last_time()),
+      not_before_(journal_.last_time()),
       receipts_(journal_.receipts()) {}
 
 absl::StatusOr<JournalingAllocator> JournalingAllocator::open(const LedgerPath& folder, const Options& options) {
@@ -108,22 +97,20 @@ absl::StatusOr<Effects> JournalingAllocator::apply(Instant time, const Event& ev
 }
 
 std::vector<Effects> JournalingAllocator::apply_or_undo(Instant time, const Batch& batch) {
-  check_for_stale_events(allocator_, batch);
+  if (batch.events.size() > 1) {
+    Allocator trial = allocator_.excerpt_for(batch.events);
+    apply_in_turn(trial, time, batch, [](const Effects& /*ignored*/) {});
+  }
   std::vector<Effects> effects;
   effects.reserve(batch.events.size());
   try {
-    for (const Event& event : batch.events) {
-      effects.push_back(allocator_.apply(time, event));
-    }
-  } catch (const Error& error) {
-    if (!effects.empty()) {
+    apply_in_turn(allocator_, time, batch, [&](Effects each) { effects.push_back(std::move(each)); });
+  } catch (const Error&) {
+    if (!effects.empty()) {  // a trial misses only the limits on the number of agents and on their overdraft
       journal_.commit();
-      const LedgerSize size = head().size;
-      allocator_ = last_undo_ ? allocator_at(journal_, size, last_undo_->first, last_undo_->second)
-                              : allocator_at(journal_, size);
-      last_undo_.emplace(size, allocator_.state());
+      allocator_ = allocator_at(journal_, head().size);
     }
-    throw error.at(batch.place_of(effects.size()));
+    throw;
   }
   return effects;
 }
@@ -157,20 +144,59 @@ absl::StatusOr<JournalingAllocator::Applied> JournalingAllocator::apply_all(Inst
 void JournalingAllocator::snapshot_if_due() {
   if (journal_.wants_snapshot()) {
     journal_.append_snapshot(allocator_.state());
-    last_undo_.reset();
   }
 }
 
-absl::StatusOr<Cycle> JournalingAllocator::cycle(Instant time) {
+absl::StatusOr<Cycle> JournalingAllocator::cycle(Instant time, CycleLimit limit) {
   return writing([&]() -> absl::StatusOr<Cycle> {
     check_order(time);
     snapshot_if_due();  // before the cycle, when the fewest offers are open
-    Cycle cycle = allocator_.cycle(time);
+    Cycle cycle = allocator_.cycle(time, nullptr, limit);
     journal_.append(time, cycle);
     if (!all_at_once_) {
       journal_.commit();
     }
     return cycle;
+  });
+}
+
+absl::Status JournalingAllocator::tick(Instant time) {
+  return writing([&] {
+    check_order(time);
+    if (time < allocator_.now() || time > latest_time) {
+      refuse("a tick must be no earlier than the event before it");
+    }
+    journal_.append({time, Tick()});
+    not_before_ = time;
+    return absl::OkStatus();
+  });
+}
+
+absl::Status JournalingAllocator::follow_list(Instant time, const std::vector<AgentAdded>& agents) {
+  return writing([&] {
+    journal_.commit();
+    const std::map<AgentId, Resources> before = by_agent(journal_.listed_agents().agents);
+    const std::map<AgentId, Resources> listed = by_agent(agents);
+    if (before == listed) {
+      return absl::OkStatus();
+    }
+    Batch changes;
+    for (const auto& [agent, total] : before) {
+      if (!listed.contains(agent) && allocator_.has_agent(agent)) {
+        changes.events.emplace_back(AgentRemoved{agent});
+      }
+    }
+    for (const auto& [agent, total] : agents) {
+      if (const auto earlier = before.find(agent); earlier == before.end() || earlier->second != total) {
+        changes.events.push_back(allocator_.has_agent(agent) ? Event(AgentUpdated{agent, total})
+                                                             : AgentAdded{agent, total});
+      }
+    }
+    if (!changes.events.empty()) {
+      value_or_throw(apply_all(time, changes));
+    }
+    journal_.append(ListedAgents{agents});
+    return absl::OkStatus();
   });
 }
 
@@ -181,7 +207,7 @@ absl::Status JournalingAllocator::record_downtime(const Period& period) {
       refuse("a downtime must end after it begins, and begin no earlier than the event before it");
     }
     journal_.append({period.from, Gap{period.to, std::string(Gap::downtime)}});
-    down_since_ = period.from;
+    not_before_ = period.from;
     return absl::OkStatus();
   });
 }
@@ -193,10 +219,10 @@ absl::Status JournalingAllocator::record(const BillingEntry& entry) {
   });
 }
 
-// The allocator checks the order of events and cycles. It never sees a downtime, so that is checked here.
+// The allocator checks the order of events and cycles. It never sees a downtime or a tick, so those are checked here.
 void JournalingAllocator::check_order(Instant time) const {
-  if (time < down_since_) {
-    refuse("time runs backwards, from {} to {}", format_seconds(down_since_.time_since_epoch()),
+  if (time < not_before_) {
+    refuse("time runs backwards, from {} to {}", format_seconds(not_before_.time_since_epoch()),
            format_seconds(time.time_since_epoch()));
   }
 }

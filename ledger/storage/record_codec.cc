@@ -47,6 +47,21 @@ void write_body(RecordOut out, const JobBlock& block) { write(out.initJobs(), bl
 void write_body(RecordOut out, const BatchEnd& batch) { write(out.initBatchEnd(), batch); }
 void write_body(RecordOut out, const BillingEntry& entry) { write(out.initBilling(), entry); }
 
+void write_body(RecordOut out, const Tick& /*tick*/) { out.setTick(); }
+
+void write_body(RecordOut out, const ListedAgents& listed) {
+  auto list = out.initListedAgents(static_cast<unsigned>(listed.agents.size()));
+  for (unsigned index = 0; const auto& [agent, resources] : listed.agents) {
+    schema::Agent::Builder entry = list[index++];
+    put(entry, &schema::Agent::Builder::initId, agent);
+    put(entry, &schema::Agent::Builder::initResources, resources);
+  }
+}
+
+AgentAdded read_listed_agent(schema::Agent::Reader in) {
+  return {AgentId(storage::text_of(in.getId())), read(in.getResources())};
+}
+
 Versions read_versions(auto in) {
   if (in.getFormatVersion() == 0 || in.getFormatVersion() > ledger_format_version) {
     report_damage("it names format {}, and the head marker does not", in.getFormatVersion());
@@ -91,7 +106,8 @@ Record read_record(schema::Record::Reader in, bool with_offers) {
     case schema::Record::CYCLE: {
       const auto offers = with_offers ? in.getCycle().getOffers() : capnp::List<schema::Offer>::Reader();
       return {time, Cycle{CycleNumber(in.getCycle().getNumber()), effects(), read_offers(offers),
-                          get_each<std::vector<PlannedStart>>(in.getCycle().getPlanned(), read_planned_start)}};
+                          get_each<std::vector<PlannedStart>>(in.getCycle().getPlanned(), read_planned_start),
+                          in.getCycle().getCutAfter()}};
     }
     case schema::Record::GAP:
       return {time, Gap{instant_of(in.getGap().getUntil()), in.getGap().getReason()}};
@@ -101,6 +117,10 @@ Record read_record(schema::Record::Reader in, bool with_offers) {
       return {time, read(in.getBatchEnd())};
     case schema::Record::BILLING:
       return {time, read(in.getBilling())};
+    case schema::Record::TICK:
+      return {time, Tick()};
+    case schema::Record::LISTED_AGENTS:
+      return {time, ListedAgents{get_each<std::vector<AgentAdded>>(in.getListedAgents(), read_listed_agent)}};
   }
   report_damage("it is of an unknown type");
 }
@@ -115,6 +135,7 @@ std::string encode(Instant time, const Cycle& cycle) {
   return record_bytes(time, cycle.timeouts, [&](RecordOut out) {
     auto body = out.initCycle();
     body.setNumber(number(cycle.number));
+    body.setCutAfter(cycle.cut_after);
     std::uint64_t previous = 0;
     put_each(body, &schema::Cycle::Builder::initOffers, cycle.offers, [&](auto entry, const Offer& offer) {
       write(entry, offer);
@@ -145,6 +166,7 @@ RecordHeader peek_record(std::string_view bytes) {
     RecordHeader header{instant_of(in.getTime()), in.isCycle(), in.isEvent() && in.getEvent().isPolicyChanged()};
     header.is_jobs = in.isJobs();
     header.is_billing = in.isBilling();
+    header.is_listed_agents = in.isListedAgents();
     if (in.isOpening()) {
       header.versions = read_versions(in.getOpening());
     } else if (in.isUpgrade()) {

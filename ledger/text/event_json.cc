@@ -102,6 +102,9 @@ struct EventLines {
     if (event.draining) {
       updated.key("draining").flag(*event.draining);
     }
+    if (event.traits) {
+      updated.key("traits").text(event.traits->text());
+    }
     updated.end();
   }
   void operator()(const AgentRemoved& event) const { line("agent_removed").with("agent", event.agent).end(); }
@@ -125,7 +128,10 @@ struct EventLines {
     job.with("resources", event.resources).with_count("tasks", event.tasks, 1).with_flag("gang", event.gang);
     job.with("duration_s", event.duration).with("time_limit_s", event.time_limit);
     job.with("partition", event.partition.text()).with("qos", event.qos.text());
-    job.with("reservation", event.reservation.text()).with_count("nodes", event.nodes, 0).end();
+    job.with("reservation", event.reservation.text()).with_count("nodes", event.nodes, 0);
+    const PodTerms& pod = event.pod_terms();
+    job.with("name", pod.name.text()).with("wishes", pod.wishes.text()).with_count("priority", pod.priority, 0);
+    job.with("group", pod.group.text()).with_flag("first_claim", pod.has_first_claim).end();
   }
   void operator()(const JobCancelled& event) const { line("job_cancelled").with("job", event.job).end(); }
   void operator()(const Accept& event) const {
@@ -141,7 +147,7 @@ struct EventLines {
       tasks.end_object();
     }
     tasks.end_array();
-    accept.end();
+    accept.with_flag("unoffered", event.is_unoffered).end();
   }
   void operator()(const Decline& event) const { line("decline").with_answer(event.answer).end(); }
   void operator()(const TaskEnded& event) const {
@@ -178,8 +184,10 @@ void append_json_lines(std::string& out, const Record& record) {
     }
     lines.notices(applied->effects);
   } else if (const auto* cycle = std::get_if<Cycle>(&record.body)) {
-    lines.line("cycle").end();
+    lines.line("cycle").with_count("cut_after", cycle->cut_after, 0).end();
     lines.notices(cycle->timeouts);
+  } else if (std::holds_alternative<Tick>(record.body)) {
+    lines.line("tick").end();
   } else if (const auto* gap = std::get_if<Gap>(&record.body)) {
     const bool is_downtime = gap->reason == Gap::downtime;
     lines.line(is_downtime ? "downtime" : "gap")
@@ -202,7 +210,10 @@ void append_json_line(std::string& out, const ObservedJob& job, Instant record_e
   for (const JobText& text : job_texts) {
     line.with(text.key, (job.details.*text.member).text());
   }
-  line.with_count("priority", job.details.priority.value_or(-1), -1);
+  if (job.details.priority) {
+    line.key("priority").number(*job.details.priority);
+  }
+  line.with_flag("from_kubernetes", job.from_kubernetes);
   line.with("other", to_text(job.details.other)).with("requested", to_text(job.details.requested)).end();
 }
 

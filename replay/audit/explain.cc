@@ -21,13 +21,18 @@ Explanation::TracedCycle traced(const Journal& journal, LedgerSize position, std
   // One that is fresh from a state has set no agent aside, so it shows every refusal.
   Allocator allocator(allocator_at(journal, position).state());
   Trace trace;
-  const Cycle cycle = allocator.cycle(record.time, &trace);
-  if (cycle != std::get<Cycle>(record.body)) {
+  const auto& recorded = std::get<Cycle>(record.body);
+  const Cycle cycle = allocator.cycle(record.time, &trace, CycleLimit::to_repeat(recorded.cut_after));
+  if (cycle != recorded) {
     report_damage("cycle {} does not give its recorded offers; `verify` says how they differ", number(cycle.number));
   }
   if (trace.steps.size() == Trace::most_steps) {
     notes.push_back(
         fmt::format("Only the first {} steps of cycle {} are shown.", Trace::most_steps, number(cycle.number)));
+  }
+  if (cycle.cut_after > 0) {
+    notes.push_back(fmt::format("Cycle {} reached its limit of work after {} grants, and left the rest to the next.",
+                                number(cycle.number), cycle.cut_after));
   }
   return {cycle.number, record.time, std::move(trace.steps)};
 }
@@ -211,6 +216,16 @@ Explanation explain_waits(const Journal& journal, Level by, const Name& tenant, 
   return explanation;
 }
 
+Explanation explain_waits_within(const Journal& journal, const RoleScope& scope, const UserId& user,
+                                 const Period& period, const Zone& zone, const Progress& progress) {
+  Explanation explanation{.ledger = journal.head(), .only_waits_of = user};
+  const auto is_itself = [&](const Tenant& other) { return other.user == user && scope.has(other.role); };
+  add_waits(journal, {.period = period, .zone = zone},
+            {[&](const audit::RecordedJob& job) { return is_itself(job.tenant()); }, Level::role, is_itself}, progress,
+            explanation);
+  return explanation;
+}
+
 Explanation explain_job(const Journal& journal, const JobId& job, const Period& period, const Zone& zone,
                         const Progress& progress, std::optional<Instant> at) {
   const bool is_observed = journal.opening().kind == HistoryKind::observed;
@@ -238,7 +253,7 @@ Explanation explain_job(const Journal& journal, const JobId& job, const Period& 
     }
   }
   if (!is_observed) {
-    add_cycles(journal, job, wait, explanation);
+    add_cycles(journal, record_of_job.declared.job, wait, explanation);
   }
   return explanation;
 }

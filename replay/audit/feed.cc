@@ -55,7 +55,9 @@ std::unique_ptr<Feed> feed_of(const Journal& journal, const AuditQuery& query) {
       policies.push_back({record.time, std::get<AppliedEvent>(record.body).event});
     }
   }
-  return uses_slurms_scheduler(policies) ? queue_feed(journal, query) : decided_feed(journal, query);
+  const bool is_of_kubernetes = Policy::from(ClusterConfig::before(policies).policy()).kubernetes_cluster.has_value();
+  return uses_slurms_scheduler(policies) || is_of_kubernetes ? queue_feed(journal, query)
+                                                             : decided_feed(journal, query);
 }
 
 }  // namespace fairledger::audit

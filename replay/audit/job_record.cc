@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ledger/history/holdings.h"
+#include "replay/audit/waits/queue_record.h"
 #include "replay/demand/observed_demand.h"
 
 namespace fairledger::audit {
@@ -11,6 +12,9 @@ namespace {
 // Slurm gives each run of a requeued job a row, which is submitted as the last ends.
 bool is_next_run(const ObservedJob& earlier, const ObservedJob& later) {
   constexpr std::array<std::string_view, 4> interrupted{"REQUEUED", "PREEMPTED", "NODE_FAIL", "RESIZING"};
+  if (earlier.from_kubernetes) {
+    return earlier.job == later.job;
+  }
   return earlier.user == later.user && earlier.end &&
          (std::ranges::count(interrupted, earlier.details.state.text()) != 0 ||
           std::chrono::abs(later.submit - *earlier.end) <= std::chrono::minutes(1));
@@ -20,7 +24,7 @@ std::optional<Explanation::JobRecord> find_observed(const Journal& journal, cons
                                                     std::uint64_t& matches, const Progress& progress) {
   std::vector<ObservedJob> rows;
   const auto visit = [&](const ObservedJob& job) {
-    if ((job.job == id || job.alias == id) && period.contains(job.submit)) {
+    if ((job.job == id || job.shown_id() == id) && period.contains(job.submit)) {
       rows.push_back(job);
     }
   };
@@ -34,22 +38,25 @@ std::optional<Explanation::JobRecord> find_observed(const Journal& journal, cons
     --first;
   }
   matches = static_cast<std::uint64_t>(first - rows.begin()) + 1;
-  const ObservedJob& job = rows.back();
+  // A pod's further rows are its resizes, which did not wait.
+  const ObservedJob& job = first->from_kubernetes ? *first : rows.back();
   Explanation::JobRecord found{{id, job.framework_or_user(), job.role, job.resources},
                                job.user,
                                std::min({job.arrival(), job.start.value_or(never), job.end.value_or(never)}),
                                job.start,
-                               job.end,
+                               rows.back().end,
                                declared_job(job),
                                job.submit,
                                first->submit,
-                               job.held};
-  found.as_tasks->job = job.alias.empty() ? job.job : job.alias;
+                               job.held,
+                               rows.back().details.state};
+  found.as_tasks->job = job.shown_id();
   return found;
 }
 
-std::optional<Explanation::JobRecord> find_decided(const Journal& journal, const JobId& id, const Period& period,
+std::optional<Explanation::JobRecord> find_decided(const Journal& journal, const JobId& asked, const Period& period,
                                                    std::uint64_t& matches, const Progress& progress) {
+  JobId id = asked;
   std::optional<Explanation::JobRecord> record_of_job;
   TaskCount unfinished = 0;
   Instant first_submit;
@@ -59,8 +66,9 @@ std::optional<Explanation::JobRecord> find_decided(const Journal& journal, const
       record_of_job->start = record_of_job->start.value_or(task.started);
     }
   };
-  const auto ended = [&](const Holdings::Task& task, Instant time, const TaskEnded* /*ended*/) {
+  const auto ended = [&](const Holdings::Task& task, Instant time, const TaskEnded* how) {
     if (task.group.job == id && unfinished > 0) {
+      record_of_job->state = how == nullptr ? Name() : how->state;
       unfinished -= task.group.count;
       record_of_job->end = unfinished == 0 ? std::optional(time) : record_of_job->end;
     }
@@ -75,9 +83,13 @@ std::optional<Explanation::JobRecord> find_decided(const Journal& journal, const
       const auto* const job = std::get_if<JobSubmitted>(&applied->event);
       const auto* const cancelled = std::get_if<JobCancelled>(&applied->event);
       const auto* const removed = std::get_if<FrameworkRemoved>(&applied->event);
-      if (job != nullptr && job->job == id && period.contains(record.time)) {
+      if (job != nullptr && (job->job == asked || shown_id(*job) == asked) && period.contains(record.time)) {
+        is_preempted |= record_of_job && job->pod != nullptr && job->job == id;  // a pod that is submitted again
+        id = job->job;
         record_of_job = {*job, job->user.empty() ? holdings.own_user(job->framework) : job->user, record.time};
         record_of_job->submit = record.time;
+        record_of_job->as_tasks = *job;
+        record_of_job->as_tasks->job = shown_id(*job);
         record_of_job->first_submit = is_preempted ? first_submit : record.time;
         first_submit = record_of_job->first_submit;
         matches -= std::exchange(is_preempted, false) ? 1 : 0;

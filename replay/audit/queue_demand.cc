@@ -16,7 +16,7 @@ Resources steady_use(const RecordedJob& job) {
 }
 
 QueueDemand::QueueDemand(const QueueRecord& record, ShareTracker& tracker) : queue_(record), tracker_(tracker) {
-  std::ranges::for_each(record.jobs, [&](const RecordedJob& job) { partitions_.insert(job.declared.partition); });
+  std::ranges::for_each(record.jobs, [&](const RecordedJob& job) { partitions_.insert(job.where()); });
 }
 
 void QueueDemand::play(const Progress& progress) {
@@ -33,7 +33,7 @@ void QueueDemand::withdraw() {
   for (const auto& [oldest, likes] : queue_.waiting()) {
     const Counts& counts = counts_.at(likes);
     Party& party = tracker_.party(likes->sample->tenant());
-    tracker_.change(party, &Party::waiting, likes->sample->asked, -counts.wanting, likes->partition);
+    tracker_.change(party, &Party::waiting, likes->sample->asked, -counts.wanting, likes->where);
     tracker_.change(party, &Party::barred, likes->sample->asked, -counts.barred);
   }
 }
@@ -64,6 +64,7 @@ void QueueDemand::close_nodes(const NodeSet& closed) {
 }
 
 void QueueDemand::note_run(const RecordedNodes::Run& run, int sign) {
+  places_.note(run, sign);
   Party& party = tracker_.party(run.job->tenant());
   if (run.job->part == RecordedJob::Part::offer) {
     return tracker_.change(party, &Party::offered, run.job->given, sign);
@@ -82,7 +83,7 @@ void QueueDemand::set_demand(const LikeJobs& likes, Counts& counts, std::int64_t
   const std::int64_t barred = std::ssize(likes.jobs) - wanting;
   if (wanting != counts.wanting) {
     tracker_.change(tracker_.party(likes.sample->tenant()), &Party::waiting, likes.sample->asked,
-                    wanting - std::exchange(counts.wanting, wanting), likes.partition);
+                    wanting - std::exchange(counts.wanting, wanting), likes.where);
   }
   if (barred != counts.barred) {
     tracker_.change(tracker_.party(likes.sample->tenant()), &Party::barred, likes.sample->asked,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "replay/audit/place_holdings.h"
 #include "replay/audit/share_tracker.h"
 #include "replay/audit/waits/reasons.h"
 
@@ -16,6 +17,7 @@ class QueueDemand {
   void withdraw();
 
   RecordedQueue& queue() { return queue_; }
+  const PlaceHoldings::Held& held_on(const NodeSet& nodes) { return places_.on(nodes); }
   // How many of them are demand now.
   std::int64_t demand_of(const LikeJobs& likes) const { return counts_.at(&likes).wanting; }
 
@@ -39,6 +41,7 @@ class QueueDemand {
 
   RecordedQueue queue_;
   ShareTracker& tracker_;
+  PlaceHoldings places_{queue_.nodes(), tracker_.by()};
   std::set<Name> partitions_;
   NodeSet out_;  // also those that are soon reserved, while no job that waits would end in time
   absl::flat_hash_map<const LikeJobs*, Counts> counts_;

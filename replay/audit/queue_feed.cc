@@ -22,7 +22,8 @@ class QueueFeed : public Feed {
     if (is_imported) {
       caveats.emplace_back(
           "This is another scheduler's history. Its shares are measured against an ideal weighted fair share at each "
-          "instant, and not against that scheduler's own priority rules, such as Slurm's decay of past usage.");
+          "instant, and not against that scheduler's own priority rules, such as Slurm's decay of past usage or a "
+          "pod's priority.");
     }
   }
 
@@ -32,7 +33,7 @@ class QueueFeed : public Feed {
     demand_.reset();
     for (auto job = record_.jobs.begin(); on_run && job != record_.jobs.end(); ++job) {
       if (job->part != RecordedJob::Part::offer) {
-        on_run({job->tenant(), job->declared.job, job->run, job->given, job->declared.partition});
+        on_run({job->tenant(), job->declared.job, job->run, job->given, job->where()});
       }
     }
   }
@@ -67,6 +68,13 @@ class QueueFeed : public Feed {
     if (!wants_all && wanted && *wanted != queue.nodes().present()) {
       found.place = place_of(tracker, *wanted);
     }
+    if (const std::optional<Resources> within_reach =
+            record_.wishes.empty() ? std::nullopt : free_to(tracker, is_victim, reasons)) {
+      found.place = found.place ? found.place : place_of(tracker, queue.nodes().present());
+      const Vector most = tracker.vector_of(*within_reach);
+      std::ranges::transform(found.place->free, most, found.place->free.begin(),
+                             [](double a, double b) { return std::min(a, b); });
+    }
     if (!is_unexplained) {
       Vector& obstacle = any_fits ? found.held_back : found.fragmented;
       obstacle = found.place ? found.place->free : free;
@@ -94,18 +102,36 @@ class QueueFeed : public Feed {
   }
 
  private:
-  Obstacles::Place place_of(const ShareTracker& tracker, const NodeSet& wanted) const {
+  // Where a tenant's pods have different wishes, the room on nodes that few of them may use is of no use to the others.
+  // Nothing if all have the same.
+  std::optional<Resources> free_to(const ShareTracker& tracker, const IsVictim& is_victim, Reasons& reasons) const {
+    constexpr std::size_t most_sets = 8;
     RecordedQueue& queue = demand_->queue();
-    Obstacles::Place place;
-    Resources free = queue.nodes().size_of(wanted);
-    for (const auto& [index, run] : queue.nodes().runs()) {
-      if (const Resources held = queue.nodes().held_on(run, wanted); !held.empty()) {
-        free -= held;
-        place.held[run.job->name(tracker.by())] += held;
-        place.partitions.insert(run.partition);
+    std::vector<std::pair<NodeSet, Resources>> asked;
+    for (const auto& [oldest, likes] : queue.waiting()) {
+      if (is_victim(likes->sample->name(tracker.by())) && demand_->demand_of(*likes) > 0) {
+        NodeSet usable = reasons.usable_nodes(*likes);
+        auto set = std::ranges::find(asked, usable, &std::pair<NodeSet, Resources>::first);
+        if (set == asked.end() && asked.size() == most_sets) {
+          return std::nullopt;
+        }
+        set = set == asked.end() ? asked.emplace(set, std::move(usable), Resources()) : set;
+        set->second += likes->sample->asked * demand_->demand_of(*likes);
       }
     }
-    place.free = tracker.vector_of(free);
+    Resources reach;
+    for (const auto& [nodes, amounts] : asked) {
+      reach += min(amounts, queue.nodes().size_of(nodes) - demand_->held_on(nodes).total);
+    }
+    return asked.size() > 1 ? std::optional(reach) : std::nullopt;
+  }
+
+  Obstacles::Place place_of(const ShareTracker& tracker, const NodeSet& wanted) const {
+    const PlaceHoldings::Held& held = demand_->held_on(wanted);
+    Obstacles::Place place{tracker.vector_of(demand_->queue().nodes().size_of(wanted) - held.total), held.by_tenant};
+    for (const auto& [partition, runs] : held.runs_by_partition) {
+      place.partitions.insert(place.partitions.end(), partition);
+    }
     return place;
   }
 

@@ -50,9 +50,10 @@ Recount::Recount(Listener listener)
 
 void Recount::start_from(const AllocatorState& state) {
   follow_config(PolicyChanged{state.policy});
-  for (const auto& [id, total, draining] : state.agents) {
+  for (const auto& [id, total, draining, traits] : state.agents) {
     follow_config(AgentAdded{id, total});
     agents[id].draining = draining;
+    agents[id].traits = traits;
   }
   for (const AllocatorState::Framework& framework : state.frameworks) {
     follow_framework(framework.declared);
@@ -108,7 +109,7 @@ void Recount::drop_competitors(const Effects& effects) {
 }
 
 void Recount::follow(Instant time, const Event& event, const Effects& effects) {
-  if (const auto* const accept = std::get_if<Accept>(&event)) {
+  if (const auto* const accept = std::get_if<Accept>(&event); accept != nullptr && !accept->is_unoffered) {
     note_answer(time, accept->answer, {accept->tasks.data(), accept->tasks.size()}, effects);
   } else if (const auto* const decline = std::get_if<Decline>(&event)) {
     note_answer(time, decline->answer, {}, effects);
@@ -133,6 +134,7 @@ void Recount::follow_config(const Event& event) {
   } else if (const auto* const updated = std::get_if<AgentUpdated>(&event)) {
     Agent& agent = agent_named(updated->agent);
     agent.draining = updated->draining.value_or(agent.draining);
+    agent.traits = updated->traits.value_or(agent.traits);
     resize(updated->agent, updated->resources.value_or(agent.total));
   } else if (const auto* const removed = std::get_if<AgentRemoved>(&event)) {
     resize(removed->agent, {});
@@ -268,12 +270,17 @@ void Recount::submit(const JobSubmitted& job, Instant time, TaskCount waiting) {
     const Tenant tenant{job.user.empty() ? frameworks[job.framework].own_user() : job.user, job.role, job.framework};
     Subscription& subscription = subscriptions[{job.framework, job.role}];
     job_places_[job.job] = {&subscription, ++jobs_seen_};
-    subscription.jobs[jobs_seen_] = {tenant,   job.job, job.resources.by_name(), waiting,
-                                     job.gang, time,    job.gang ? job.tasks : 1};
+    subscription.jobs[jobs_seen_] = {tenant,   job.job, job.resources.by_name(),  waiting,
+                                     job.gang, time,    job.gang ? job.tasks : 1, job.pod};
     if (listener_.waiting_changed) {
       listener_.waiting_changed(subscription.jobs[jobs_seen_], waiting);
     }
   }
+}
+
+const Recount::Job* Recount::waiting_job(const JobId& id) const {
+  const auto place = job_places_.find(id);
+  return place == job_places_.end() ? nullptr : &place->second.first->jobs.at(place->second.second);
 }
 
 void Recount::stop_waiting(const JobId& id, TaskCount count) {

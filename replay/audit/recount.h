@@ -22,6 +22,7 @@ class Recount {
     Resources held;
     bool draining = false;
     std::vector<OfferId> offers;
+    Traits traits;
 
     Resources free() const;
   };
@@ -33,6 +34,7 @@ class Recount {
     bool gang = false;
     Instant submitted;
     TaskCount together = 1;  // how many tasks start at once
+    std::shared_ptr<const PodTerms> pod;
 
     TaskCount next_tasks() const { return gang ? waiting : 1; }
   };
@@ -65,6 +67,8 @@ class Recount {
   void follow_timeouts(Instant time, const Effects& timeouts);
   void open(Instant time, const Offer& offer);
 
+  // Null if it does not wait.
+  const Job* waiting_job(const JobId& id) const;
   const Holdings& holdings() const { return holdings_; }
   const Resources& cluster() const { return config_.capacity().total(); }
   bool is_filtered(const FrameworkRole& framework_role, const AgentId& agent, Instant now) const;

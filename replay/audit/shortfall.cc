@@ -77,8 +77,8 @@ void add_recorded_job(const WantedJob& job, const JobResult& result, std::deque<
   }
 }
 
-// Under Slurm's scheduler, what is demand depends on partitions, limits and outages. To bound the memory, the queue is
-// played a batch of arrivals at a time.
+// Under Slurm's scheduler, what is demand depends on partitions, limits and outages, and for pods on their wishes. To
+// bound the memory, the queue is played a batch of arrivals at a time.
 void play_queue(const Demand& demand, const std::vector<JobResult>* results,
                 const std::vector<TimedEvent>& config_changes, ShareTracker& tracker) {
   constexpr std::size_t batch = 100'000;
@@ -104,6 +104,7 @@ void play_queue(const Demand& demand, const std::vector<JobResult>* results,
     }
     record.period = {from.value_or(span.from), next < demand.jobs.size() ? demand.jobs[next].arrival : span.to};
     if (!record.period.empty()) {
+      name_commonest_wishes(record);
       QueueDemand queue(record, tracker);
       queue.play({});
       queue.withdraw();
@@ -162,7 +163,9 @@ Shortfalls shortfalls(Level by, const Period& period, ExactWork exact_work,
 
 bool add_shortfall(Outcomes& outcomes, const Demand& demand, const std::vector<JobResult>* results,
                    const std::vector<TimedEvent>& config_changes, bool by_user, ExactWork exact_work) {
-  const bool has_site = uses_slurms_scheduler(config_changes) || uses_slurms_scheduler(demand.config_changes);
+  const bool has_site =
+      uses_slurms_scheduler(config_changes) || uses_slurms_scheduler(demand.config_changes) ||
+      std::ranges::any_of(demand.jobs, [](const WantedJob& job) { return job.declared.pod != nullptr; });
   const std::vector<Change> changes = has_site ? std::vector<Change>() : changes_of(demand, results);
   const Period period{demand.resumes_at.value_or(Instant::min())};
   const auto play = [&](ShareTracker& tracker) {

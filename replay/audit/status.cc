@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ledger/history/provenance.h"
 #include "ledger/proof/reexecution.h"
 #include "replay/audit/feed.h"
 #include "replay/nothing_recorded.h"
@@ -57,6 +58,7 @@ void add_shares(const Journal& journal, const AuditQuery& query, StatusReport& r
   feed->play(tracker, {}, {});
   std::ranges::sort(report.roles, {}, &StatusReport::Role::role);
   report.at = report.has_cycles ? feed->period.from : feed->period.to;
+  report.since = (report.has_cycles ? decided_span(journal) : ObservedHistory(journal).span()).from;
   report.notes = feed->caveats;
   std::ranges::copy(feed->notes, std::back_inserter(report.notes));
 }

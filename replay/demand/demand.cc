@@ -6,6 +6,7 @@
 
 #include "ledger/history/provenance.h"
 #include "ledger/proof/reexecution.h"
+#include "replay/demand/derived_id.h"
 #include "replay/demand/observed_demand.h"
 #include "replay/demand/sort_by_time.h"
 
@@ -40,7 +41,7 @@ void settle_jobs(Demand& demand, std::uint64_t guesses) {
   absl::flat_hash_map<JobId, int> repeats;
   for (WantedJob& job : demand.jobs) {
     for (const JobId id = job.declared.job; !ids.insert(job.declared.job).second;) {
-      job.declared.job = JobId(fmt::format("{}#{}", id.text(), ++repeats[id] + 1));
+      job.declared.job = JobId(derived_name(id.text(), fmt::format("#{}", ++repeats[id] + 1)));
     }
   }
   if (guesses > 0) {

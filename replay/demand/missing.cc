@@ -20,6 +20,10 @@ std::vector<std::string> missing_from(const ObservedHistory& history, const Dema
   }
   const auto has = [&](SitePart part) { return parts.test(static_cast<std::size_t>(part)); };
   const bool has_nodes = !ClusterConfig::before(history.config_changes()).capacity().agents().empty();
+  if (std::ranges::any_of(demand.jobs, [](const WantedJob& job) { return job.declared.pod != nullptr; })) {
+    lacks(!has_nodes, "the cluster's nodes (kubectl get nodes -o json)");
+    return missing;
+  }
   if (!is_from_slurm && !has(SitePart::settings)) {
     lacks(!has_nodes, "the cluster's nodes (--nodes)");
     lacks(true, "the rules of the site's scheduler: its priorities, limits and outages");

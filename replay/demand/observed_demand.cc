@@ -7,6 +7,7 @@
 #include "allocator/resource_names.h"
 #include "ledger/history/cluster_config.h"
 #include "ledger/history/peak_use.h"
+#include "replay/demand/derived_id.h"
 #include "replay/demand/missing.h"
 #include "replay/demand/outages.h"
 #include "replay/demand/shared_details.h"
@@ -211,7 +212,7 @@ class ObservedCollector {
     const auto put = [&](const Running& job, const AgentId& agent, TaskCount count, TaskCount& left) {
       const auto& [observed, declared] = job;
       if (count > 0) {
-        const TaskId id(fmt::format("{}/ongoing{}", declared.job.text(), left));
+        const TaskId id(derived_name(declared.job.text(), fmt::format("/ongoing{}", left)));
         demand_.ongoing.push_back({{{id, declared.resources, declared.job, observed.user, count},
                                     declared.framework,
                                     declared.role,
@@ -227,9 +228,12 @@ class ObservedCollector {
     for (Running& job : running_) {
       JobSubmitted& declared = job.declared;
       while (!ids.insert(declared.job).second) {
-        declared.job = JobId(std::string(declared.job.text()) + "#");
+        declared.job = JobId(derived_name(declared.job.text(), "#"));
       }
       TaskCount left = declared.tasks;
+      if (job.observed.from_kubernetes && free.contains(job.observed.agent)) {
+        put(job, job.observed.agent, left, left);
+      }
       const std::vector<AgentId> recorded = recorded_nodes(job.observed, free);
       for (auto node = recorded.begin(); node != recorded.end(); ++node) {
         const TaskCount even_part = (left + (recorded.end() - node) - 1) / (recorded.end() - node);
@@ -295,7 +299,9 @@ JobSubmitted declared_job(const ObservedJob& observed) {
     of_one.add(name, Fraction{1, tasks}.rounded_down(amount));
   }
   const bool ran_to_end = observed.start && observed.end;
-  return {observed.job,
+  const JobDetails& details = observed.details;
+  const auto priority = static_cast<std::int32_t>(details.priority.value_or(0));
+  return {observed.from_kubernetes ? observed.shown_id() : observed.job,
           observed.framework_or_user(),
           observed.role,
           of_one,
@@ -307,7 +313,10 @@ JobSubmitted declared_job(const ObservedJob& observed) {
           observed.details.partition,
           observed.details.qos,
           observed.details.reservation,
-          nodes_of(observed, tasks)};
+          nodes_of(observed, tasks),
+          observed.from_kubernetes ? std::make_shared<const PodTerms>(PodTerms{
+                                         .wishes = Wishes(std::string(details.wishes.text())), .priority = priority})
+                                   : nullptr};
 }
 
 Demand observed_demand(const ObservedHistory& history, const Period& period, const Zone& zone, const Progress& progress,

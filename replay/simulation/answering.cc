@@ -127,7 +127,7 @@ void Frameworks::answer(Recipient& recipient, std::vector<const Offer*> offers) 
   std::erase_if(offers, [&](const Offer* offer) { return taken_.contains(offer->id); });
   const Resources unit = engine_.allocator().policy().unit_of(recipient.subscription->role);
   const TaskCount hoarded = recipient.hoarded;
-  std::vector<Reply> replies = plan_replies(recipient, offers, hoarder_, unit, workload_);
+  std::vector<Reply> replies = plan_replies(recipient, offers, hoarder_, engine_.allocator(), workload_);
   // With the spare part of a unit, a piece that it refused may now do.
   if (!unit.empty() && recipient.hoarded > hoarded && !recipient.size_probe) {
     recipient.subscription->has_new_work = true;

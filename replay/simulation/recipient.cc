@@ -8,8 +8,8 @@ namespace {
 
 class Planner {
  public:
-  Planner(Recipient& recipient, const std::vector<const Offer*>& offers, Workload& workload)
-      : recipient_(recipient), workload_(workload) {
+  Planner(Recipient& recipient, const std::vector<const Offer*>& offers, const Allocator& allocator, Workload& workload)
+      : recipient_(recipient), allocator_(allocator), workload_(workload) {
     replies_.reserve(offers.size());
     for (const Offer* offer : offers) {
       Reply& reply = add_reply(offer->agent);
@@ -88,10 +88,11 @@ class Planner {
         Reply{{{recipient_.subscription->framework, recipient_.subscription->role, agent, recipient_.user}}});
   }
 
-  static TaskCount slots(const Reply& reply, const LiveJob& job) {
+  TaskCount slots(const Reply& reply, const LiveJob& job) const {
     const TaskCount count =
         reply.left.is_plain() ? reply.left.count_of(job.shape) : reply.left.by_name().count_of(job.shape);
-    return std::min(count, job.waiting);
+    return count > 0 && allocator_.suits(reply.accept.answer.agent, job.wanted->declared) ? std::min(count, job.waiting)
+                                                                                          : 0;
   }
 
   TaskCount slots(const LiveJob& job) const {
@@ -116,6 +117,7 @@ class Planner {
   }
 
   Recipient& recipient_;
+  const Allocator& allocator_;
   Workload& workload_;
   std::vector<Reply> replies_;
   Resources total_;  // all that is left, by name
@@ -131,8 +133,9 @@ TaskCount SizeProbe::to_keep(TaskCount offered) {
 }
 
 std::vector<Reply> plan_replies(Recipient& recipient, const std::vector<const Offer*>& offers, const LiveJob* hoarder,
-                                const Resources& unit, Workload& workload) {
-  Planner planner(recipient, offers, workload);
+                                const Allocator& allocator, Workload& workload) {
+  const Resources unit = allocator.policy().unit_of(recipient.subscription->role);
+  Planner planner(recipient, offers, allocator, workload);
   const bool greedy = recipient.subscription->greedy;
   if (greedy) {
     planner.open_kept();

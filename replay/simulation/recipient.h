@@ -61,6 +61,6 @@ struct Reply {
 // Launches the waiting tasks that fit, oldest job first. A greedy recipient keeps the rest, and a polite one keeps
 // whole tasks' worth for `hoarder`, if that is its job.
 std::vector<Reply> plan_replies(Recipient& recipient, const std::vector<const Offer*>& offers, const LiveJob* hoarder,
-                                const Resources& unit, Workload& workload);
+                                const Allocator& allocator, Workload& workload);
 
 }  // namespace fairledger::model

@@ -79,8 +79,10 @@ class NativeDemand {
       Effects effects = allocator_.apply(line.time, *event);
       only_config_ &= is_config_change(*event);
       collector_.follow({line.time, AppliedEvent{std::move(*event), std::move(effects)}});
-    } else if (std::holds_alternative<NativeLine::CycleMark>(line.body)) {
-      collector_.follow({line.time, allocator_.cycle(line.time)});
+    } else if (const auto* const mark = std::get_if<NativeLine::CycleMark>(&line.body)) {
+      collector_.follow({line.time, allocator_.cycle(line.time, nullptr, mark->limit)});
+    } else if (std::holds_alternative<Tick>(line.body)) {
+      collector_.follow({line.time, Tick()});
     }
   }
 
@@ -131,9 +133,11 @@ class ScriptRunner {
     if (event != nullptr) {
       value_or_throw(journal_.apply(line.time, policy == nullptr ? *event : overlay_.instead_of(*policy)));
       config_changed_ |= is_config_change(*event);
-    } else if (std::holds_alternative<NativeLine::CycleMark>(line.body)) {
+    } else if (const auto* const mark = std::get_if<NativeLine::CycleMark>(&line.body)) {
       check_config();
-      result_.cycles = number(value_or_throw(journal_.cycle(line.time)).number);
+      result_.cycles = number(value_or_throw(journal_.cycle(line.time, mark->limit)).number);
+    } else if (std::holds_alternative<Tick>(line.body)) {
+      throw_unless_ok(journal_.tick(line.time));
     } else if (const auto* const gap = std::get_if<Gap>(&line.body); gap != nullptr && gap->reason == Gap::downtime) {
       throw_unless_ok(journal_.record_downtime({line.time, gap->until}));
     } else if (!std::holds_alternative<NativeLine::Notice>(line.body)) {

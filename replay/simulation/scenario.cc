@@ -22,7 +22,7 @@ AgentId* agent_in(Event& event) {
 
 bool only_drains(const Event& event) {
   const auto* const updated = std::get_if<AgentUpdated>(&event);
-  return updated != nullptr && !updated->resources;
+  return updated != nullptr && !updated->resources && !updated->traits;
 }
 
 // The next name of its kind that is not taken: c09 after c01 to c08.

@@ -199,7 +199,7 @@ class Simulator {
 }  // namespace
 
 bool launches_directly(const Demand& demand, const std::vector<TimedEvent>& config_changes) {
-  const auto is_even = [](const WantedJob& job) { return job.runs.size() == 1; };
+  const auto is_even = [](const WantedJob& job) { return job.runs.size() == 1 && job.declared.pod == nullptr; };
   if (demand.jobs.empty() || !std::ranges::all_of(demand.jobs, is_even)) {
     return false;
   }
@@ -208,7 +208,7 @@ bool launches_directly(const Demand& demand, const std::vector<TimedEvent>& conf
     const auto* const added = std::get_if<AgentAdded>(&event);
     const auto* const updated = std::get_if<AgentUpdated>(&event);
     return (added == nullptr || added->resources.is_plain()) &&
-           (updated == nullptr || !updated->resources || updated->resources->is_plain());
+           (updated == nullptr || (!updated->traits && updated->resources.value_or(Resources()).is_plain()));
   };
   PolicyDocument document;
   Policy policy;

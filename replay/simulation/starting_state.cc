@@ -5,6 +5,7 @@
 #include "allocator/allocator.h"
 #include "allocator/queue/slurm/rules.h"
 #include "allocator/resource_text.h"
+#include "replay/demand/derived_id.h"
 
 namespace fairledger {
 namespace {
@@ -87,7 +88,7 @@ class TaskMover {
       AllocatorState::Task& part = placed_.emplace_back(rest).task;
       part.agent = agent;
       part.group.count = count;
-      part.group.task = TaskId(fmt::format("{}/moved{}", group.task.text(), group.count));
+      part.group.task = TaskId(derived_name(group.task.text(), fmt::format("/moved{}", group.count)));
       room->second -= part.total();
       group.count -= count;
     }

@@ -7,6 +7,7 @@
 
 #include "allocator/books/cluster.h"
 #include "allocator/resource_names.h"
+#include "replay/demand/derived_id.h"
 
 namespace fairledger::model {
 namespace {
@@ -42,12 +43,7 @@ LiveJob* Workload::find(const JobId& id) {
 }
 
 TaskId Workload::task_id(const LiveJob& job, std::size_t group) {
-  const fmt::format_int digits(group + 1);
-  fmt::basic_memory_buffer<char, 64> text;
-  text.append(job.id().text());
-  text.push_back('/');
-  text.append(digits.data(), digits.data() + digits.size());
-  return TaskId(std::string_view(text.data(), text.size()));
+  return TaskId(derived_name(job.id().text(), std::string("/") + fmt::format_int(group + 1).c_str()));
 }
 
 // On a real Slurm, starting and ending a job take a few seconds more or less, and that is enough to change its

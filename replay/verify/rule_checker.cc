@@ -92,8 +92,13 @@ class RuleChecker {
 
  private:
   using Branch = Branches::Branch;
-  // How many waiting jobs need each shape and number of tasks at once.
-  using Needs = std::map<std::pair<Resources, TaskCount>, std::int64_t>;
+  // How many waiting jobs have each shape, number of tasks at once and wishes.
+  using Needs = std::map<std::tuple<Resources, TaskCount, Wishes>, std::int64_t>;
+
+  static const Wishes& wishes_of(const Recount::Job& job) {
+    static const Wishes none;
+    return job.pod == nullptr ? none : job.pod->wishes;
+  }
 
   void count(const Tenant& tenant, const Resources& amounts, int sign) {
     branches_.add(tenant, state_.policy, &Branch::least, amounts, sign);
@@ -147,6 +152,12 @@ class RuleChecker {
         !free.covers(offer.resources)) {
       breach(fmt::format("{} is offered twice: only {} is free", describe(offer),
                          free.empty() ? "nothing" : to_text(free)));
+    }
+    for (const auto& [id, count] : offer.jobs) {
+      const Recount::Job* const job = state_.waiting_job(id);
+      if (job != nullptr && agent != state_.agents.end() && !wishes_of(*job).admit(agent->second.traits)) {
+        breach(fmt::format("{} is against the wishes of job {}", describe(offer), quote(id)));
+      }
     }
     for (const FrameworkId& framework : offer.frameworks) {
       if (!state_.wanting_offers.contains({framework, offer.role}) ||
@@ -264,7 +275,10 @@ class RuleChecker {
              std::ranges::any_of(waiting, [&](const auto& entry) { return is_meant(entry.first); });
     }
     const Resources offered = offer.resources.plain_part();
-    const auto fits = [&](const auto& need) { return offered.count_of(need.first.first) >= need.first.second; };
+    const auto fits = [&](const auto& need) {
+      const auto& [shape, tasks, wishes] = need.first;
+      return offered.count_of(shape) >= tasks && wishes.admit(state_.agents.at(offer.agent).traits);
+    };
     const auto would_take = [&](const auto& entry) {
       return is_meant(entry.first) && std::ranges::any_of(entry.second, fits);
     };
@@ -274,9 +288,12 @@ class RuleChecker {
   }
 
   void count_need(const Recount::Job& job, TaskCount waiting, int change) {
+    if (job.pod != nullptr && (!job.pod->group.empty() || job.pod->wishes.has_ports())) {
+      return;  // one offer does not show whether it would have started
+    }
     std::map<Tenant, Needs>& tenants = needs_[{job.tenant.framework, job.tenant.role}];
     Needs& needs = tenants[job.tenant];
-    const auto need = needs.try_emplace({job.shape, job.gang ? waiting : 1}).first;
+    const auto need = needs.try_emplace({job.shape, job.gang ? waiting : 1, wishes_of(job)}).first;
     need->second += change;
     if (need->second == 0) {
       needs.erase(need);

@@ -264,7 +264,8 @@ Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progre
 
 ReplayReport replay(const Journal& journal, const ReplayQuery& query, const Progress& progress) {
   const Demand demand = demand_for(journal, query, progress);
-  ReplayReport report{.ledger = journal.head(), .changes = query.candidate.changes()};
+  ReplayReport report{
+      .ledger = journal.head(), .changes = query.candidate.changes(), .period = query.period.clipped_to(demand.span)};
   std::optional<JournalingAllocator> saved;
   if (query.save) {
     if (demand.resumes_at) {

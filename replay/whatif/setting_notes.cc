@@ -20,6 +20,10 @@ std::string_view why_idle(const std::string& setting, const Policy& policy) {
   const auto ends_in = [&](std::initializer_list<std::string_view> ends) {
     return std::ranges::any_of(ends, [&](std::string_view end) { return key.ends_with(end); });
   };
+  if (policy.goes_by_priority && ((key.starts_with("offers.") && key != "offers.interval_s") ||
+                                  key.starts_with("fairness.") || ends_in({".weight"}))) {
+    return "under Kubernetes's order, which has no fair share; add --set queue.scheduler=drf";
+  }
   if (policy.slurm == nullptr) {
     const bool is_mirrored = key.starts_with("slurm.account.") && ends_in({"share", "shares", ".grptres"});
     return key.starts_with("slurm.") && !is_mirrored ? "without --set queue.scheduler=slurm" : "";

@@ -38,11 +38,12 @@ class Shadow {
   // `allocator` is about to run the recorded cycle.
   void compare(Allocator& allocator, Instant time, const Cycle& recorded) {
     const Policy& policy = policy_beside(allocator.policy());
+    const CycleLimit limit = CycleLimit::to_repeat(recorded.cut_after);
     Cycle candidate;
     if (policy.levels == allocator.policy().levels) {
-      candidate.offers = allocator.preview(time, policy);
+      candidate.offers = allocator.preview(time, policy, limit);
     } else if (allocator.may_offer() || policy.offers.timeout) {
-      candidate = Allocator(under_other_levels(allocator.state(), policy)).cycle(time);
+      candidate = Allocator(under_other_levels(allocator.state(), policy)).cycle(time, nullptr, limit);
     }
     for (const Offer& offer : recorded.offers) {
       report_.roles[offer.role].recorded.add(offer.resources, std::chrono::seconds(1));

@@ -103,6 +103,28 @@ TEST(ManyLikeTasks, AreGrantedAsIfOneByOne) {
   EXPECT_GT(granted, 1000 * static_cast<TaskCount>(modes_and_levels));
 }
 
+TEST(CutCycles, AreRepeatedByTheirGrantsWithAndWithoutShortCuts) {
+  int cut = 0;
+  for (std::uint64_t seed = 0; seed < modes_and_levels; ++seed) {
+    SCOPED_TRACE(seed);
+    Pair pair(seed);
+    if (seed % 3 == 0) {
+      pair.apply(PolicyChanged{PolicyDocument::parse(R"({"offers": {"chunk": "cpus:0.1", "min_chunk": null}})")});
+    }
+    for (int job = 0; job < 4; ++job) {
+      pair.submit(parse_resources(pair.dice.pick({"cpus:0.003;mem:1", "mem:2"})), 2000, /*gang=*/false);
+    }
+    const AllocatorState before = pair.allocator.state();
+    const Cycle cycle = pair.allocator.cycle({}, nullptr, {.work = pair.dice.roll(1, 400)});
+    cut += cycle.cut_after > 0 ? 1 : 0;
+    Trace trace;
+    for (Trace* const traced : {&trace, static_cast<Trace*>(nullptr)}) {
+      EXPECT_TRUE(Allocator(before).cycle({}, traced, CycleLimit::to_repeat(cycle.cut_after)) == cycle);
+    }
+  }
+  EXPECT_GT(cut, 20);
+}
+
 TEST(ManyLikeTasks, ABillionAreSharedByWeight) {
   Allocator allocator;
   allocator.apply(

@@ -57,6 +57,47 @@ std::vector<std::string> described(const std::vector<Offer>& offers) {
   return lines;
 }
 
+// Of each event in turn. It goes on past a refusal, which changes nothing.
+std::vector<std::string> refusals_of(Allocator allocator, const std::vector<Event>& events) {
+  std::vector<std::string> refusals;
+  for (const Event& event : events) {
+    try {
+      allocator.apply(allocator.now(), event);
+      refusals.emplace_back();
+    } catch (const Error& error) {
+      refusals.emplace_back(error.what());
+    }
+  }
+  return refusals;
+}
+
+TEST(RandomHistories, AnExcerptRefusesWhatTheWholeAllocatorWould) {
+  std::ptrdiff_t refused = 0;
+  for (std::uint64_t seed = 0; seed < seeds(); ++seed) {
+    Dice dice(seed + 1000);
+    std::vector<Event> seen;
+    int serial = 1000;
+    play(seed, [&](const Record& /*record*/, const Allocator& allocator) {
+      Allocator ahead(allocator.state());
+      std::vector<Event> batch;
+      for (int count = dice.roll(2, 8); count > 0; --count) {
+        if (!seen.empty() && dice.one_in(3)) {  // stale, or a repeat
+          batch.push_back(dice.pick(batch.empty() || dice.one_in(2) ? seen : batch));
+        } else {
+          batch.push_back(dice.one_in(30) ? PolicyChanged{random_policy(seed + 1, dice)}
+                                          : random_event(ahead.state(), dice, ++serial));
+          ahead.apply(ahead.now(), batch.back());
+        }
+      }
+      seen.push_back(batch.front());
+      const std::vector<std::string> expected = refusals_of(Allocator(allocator.state()), batch);
+      EXPECT_EQ(refusals_of(allocator.excerpt_for(batch), batch), expected);
+      refused += std::ssize(expected) - std::ranges::count(expected, "");
+    });
+  }
+  EXPECT_GT(refused, 1000);
+}
+
 TEST(RandomHistories, TheAllocatorEqualsItsTwin) {
   std::size_t offers = 0;
   for (std::uint64_t seed = 0; seed < seeds() && !HasFailure(); ++seed) {

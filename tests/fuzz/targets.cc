@@ -127,6 +127,7 @@ std::map<std::string, Target> all_targets() {
           {"slurm-site", history(InputFormat::slurm_site)},
           {"csv", history(std::nullopt)},
           {"mesos", history(InputFormat::mesos)},
+          {"kubernetes", history(InputFormat::kubernetes)},
           {"cluster", one_of({from_file(read_nodes), from_file(read_accounts)})},
           {"values", values},
           {"settings", settings},

@@ -3,6 +3,7 @@
 //
 //   rpc_client SOCKET send [KEY]          sends the JSON Lines on its input as one batch, and prints the ledger's size
 //   rpc_client SOCKET listen FRAMEWORK    prints each update as a line of JSON, until it is killed
+//   rpc_client SOCKET flood FRAMEWORK     subscribes 10,000 times, prints how many were let in, and holds those
 //   rpc_client SOCKET policy
 #include <capnp/compat/json.h>
 #include <capnp/ez-rpc.h>
@@ -23,6 +24,28 @@ class Printer final : public schema::Listener::Server {
     return kj::READY_NOW;
   }
 };
+
+class Silent final : public schema::Listener::Server {
+ protected:
+  kj::Promise<void> update(UpdateContext /*call*/) override { return kj::READY_NOW; }
+};
+
+void flood(schema::Cluster::Client& cluster, const std::string& framework, kj::WaitScope& loop) {
+  constexpr int count = 10'000;
+  std::vector<capnp::RemotePromise<schema::Cluster::SubscribeResults>> asked;
+  for (int number = 0; number < count; ++number) {
+    auto request = cluster.subscribeRequest();
+    request.setFramework(framework);
+    request.setListener(kj::heap<Silent>());
+    asked.push_back(request.send());
+  }
+  std::vector<schema::Subscription::Client> held;
+  for (auto& answer : asked) {
+    static_cast<void>(kj::runCatchingExceptions([&] { held.push_back(answer.wait(loop).getSubscription()); }));
+  }
+  std::cout << held.size() << '\n' << std::flush;
+  kj::NEVER_DONE.wait(loop);
+}
 
 std::uint64_t send(schema::Cluster::Client& cluster, const std::string& key, kj::WaitScope& loop) {
   NativeParser parser{Zone()};
@@ -50,6 +73,8 @@ void run(const std::string& socket, const std::string& command, const std::strin
   }
   if (command == "send") {
     std::cout << send(cluster, argument, loop) << '\n';
+  } else if (command == "flood") {
+    flood(cluster, argument, loop);
   } else if (command == "policy") {
     std::cout << cluster.policyRequest().send().wait(loop).getJson().cStr() << '\n';
   } else {

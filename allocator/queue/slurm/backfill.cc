@@ -86,7 +86,10 @@ class Backfill {
     ++of_user;
     ++of_partition;
     walk.go_on_with(turn);
-    const Starter::Attempt attempt = starter_.try_to_start(turn, unplanned_now(likes), Stage::backfill);
+    const auto usable_by = [&](const JobClass& some) { return unplanned_now(some); };
+    const Starter::Attempt attempt = starter_.is_in_a_group(turn)
+                                         ? starter_.try_to_start_group(turn, usable_by, Stage::backfill)
+                                         : starter_.try_to_start(turn, usable_by(likes), Stage::backfill);
     if (!attempt.selection.empty()) {
       note_offers(attempt.selection);
       return !attempt.has_preempted && !is_at(++started_, settings_.most_started);
@@ -151,7 +154,7 @@ class Backfill {
   void plan_for(const Turn& turn) {
     const JobClass& likes = *turn.likes;
     std::int64_t& plans = plans_of_partition_[likes.partition];
-    const bool gets_none = starter_.may_be_overtaken(turn) || likes.terms->qos->flags.contains("noreserve") ||
+    const bool gets_none = !starter_.may_close_nodes(turn) || likes.terms->qos->flags.contains("noreserve") ||
                            is_at(plans, settings_.most_plans_of_partition);
     const bool would_fit = starter_.is_traced() && starter_.fits_now(likes, starter_.usable_nodes(likes, now_));
     const std::optional<Forecast> forecast = gets_none ? std::nullopt : earliest_start(likes);

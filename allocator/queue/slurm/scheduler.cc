@@ -56,7 +56,12 @@ class MainPass {
 
   void close_for(const Turn& turn) {
     const PartitionQueue& partition = *turn.likes->partition;
-    if (!starter_.may_be_overtaken(turn) && starter_.reservation_of(*turn.likes, starter_.now()) == nullptr) {
+    if (!starter_.may_close_nodes(turn) || starter_.reservation_of(*turn.likes, starter_.now()) != nullptr) {
+      return;
+    }
+    if (starter_.has_traits()) {
+      open_ -= turn.likes->nodes & turn.likes->need->large_enough;
+    } else {
       open_ -= partition.nodes;
       closed_.insert(&partition);
       walk_.leave(partition);
@@ -66,8 +71,11 @@ class MainPass {
   // Returns whether it preempted.
   bool try_to_start(const Turn& turn) {
     const JobClass& likes = *turn.likes;
-    const NodeSet usable = starter_.usable_nodes(likes, starter_.now()) & open_;
-    const Starter::Attempt attempt = starter_.try_to_start(turn, usable, Stage::priority);
+    const auto usable_by = [&](const JobClass& some) { return starter_.usable_nodes(some, starter_.now()) & open_; };
+    const NodeSet usable = usable_by(likes);
+    const Starter::Attempt attempt = starter_.is_in_a_group(turn)
+                                         ? starter_.try_to_start_group(turn, usable_by, Stage::priority)
+                                         : starter_.try_to_start(turn, usable, Stage::priority);
     if (attempt.has_preempted) {
       return true;
     }
@@ -126,6 +134,7 @@ void schedule(internal::Books& books, internal::Drafts& drafts, Cycle& cycle) {
   }
   queue.indexes().waiting.bring_up_to_date();
   Starter starter(books, drafts, cycle);
+  starter.start_first_claims();
   while (!MainPass(starter).run()) {
   }
   if (backfills) {

@@ -1,6 +1,8 @@
 #include "allocator/queue/slurm/starter.h"
 
+#include "allocator/queue/groups.h"
 #include "allocator/queue/slurm/preemption.h"
+#include "allocator/queue/suitability.h"
 #include "allocator/resource_names.h"
 
 namespace fairledger::slurm {
@@ -58,7 +60,13 @@ const Nodes::Reserved* Starter::reservation_of(const JobClass& likes, Instant ti
 }
 
 NodeSet Starter::usable_nodes(const JobClass& likes, Instant start) const {
-  NodeSet usable = likes.partition->nodes & indexes_.nodes.up();
+  NodeSet usable = likes.nodes & indexes_.nodes.up();
+  const internal::Job& first = *likes.jobs.begin()->second;
+  if (first.declared.pod_terms().wishes.has_ports() || !books_.pods.claimed_agents.empty()) {
+    const internal::Suitability suitability(books_, first);
+    NodeSet(usable).for_each(
+        [&](NodeIndex node) { usable.set(node, suitability.allows_now(indexes_.nodes.agent(node))); });
+  }
   if (const Nodes::Reserved* const own = reservation_of(likes, start)) {
     usable &= own->reservation->from <= start ? own->nodes : indexes_.nodes.none();
   } else {
@@ -71,7 +79,7 @@ NodeSet Starter::usable_nodes(const JobClass& likes, Instant start) const {
       }
     }
   }
-  const internal::Recipient& recipient = *likes.jobs.begin()->second->recipient;
+  const internal::Recipient& recipient = *first.recipient;
   for (const auto& [agent, filters] : recipient.filters) {
     if (internal::Filters::cover(recipient, *agent, likes.need->amounts)) {
       usable.set(agent->rank, false);
@@ -172,6 +180,64 @@ Starter::Attempt Starter::try_to_start(const Turn& turn, const NodeSet& usable, 
   return attempt;
 }
 
+Starter::Attempt Starter::try_to_start_group(const Turn& turn, absl::FunctionRef<NodeSet(const JobClass&)> usable_by,
+                                             Stage stage) {
+  const internal::JobQueue* const group = books_.pods.group_of(*turn.job);
+  if (group != nullptr && !groups_tried_.emplace(group, stage).second) {
+    return {};
+  }
+  const std::vector<internal::Job*> members = internal::members_with(books_, *turn.job);
+  std::vector<Turn> turns;
+  Attempt attempt;
+  const auto count = [&](std::size_t index, int sign) {
+    const internal::Job& job = *turns[index].job;
+    indexes_.count(job, indexes_.nodes.agent(attempt.selection[index].node), job.shape, now(), sign);
+  };
+  {
+    internal::GroupTrial trial(books_);
+    for (internal::Job* member : members) {
+      const Turn own = indexes_.waiting.turn_of(*member, indexes_.waiting.class_of(*member));
+      attempt.limit = limit_on(own);
+      const bool may_start = is_ready(*member) && own.likes->refusal.empty() && attempt.limit == nullptr;
+      const Selection selection = may_start ? select_now(own, usable_by(*own.likes)) : Selection();
+      if (selection.empty() || node_limit_on(*own.likes->terms, selection) != nullptr) {
+        break;
+      }
+      turns.push_back(own);
+      attempt.selection.push_back(selection.front());
+      trial.hold(*member, indexes_.nodes.agent(selection.front().node), member->shape);
+      count(turns.size() - 1, +1);
+    }
+  }
+  for (std::size_t index = 0; index < turns.size(); ++index) {
+    count(index, -1);
+  }
+  if (turns.size() < members.size()) {
+    return {.limit = attempt.limit};
+  }
+  for (std::size_t index = 0; index < turns.size(); ++index) {
+    grant(turns[index], {attempt.selection[index]}, stage);
+  }
+  return attempt;
+}
+
+void Starter::start_first_claims() {
+  for (const auto& [place, job] : books_.pods.claims) {
+    if (is_ready(*job) && job->recipient->wants_offers && internal::leads_its_group(books_, *job)) {
+      const Attempt attempt = try_to_start_group(
+          indexes_.waiting.turn_of(*job, indexes_.waiting.class_of(*job)),
+          [&](const JobClass& likes) { return usable_nodes(likes, now()); }, Stage::reservation);
+      if (attempt.selection.empty() && attempt.limit == nullptr) {
+        internal::claim_agents(books_, *job);
+      }
+    }
+  }
+}
+
+bool Starter::may_close_nodes(const Turn& turn) const {
+  return !may_be_overtaken(turn) && (!is_in_a_group(turn) || internal::group_can_ever_start(books_, *turn.job));
+}
+
 // An offer is for one job on one node.
 void Starter::grant(const Turn& turn, const Selection& selection, Stage stage) {
   internal::Job& job = *turn.job;
@@ -181,7 +247,7 @@ void Starter::grant(const Turn& turn, const Selection& selection, Stage stage) {
     if (is_traced_) {
       trace(turn, {.stage = stage, .agent = agent.id, .resources = given, .bound = Bound::task});
     }
-    internal::Books::earmark(drafts_.add(nullptr, *job.recipient, agent, {given, Bound::task}, stage), job, tasks);
+    books_.earmark(drafts_.add(nullptr, *job.recipient, agent, {given, Bound::task}, stage), job, tasks);
     indexes_.count(job, agent, given, now(), +1);
   }
   drafts_.count_grant(*job.recipient->leaf);

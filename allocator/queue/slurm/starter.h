@@ -37,6 +37,14 @@ class Starter {
 
   // A job that is no gang starts as many tasks as fit.
   Attempt try_to_start(const Turn& turn, const NodeSet& usable, Stage stage);
+  bool is_in_a_group(const Turn& turn) const { return books_.pods.group_of(*turn.job) != nullptr; }
+  // All of the job's group or none, and with no preemption. A group is tried once in a stage.
+  Attempt try_to_start_group(const Turn& turn, absl::FunctionRef<NodeSet(const JobClass&)> usable_by, Stage stage);
+  void start_first_claims();
+  // Whether the job may keep others from the nodes that it waits for. A group that can never start may not.
+  bool may_close_nodes(const Turn& turn) const;
+  // Where agents have traits, a partition says little about which nodes a job waits for.
+  bool has_traits() const { return books_.cluster.has_traits(); }
 
   void trace(const Turn& turn, TraceStep step) const;
 
@@ -52,6 +60,7 @@ class Starter {
   Cycle& cycle_;
   Indexes& indexes_;
   bool is_traced_;
+  absl::flat_hash_set<std::pair<const internal::JobQueue*, Stage>> groups_tried_;
 };
 
 }  // namespace fairledger::slurm

@@ -42,9 +42,14 @@ JobClass WaitingJobs::make_class(const JobSubmitted& job, const UserId& user, Sh
       .reservation = job.reservation,
       .request = request_of(rules_, terms, shape.of_task, shape.tasks, shape.nodes, rules_.time_limit_of(job)),
       .usage_place = usage_.place_of(job.role, user, terms.partition_name, books_.now)};
+  likes.nodes = likes.partition->nodes;
+  if (books_.cluster.has_traits()) {
+    likes.partition->nodes.for_each(
+        [&](NodeIndex node) { likes.nodes.set(node, job.pod_terms().wishes.admit(nodes_.agent(node).traits)); });
+  }
   const auto fits_when_empty = [&] {
     likes.need = nodes_.need_for(shape.on_each_node());
-    return suffices(shape, likes.need->large_enough & likes.partition->nodes,
+    return suffices(shape, likes.need->large_enough & likes.nodes,
                     [&](NodeIndex node) -> const Resources& { return nodes_.agent(node).total; });
   };
   bool fits = fits_when_empty();
@@ -69,8 +74,10 @@ void WaitingJobs::add(internal::Job& job) {
   const JobSubmitted& declared = job.declared;
   Shape shape = shape_of(declared, job.waiting);
   const bool starts_whole = shape.tasks == declared.tasks;
+  const PodTerms& pod = declared.pod_terms();
   JobClass::Key key(&limits_.terms_of(declared, job.user), declared.framework, declared.reservation, shape.of_task,
-                    shape.tasks, shape.nodes, starts_whole, rules_.time_limit_of(declared).count());
+                    shape.tasks, shape.nodes, starts_whole, rules_.time_limit_of(declared).count(), pod.wishes.text(),
+                    pod.group, pod.has_first_claim);
   const auto [place, is_new] = classes_.try_emplace(key);
   JobClass& likes = place->second;
   if (is_new) {
@@ -114,7 +121,7 @@ void WaitingJobs::review(internal::Job& job) {
   }
 }
 
-const JobClass& WaitingJobs::class_of(internal::Job& job) {
+JobClass& WaitingJobs::class_of(internal::Job& job) {
   if (partly_started_.erase(&job) != 0) {
     add(job);
   }

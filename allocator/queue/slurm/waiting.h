@@ -38,11 +38,13 @@ struct PartitionQueue {
 
 // Waiting jobs that differ only in their age, so that the oldest goes first.
 struct JobClass {
-  using Key = std::tuple<const Terms*, FrameworkId, Name, Resources, TaskCount, TaskCount, bool, Duration::rep>;
+  using Key = std::tuple<const Terms*, FrameworkId, Name, Resources, TaskCount, TaskCount, bool, Duration::rep,
+                         std::string, Name, bool>;
 
   Key key;
   const Terms* terms = nullptr;
   PartitionQueue* partition = nullptr;
+  NodeSet nodes;  // of the partition, those that their wishes admit
   Name reservation;
   Shape shape;               // of a gang, or else of one task
   bool starts_whole = true;  // so none of them counts as a running job already
@@ -65,7 +67,7 @@ class WaitingJobs {
   // Before a pass: works out the priorities, if they are due.
   void bring_up_to_date();
 
-  const JobClass& class_of(internal::Job& job);
+  JobClass& class_of(internal::Job& job);
   Turn turn_of(internal::Job& job, JobClass& likes) const;
   Priority priority_of(const JobSubmitted& job, const UserId& user, Instant submitted);
   bool any_can_start() const { return startable_classes_ > 0 || !partly_started_.empty(); }

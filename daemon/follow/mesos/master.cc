@@ -1,6 +1,5 @@
 #include "daemon/follow/mesos/master.h"
 
-#include <curl/curl.h>
 #include <spdlog/spdlog.h>
 
 #include <array>
@@ -8,23 +7,17 @@
 
 #include "allocator/error.h"
 #include "allocator/text.h"
+#include "daemon/follow/curl.h"
 #include "daemon/follow/mesos/record_io.h"
 #include "daemon/service/secrets.h"
 
 namespace fairledger::mesos {
 namespace {
 
-template <class Type, auto release>
-using Owned = std::unique_ptr<Type, std::integral_constant<decltype(release), release>>;
+using follow::Owned;
+using follow::part_of;
 
 [[noreturn]] void fail(const std::string& why) { throw Error(Error::Kind::environment, why); }
-
-std::string part_of(CURLU* url, CURLUPart part, unsigned flags = 0) {
-  char* text = nullptr;
-  curl_url_get(url, part, &text, flags);
-  const Owned<char, curl_free> owned(text);
-  return text == nullptr ? "" : text;
-}
 
 void read_credentials(const std::filesystem::path& path, Master& master) {
   const std::string text = service::read_private_file(path);

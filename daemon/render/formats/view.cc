@@ -6,6 +6,7 @@
 #include <span>
 
 #include "allocator/text.h"
+#include "ledger/history/provenance.h"
 
 namespace fairledger::render {
 
@@ -58,7 +59,7 @@ JsonResult::JsonResult(const View& view, const LedgerHead& ledger, const std::ve
   key("ledger").begin_object().key("size").number(ledger.size).key("root").text(to_hex(ledger.root)).end_object();
   key("history").text(view.history);
   key("notes").begin_array();
-  for (const std::string& note : notes) {
+  for (const std::string& note : with_sample_first(notes).first) {
     item().text(note);
   }
   json_.end_array();
@@ -84,20 +85,42 @@ void write_seconds(JsonWriter& json, const ResourceTime& totals) {
   json.end_object();
 }
 
-void write_caveats(const View& view, const std::vector<std::string>& notes, std::size_t caveats) {
-  for (const std::string& note : std::span(notes).first(caveats)) {
-    view.write(paragraph(view, note) + "\n");
+std::pair<std::vector<std::string>, std::size_t> with_sample_first(std::vector<std::string> notes,
+                                                                   std::size_t caveats) {
+  caveats -= static_cast<std::size_t>(std::ranges::count(std::span(notes).first(caveats), sample_note));
+  if (std::erase(notes, sample_note) > 0) {
+    notes.emplace(notes.begin(), sample_note);
+    ++caveats;
   }
+  return {std::move(notes), caveats};
+}
+
+void write_sample_note(const View& view, const std::vector<std::string>& notes) {
+  if (std::ranges::count(notes, sample_note) != 0) {
+    view.write(paragraph(view, sample_note) + "\n");
+  }
+}
+
+void write_notes(const View& view, std::span<const std::string> notes) {
+  for (const std::string& note : notes) {
+    view.write(note == sample_note ? "" : paragraph(view, note) + "\n");
+  }
+}
+
+void write_caveats(const View& view, const std::vector<std::string>& notes, std::size_t caveats) {
+  write_sample_note(view, notes);
+  write_notes(view, std::span(notes).first(caveats));
 }
 
 void write_footer(const View& view, const LedgerHead& ledger, const std::vector<std::string>& notes,
                   std::size_t caveats) {
+  const auto [ordered, said] = with_sample_first(notes, caveats);
   if (view.format == Format::csv) {
-    std::ranges::for_each(notes, view.aside);
+    std::ranges::for_each(ordered, view.aside);
     return;
   }
   std::string text = "\n";
-  for (const std::string& note : std::span(notes).subspan(caveats)) {
+  for (const std::string& note : std::span(ordered).subspan(said)) {
     text += paragraph(view, note, "- ");
   }
   view.write(text + paragraph(view, fmt::format("Ledger size {}, root {}", ledger.size, to_hex(ledger.root))));

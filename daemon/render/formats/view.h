@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <vector>
 
+#include <span>
 #include "ledger/journal.h"
 #include "ledger/text/json_writer.h"
 #include "ledger/text/time_text.h"
@@ -27,6 +28,7 @@ struct View {
   std::function<void(std::string_view)> write;
   std::function<void(std::string_view)> aside;  // for notes that have no place in CSV
   bool is_console = false;                      // the page is the daemon's, and has its controls
+  std::string console;                          // the way there, for another page that the daemon serves
   std::size_t width = 0;                        // of the terminal, if it is one
   bool has_colour = false;
 };
@@ -79,8 +81,15 @@ inline std::string share_text(Fraction share) {
 // The notes, and the line that names the ledger: at the end of a table, and aside from CSV.
 void write_footer(const View& view, const LedgerHead& ledger, const std::vector<std::string>& notes,
                   std::size_t caveats = 0);
-// The first `caveats` notes, which text puts at its head instead.
+// The first `caveats` notes, which text puts at its head instead. That a history is a sample comes before all, wherever
+// it is among the notes.
 void write_caveats(const View& view, const std::vector<std::string>& notes, std::size_t caveats);
+// The two halves of that.
+void write_sample_note(const View& view, const std::vector<std::string>& notes);
+void write_notes(const View& view, std::span<const std::string> notes);
+// The notes in that order, and how many of them are then caveats.
+std::pair<std::vector<std::string>, std::size_t> with_sample_first(std::vector<std::string> notes,
+                                                                   std::size_t caveats = 0);
 
 // Wrapped at a width that is easy to read. Lines after the first are indented as far as `lead` is long.
 std::string paragraph(const View& view, std::string_view text, std::string_view lead = "");

@@ -113,18 +113,21 @@ std::string page_text(const View& view, const Page& page) {
       scripts.push_back({{"source", std::move(source)}});
     }
   }
-  const std::span notes(page.notes);
+  const auto [ordered, caveats] = with_sample_first(page.notes, page.caveats);
+  const std::span notes(ordered);
   const LedgerHead ledger = page.ledger.value_or(LedgerHead());
   return filled("frame", {{"title", page.title},
                           {"subtitle", prose_markup(page.subtitle)},
                           {"policy", content_policy()},
                           {"style", asset("style", "css")},
                           {"history", view.history},
+                          {"has_console", !view.console.empty()},
+                          {"console", view.console},
                           {"is_simulated", view.history == "simulated"},
-                          {"caveats", prose_list(notes.first(page.caveats))},
+                          {"caveats", prose_list(notes.first(caveats))},
                           {"body", filled(page.name, page.fields)},
-                          {"has_notes", notes.size() > page.caveats},
-                          {"notes", prose_list(notes.subspan(page.caveats))},
+                          {"has_notes", notes.size() > caveats},
+                          {"notes", prose_list(notes.subspan(caveats))},
                           {"has_ledger", page.ledger.has_value()},
                           {"size", std::to_string(ledger.size)},
                           {"root", to_hex(ledger.root)},
@@ -148,11 +151,18 @@ const std::string& content_policy() {
   return policy;
 }
 
-std::string sign_in_page(std::string_view message) {
+std::string error_page(std::string_view title, std::string_view cause, std::string_view console) {
+  return page_text({.console = std::string(console)},
+                   {.name = "error", .title = std::string(title), .fields = {{"cause", prose_markup(cause)}}});
+}
+
+std::string sign_in_page(std::string_view message, std::string_view console) {
   return page_text({}, {.name = "sign_in",
                         .title = "Sign in",
                         .subtitle = "to the console, with a reader's or an operator's token",
-                        .fields = {{"has_message", !message.empty()}, {"message", std::string(message)}}});
+                        .fields = {{"has_message", !message.empty()},
+                                   {"message", std::string(message)},
+                                   {"console", std::string(console)}}});
 }
 
 void show_nothing(const View& view, const LedgerHead& ledger, std::string_view title, std::string_view cause) {

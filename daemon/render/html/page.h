@@ -44,7 +44,9 @@ std::string page_text(const View& view, const Page& page);
 // Lets in the pages' own scripts and styles, by their hashes, and nothing else.
 const std::string& content_policy();
 
-std::string sign_in_page(std::string_view message);
+// `console` is the relative way there.
+std::string sign_in_page(std::string_view message, std::string_view console);
+std::string error_page(std::string_view title, std::string_view cause, std::string_view console);
 // For a ledger or a period that has nothing to report.
 void show_nothing(const View& view, const LedgerHead& ledger, std::string_view title, std::string_view cause);
 

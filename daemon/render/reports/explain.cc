@@ -32,9 +32,10 @@ std::string story_text(const View& view, const Explanation::JobRecord& record_of
   text += *record_of_job.start == record_of_job.arrival
               ? " It started at once"
               : fmt::format(" It started after {}", format_duration(*record_of_job.start - record_of_job.arrival));
-  return text + (record_of_job.end
-                     ? fmt::format(", and ended {} later.", format_duration(*record_of_job.end - *record_of_job.start))
-                     : ", and has not ended.");
+  const std::string_view ended = record_of_job.state.text() == "PREEMPTED" ? "was preempted" : "ended";
+  return text + (record_of_job.end ? fmt::format(", and {} {} later.", ended,
+                                                 format_duration(*record_of_job.end - *record_of_job.start))
+                                   : ", and has not ended.");
 }
 
 std::string standing_text(const View& view, const Explanation& explanation) {
@@ -71,10 +72,17 @@ bool has_wait(const Explanation& explanation) {
 
 bool is_of_a_period(const Explanation& explanation) { return explanation.waits && !explanation.job; }
 
+// "Role "eng"", or nothing for a cycle.
+std::string tenant_text(const Explanation& explanation) {
+  if (!explanation.only_waits_of.empty()) {
+    return fmt::format("User {} in your roles", quote(explanation.only_waits_of));
+  }
+  return explanation.standing ? capitalised(explanation.by) + " " + quote(explanation.standing->tenant.text()) : "";
+}
+
 std::string period_summary(const View& view, const Explanation& explanation) {
   const Waits& waits = explanation.waits.value();
-  const std::string about = fmt::format("{} {}, {}:", capitalised(explanation.by),
-                                        quote(explanation.standing->tenant.text()), period_text(view, waits.period));
+  const std::string about = fmt::format("{}, {}:", tenant_text(explanation), period_text(view, waits.period));
   if (!has_wait(explanation)) {
     return about + " No job of yours waited.";
   }
@@ -120,6 +128,7 @@ std::string summary_of(const View& view, const Explanation& explanation) {
 void show_text(const View& view, const Explanation& explanation) {
   constexpr std::size_t most_spans = 20;
   const std::string summary = summary_of(view, explanation);
+  write_caveats(view, explanation.notes, 0);
   view.write(summary.empty() ? "" : paragraph(view, summary));
   if (has_wait(explanation)) {
     const Waits& waits = *explanation.waits;
@@ -172,6 +181,7 @@ void show_json(const View& view, const Explanation& explanation) {
          {std::pair("arrival", std::optional(job->arrival)), {"start", job->start}, {"end", job->end}}) {
       json.key(key).text_or_null(time ? view.zone.rfc3339(*time) : "");
     }
+    json.key("state").text_or_null(job->state.text());
     json.key("wait_s").raw(job->start ? format_seconds(*job->start - job->arrival) : "null").end_object();
   }
   if (explanation.waits) {
@@ -230,10 +240,9 @@ void show_page(const View& view, const Explanation& explanation) {
                       {"steps", table_if(!cycle.steps.empty(), write, explanation)}});
   }
   const bool has_longest = is_of_a_period(explanation) && has_wait(explanation);
-  const std::string subject = explanation.job ? "Job " + quote(explanation.job->declared.job)
-                              : explanation.standing
-                                  ? capitalised(explanation.by) + " " + quote(explanation.standing->tenant.text())
-                                  : "One cycle";
+  const std::string subject = explanation.job                     ? "Job " + quote(explanation.job->declared.job)
+                              : !tenant_text(explanation).empty() ? tenant_text(explanation)
+                                                                  : "One cycle";
   view.write(html::page_text(view, {"explain",
                                     explanation.waits ? "Why jobs waited" : "Explanation",
                                     subject,

@@ -97,6 +97,9 @@ void show(const View& view, const LedgerSummary& summary) {
     return;
   }
   const bool is_csv = view.format == Format::csv;
+  if (!is_csv) {
+    write_caveats(view, summary.notes, 0);
+  }
   Table table(view, summary.ledger);
   table.text_column(is_csv ? "key" : "history").text_column(is_csv ? "value" : view.history);
   table << "from" << time_cell(view, summary.span, summary.span.from) << "to"

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "daemon/render/html/page.h"
 #include "daemon/render/reports.h"
@@ -76,7 +77,16 @@ Cell verdict_cell(const Party& party, Duration scale) {
     return std::clamp(static_cast<double>(length.count()) / static_cast<double>(scale.count()), -1.0, 1.0) / 2;
   };
   const bool gains = party.change() < Duration::zero();
-  const double band = offset(party.comparison->noise.value_or(Noise()).band);
+  constexpr double least_visible = 0.025;
+  const Duration noise = party.comparison->noise.value_or(Noise()).band;
+  const double band = noise == Duration::zero() ? 0 : std::max(offset(noise), least_visible);
+  // A band that is widened must not hide a change that is beyond it.
+  const double change =
+      party.has_moved()
+          ? std::copysign(
+                std::min(std::max(std::abs(offset(party.change())), std::min(1.5 * band, band + least_visible)), 0.5),
+                gains ? -1 : 1)
+          : offset(party.change());
   return {verdict(party),
           format_seconds(party.change()),
           !party.has_moved() ? Tone::plain
@@ -86,21 +96,38 @@ Cell verdict_cell(const Party& party, Duration scale) {
            {!party.has_moved() ? "faint"
             : gains            ? "good"
                                : "bad",
-            0.5, 0.5 + offset(party.change())},
+            0.5, 0.5 + change},
            {"mark", 0.497, 0.503}}};
 }
 
-// Winners first and losers last. Of a list longer than `most_shown`, only those that moved most.
+// What is true of those that a table leaves out.
+std::string left_out_text(std::string_view what, std::span<const Party> parties) {
+  const auto moved = std::ranges::count_if(parties, &Party::has_moved);
+  const auto stranding = std::ranges::count_if(parties, &Party::gains_by_stranding);
+  std::vector<std::string> parts;
+  for (const auto& [count, text] : {std::pair(moved, "with a change that is no larger"),
+                                    {stranding, "whose waits cannot be compared"},
+                                    {std::ssize(parties) - moved - stranding, "with no detectable change"}}) {
+    if (count > 0) {
+      parts.push_back(fmt::format("{} {}", count, text));
+    }
+  }
+  return fmt::format("and {} more {}s: {}; --format csv has them all", parties.size(), what, fmt::join(parts, ", "));
+}
+
+// The largest real changes first. Of a list longer than `most_shown`, only those.
 void write_parties(const View& view, std::string_view what, std::vector<Party> parties, const Kind& resource,
                    std::size_t most_shown) {
   const std::size_t all = parties.size();
-  const auto at_each_end = static_cast<std::ptrdiff_t>(most_shown / 2);
-  std::ranges::stable_sort(parties, {}, &Party::change);
-  if (parties.size() > most_shown) {
-    std::erase_if(parties, [](const Party& party) { return !party.has_moved(); });
-  }
-  if (parties.size() > most_shown) {
-    parties.erase(parties.begin() + at_each_end, parties.end() - at_each_end);
+  std::ranges::stable_sort(parties, std::greater(), [](const Party& party) {
+    return std::tuple(party.has_moved(), party.gains_by_stranding(), std::chrono::abs(party.change()));
+  });
+  std::string left_out;
+  if (all > most_shown) {
+    const auto is_notable = [](const Party& party) { return party.has_moved() || party.gains_by_stranding(); };
+    const auto shown = std::min(static_cast<std::size_t>(std::ranges::count_if(parties, is_notable)), most_shown);
+    left_out = left_out_text(what, std::span(parties).subspan(shown));
+    parties.resize(shown);
   }
   if (parties.empty()) {
     view.write(fmt::format("None of the {} {}s gains or loses.\n", all, what));
@@ -123,9 +150,8 @@ void write_parties(const View& view, std::string_view what, std::vector<Party> p
           << duration_cell(usual_wait(candidate)) << verdict_cell(party, scale);
   }
   table.finish();
-  if (parties.size() < all) {
-    view.write(paragraph(
-        view, fmt::format("and {} more {}s, which moved less; --format csv has them all", all - parties.size(), what)));
+  if (!left_out.empty()) {
+    view.write(paragraph(view, left_out));
   }
 }
 
@@ -164,8 +190,9 @@ void write_sides(const View& view, const ReplayReport& report) {
 
 void show_text(const View& view, const ReplayReport& report) {
   constexpr std::size_t most_shown = 12;
+  write_sample_note(view, report.notes);
   view.write(paragraph(view, report.fidelity.summary) + "\n");
-  write_caveats(view, report.notes, report.caveats);
+  write_notes(view, std::span(report.notes).first(report.caveats));
   view.write(paragraph(view, headline_of(report)) + "\n");
   write_sides(view, report);
   const Kind resource = main_resource(report.all.baseline.used);
@@ -228,6 +255,8 @@ void show_json(const View& view, const ReplayReport& report) {
   JsonResult result(view, report.ledger, report.notes);
   write_fidelity(result.key("fidelity"), report.fidelity);
   result.key("changes").texts(report.changes);
+  result.key("from").text(view.zone.rfc3339(report.period.from));
+  result.key("to").text(view.zone.rfc3339(report.period.to));
   write_outcome(result.key("recorded"), report.recorded);
   write_outcome(result.key("baseline"), report.all.baseline);
   write_outcome(result.key("candidate"), report.all.candidate);
@@ -301,7 +330,8 @@ void show_page(const View& view, const ReplayReport& report) {
   view.write(html::page_text(
       view, {"replay",
              "Replay",
-             "The recorded demand under the recorded policy (baseline), and under a changed one (candidate)",
+             fmt::format("The demand {}, under the recorded policy (baseline), and under a changed one (candidate)",
+                         period_text(view, report.period)),
              report.ledger,
              notes,
              report.caveats + (is_close ? 0 : 1),

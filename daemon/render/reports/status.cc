@@ -32,6 +32,12 @@ void write_sums(JsonWriter& json, const ResourceSums& sums) {
   json.end_object();
 }
 
+Instant whole_seconds(Instant time) { return std::chrono::floor<std::chrono::seconds>(time); }
+
+Cell seconds_cell(const View& view, Instant time) {
+  return {view.zone.local(whole_seconds(time)), view.zone.rfc3339(time)};
+}
+
 Cell share_cell(Fraction share) { return {format_percent(share.approximate()), share_text(share)}; }
 
 void write_roles(const View& view, const StatusReport& report) {
@@ -67,7 +73,7 @@ void write_offers(const View& view, const StatusReport& report) {
       .text_column("resources");
   for (const AllocatorState::OpenOffer& open : report.offers) {
     for (const FrameworkId& framework : open.offer.frameworks) {
-      table << number(open.offer.id) << time_cell(view, open.made) << open.offer.agent.text() << framework.text()
+      table << number(open.offer.id) << seconds_cell(view, open.made) << open.offer.agent.text() << framework.text()
             << open.offer.role.text() << amounts_cell(open.offer.resources);
     }
   }
@@ -78,7 +84,7 @@ void write_cycles(const View& view, const StatusReport& report) {
   Table table(view, {});
   table.number_column("cycle").text_column("time").number_column("offers").text_column("of").number_column("timed out");
   for (const auto& [cycle, time, offers, offered, timed_out] : report.cycles) {
-    table << number(cycle) << time_cell(view, time) << offers << amounts_cell(offered) << timed_out;
+    table << number(cycle) << seconds_cell(view, time) << offers << amounts_cell(offered) << timed_out;
   }
   table.finish();
 }
@@ -97,7 +103,7 @@ void write_changes(const View& view, const StatusReport& report) {
   for (const auto& [time, change] : report.changes) {
     const std::vector<std::string> settings = change.patch.settings();
     const std::size_t named = std::min(settings.size(), most_named);
-    table << (time == Instant() ? Cell{"from the start"} : time_cell(view, time)) << change.actor
+    table << (time == Instant() ? Cell{"from the start"} : seconds_cell(view, time)) << change.actor
           << fmt::format("{}{}", fmt::join(std::span(settings).first(named), ", "),
                          named < settings.size() ? fmt::format(" and {} more", settings.size() - named) : "")
           << change.reason;
@@ -134,12 +140,13 @@ std::vector<Section> sections_of(const StatusReport& report) {
 }
 
 std::string standing_of(const View& view, const StatusReport& report) {
-  return report.at ? fmt::format("As of the last record, at {} ({}). The cluster has {}.", view.zone.local(*report.at),
-                                 view.zone.name(), describe(report.cluster))
+  return report.at ? fmt::format("As of the last record, at {} ({}). The cluster has {}.",
+                                 view.zone.local(whole_seconds(*report.at)), view.zone.name(), describe(report.cluster))
                    : "The ledger is empty.";
 }
 
 void show_text(const View& view, const StatusReport& report) {
+  write_caveats(view, report.notes, 0);
   view.write(paragraph(view, standing_of(view, report)));
   for (const auto& [id, heading, write, instead] : sections_of(report)) {
     view.write(fmt::format("\n{}:\n", toned(view, heading, Tone::strong)));
@@ -200,13 +207,27 @@ void show_json(const View& view, const StatusReport& report) {
   result.finish();
 }
 
+// What the console's fields start with: the last days of the record, as dates.
+std::pair<std::string, std::string> first_period(const View& view, const StatusReport& report) {
+  if (!report.at) {
+    return {};
+  }
+  const auto date_of = [&](Instant time) {
+    return view.zone.local(time).substr(0, std::string_view("2026-01-01").size());
+  };
+  const Instant noon = TimeParser(view.zone).parse(date_of(*report.at) + " 12:00");
+  return {date_of(std::max(report.since, noon - std::chrono::days(6))), date_of(noon + std::chrono::days(1))};
+}
+
 void show_page(const View& view, const StatusReport& report) {
+  const auto [from, to] = first_period(view, report);
   std::vector<html::Fields> sections;
   for (const Section& section : sections_of(report)) {
     sections.push_back({{"id", std::string(section.id)},
                         {"heading", section.heading},
                         {"is_empty", !section.instead.empty()},
                         {"instead", std::string(section.instead)},
+                        {"has_bars", section.write == write_roles},
                         {"table", html::markup_of(view, [&](const View& page) { section.write(page, report); })}});
   }
   view.write(html::page_text(view, {.name = "status",
@@ -217,6 +238,9 @@ void show_page(const View& view, const StatusReport& report) {
                                     .fields = {{"sections", std::move(sections)},
                                                {"is_console", view.is_console},
                                                {"is_narrowed", report.is_narrowed},
+                                               {"from", from},
+                                               {"to", to},
+                                               {"month", report.at ? view.zone.local(*report.at).substr(0, 7) : ""},
                                                {"zone", view.zone.name()}}}));
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "daemon/render/html/page.h"
 #include "daemon/render/reports.h"
@@ -67,9 +68,13 @@ void write_sweep_table(const View& view, const SweepReport& report) {
   }
   std::ranges::for_each(report.keys, [&](const std::string& /*key*/) { table << "(baseline)"; });
   add_figures(report.baseline, /*is_unbeaten=*/false);
-  for (std::uint64_t number = 1; const SweepReport::Row& row : report.rows) {
+  std::vector<std::size_t> order(report.rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_partition(order, [&](std::size_t index) { return !is_numbered || report.rows[index].unbeaten; });
+  for (const std::size_t index : order) {
+    const SweepReport::Row& row = report.rows[index];
     if (is_numbered) {
-      table << number++;
+      table << index + 1;
     }
     std::ranges::for_each(row.values, [&](const std::string& value) { table << value; });
     add_figures(row.outcome, row.unbeaten);

@@ -15,10 +15,10 @@ class QueueCollector {
 
   void start_from(const AllocatorState& state) {
     record_.config_changes.push_back({{}, PolicyChanged{state.policy}});
-    for (const auto& [id, total, draining] : state.agents) {
+    for (const auto& [id, total, draining, traits] : state.agents) {
       record_.config_changes.push_back({{}, AgentAdded{id, total}});
-      if (draining) {
-        record_.config_changes.push_back({{}, AgentUpdated{id, std::nullopt, true}});
+      if (draining || !traits.empty()) {
+        record_.config_changes.push_back({{}, AgentUpdated{id, std::nullopt, draining, traits}});
       }
     }
     holdings_.start_from(state);
@@ -55,6 +55,7 @@ class QueueCollector {
     std::ranges::for_each(holdings_.tasks(), [&](const auto& entry) { add_run(entry.second, end); });
     std::ranges::for_each(holdings_.offers(), [&](const auto& entry) { add_offer(entry.second, end); });
     std::ranges::for_each(jobs_, [&](auto& entry) { add_wait(entry.second, end, /*does_start=*/false); });
+    join_groups();
     std::ranges::sort(record_.jobs, {}, [](const RecordedJob& job) {
       return std::tie(job.wait.from, job.declared.job, job.agent, job.run.to, job.given);
     });
@@ -72,7 +73,8 @@ class QueueCollector {
 
   void submit(JobSubmitted job, Instant time) {
     job.user = job.user.empty() ? holdings_.own_user(job.framework) : job.user;
-    jobs_[job.job] = {job, time, time, job.tasks};
+    LiveJob& live = jobs_[job.job] = {job, time, time, job.tasks};
+    live.declared.job = shown_id(job);
   }
 
   void add_wait(LiveJob& job, Instant end, bool does_start) {
@@ -90,6 +92,22 @@ class QueueCollector {
                     .did_start = does_start});
     recorded.declared.nodes = job.has_started ? 0 : job.declared.nodes;
     recorded.declared.tasks = job.waiting;
+  }
+
+  // A member of a group fits only if its likes do too.
+  void join_groups() {
+    std::map<std::tuple<RoleId, Name, Instant, Resources>, std::vector<RecordedJob*>> groups;
+    for (RecordedJob& job : record_.jobs) {
+      if (const Name& group = job.declared.pod_terms().group; !group.empty() && !job.wait.empty()) {
+        groups[{job.declared.role, group, job.wait.from, job.asked}].push_back(&job);
+      }
+    }
+    for (const auto& [key, members] : groups) {
+      for (RecordedJob* member : members) {
+        member->declared.tasks = std::ssize(members);
+        member->declared.gang = true;
+      }
+    }
   }
 
   void withdraw(const JobId& id, Instant time) {

@@ -39,7 +39,7 @@ RecordedJob recorded_job(const ObservedJob& job, Instant arrival, Instant record
 
                        .did_start = job.start.has_value()};
   recorded.suspended = std::min(job.suspended, recorded.run.length());
-  recorded.declared.job = job.alias.empty() ? job.job : job.alias;
+  recorded.declared.job = job.shown_id();
   if (asked_for_any_gpu(job)) {
     recorded.declared.resources = without_gpu_types(recorded.declared.resources);
   }
@@ -82,7 +82,7 @@ void add_jobs(const ObservedHistory& history, const AuditQuery& query, QueueReco
     }
     record.jobs.push_back(std::move(recorded));
     frameworks.insert(framework);
-    without_wait += job.queued && !job.wait_known ? 1U : 0U;
+    without_wait += job.queued && !job.wait_known && !job.from_kubernetes ? 1U : 0U;
     if (!job.queued && assumed == query.assumptions.end()) {
       unknown.insert(framework);
     }
@@ -162,6 +162,7 @@ QueueRecord observed_queue(const Journal& journal, const AuditQuery& query) {
 QueueRecord queue_record_of(const Journal& journal, const AuditQuery& query) {
   QueueRecord record =
       journal.opening().kind == HistoryKind::observed ? observed_queue(journal, query) : decided_queue(journal, query);
+  name_commonest_wishes(record);
   sort_by_time(record.jobs, [](const RecordedJob& job) { return job.wait.from; });
   if (uses_slurms_scheduler(record.config_changes)) {
     record.past = PastUse(journal, record.period.from);

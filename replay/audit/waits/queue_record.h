@@ -34,6 +34,9 @@ struct RecordedJob {
 
   Part part = Part::job;
   bool did_start = false;  // at the end of its wait
+  Name wished_nodes;       // a key of QueueRecord::wishes, which then stands in for its partition
+
+  const Name& where() const { return wished_nodes.empty() ? declared.partition : wished_nodes; }
 };
 using JobIndex = std::uint32_t;
 
@@ -50,6 +53,7 @@ struct QueueRecord {
   std::vector<TimedEvent> config_changes;  // with the outages
   std::vector<NodeSighting> sightings;     // the first of each
   std::vector<Period> downtimes;           // of our allocator
+  std::map<Name, Wishes> wishes;           // the commonest ones
   PastUse past;
   bool is_observed = false;
   bool demand_known = true;
@@ -57,10 +61,17 @@ struct QueueRecord {
   std::vector<std::string> notes;
 };
 
+inline JobId shown_id(const JobSubmitted& job) {
+  return job.pod_terms().name.empty() ? job.job : JobId(job.pod_terms().name);
+}
+
 // For the query's period, and under its policy and cluster.
 QueueRecord queue_record_of(const Journal& journal, const AuditQuery& query);
 QueueRecord observed_queue(const Journal& journal, const AuditQuery& query);
 QueueRecord decided_queue(const Journal& journal, const AuditQuery& query);
+
+// Fills in `wishes`, and each job's `wished_nodes`.
+void name_commonest_wishes(QueueRecord& record);
 
 // Whether a Reason of sacct's, such as QOSMaxJobsPerUserLimit, names a limit.
 bool names_a_limit(std::string_view reason);

@@ -153,6 +153,12 @@ bool Reasons::may_be_kept_for(const LikeJobs& ahead, const RecordedJob& job) {
   if (queue_.rules().knows_order()) {
     return true;
   }
+  if (queue_.rules().policy().goes_by_priority) {
+    return false;
+  }
+  if (first.declared.pod_terms().has_first_claim) {
+    return true;
+  }
   if (queue_.record().is_observed) {
     return first.did_start && first.wait.to <= job.wait.to;
   }

@@ -19,18 +19,19 @@ Resources only_kinds_of(const Resources& known, const Resources& amounts) {
 
 }  // namespace
 
-RecordedNodes::RecordedNodes(const std::vector<TimedEvent>& config_changes) {
+RecordedNodes::RecordedNodes(const QueueRecord& record) : named_wishes_(record.wishes) {
   std::set<AgentId> ids;
   const auto meet = [&](const Resources& size) {
     kinds_ = max(std::move(kinds_), size.by_name());
     has_reserved_kinds_ |= !size.is_plain();
   };
-  for (const TimedEvent& timed : config_changes) {
+  for (const TimedEvent& timed : record.config_changes) {
     if (const auto* const added = std::get_if<AgentAdded>(&timed.event)) {
       ids.insert(added->agent);
       meet(added->resources);
     } else if (const auto* const updated = std::get_if<AgentUpdated>(&timed.event)) {
       meet(updated->resources.value_or(Resources()));
+      has_traits_ |= !updated->traits.value_or(Traits()).empty();
     }
   }
   for (const AgentId& id : ids) {
@@ -48,11 +49,20 @@ void RecordedNodes::follow(const Event& event) {
     sizes_are_stale_ = true;
     review(node);
   };
+  const auto set_traits = [&](const AgentId& id, const Traits& traits) {
+    const NodeIndex node = indexes_.at(id);
+    nodes_[node].traits = traits;
+    std::ranges::for_each(admitted_, [&](auto& entry) { entry.second.set(node, entry.first.admit(traits)); });
+  };
   if (const auto* const added = std::get_if<AgentAdded>(&event)) {
     resize(added->agent, added->resources, true);
+    set_traits(added->agent, {});
   } else if (const auto* const updated = std::get_if<AgentUpdated>(&event)) {
     if (updated->resources) {
       resize(updated->agent, *updated->resources, true);
+    }
+    if (updated->traits) {
+      set_traits(updated->agent, *updated->traits);
     }
     if (updated->draining) {
       draining_.set(indexes_.at(updated->agent), *updated->draining);
@@ -90,8 +100,19 @@ NodeSet RecordedNodes::named(const std::vector<AgentId>& ids) const {
   return nodes & present_;
 }
 
+const NodeSet& RecordedNodes::admitted_by(const Wishes& wishes) {
+  const auto [place, is_new] = admitted_.try_emplace(wishes, none());
+  for (NodeIndex node = 0; is_new && node < nodes_.size(); ++node) {
+    place->second.set(node, wishes.admit(nodes_[node].traits));
+  }
+  return place->second;
+}
+
 const NodeSet& RecordedNodes::partition(const Name& list) {
   const auto [place, is_new] = partitions_.try_emplace(list, list.empty() ? present_ : none());
+  if (const auto wishes = is_new ? named_wishes_.find(list) : named_wishes_.end(); wishes != named_wishes_.end()) {
+    return place->second = admitted_by(wishes->second) & present_;
+  }
   for (const std::string_view each : is_new ? split(list.text(), ",") : std::vector<std::string_view>()) {
     const Name name(each);
     const auto seen = seen_partitions_.find(name);
@@ -150,7 +171,7 @@ std::vector<RecordedNodes::Part> RecordedNodes::parts_of(const RecordedJob& job,
 }
 
 const RecordedNodes::Run& RecordedNodes::start(JobIndex index, const RecordedJob& job) {
-  Run& run = runs_[index] = {&job, job.declared.partition.empty() ? rules_->default_partition : job.declared.partition,
+  Run& run = runs_[index] = {&job, job.where().empty() ? rules_->default_partition : job.where(),
                              job.run.from + rules_->time_limit_of(job.declared), only_kinds_of(kinds_, job.given)};
   run.parts = parts_of(job, run.held);
   Resources& sum = run.parts.empty() ? unplaced_[run.partition] : placed_;
@@ -179,10 +200,14 @@ void RecordedNodes::end(JobIndex index) {
 RecordedNodes::Need RecordedNodes::need_of(const JobSubmitted& job, const Name& partition) {
   const TaskCount tasks = job.gang ? job.tasks : 1;
   const Resources of_task = job.resources.by_name();
-  Need need{{cluster_.empty() ? of_task : only_kinds_of(cluster_, of_task), tasks,
+  Need need{{cluster_.empty() || has_traits_ ? of_task : only_kinds_of(cluster_, of_task), tasks,
              tasks == 1 ? 1 : std::min(job.nodes, tasks)},
             job.role,
             this->partition(partition)};
+  if (const Wishes& wishes = job.pod_terms().wishes; has_traits_) {
+    need.partition &= admitted_by(wishes);
+    need.with_ports = wishes.has_ports() ? wishes : Wishes();
+  }
   const auto find_nodes = [&] {
     need.nodes = none();
     for (const auto& [size, members] : by_size_) {
@@ -252,6 +277,12 @@ bool RecordedNodes::fits(const Need& need, const NodeSet& nodes, std::optional<I
   Resources other;
   return candidates.any_of([&](NodeIndex index) {
     const Node& node = nodes_[index];
+    const auto has_the_port = [&](const auto& part) {
+      return need.with_ports.shares_a_port_with(part.first->job->declared.pod_terms().wishes);
+    };
+    if (!need.with_ports.empty() && std::ranges::any_of(node.parts, has_the_port)) {
+      return false;
+    }
     if (by) {
       other = node.total;
       for (const auto& [run, part] : node.parts) {

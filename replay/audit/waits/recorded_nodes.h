@@ -36,9 +36,11 @@ class RecordedNodes {
     NodeSet nodes;  // of the partition, those that are large enough
     bool takes_any_node = false;
     bool can_ever_fit = false;
+    Wishes with_ports;  // empty if it has none
   };
 
-  explicit RecordedNodes(const std::vector<TimedEvent>& config_changes);
+  // The record must outlive it.
+  explicit RecordedNodes(const QueueRecord& record);
 
   // Changes of agents; other events do nothing.
   void follow(const Event& event);
@@ -60,7 +62,7 @@ class RecordedNodes {
   const Resources& cluster() const { return cluster_; }
   Resources size_of(const NodeSet& nodes) const;
 
-  // Resources that the cluster has none of bind nobody, and are left out.
+  // Resources that the cluster has none of bind nobody, and are left out, unless its nodes are known with their traits.
   Need need_of(const JobSubmitted& job, const Name& partition);
   bool fits_when_empty(const Need& need, const NodeSet& nodes) const;
   // With `by`, what has reached its time limit by then is taken to be gone.
@@ -81,7 +83,10 @@ class RecordedNodes {
     Resources held;
     Resources free;
     std::vector<std::pair<const Run*, const Part*>> parts;
+    Traits traits;
   };
+
+  const NodeSet& admitted_by(const Wishes& wishes);
 
   std::vector<Part> parts_of(const RecordedJob& job, const Resources& held) const;
   void review(NodeIndex index);
@@ -102,6 +107,9 @@ class RecordedNodes {
   const slurm::Rules* rules_ = nullptr;
   std::map<Name, NodeSet> seen_partitions_;
   std::map<Name, NodeSet> partitions_;
+  const std::map<Name, Wishes>& named_wishes_;
+  std::map<Wishes, NodeSet> admitted_;
+  bool has_traits_ = false;  // any node, ever
   std::map<JobIndex, Run> runs_;
   std::map<Name, Resources> unplaced_;  // by partition
   Resources placed_;

@@ -24,7 +24,7 @@ bool is_beyond_the_rules(std::string_view reason, const slurm::Terms& terms) {
 }  // namespace
 
 RecordedQueue::RecordedQueue(const QueueRecord& record)
-    : record_(record), now_(record.period.from), nodes_(record.config_changes), rules_(record.past) {}
+    : record_(record), now_(record.period.from), nodes_(record), rules_(record.past) {}
 
 Rank RecordedQueue::rank_of(const LikeJobs& likes, JobIndex job) {
   return rules_.rank_of(likes.standing, job, record_.jobs[job].wait.from, now_);
@@ -50,7 +50,8 @@ RecordedQueue::Key RecordedQueue::key_of(const RecordedJob& job) {
           declared.gang ? declared.tasks : 1,
           declared.nodes,
           declared.time_limit.value_or(Duration()).count(),
-          job.part == RecordedJob::Part::job};
+          job.part == RecordedJob::Part::job,
+          declared.pod_terms().wishes.text()};
 }
 
 std::vector<RecordedQueue::Change> RecordedQueue::changes() const {
@@ -140,6 +141,7 @@ void RecordedQueue::enqueue(JobIndex index) {
   if (is_new) {
     likes.sample = &job;
     likes.partition = job.declared.partition.empty() ? rules_.rules().default_partition : job.declared.partition;
+    likes.where = job.wished_nodes.empty() ? likes.partition : job.wished_nodes;
     likes.need = nodes_.need_of(job.declared, likes.partition);
     likes.standing = rules_.standing_of(job.declared, likes.need, nodes_, now_);
     likes.refusal = rules_.refusal_of(likes.standing);

@@ -13,6 +13,7 @@ namespace fairledger::audit {
 struct LikeJobs {
   const RecordedJob* sample = nullptr;
   Name partition;
+  Name where;  // the same, or the nodes that they wish for
   RecordedNodes::Need need;
   RecordedRules::Standing standing;
   std::string refusal;  // a limit that bars them whatever runs
@@ -70,8 +71,8 @@ class RecordedQueue {
     Step step;
     JobIndex job;
   };
-  using Key =
-      std::tuple<Tenant, Name, Name, Name, Name, Resources, Resources, TaskCount, TaskCount, Duration::rep, bool>;
+  using Key = std::tuple<Tenant, Name, Name, Name, Name, Resources, Resources, TaskCount, TaskCount, Duration::rep,
+                         bool, std::string_view>;
 
   static Key key_of(const RecordedJob& job);
   std::vector<Change> changes() const;

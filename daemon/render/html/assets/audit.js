@@ -85,6 +85,7 @@ function zoom(details, {series}) {
     const parent = element('div', {className: 'tracks'});
     place.append(document.querySelector('#legend .legend').cloneNode(true), parent);
     series.tracks.forEach((track) => drawTrack(parent, series.times, track, 'mean'));
+    parent.querySelectorAll('canvas').forEach((canvas) => Chart.getChart(canvas).resize());  // paper does not wait
   }
 }
 
@@ -95,5 +96,20 @@ if (result.findings.length > 6) {
   const list = document.querySelector('#findings ol');
   fold(list, list, `Show the worst ${result.findings.length}`);
 }
+
+// Paper has every finding with its chart, and a chart can be drawn only while it is shown.
+addEventListener('beforeprint', () => {
+  const list = document.querySelector('#findings ol');
+  const [wasFolded, closed] = [list.classList.contains('folded'), list.querySelectorAll('details:not([open])')];
+  list.classList.remove('folded');
+  list.querySelectorAll('details').forEach((details, index) => {
+    details.open = true;
+    zoom(details, result.findings[index]);
+  });
+  addEventListener('afterprint', () => {
+    list.classList.toggle('folded', wasFolded);
+    closed.forEach((details) => { details.open = false; });
+  }, {once: true});
+});
 resourceChoice.onchange = levelChoice.onchange = drawPeriod;
-drawPeriod();
+drawNowAndAfterBack(drawPeriod);

@@ -12,7 +12,34 @@ Object.assign(Chart.defaults, {animation: false, maintainAspectRatio: false, col
 Chart.defaults.devicePixelRatio = Math.max(2, window.devicePixelRatio);  // sharp on paper too
 Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
 
+// Breaks a text between words, or else within one, into lines that fit a tooltip on this chart.
+function wrapped(text, {ctx, width}) {
+  ctx.save();
+  ctx.font = `bold 12px ${Chart.defaults.font.family}`;
+  const fits = (line) => ctx.measureText(line).width <= width - 44;
+  const lines = [''];
+  for (const piece of text.split(/(?<= )/).flatMap((word) => fits(word) ? [word] : [...word])) {
+    fits(lines.at(-1) + piece) ? lines[lines.length - 1] += piece : lines.push(piece);
+  }
+  ctx.restore();
+  return lines.length === 1 ? text : lines;
+}
+
+function fitTooltips({callbacks = {}}) {
+  for (const name of ['title', 'label'].filter((each) => callbacks[each])) {
+    const textOf = callbacks[name];
+    callbacks[name] = (items) => items.length === 0 ? '' : wrapped(textOf(items), [items].flat()[0].chart);
+  }
+}
+
+// A browser restores menus after Back, and does not say so.
+function drawNowAndAfterBack(redraw) {
+  redraw();
+  addEventListener('pageshow', ({persisted}) => persisted && redraw());
+}
+
 function draw(parent, description, config) {
+  fitTooltips(config.options.plugins?.tooltip ?? {});
   const canvas = element('canvas', {role: 'img', ariaLabel: description});
   parent.append(element('div', {className: 'chart'}, canvas));
   return new Chart(canvas, config);

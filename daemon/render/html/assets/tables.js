@@ -1,16 +1,17 @@
 // Sorts tables by their exact figures, and folds long ones.
 'use strict';
 
+// What the reader chose, by section, for a table that is replaced by a fresh one.
+const choices = new Map();
+const pristineParts = [...document.querySelectorAll('#head, #live > section, #foot')].map(({id, outerHTML}) => [id, outerHTML]);
+
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
   return made;
 }
 
-function sortBy(table, heading) {
-  const isNumber = heading.classList.contains('n');
-  const before = heading.getAttribute('aria-sort');
-  const descending = before ? before === 'ascending' : isNumber;
+function sortBy(table, heading, descending) {
   const names = new Intl.Collator('en', {numeric: true});
   const compare = (a, b) => {
     const difference = Number(a.dataset.exact) - Number(b.dataset.exact);
@@ -23,29 +24,53 @@ function sortBy(table, heading) {
   heading.setAttribute('aria-sort', descending ? 'descending' : 'ascending');
 }
 
-for (const heading of document.querySelectorAll('.sortable th:not(:empty)')) {
-  heading.dataset.printed = heading.textContent;  // a heading with a button is not repeated on each sheet
-  heading.replaceChildren(element('button', {onclick: () => sortBy(heading.closest('table'), heading)}, heading.textContent));
-}
-
-// On a phone each row of a bill is a card, in which a cell has its heading beside it.
-for (const table of document.querySelectorAll('.bill table')) {
-  const labels = [...table.tHead.rows[0].cells].map((heading) => heading.textContent);
-  table.querySelectorAll('td').forEach((cell) => { cell.dataset.label = labels[cell.cellIndex]; });
-}
-
-function fold(list, before, label) {
-  list.classList.add('folded');
-  const unfold = (event) => {
-    list.classList.remove('folded');
-    event.target.remove();
-  };
-  before.after(element('button', {className: 'more', onclick: unfold}, label));
-}
-
-for (const table of document.querySelectorAll('main > section:not(.bill) > .table table')) {
-  const rows = table.tBodies[0].rows.length;
-  if (rows > 24) {
-    fold(table, table.parentElement, `Show all ${rows.toLocaleString('en')} rows`);
+function makeSortable(table, choice) {
+  for (const heading of table.querySelectorAll('th:not(:empty)')) {
+    const onclick = () => {
+      const before = heading.getAttribute('aria-sort');
+      Object.assign(choice, {column: heading.cellIndex, descending: before ? before === 'ascending' : heading.classList.contains('n')});
+      sortBy(table, heading, choice.descending);
+    };
+    heading.dataset.printed = heading.textContent;  // a heading with a button is not repeated on each sheet
+    heading.replaceChildren(element('button', {onclick}, heading.textContent));
+    if (choice.column === heading.cellIndex) {
+      sortBy(table, heading, choice.descending);
+    }
   }
 }
+
+// The button stays, so that it keeps the keyboard's focus.
+function fold(list, before, label, choice = {}) {
+  const button = element('button', {className: 'more'});
+  const show = () => {
+    list.classList.toggle('folded', !choice.isOpen);
+    Object.assign(button, {textContent: choice.isOpen ? 'Show fewer' : label, ariaExpanded: String(Boolean(choice.isOpen))});
+  };
+  button.onclick = () => {
+    choice.isOpen = !choice.isOpen;
+    show();
+  };
+  show();
+  before.after(button);
+}
+
+function enhanceTables(part) {
+  for (const table of part.querySelectorAll('table')) {
+    const live = table.closest('#live > section');
+    const choice = choices.get(live?.id) ?? {};
+    if (live) {
+      choices.set(live.id, choice);
+    }
+    if (table.closest('.bill, .cards')) {  // on a phone each row is a card, in which a cell has its heading beside it
+      const labels = [...table.tHead.rows[0].cells].map((heading) => heading.textContent);
+      table.querySelectorAll('td').forEach((cell) => { cell.dataset.label = labels[cell.cellIndex]; });
+    }
+    makeSortable(table, choice);
+    const rows = table.tBodies[0].rows.length;
+    if (rows > 24 && table.matches('section:not(.bill) > .table table')) {
+      fold(table, table.parentElement, `Show all ${rows.toLocaleString('en')} rows`, choice);
+    }
+  }
+}
+
+enhanceTables(document);

@@ -64,4 +64,4 @@ async function saveCsv({target}) {
 
 document.getElementById('download').onclick = saveCsv;
 resourceChoice.onchange = drawUse;
-drawUse();
+drawNowAndAfterBack(drawUse);

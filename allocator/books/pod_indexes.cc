@@ -1,0 +1,74 @@
+#include "allocator/books/pod_indexes.h"
+
+namespace fairledger::internal {
+
+void PodIndexes::add(Job& job) {
+  const PodTerms& pod = job.declared.pod_terms();
+  if (orders_by_priority_) {
+    by_priority[pod.priority].add(job);
+  }
+  if (!pod.group.empty()) {
+    groups_[key_of(job)].emplace(job.place, &job);
+  }
+  if (pod.has_first_claim) {
+    claims.emplace(job.place, &job);
+  }
+}
+
+void PodIndexes::remove(const Job& job) {
+  const PodTerms& pod = job.declared.pod_terms();
+  if (orders_by_priority_) {
+    IndexedQueue& queue = by_priority.at(pod.priority);
+    queue.remove(job);
+    if (queue.empty()) {
+      by_priority.erase(pod.priority);
+    }
+  }
+  if (!pod.group.empty()) {
+    const auto group = groups_.find(key_of(job));
+    group->second.erase(job.place);
+    if (group->second.empty()) {
+      groups_.erase(group);
+    }
+  }
+  if (pod.has_first_claim) {
+    claims.erase(job.place);
+  }
+}
+
+void PodIndexes::note_part_taken(Job& job) {
+  if (orders_by_priority_) {
+    by_priority.at(job.declared.pod_terms().priority).note_part_taken(job);
+  }
+}
+
+void PodIndexes::order_by_priority(bool does, absl::node_hash_map<JobId, Job>& jobs) {
+  if (std::exchange(orders_by_priority_, does) == does) {
+    return;
+  }
+  by_priority.clear();
+  for (auto& [id, job] : jobs) {
+    if (does && job.waiting > 0) {
+      by_priority[job.declared.pod_terms().priority].add(job);
+    }
+  }
+}
+
+void PodIndexes::note_agent_change() {
+  admitted_.clear();
+  claimed_agents.clear();
+}
+
+void PodIndexes::begin_cycle() {
+  constexpr std::size_t most_remembered = 4096;
+  claimed_agents.clear();
+  if (admitted_.size() > most_remembered) {
+    admitted_.clear();
+  }
+}
+
+const JobQueue* PodIndexes::group_of(const Job& job) const {
+  return job.declared.pod == nullptr || job.declared.pod->group.empty() ? nullptr : &groups_.at(key_of(job));
+}
+
+}  // namespace fairledger::internal

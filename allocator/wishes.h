@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "allocator/name.h"
+
+// Where a job may run, by Kubernetes's rules. Both sides are words with spaces between them; docs/events.md lists them.
+namespace fairledger {
+
+// An agent's labels and taints: "zone=a ~gpu=yes:NoSchedule". An agent with none takes any job.
+class Traits {
+ public:
+  Traits() = default;
+  explicit Traits(std::string text) : text_(std::move(text)) {}
+
+  bool empty() const { return text_.empty(); }
+  std::string_view text() const { return text_; }
+
+  std::optional<std::string_view> label(std::string_view key) const;
+
+  friend bool operator==(const Traits&, const Traits&) = default;
+
+ private:
+  std::string text_;
+};
+
+// A job's requirements, tolerations and host ports: "zone=a,b !spot ~gpu #TCP/80".
+class Wishes {
+ public:
+  Wishes() = default;
+  explicit Wishes(std::string text) : text_(std::move(text)) {}
+
+  bool empty() const { return text_.empty(); }
+  std::string_view text() const { return text_; }
+
+  bool admit(const Traits& traits) const;
+  // Whether it asks for any label.
+  bool has_requirements() const;
+  bool has_ports() const { return text_.find('#') != std::string::npos; }
+  // Whether two such jobs cannot share an agent.
+  bool shares_a_port_with(const Wishes& other) const;
+
+  friend auto operator<=>(const Wishes&, const Wishes&) = default;
+
+ private:
+  std::string text_;
+};
+
+// What a pod has beyond any other job.
+struct PodTerms {
+  Name name;  // what people call it
+  Wishes wishes;
+  std::int32_t priority = 0;     // only Kubernetes's scheduler reads it
+  Name group;                    // the waiting jobs of one framework, role and group start together or not at all
+  bool has_first_claim = false;  // it goes before all others
+
+  friend bool operator==(const PodTerms&, const PodTerms&) = default;
+};
+
+}  // namespace fairledger

@@ -1,0 +1,219 @@
+#include "daemon/follow/kubernetes/api.h"
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "allocator/error.h"
+#include "daemon/follow/curl.h"
+#include "daemon/service/clock.h"
+
+namespace fairledger::kubernetes {
+
+using follow::Owned;
+using follow::part_of;
+
+struct Api::Parts {
+  const Credentials& fresh_credentials() {
+    if (!credentials || clock.now() >= credentials->good_until) {
+      credentials = Credentials::fetch(access, stop);
+    }
+    return *credentials;
+  }
+
+  Access access;
+  std::string address;
+  std::string url;  // with the name that the certificate must have
+  bool is_local = false;
+  Owned<curl_slist, curl_slist_free_all> real_host;
+  std::optional<Credentials> credentials;
+  std::stop_token stop;
+  service::Clock clock{Instant()};
+  Owned<CURLM, curl_multi_cleanup> multi{curl_multi_init()};
+};
+
+struct Exchange::Transfer {
+  // Far more than comes between two polls, unless an answer that is not read as it comes has no end.
+  static constexpr std::size_t most_unread = std::size_t{256} << 20U;
+
+  void set(CURLoption option, auto value) { curl_easy_setopt(easy.get(), option, value); }
+  void add_header(const std::string& line) { headers.reset(curl_slist_append(headers.release(), line.c_str())); }
+
+  void set_pem(CURLoption option, std::string pem) {
+    if (!pem.empty()) {
+      curl_blob blob{pem.data(), pem.size(), CURL_BLOB_COPY};
+      set(option, &blob);
+    }
+  }
+
+  void present(const Credentials& credentials) {
+    if (!credentials.authority.empty()) {
+      set(CURLOPT_CAINFO, nullptr);
+      set(CURLOPT_CAPATH, nullptr);
+    }
+    set_pem(CURLOPT_CAINFO_BLOB, credentials.authority);
+    set_pem(CURLOPT_SSLCERT_BLOB, credentials.certificate);
+    set_pem(CURLOPT_SSLKEY_BLOB, credentials.key);
+    if (!credentials.token.empty()) {
+      add_header("Authorization: Bearer " + credentials.token);
+    }
+  }
+
+  CURLM* multi = nullptr;
+  std::string body;
+  std::array<char, CURL_ERROR_SIZE> error{};
+  std::optional<CURLcode> result;
+  Owned<curl_slist, curl_slist_free_all> headers;
+  Owned<CURL, curl_easy_cleanup> easy{curl_easy_init()};
+};
+
+Exchange::Exchange(Api& api, const Call& call) : transfer_(std::make_unique<Transfer>()) {
+  Api::Parts& parts = *api.parts_;
+  Transfer& transfer = *transfer_;
+  transfer.present(parts.fresh_credentials());
+  transfer.add_header("Accept: application/json");
+  if (!call.body.empty()) {
+    transfer.add_header(call.method == "PATCH" ? "Content-Type: application/strategic-merge-patch+json"
+                                               : "Content-Type: application/json");
+    transfer.set(CURLOPT_COPYPOSTFIELDS, call.body.c_str());
+  }
+  transfer.set(CURLOPT_URL, (parts.url + call.path).c_str());
+  transfer.set(CURLOPT_CUSTOMREQUEST, call.method.c_str());
+  transfer.set(CURLOPT_HTTPHEADER, transfer.headers.get());
+  transfer.set(CURLOPT_CONNECT_TO, parts.real_host.get());
+  // Each watch has a connection of its own, so one that has died takes no other with it.
+  transfer.set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+  transfer.set(CURLOPT_USERAGENT, "fairledger");
+  transfer.set(CURLOPT_NOSIGNAL, 1L);
+  transfer.set(CURLOPT_CONNECTTIMEOUT, 10L);
+  transfer.set(CURLOPT_TIMEOUT_MS,
+               static_cast<long>(std::chrono::ceil<std::chrono::milliseconds>(call.timeout).count()));
+  if (!parts.access.proxy.empty() || parts.is_local) {
+    transfer.set(CURLOPT_PROXY, parts.access.proxy.c_str());
+  }
+  transfer.set(CURLOPT_ERRORBUFFER, transfer.error.data());
+  transfer.set(CURLOPT_PRIVATE, &transfer);
+  transfer.set(CURLOPT_WRITEDATA, &transfer.body);
+  transfer.set(
+      CURLOPT_WRITEFUNCTION, +[](char* bytes, std::size_t /*one*/, std::size_t size, void* to) {
+        return static_cast<std::string*>(to)->append(bytes, size).size() > Transfer::most_unread ? 0 : size;
+      });
+  transfer.multi = parts.multi.get();
+  curl_multi_add_handle(transfer.multi, transfer.easy.get());
+}
+
+Exchange::~Exchange() { curl_multi_remove_handle(transfer_->multi, transfer_->easy.get()); }
+
+bool Exchange::is_done() const { return transfer_->result.has_value(); }
+bool Exchange::has_succeeded() const { return transfer_->result == CURLE_OK && status() / 100 == status::ok / 100; }
+bool Exchange::has_timed_out() const { return transfer_->result == CURLE_OPERATION_TIMEDOUT; }
+std::string Exchange::take_body() { return std::exchange(transfer_->body, {}); }
+
+long Exchange::status() const {
+  long code = 0;
+  curl_easy_getinfo(transfer_->easy.get(), CURLINFO_RESPONSE_CODE, &code);
+  return code;
+}
+
+std::string Exchange::failure() const {
+  const CURLcode result = transfer_->result.value_or(CURLE_OK);
+  const std::string cause = transfer_->error.front() == 0 ? curl_easy_strerror(result) : transfer_->error.data();
+  if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE) {
+    return fmt::format(
+        "the server's certificate is not trusted ({}); check the kubeconfig's server and certificate-authority", cause);
+  }
+  if (result == CURLE_SSL_CERTPROBLEM) {
+    return fmt::format("the client's certificate or key cannot be used ({})", cause);
+  }
+  if (result != CURLE_OK) {
+    return has_timed_out() ? "the server has fallen silent" : cause;
+  }
+  if (status() == status::unauthorized) {
+    return "the server does not accept the credentials (401 Unauthorized); the token or the client's certificate is "
+           "wrong, or has expired";
+  }
+  const nlohmann::json answer = nlohmann::json::parse(transfer_->body, nullptr, /*allow_exceptions=*/false);
+  std::string message = answer.contains("message") && answer["message"].is_string() ? answer["message"] : "";
+  std::ranges::replace_if(
+      message, [](char byte) { return byte < ' '; }, '?');
+  constexpr std::size_t longest_message = 500;
+  return fmt::format("{} ({}): {}", status() == status::forbidden ? "a right is missing" : "the server has refused",
+                     status(), message.substr(0, longest_message));
+}
+
+void Exchange::throw_if_failed() const {
+  const CURLcode result = transfer_->result.value_or(CURLE_OK);
+  const bool is_users = status() == status::unauthorized || status() == status::forbidden ||
+                        result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE ||
+                        result == CURLE_SSL_CERTPROBLEM;
+  if (!has_succeeded()) {
+    throw Error(is_users ? Error::Kind::bad_input : Error::Kind::environment, failure());
+  }
+}
+
+Api::Api(Access access) : parts_(std::make_unique<Parts>()) {
+  const Owned<CURLU, curl_url_cleanup> url(curl_url());
+  if (curl_url_set(url.get(), CURLUPART_URL, access.server.c_str(), CURLU_DEFAULT_SCHEME) != CURLUE_OK) {
+    refuse("the kubeconfig's server is no address such as https://host:6443");
+  }
+  const std::string host = part_of(url.get(), CURLUPART_HOST);
+  const std::string scheme = part_of(url.get(), CURLUPART_SCHEME);
+  parts_->is_local = host == "localhost" || host == "127.0.0.1" || host == "[::1]";
+  if (scheme != "https" && (scheme != "http" || !parts_->is_local)) {
+    refuse("the kubeconfig's server must be https, unless it is on this machine, as `kubectl proxy` is");
+  }
+  for (const CURLUPart part : {CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_QUERY, CURLUPART_FRAGMENT}) {
+    curl_url_set(url.get(), part, nullptr, 0);
+  }
+  const auto without_slash = [&] {
+    const std::string text = part_of(url.get(), CURLUPART_URL);
+    return text.substr(0, text.find_last_not_of('/') + 1);
+  };
+  parts_->address = without_slash();
+  if (!access.server_name.empty()) {
+    parts_->real_host.reset(curl_slist_append(nullptr, fmt::format("::{}:", host).c_str()));
+    curl_url_set(url.get(), CURLUPART_HOST, access.server_name.c_str(), 0);
+  }
+  parts_->url = without_slash();
+  parts_->access = std::move(access);
+  constexpr long idle_connections = 64;
+  curl_multi_setopt(parts_->multi.get(), CURLMOPT_MAXCONNECTS, idle_connections);
+}
+
+Api::~Api() = default;
+
+const std::string& Api::address() const { return parts_->address; }
+void Api::heed(std::stop_token stop) { parts_->stop = std::move(stop); }
+
+void Api::poll(Duration patience) {
+  CURLM* const multi = parts_->multi.get();
+  int count = 0;
+  curl_multi_poll(multi, nullptr, 0, static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(patience).count()),
+                  nullptr);
+  curl_multi_perform(multi, &count);
+  while (const CURLMsg* const done = curl_multi_info_read(multi, &count)) {
+    Exchange::Transfer* transfer = nullptr;
+    long code = 0;
+    curl_easy_getinfo(done->easy_handle, CURLINFO_PRIVATE, &transfer);
+    curl_easy_getinfo(done->easy_handle, CURLINFO_RESPONSE_CODE, &code);
+    transfer->result = done->data.result;
+    if (code == status::unauthorized) {
+      parts_->credentials.reset();
+    }
+  }
+}
+
+void Api::finish(const Exchange& exchange) {
+  while (!exchange.is_done()) {
+    if (parts_->stop.stop_requested()) {
+      throw Error(Error::Kind::environment, "the daemon is stopping");
+    }
+    poll(std::chrono::milliseconds(100));
+  }
+}
+
+std::string url_escaped(std::string_view text) {
+  const Owned<char, curl_free> escaped(curl_easy_escape(nullptr, std::string(text).c_str(), 0));
+  return escaped.get();
+}
+
+}  // namespace fairledger::kubernetes

@@ -1,0 +1,262 @@
+#include "daemon/follow/kubernetes/follower.h"
+
+#include <absl/cleanup/cleanup.h>
+#include <spdlog/spdlog.h>
+
+#include "ledger/import/kubernetes/pod_rows.h"
+
+namespace fairledger::kubernetes {
+namespace {
+
+class Follower : public follow::LiveSource, Mirror::Listener {
+ public:
+  Follower(const Options& options, service::Metrics& metrics, service::SaveRequests& saves)
+      : payers_(options.payers),
+        saves_(saves),
+        api_(options.access),
+        mirror_(api_, options, {Collection::namespaces, Collection::nodes, Collection::quotas, Collection::pods}, *this,
+                metrics) {}
+
+  InputFormat format() const override { return InputFormat::kubernetes; }
+  std::string address() const override { return api_.address(); }
+  Duration longest_backoff() const override { return std::chrono::seconds(5); }
+
+  void follow(follow::Recorder& recorder, const std::stop_token& stop) override {
+    const absl::Cleanup hang_up = [this] {
+      mirror_.disconnect();
+      answer(saves_.take(/*stays_open=*/false));
+    };
+    recorder_ = &recorder;
+    api_.heed(stop);
+    if (!cluster_) {
+      const Journal journal = Journal::read(recorder.ledger());
+      const ObservedHistory history(journal);
+      identity_ = history.cluster();
+      has_worked_ = !identity_.empty();
+      cluster_.emplace(history.config_changes());
+    }
+    try {
+      const std::string identity = mirror_.connect();
+      check_same_cluster(identity, identity_);
+      identity_ = identity;
+      watch(stop);
+    } catch (const Error& error) {
+      // A server that is starting refuses everyone for a moment, so only a setup that has never worked is given up.
+      if (error.kind() == Error::Kind::bad_input && !has_worked_) {
+        throw follow::Fatal(error.what());
+      }
+      throw;
+    }
+  }
+
+  bool flush() override {
+    if (!has_listed_pods_) {
+      return false;
+    }
+    Findings& findings = recorder_->findings();
+    findings.pods = PodSource::watch;
+    findings.cluster = identity_;
+    std::ranges::move(cluster_->take_changes(), std::back_inserter(findings.setting));
+    std::erase_if(unsaved_, [&](const auto& entry) { return hand_over(entry.first, entry.second); });
+    if (unsaved_.empty()) {
+      std::ranges::for_each(std::exchange(gone_namespaces_, {}),
+                            [&](const NamespaceId& space) { namespaces_.erase(space); });
+    }
+    return true;
+  }
+
+ private:
+  struct Unsaved {
+    std::size_t first_row = SIZE_MAX;
+    bool is_gone = false;
+  };
+
+  static void answer(const std::vector<service::SaveRequests::Done>& requests) {
+    std::ranges::for_each(requests, [](const auto& done) { done(); });
+  }
+
+  void watch(const std::stop_token& stop) {
+    for (bool was_current = false; !stop.stop_requested();) {
+      api_.poll(std::chrono::milliseconds(50));
+      mirror_.step();
+      const std::vector<service::SaveRequests::Done> requests = saves_.take(/*stays_open=*/mirror_.is_current());
+      const absl::Cleanup answer_them = [&] { answer(requests); };
+      if (mirror_.is_current() && !was_current) {
+        spdlog::info("Kubernetes: watching {}", address());
+        recorder_->has_recovered();
+        has_worked_ = true;
+      }
+      was_current = mirror_.is_current();
+      if (was_current) {
+        recorder_->heard_until(clock_.now());
+      }
+      if (was_current && !requests.empty()) {
+        recorder_->try_save();
+      } else if (has_worked_) {
+        recorder_->save_if_due();
+      }
+    }
+  }
+
+  void begin_list(Collection collection) override {
+    if (collection == Collection::pods) {
+      recorder_->save();
+      has_listed_pods_ = false;
+    } else if (collection == Collection::nodes) {
+      listed_nodes_.clear();
+    } else if (collection == Collection::quotas) {
+      listed_quotas_.clear();
+    }
+  }
+
+  void take(Message& message, const Moment& moment) override {
+    if (const auto* const pod = std::get_if<Pod>(&message.object)) {
+      take_pod(*pod, moment);
+    } else if (const auto* const node = std::get_if<Node>(&message.object)) {
+      cluster_->see(*node, moment);
+      if (moment.is_listed) {
+        listed_nodes_.insert(node->name);
+      }
+    } else if (const auto* const quota = std::get_if<Quota>(&message.object); quota != nullptr && moment.is_listed) {
+      listed_quotas_.emplace_back(*quota, moment);
+    } else if (quota != nullptr) {
+      cluster_->see(*quota, moment);
+      cluster_->settle_limits(payers_, namespaces_);
+    } else if (const auto* const space = std::get_if<Namespace>(&message.object)) {
+      namespaces_[space->name] = *space;
+      if (moment.is_deleted) {
+        gone_namespaces_.insert(space->name);
+      } else {
+        gone_namespaces_.erase(space->name);
+      }
+    }
+  }
+
+  void skip() override {
+    recorder_->findings().note("Some objects could not be read, and are missing. The daemon's log names them.");
+  }
+
+  void take_pod(const Pod& pod, const Moment& moment) {
+    if (const auto known = tracks_.find(pod.uid); known == tracks_.end()) {
+      tracks_.emplace(pod.uid, PodTrack::first_seen(pod, moment));
+      mark_unsaved(pod.uid, 0);
+    } else if (const std::size_t last_row = known->second.rows.size() - 1; known->second.see(pod, moment)) {
+      mark_unsaved(pod.uid, last_row);
+    }
+    if (moment.is_deleted) {
+      unsaved_[pod.uid].is_gone = true;
+    }
+  }
+
+  void mark_unsaved(const JobId& uid, std::size_t row) {
+    Unsaved& unsaved = unsaved_[uid];
+    unsaved.first_row = std::min(unsaved.first_row, row);
+  }
+
+  void end_list(Collection collection, const Period& unseen) override {
+    if (collection == Collection::nodes) {
+      cluster_->keep_only(std::exchange(listed_nodes_, {}), unseen.to);
+    } else if (collection == Collection::quotas) {
+      cluster_->forget_quotas({}, unseen.to);
+      std::ranges::for_each(listed_quotas_, [&](const auto& seen) { cluster_->see(seen.first, seen.second); });
+      cluster_->settle_limits(payers_, namespaces_);
+    } else if (collection == Collection::pods) {
+      const bool is_first = unseen.from == Instant();
+      const std::optional<Instant> seen_until = is_first ? join_ledger(unseen.to) : unseen.from;
+      lose_unlisted_pods({seen_until.value_or(unseen.to), unseen.to});
+      recorder_->explain_gap("the API server no longer had the changes of that time");
+      recorder_->resume(seen_until, unseen.to);
+      has_listed_pods_ = true;
+    }
+  }
+
+  // Returns where the gap before `now` begins, if there is one.
+  std::optional<Instant> join_ledger(Instant now) {
+    const Journal journal = Journal::read(recorder_->ledger());
+    RecordedPods recorded(ObservedHistory(journal), tracks_);
+    Instant oldest = now;
+    for (const auto& [uid, track] : tracks_) {
+      oldest = std::min(oldest, track.rows.front().submit);
+    }
+    while (!recorded.tracks.empty()) {
+      auto old = recorded.tracks.extract(recorded.tracks.begin());
+      if (const auto listed = tracks_.find(old.key()); listed == tracks_.end()) {
+        tracks_.insert(std::move(old));
+      } else {
+        const Instant seen = listed->second.seen;
+        join_recorded(listed->second, old.mapped(), /*amends=*/false);
+        listed->second.seen = seen;
+        if (listed->second.rows == old.mapped().rows) {
+          unsaved_.erase(old.key());
+        }
+      }
+    }
+    return recorded.seen_until || now - oldest <= unnoticed_lead ? recorded.seen_until : oldest;
+  }
+
+  void lose_unlisted_pods(const Period& unseen) {
+    std::size_t lost = 0;
+    for (auto& [uid, track] : tracks_) {
+      if (track.seen >= unseen.to) {
+        continue;
+      }
+      unsaved_[uid].is_gone = true;
+      if (!track.has_ended()) {
+        track.seen = std::max(track.seen, unseen.from);
+        track.lose();
+        mark_unsaved(uid, track.rows.size() - 1);
+        ++lost;
+      }
+    }
+    if (lost > 0) {
+      recorder_->findings().note(lost_pods_note(lost));
+    }
+  }
+
+  // Returns false if it has to wait, since the watch of namespaces may be a little behind.
+  bool hand_over(const JobId& uid, const Unsaved& unsaved) {
+    constexpr Duration patience = std::chrono::seconds(10);
+    PodTrack& track = tracks_.at(uid);
+    if (!track.payer.empty() && payers_.needs_namespaces() && !namespaces_.contains(track.space()) &&
+        clock_.now() - track.seen < patience) {
+      return false;
+    }
+    if (unsaved.first_row < track.rows.size()) {
+      complete_rows(track, payers_, namespaces_, *cluster_);
+    }
+    for (std::size_t row = unsaved.first_row; row < track.rows.size(); ++row) {
+      recorder_->add(track.rows[row]);
+    }
+    if (unsaved.is_gone) {
+      tracks_.erase(uid);
+    }
+    return true;
+  }
+
+  Payers payers_;
+  service::SaveRequests& saves_;
+  Api api_;
+  Mirror mirror_;
+  service::Clock clock_{Instant()};
+  follow::Recorder* recorder_ = nullptr;
+  std::string identity_;
+  bool has_worked_ = false;
+  bool has_listed_pods_ = false;
+
+  std::optional<ClusterRecord> cluster_;
+  Namespaces namespaces_;
+  std::set<NamespaceId> gone_namespaces_;
+  std::set<AgentId> listed_nodes_;
+  std::vector<std::pair<Quota, Moment>> listed_quotas_;
+  PodTracks tracks_;
+  std::map<JobId, Unsaved> unsaved_;
+};
+
+}  // namespace
+
+std::unique_ptr<follow::LiveSource> live_source(const Options& options, service::Metrics& metrics,
+                                                service::SaveRequests& saves) {
+  return std::make_unique<Follower>(options, metrics, saves);
+}
+
+}  // namespace fairledger::kubernetes

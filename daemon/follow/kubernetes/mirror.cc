@@ -1,0 +1,224 @@
+#include "daemon/follow/kubernetes/mirror.h"
+
+#include <spdlog/spdlog.h>
+
+#include "allocator/decimal.h"
+#include "daemon/follow/retry.h"
+
+namespace fairledger::kubernetes {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int page_size = 500;
+
+std::string_view name_of(Collection collection) {
+  constexpr std::array<std::string_view, 4> names{"namespaces", "nodes", "resourcequotas", "pods"};
+  return names.at(static_cast<std::size_t>(collection));
+}
+
+// As it is after etcd was restored from a backup. A watch would then stay silent until the cluster caught up.
+bool is_ahead(const std::string& version, const std::string& servers) {
+  const std::optional<Int128> ours = parse_decimal(version, 0);
+  const std::optional<Int128> theirs = parse_decimal(servers, 0);
+  return ours && theirs && *ours > *theirs;
+}
+
+}  // namespace
+
+void check_same_cluster(const std::string& identity, const std::string& recorded) {
+  if (!recorded.empty() && identity != recorded) {
+    throw follow::Fatal(fmt::format(
+        "this server is of another cluster than the ledger: its kube-system has uid {}, and the ledger is of {}. Name "
+        "the right context, or a new ledger",
+        quote(identity), quote(recorded)));
+  }
+}
+
+Mirror::Mirror(Api& api, const Options& options, const std::vector<Collection>& collections, Listener& listener,
+               service::Metrics& metrics)
+    : api_(api), renew_every_(options.renew_every), listener_(listener), metrics_(metrics), objects_(options.payers) {
+  for (const Collection collection : collections) {
+    streams_.emplace_back().collection = collection;
+  }
+  metrics_.set_kubernetes_connected(false);
+}
+
+std::string Mirror::connect() {
+  Exchange exchange(api_, {fmt::format("/api/v1/namespaces?fieldSelector=metadata.name%3D{}", system_namespace)});
+  api_.finish(exchange);
+  exchange.throw_if_failed();
+  std::string identity;
+  std::string version;
+  JsonSplitter().feed(exchange.take_body(), [&](Part part, std::string_view json) {
+    const Message message = objects_.read(part, json);
+    version = message.version;
+    if (const auto* const space = std::get_if<Namespace>(&message.object);
+        space != nullptr && space->name.text() == system_namespace) {
+      identity = space->uid;
+    }
+  });
+  if (identity.empty()) {
+    throw Error(Error::Kind::environment, "the server has no namespace kube-system");
+  }
+  check_same_cluster(identity, identity_);
+  for (Stream& stream : streams_) {
+    if (!stream.exchange && !stream.is_watched && is_ahead(stream.version, version)) {
+      stream.version.clear();
+    }
+  }
+  return identity_ = identity;
+}
+
+void Mirror::disconnect() {
+  for (Stream& stream : streams_) {
+    stream.exchange.reset();
+    stream.is_watched = false;
+    stream.next_page.clear();
+  }
+  metrics_.set_kubernetes_connected(false);
+}
+
+bool Mirror::is_current() const { return std::ranges::all_of(streams_, &Stream::is_watched); }
+
+void Mirror::step() {
+  const bool was_current = is_current();
+  bool is_listing = false;
+  for (Stream& stream : streams_) {
+    if (stream.exchange) {
+      read(stream);
+    }
+    if (stream.exchange && (stream.exchange->is_done() || stream.has_expired)) {
+      finish(stream);
+    }
+    if (!stream.exchange && (!stream.version.empty() || !is_listing)) {
+      open(stream);
+    }
+    is_listing |= stream.version.empty();
+  }
+  if (is_current() != was_current) {
+    metrics_.set_kubernetes_connected(!was_current);
+  }
+}
+
+void Mirror::open(Stream& stream) {
+  const std::string path = fmt::format("/api/v1/{}", name_of(stream.collection));
+  stream.splitter = {};
+  stream.opened_at = clock_.now();
+  stream.idle_at = stream.seen_until;
+  if (!stream.version.empty()) {
+    const auto length = std::chrono::ceil<std::chrono::seconds>(renew_every_);
+    stream.exchange.emplace(
+        api_, Call{.path = fmt::format("{}?watch=1&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}", path,
+                                       length.count(), url_escaped(stream.version)),
+                   .timeout = length + std::clamp<Duration>(length, 3s, 15s)});
+    return;
+  }
+  if (stream.next_page.empty()) {
+    stream.listed_at = stream.opened_at;
+    listener_.begin_list(stream.collection);
+  }
+  stream.exchange.emplace(
+      api_, Call{.path = fmt::format("{}?limit={}{}{}", path, page_size,
+                                     stream.next_page.empty() ? "" : "&continue=", url_escaped(stream.next_page)),
+                 .timeout = 90s});
+}
+
+void Mirror::read(Stream& stream) {
+  if (stream.exchange->status() != status::ok) {
+    return;
+  }
+  stream.is_watched = !stream.version.empty();
+  const std::string bytes = stream.exchange->take_body();
+  // A server that will refuse to resume says so at once.
+  if (bytes.empty() && !stream.exchange->is_done() && clock_.now() - stream.opened_at > 500ms) {
+    stream.idle_at = clock_.now();
+  }
+  std::size_t objects = 0;
+  stream.splitter.feed(bytes, [&](Part part, std::string_view json) {
+    objects += part == Part::list_end ? 0 : 1;
+    take(stream, part, json);
+  });
+  if (objects > 0) {
+    metrics_.count_kubernetes_objects(objects);
+  }
+}
+
+void Mirror::take(Stream& stream, Part part, std::string_view json) {
+  Message message;
+  try {
+    message = objects_.read(part, json);
+  } catch (const Error& error) {
+    if (part == Part::list_end) {
+      throw;
+    }
+    // It would come again after each break, so one tenant's pod could stop all recording.
+    spdlog::warn("Kubernetes: passing over an object: {}", error.what());
+    listener_.skip();
+    return;
+  }
+  if (const auto* const failure = std::get_if<Failure>(&message.object)) {
+    stream.has_expired = failure->code == status::gone;
+    if (!stream.has_expired) {
+      throw Error(Error::Kind::environment,
+                  fmt::format("the server has ended a watch ({}): {}", failure->code, quote(failure->message)));
+    }
+  } else if (const auto* const end = std::get_if<ListEnd>(&message.object)) {
+    stream.next_page = end->next_page;
+    stream.listed_version = message.version;
+  } else if (part == Part::item) {
+    listener_.take(message, {clock_.now(), stream.seen_until, /*is_listed=*/true});
+  } else if (stream.is_watched) {
+    take_change(stream, message);
+  }
+}
+
+void Mirror::take_change(Stream& stream, Message& message) {
+  const Moment moment{clock_.now(), stream.seen_until, /*is_listed=*/false, message.change == Message::Change::deleted};
+  if (const auto* const pod = std::get_if<Pod>(&message.object)) {
+    stream.idle_at = stream.seen_until = std::max(stream.seen_until, moment.date(pod->latest));
+  }
+  if (!message.version.empty()) {
+    stream.version = message.version;
+  }
+  listener_.take(message, moment);
+}
+
+void Mirror::finish(Stream& stream) {
+  const Exchange& exchange = *stream.exchange;
+  if (std::exchange(stream.has_expired, false) || exchange.status() == status::gone) {
+    spdlog::info("Kubernetes: the server no longer has the changes of {} since our last; listing them again",
+                 name_of(stream.collection));
+    stream.version.clear();
+    stream.next_page.clear();
+    stream.is_watched = false;
+    stream.exchange.reset();
+    return;
+  }
+  // A server that hangs up has sent all that it had. One that falls silent may have been gone for long.
+  if (!exchange.has_timed_out() && exchange.status() == status::ok) {
+    for (Stream& each : streams_) {
+      const bool ends = &each == &stream || !exchange.has_succeeded() || clock_.now() - stream.opened_at < renew_every_;
+      each.seen_until = each.is_watched && ends ? std::max(each.seen_until, each.idle_at) : each.seen_until;
+    }
+  }
+  within(fmt::format("cannot {} {}", stream.version.empty() ? "list" : "watch", name_of(stream.collection)),
+         [&] { exchange.throw_if_failed(); });
+  stream.exchange.reset();
+  if (!stream.version.empty()) {
+    if (clock_.now() - stream.opened_at < 500ms) {
+      throw Error(Error::Kind::environment, "the server has ended a watch at once");
+    }
+    if (stream.collection == Collection::pods) {
+      connect();  // another server may have taken the address
+    }
+  } else if (stream.splitter.is_in_document() || stream.listed_version.empty()) {
+    throw Error(Error::Kind::environment, "the server's list is cut short, or has no version");
+  } else if (stream.next_page.empty()) {
+    listener_.end_list(stream.collection, {stream.seen_until, stream.listed_at});
+    stream.version = std::exchange(stream.listed_version, {});
+    stream.seen_until = stream.listed_at;
+  }
+}
+
+}  // namespace fairledger::kubernetes

@@ -1,0 +1,130 @@
+#include "daemon/follow/kubernetes/scheduler/cluster_view.h"
+
+#include "ledger/import/kubernetes/pod_reader.h"
+
+namespace fairledger::kubernetes {
+
+bool KnownPod::is_ours() const { return pod.placing.scheduler.text() == our_scheduler; }
+
+void ClusterView::take(Message& message, const Moment& moment) {
+  if (auto* const pod = std::get_if<Pod>(&message.object)) {
+    take_pod(std::move(*pod), moment);
+  } else if (auto* const node = std::get_if<Node>(&message.object)) {
+    KnownNode& known = nodes[node->name];
+    node->state.allocatable.add(pods_kind(), node->most_pods);
+    known.state = moment.is_deleted ? std::nullopt : std::optional(std::move(node->state));
+    known.seen = moment.arrival.value_or(Instant());
+    if (known.state != known.journaled) {
+      changed_nodes.insert(node->name);
+    }
+  } else if (const auto* const space = std::get_if<Namespace>(&message.object); space != nullptr && moment.is_deleted) {
+    namespaces.erase(space->name);
+  } else if (space != nullptr) {
+    namespaces[space->name] = *space;
+  }
+}
+
+void ClusterView::take_pod(Pod pod, const Moment& moment) {
+  KnownPod& known = pods[pod.uid];
+  if (known.pod.placing.gang != pod.placing.gang) {
+    leave_gang(known.pod);
+    known.group = {};
+    known.has_first_claim = false;
+    known.why_gang_waits.clear();
+  }
+  if (!pod.placing.gang.empty()) {
+    gangs[{pod.space, pod.placing.gang}].insert(pod.uid);
+  }
+  known.pod = std::move(pod);
+  known.is_gone = moment.is_deleted;
+  known.seen = moment.arrival.value_or(Instant());
+  note_change(known);
+}
+
+void ClusterView::end_list(Collection collection, const Period& unseen) {
+  if (collection == Collection::nodes) {
+    for (auto& [name, node] : nodes) {
+      if (node.seen < unseen.to) {
+        node.state.reset();
+        changed_nodes.insert(name);
+      }
+    }
+  } else if (collection == Collection::pods) {
+    for (auto& [uid, known] : pods) {
+      if (known.seen < unseen.to) {
+        known.is_gone = true;
+        note_change(known);
+      }
+    }
+  }
+}
+
+KnownPod* ClusterView::find(const JobId& uid) {
+  const auto found = pods.find(uid);
+  return found == pods.end() ? nullptr : &found->second;
+}
+
+void ClusterView::note_change(KnownPod& known) {
+  recount(known);
+  changed_pods.insert(known.pod.uid);
+  if (!known.pod.placing.gang.empty()) {
+    changed_gangs.emplace(known.pod.space, known.pod.placing.gang);
+  }
+}
+
+void ClusterView::recount(KnownPod& known) {
+  if (!known.counted_on.empty()) {
+    KnownNode& node = nodes[known.counted_on];
+    node.used -= known.counted;
+    node.pods.erase(known.pod.uid);
+    if (!node.state && node.pods.empty()) {
+      changed_nodes.insert(known.counted_on);
+    }
+  }
+  known.counted_on = known.is_over()                                  ? AgentId()
+                     : known.pod.node.empty() && known.is_being_bound ? known.agent
+                                                                      : known.pod.node;
+  if (!known.counted_on.empty()) {
+    KnownNode& node = nodes[known.counted_on];
+    known.counted = known.need();
+    node.used += known.counted;
+    node.pods.insert(known.pod.uid);
+  }
+}
+
+void ClusterView::leave_gang(const Pod& pod) {
+  if (const auto gang = gangs.find({pod.space, pod.placing.gang}); gang != gangs.end()) {
+    gang->second.erase(pod.uid);
+    changed_gangs.insert(gang->first);
+    if (gang->second.empty()) {
+      gangs.erase(gang);
+    }
+  }
+}
+
+void ClusterView::forget(const JobId& uid) {
+  leave_gang(pods.at(uid).pod);
+  pods.erase(uid);
+}
+
+std::string_view ClusterView::objection_to(const KnownPod& known) const {
+  const auto found = nodes.find(known.agent);
+  const std::optional<Node::State> none;
+  const std::optional<Node::State>& state = found == nodes.end() ? none : found->second.state;
+  if (!state) {
+    return "the node is gone";
+  }
+  if (state->is_cordoned || !known.pod.wishes.admit(state->traits)) {
+    return "the node has been cordoned, or no longer suits the pod";
+  }
+  const KnownNode& node = found->second;
+  const Resources used_by_others = known.counted_on == known.agent ? node.used - known.counted : node.used;
+  const auto has_its_port = [&](const JobId& other) {
+    return other != known.pod.uid && known.pod.wishes.shares_a_port_with(pods.at(other).pod.wishes);
+  };
+  const bool is_taken = !(state->allocatable - used_by_others).covers(known.need()) ||
+                        (known.pod.wishes.has_ports() && std::ranges::any_of(node.pods, has_its_port));
+  return is_taken ? "its room on the node has been taken" : "";
+}
+
+}  // namespace fairledger::kubernetes

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <absl/container/node_hash_map.h>
+
+#include <set>
+
+#include "daemon/follow/kubernetes/mirror.h"
+
+namespace fairledger::kubernetes {
+
+using Steady = std::chrono::steady_clock;
+
+// A node takes only so many pods, so each pod asks for one of these.
+inline Kind pods_kind() { return Kind("pods"); }
+
+// A pod as the cluster shows it, and as our journal has it.
+struct KnownPod {
+  enum class Entry : std::uint8_t { none, waiting, placed };
+
+  bool is_ours() const;
+  bool is_over() const { return is_gone || pod.is_removed || pod.phase != Phase::active; }
+  bool awaits_bind() const { return entry == Entry::placed && pod.node.empty() && !is_over() && !bind_has_failed; }
+  Resources need() const { return pod.placing.room + Resources{{pods_kind(), Amount::units(1)}}; }
+
+  Pod pod;
+  bool is_gone = false;
+  Instant seen;
+
+  Entry entry = Entry::none;
+  JobSubmitted job;
+  AgentId agent;             // where it is placed
+  std::string why_withheld;  // from the queue
+
+  // What its gang asks of it.
+  Name group;
+  bool has_first_claim = false;
+  std::string why_gang_waits;
+
+  bool is_being_bound = false;  // so its room on `agent` is spoken for
+  bool bind_has_failed = false;
+  int failed_binds = 0;
+  Steady::time_point queue_after;
+  Steady::time_point bind_after;
+  Steady::time_point explain_after;
+
+  AgentId counted_on;
+  Resources counted;
+};
+
+struct KnownNode {
+  std::optional<Node::State> state;  // none if the cluster has no such node
+  std::optional<Node::State> journaled;
+  Instant seen;
+  Resources used;
+  std::set<JobId> pods;
+};
+
+using GangId = std::pair<NamespaceId, Name>;
+
+// The scheduler's picture of the cluster, with what has changed since it was last journaled.
+class ClusterView : public Mirror::Listener {
+ public:
+  void begin_list(Collection /*collection*/) override {}
+  void take(Message& message, const Moment& moment) override;
+  void end_list(Collection collection, const Period& unseen) override;
+
+  // Null if there is none.
+  KnownPod* find(const JobId& uid);
+  // Call it after any change to a pod.
+  void note_change(KnownPod& known);
+  // Brings its node's `used` up to date.
+  void recount(KnownPod& known);
+  void forget(const JobId& uid);
+  bool has_changes() const { return !changed_pods.empty() || !changed_nodes.empty(); }
+  // Why the pod cannot be bound where it is placed, by all that is known now. Empty if it can.
+  std::string_view objection_to(const KnownPod& known) const;
+
+  absl::node_hash_map<JobId, KnownPod> pods;
+  std::map<AgentId, KnownNode> nodes;
+  Namespaces namespaces;
+  std::map<GangId, std::set<JobId>> gangs;
+
+  std::set<JobId> changed_pods;
+  std::set<AgentId> changed_nodes;
+  std::set<GangId> changed_gangs;
+
+ private:
+  void take_pod(Pod pod, const Moment& moment);
+  void leave_gang(const Pod& pod);
+};
+
+}  // namespace fairledger::kubernetes

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <deque>
+
+#include "ledger/import/kubernetes/pod_rows.h"
+#include "ledger/import/reading.h"
+
+namespace fairledger {
+struct ImportOptions;
+}
+
+namespace fairledger::kubernetes {
+
+// One list, or one watch.
+struct Capture {
+  void take(const Message& message);
+  void add_page(Capture page);
+
+  // Whether it shows every object of its kind that there was when it began.
+  bool is_complete() const { return (is_list && !awaits_page) || (is_watch && opens_with_old_objects); }
+  // A list is dated by its latest object.
+  Instant begin() const { return is_watch ? first_look : clock; }
+
+  bool is_list = false;
+  bool is_watch = false;
+  bool is_paged = false;
+  bool awaits_page = false;
+  std::string version;  // which the pages of a list share
+  bool opens_with_old_objects = false;
+  bool is_in_opening = true;
+  bool is_stamped = false;
+  Instant first_look;
+  Instant clock;
+
+  PodTracks pods;
+  std::vector<std::pair<Node, Moment>> nodes;
+  std::vector<std::pair<Quota, Moment>> quotas;
+};
+
+// The files of one import. They become rows only at its end, since each may bear on the others and on the ledger.
+struct Captures {
+  explicit Captures(Payers chosen) : payers(std::move(chosen)) {}
+
+  // Hands on the rows, and leaves the changes of nodes and limits, the gaps and the notes in `findings`.
+  void settle(const ObservedHistory& history, const std::vector<TimedEvent>& config_changes,
+              const ImportOptions& options, Findings& findings, const JobSink& sink);
+
+  Payers payers;
+  Namespaces namespaces;
+  std::deque<Capture> all;
+};
+
+}  // namespace fairledger::kubernetes

@@ -1,0 +1,169 @@
+#include "ledger/import/kubernetes/cluster_record.h"
+
+#include <nlohmann/json.hpp>
+
+#include "allocator/resource_text.h"
+
+namespace fairledger::kubernetes {
+namespace {
+
+// By this, the limits that came from quotas are told from those that a user has set.
+constexpr std::string_view quota_actor = "kubernetes";
+
+std::string tightest_of(const std::map<Name, Ceiling>& quotas) {
+  Ceiling tightest;
+  for (const auto& [name, limit] : quotas) {
+    for (const auto& [kind, amount] : limit) {
+      tightest.lower_to(kind, amount);
+    }
+  }
+  std::string text;
+  for (const auto& [kind, amount] : tightest) {
+    text += fmt::format("{}{}:{}", text.empty() ? "" : ";", kind.text(), to_text(amount));
+  }
+  return text;
+}
+
+}  // namespace
+
+ClusterRecord::ClusterRecord(const std::vector<TimedEvent>& recorded) {
+  for (const auto& [time, event] : recorded) {
+    follow(time, event);
+  }
+}
+
+void ClusterRecord::follow(Instant time, const Event& event) {
+  const auto changed = [&](const AgentId& id) -> KnownNode& {
+    KnownNode& node = nodes_[id];
+    node.changed = time;
+    return node;
+  };
+  if (const auto* const added = std::get_if<AgentAdded>(&event)) {
+    KnownNode& node = changed(added->agent);
+    node.state = {added->resources};
+    node.is_present = true;
+  } else if (const auto* const updated = std::get_if<AgentUpdated>(&event)) {
+    KnownNode& node = changed(updated->agent);
+    node.state.allocatable = updated->resources.value_or(node.state.allocatable);
+    node.state.is_cordoned = updated->draining.value_or(node.state.is_cordoned);
+    if (updated->traits) {
+      node.traits[time] = node.state.traits = *updated->traits;
+    }
+  } else if (const auto* const removed = std::get_if<AgentRemoved>(&event)) {
+    changed(removed->agent).is_present = false;
+  } else if (const auto* const policy = std::get_if<PolicyChanged>(&event);
+             policy != nullptr && policy->actor == quota_actor) {
+    const nlohmann::json roles = nlohmann::json::parse(policy->patch.json()).value("roles", nlohmann::json::object());
+    for (const auto& [role, keys] : roles.items()) {
+      const bool has_limit = keys.contains("limit") && keys["limit"].is_string();
+      limits_[RoleId(role)] = {has_limit ? keys["limit"].get<std::string>() : "", time};
+    }
+  }
+}
+
+void ClusterRecord::change(Instant time, Event event) {
+  follow(time, event);
+  changes_.push_back({time, std::move(event)});
+}
+
+void ClusterRecord::update(const AgentId& node, const Node::State& state, Instant time) {
+  if (const Node::State& old = nodes_[node].state; old != state) {
+    change(time, update_between(node, old, state));
+  }
+}
+
+void ClusterRecord::see(const Node& node, const Moment& moment) {
+  const KnownNode& known = nodes_[node.name];
+  const Instant seen = moment.arrival.value_or(std::max(node.latest, moment.not_before));
+  if (known.is_present) {
+    // A list shows a change without its time, unless a taint has one.
+    const bool is_dated = moment.is_listed && node.changed > known.changed;
+    if (seen > known.changed || (seen == known.changed && !moment.is_listed)) {
+      update(node.name, node.state, is_dated ? std::min(node.changed, seen) : seen);
+    }
+  } else if (node.created >= std::chrono::floor<std::chrono::seconds>(std::max(known.changed, Instant())) ||
+             (moment.arrival && *moment.arrival > known.changed)) {
+    const Instant joined = std::max(node.created, known.changed);
+    change(joined, AgentAdded{node.name, node.state.allocatable});
+    if (const Instant changed = std::min(node.changed, seen); changed > joined) {
+      update(node.name, {node.state.allocatable, false, node.traits_when_well}, joined);
+      update(node.name, node.state, changed);
+    }
+    update(node.name, node.state, joined);
+  }
+  if (moment.is_deleted && known.is_present && seen >= known.changed) {
+    change(seen, AgentRemoved{node.name});
+  }
+}
+
+void ClusterRecord::keep_only(const std::set<AgentId>& present, Instant time) {
+  for (const auto& [name, node] : nodes_) {
+    if (node.is_present && node.changed < time && !present.contains(name)) {
+      change(time, AgentRemoved{name});
+    }
+  }
+}
+
+bool ClusterRecord::has_node(const AgentId& node) const {
+  const auto found = nodes_.find(node);
+  return found != nodes_.end() && found->second.is_present;
+}
+
+const Traits* ClusterRecord::traits_at(const AgentId& node, Instant time) const {
+  const auto found = nodes_.find(node);
+  if (found == nodes_.end() || found->second.traits.empty()) {
+    return nullptr;
+  }
+  const auto after = found->second.traits.upper_bound(time);
+  return &(after == found->second.traits.begin() ? after : std::prev(after))->second;
+}
+
+void ClusterRecord::see(const Quota& quota, const Moment& moment) {
+  if (moment.is_deleted) {
+    quotas_[quota.space].erase(quota.name);
+  } else {
+    quotas_[quota.space][quota.name] = quota.limit;
+  }
+  QuotaNews& news = quota_news_[quota.space];
+  news.own = std::max(news.own, quota.created);
+  news.seen = std::max(news.seen, moment.arrival.value_or(std::max(quota.latest, moment.not_before)));
+}
+
+void ClusterRecord::forget_quotas(const NamespaceId& only, Instant time) {
+  if (only.empty()) {
+    quotas_.clear();
+    quotas_restated_ = time;
+  } else {
+    quotas_.erase(only);
+  }
+}
+
+void ClusterRecord::set_limit(const RoleId& role, const std::string& text, const QuotaNews& news) {
+  const KnownLimit& known = limits_[role];
+  if (known.text == text || news.seen < known.changed) {
+    return;
+  }
+  const nlohmann::json patch{
+      {"roles", {{role.text(), {{"limit", text.empty() ? nlohmann::json() : nlohmann::json(text)}}}}}};
+  change(known.changed == Instant::min() ? std::min(news.own, news.seen) : news.seen,
+         PolicyChanged{PolicyDocument::parse(patch.dump()), std::string(quota_actor), "a ResourceQuota"});
+}
+
+void ClusterRecord::settle_limits(const Payers& payers, const Namespaces& namespaces) {
+  std::set<RoleId> stated;
+  for (const auto& [space, news] : std::exchange(quota_news_, {})) {
+    if (const RoleId role = payers.role_of_namespace(space, namespaces); !role.empty()) {
+      set_limit(role, tightest_of(quotas_[space]), news);
+      stated.insert(role);
+    }
+  }
+  if (const std::optional<Instant> time = std::exchange(quotas_restated_, std::nullopt)) {
+    for (const auto& [role, limit] : limits_) {
+      if (!stated.contains(role) && limit.changed < *time) {
+        set_limit(role, "", {*time, *time});
+      }
+    }
+  }
+}
+
+}  // namespace fairledger::kubernetes

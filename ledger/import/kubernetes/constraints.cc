@@ -1,0 +1,157 @@
+#include "ledger/import/kubernetes/constraints.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "ledger/import/kubernetes/objects.h"
+#include "ledger/import/kubernetes/pod_request.h"
+
+namespace fairledger::kubernetes {
+namespace {
+
+// A requirement that no node meets.
+constexpr std::string_view no_node = "@none";
+constexpr std::string_view condition_prefix = "node.kubernetes.io/";
+
+// The API server allows few characters in labels and taints, but does not check every selector.
+std::string word_of(std::string_view text) {
+  std::string word;
+  for (const char byte : text) {
+    const bool is_plain = std::isalnum(static_cast<unsigned char>(byte)) != 0 ||
+                          std::string_view("-_./").find(byte) != std::string_view::npos;
+    word += is_plain ? std::string(1, byte) : fmt::format("%{:02X}", static_cast<unsigned char>(byte));
+  }
+  return word;
+}
+
+std::string joined(const std::set<std::string>& words) { return fmt::to_string(fmt::join(words, " ")); }
+
+std::string requirement_of(const std::string& key, const Field& expression) {
+  std::vector<std::string> values;
+  expression["values"].for_each_item([&](const Field& value) { values.push_back(word_of(value.text())); });
+  const std::string_view test = expression["operator"].text();
+  if (key.empty()) {
+    return std::string(no_node);
+  }
+  if (test == "Exists" || test == "DoesNotExist") {
+    return (test == "Exists" ? "" : "!") + key;
+  }
+  if ((test == "In" || test == "NotIn") && !values.empty()) {
+    return fmt::format("{}{}{}", key, test == "In" ? "=" : "!=", fmt::join(values, ","));
+  }
+  if ((test == "Gt" || test == "Lt") && values.size() == 1) {
+    return fmt::format("{}{}{}", key, test == "Gt" ? '>' : '<', values.front());
+  }
+  return std::string(no_node);
+}
+
+std::string alternative_of(const Field& term) {
+  std::set<std::string> words;
+  term["matchExpressions"].for_each_item(
+      [&](const Field& expression) { words.insert(requirement_of(word_of(expression["key"].text()), expression)); });
+  term["matchFields"].for_each_item([&](const Field& expression) {
+    words.insert(
+        requirement_of(std::string(expression["key"].text() == "metadata.name" ? name_label : ""), expression));
+  });
+  return words.empty() ? std::string(no_node) : joined(words);
+}
+
+void add_toleration(std::set<std::string>& words, const Field& toleration) {
+  const std::string_view test = toleration["operator"].text();
+  const std::string_view effect = toleration["effect"].text();
+  if ((test.empty() || test == "Equal" || test == "Exists") && effect != "PreferNoSchedule") {
+    words.insert(fmt::format("~{}{}{}{}", word_of(toleration["key"].text()),
+                             test == "Exists" ? "" : "=" + word_of(toleration["value"].text()),
+                             effect.empty() ? "" : ":", word_of(effect)));
+  }
+}
+
+void add_ports(std::set<std::string>& words, const Field& container) {
+  container["ports"].for_each_item([&](const Field& port) {
+    const std::string_view address = port["hostIP"].text();
+    if (const std::int64_t number = port["hostPort"].integer().value_or(0); number > 0) {
+      words.insert(fmt::format("#{}/{}{}", port["protocol"] ? word_of(port["protocol"].text()) : "TCP", number,
+                               address.empty() || address == "0.0.0.0" ? "" : "@" + word_of(address)));
+    }
+  });
+}
+
+constexpr std::string_view required = "requiredDuringSchedulingIgnoredDuringExecution";
+
+bool needs_attaching(const Field& volume) {
+  constexpr std::array disks{"persistentVolumeClaim",
+                             "ephemeral",
+                             "awsElasticBlockStore",
+                             "gcePersistentDisk",
+                             "azureDisk",
+                             "cinder",
+                             "iscsi",
+                             "rbd",
+                             "vsphereVolume",
+                             "portworxVolume"};
+  return std::ranges::any_of(disks, [&](std::string_view kind) { return static_cast<bool>(volume[kind]); });
+}
+
+}  // namespace
+
+Wishes wishes_of(const Field& pod_spec, std::string_view gpu_vendor) {
+  std::set<std::string> words;
+  pod_spec["nodeSelector"].for_each_member(
+      [&](std::string_view key, const Field& value) { words.insert(word_of(key) + "=" + word_of(value.text())); });
+  if (!gpu_vendor.empty()) {
+    words.insert(fmt::format("{}={}", gpu_vendor_label, gpu_vendor));
+  }
+  pod_spec["tolerations"].for_each_item([&](const Field& toleration) { add_toleration(words, toleration); });
+  pod_spec["containers"].for_each_item([&](const Field& container) { add_ports(words, container); });
+  pod_spec["initContainers"].for_each_item([&](const Field& container) {
+    if (is_sidecar(container)) {
+      add_ports(words, container);
+    }
+  });
+  const Field affinity = pod_spec["affinity"]["nodeAffinity"][required];
+  if (affinity && !affinity["nodeSelectorTerms"].has_items()) {
+    words.emplace(no_node);
+  }
+  std::string text = joined(words);
+  affinity["nodeSelectorTerms"].for_each_item(
+      [&](const Field& term) { text += (text.empty() ? "| " : " | ") + alternative_of(term); });
+  return Wishes(std::move(text));
+}
+
+std::string_view unmodelled_in(const Field& pod_spec) {
+  const Field affinity = pod_spec["affinity"];
+  if (affinity["podAffinity"][required].has_items() || affinity["podAntiAffinity"][required].has_items()) {
+    return "required pod affinity or anti-affinity";
+  }
+  if (pod_spec["topologySpreadConstraints"].item_with("whenUnsatisfiable", "DoNotSchedule")) {
+    return "required topology spreading";
+  }
+  bool has_claim = false;
+  pod_spec["volumes"].for_each_item([&](const Field& volume) { has_claim |= needs_attaching(volume); });
+  if (has_claim) {
+    return "volume claims or attached disks";
+  }
+  return pod_spec["resourceClaims"].has_items() ? "resource claims" : "";
+}
+
+Traits traits_of(const Field& node, std::string_view gpu_vendor, bool with_conditions) {
+  std::set<std::string> words{fmt::format("{}={}", name_label, word_of(node["metadata"]["name"].text()))};
+  if (!gpu_vendor.empty()) {
+    words.insert(fmt::format("{}={}", gpu_vendor_label, gpu_vendor));
+  }
+  node["metadata"]["labels"].for_each_member(
+      [&](std::string_view key, const Field& value) { words.insert(word_of(key) + "=" + word_of(value.text())); });
+  node["spec"]["taints"].for_each_item([&](const Field& taint) {
+    const std::string_view key = taint["key"].text();
+    const std::string_view effect = taint["effect"].text();
+    const bool is_condition = key.starts_with(condition_prefix);
+    const bool is_cordon = is_condition && key.substr(condition_prefix.size()) == "unschedulable";
+    if (effect != "PreferNoSchedule" && !is_cordon && (with_conditions || !is_condition)) {
+      words.insert(fmt::format("~{}={}:{}", word_of(key), word_of(taint["value"].text()), word_of(effect)));
+    }
+  });
+  return Traits(joined(words));
+}
+
+}  // namespace fairledger::kubernetes

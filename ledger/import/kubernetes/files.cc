@@ -1,0 +1,157 @@
+// Files of Kubernetes's objects: lists, and watches with or without events.
+#include "allocator/text.h"
+#include "ledger/import/kubernetes/captures.h"
+#include "ledger/import/kubernetes/object_reader.h"
+#include "ledger/import/readers.h"
+
+namespace fairledger::kubernetes {
+namespace {
+
+// Also after a line of other text, which the splitter then names.
+bool is_json(std::string_view start) {
+  return start.starts_with('{') || start.starts_with('[') || start.find("\n{") != std::string_view::npos;
+}
+
+class FileReader {
+ public:
+  FileReader(Reading& reading, Captures& captures)
+      : reading_(reading), captures_(captures), objects_(captures.payers) {}
+
+  void read() {
+    const PartSink sink = [this](Part part, std::string_view json) { take(part, json); };
+    if (is_json(trim(reading_.input.peek()))) {
+      read_json(sink);
+    } else {
+      split_yaml(reading_.input, sink);
+    }
+    finish_capture();
+    if (!has_taken_any_ && !other_kind_.empty()) {
+      refuse("{}: it has no pods, nodes, namespaces or quotas, but objects of kind {}", reading_.input.path(),
+             other_kind_);
+    }
+  }
+
+ private:
+  void read_json(const PartSink& sink) {
+    JsonSplitter splitter;
+    const auto place = [&] { return fmt::format("{}:{}", reading_.input.path(), splitter.line()); };
+    for (std::string_view bytes; !(bytes = reading_.input.next_chunk()).empty();) {
+      try {
+        splitter.feed(bytes, sink);
+      } catch (const Error& error) {
+        throw error.at(place());
+      }
+    }
+    if (splitter.is_in_document() && (splitter.is_in_list() || !capture_.is_watch)) {
+      refuse("{}: the file is cut short in the middle of what begins here", place());
+    }
+    if (splitter.is_in_document()) {
+      reading_.findings.note("A watch ends in the middle of an event, which was left out.");
+    }
+  }
+
+  void take(Part part, std::string_view json) {
+    Message message;
+    try {
+      message = objects_.read(part, json);
+    } catch (const Error& error) {
+      if (!reading_.options.skip_bad_rows || part == Part::list_end) {
+        throw;
+      }
+      reading_.row([&]() -> std::optional<ObservedJob> { throw error; });
+      return;
+    }
+    if (part != Part::document && !capture_.is_list) {
+      finish_capture();
+      capture_.is_list = true;
+    }
+    if (const auto* const end = std::get_if<ListEnd>(&message.object)) {
+      finish_list(*end, message.version);
+    } else if (const auto* const failure = std::get_if<Failure>(&message.object)) {
+      take_failure(*failure);
+    } else if (const auto* const other = std::get_if<OtherObject>(&message.object);
+               other != nullptr && message.change != Message::Change::bookmark) {
+      other_kind_ = quote(other->kind);
+      reading_.count("Objects that are no pods, nodes, namespaces or quotas, and were passed over");
+    } else {
+      take_object(message);
+    }
+  }
+
+  void take_object(const Message& message) {
+    has_taken_any_ = true;
+    if (const auto* const space = std::get_if<Namespace>(&message.object)) {
+      captures_.namespaces[space->name] = *space;
+      if (space->name.text() == system_namespace) {
+        reading_.findings.cluster = space->uid;
+      }
+    }
+    capture_.take(message);
+  }
+
+  // What follows a watch's error is another watch.
+  void take_failure(const Failure& failure) {
+    if (!capture_.is_watch) {
+      refuse("this is the API server's error {}, and no list: {}", failure.code, quote(failure.message));
+    }
+    finish_capture();
+  }
+
+  void finish_list(const ListEnd& end, const std::string& version) {
+    capture_.version = version;
+    capture_.awaits_page = !end.next_page.empty();
+    const auto is_other_page = [&](const Capture& other) {
+      return other.is_list && !version.empty() && other.version == version &&
+             (other.is_paged || capture_.awaits_page) && other.pods.empty() == capture_.pods.empty() &&
+             other.nodes.empty() == capture_.nodes.empty();
+    };
+    capture_.is_paged = capture_.awaits_page;
+    if (const auto other = std::ranges::find_if(captures_.all, is_other_page); other != captures_.all.end()) {
+      other->add_page(std::exchange(capture_, {}));
+    }
+    finish_capture();
+  }
+
+  void finish_capture() {
+    if (!capture_.pods.empty() || !capture_.nodes.empty() || !capture_.quotas.empty()) {
+      captures_.all.push_back(std::move(capture_));
+    }
+    capture_ = {};
+  }
+
+  Reading& reading_;
+  Captures& captures_;
+  ObjectReader objects_;
+  Capture capture_;
+  bool has_taken_any_ = false;
+  std::string other_kind_;
+};
+
+}  // namespace
+}  // namespace fairledger::kubernetes
+
+namespace fairledger {
+
+bool looks_like_kubernetes(std::string_view start) {
+  const auto mentions = [&](std::string_view word) { return start.find(word) != std::string_view::npos; };
+  if (kubernetes::is_json(start)) {
+    const bool is_native = start.substr(0, start.find('\n')).find(R"("t":)") != std::string_view::npos;
+    return !is_native && mentions("\"metadata\"") && (mentions("\"apiVersion\"") || mentions("\"creationTimestamp\""));
+  }
+  const auto has_key = [&](const std::string& key) { return start.starts_with(key) || mentions("\n" + key); };
+  return (has_key("apiVersion:") || has_key("items:") || has_key("object:")) && mentions("metadata:");
+}
+
+void read_kubernetes(Reading& reading) {
+  const ReadOptions& options = reading.options;
+  std::shared_ptr<kubernetes::Captures>& captures = reading.findings.kubernetes;
+  if (captures == nullptr) {
+    const std::string_view user_from =
+        options.user_from == ReadOptions().user_from ? kubernetes::Payers::usual_user : options.user_from;
+    captures = std::make_shared<kubernetes::Captures>(
+        kubernetes::Payers(options.role_from.value_or(std::string(kubernetes::Payers::usual_role)), user_from));
+  }
+  kubernetes::FileReader(reading, *captures).read();
+}
+
+}  // namespace fairledger

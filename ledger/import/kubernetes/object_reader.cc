@@ -1,0 +1,167 @@
+#include "ledger/import/kubernetes/object_reader.h"
+
+#include "ledger/import/input.h"
+#include "ledger/import/kubernetes/constraints.h"
+#include "ledger/import/kubernetes/pod_reader.h"
+#include "ledger/import/kubernetes/quantities.h"
+#include "ledger/text/time_text.h"
+
+namespace fairledger::kubernetes {
+namespace {
+
+Node read_node(const Field& object) {
+  const Field metadata = object["metadata"];
+  Quantities allocatable = quantities_in(object["status"]["allocatable"]);
+  const Amount most_pods = amount_of("pods", allocatable["pods"], Rounding::down);
+  std::erase_if(allocatable, [](const auto& entry) {
+    return entry.first == "pods" || entry.first.starts_with("attachable-volumes-");
+  });
+  const std::string_view vendor = gpu_vendor_in(allocatable);
+  Node node{.name = imported<AgentId>("name", metadata["name"].text()),
+            .state = {resources_of(allocatable, Rounding::down), object["spec"]["unschedulable"].flag(),
+                      traits_of(object, vendor, /*with_conditions=*/true)},
+            .traits_when_well = traits_of(object, vendor, /*with_conditions=*/false),
+            .most_pods = most_pods,
+            .created = metadata["creationTimestamp"].time().value_or(Instant()),
+            .latest = last_write_in(metadata)};
+  object["spec"]["taints"].for_each_item([&](const Field& taint) {
+    node.changed = std::max(node.changed, taint["timeAdded"].time().value_or(Instant()));
+  });
+  node.latest = std::max(node.latest, node.changed);
+  object["status"]["conditions"].for_each_item([&](const Field& condition) {
+    for (const std::string_view key : {"lastHeartbeatTime", "lastTransitionTime"}) {
+      node.latest = std::max(node.latest, condition[key].time().value_or(Instant()));
+    }
+  });
+  node.changed = node.changed == Instant() ? node.latest : node.changed;
+  return node;
+}
+
+Namespace read_namespace(const Field& metadata, const Payers& payers) {
+  Namespace space{imported<NamespaceId>("name", metadata["name"].text()), std::string(metadata["uid"].text())};
+  metadata["labels"].for_each_member([&](std::string_view key, const Field& value) {
+    if (const std::optional<Name> word = payers.namespace_word(key, value.text())) {
+      space.labels.emplace(key, *word);
+    }
+  });
+  return space;
+}
+
+Quota read_quota(const Field& object) {
+  constexpr std::string_view prefix = "requests.";
+  const Field metadata = object["metadata"];
+  const Field spec = object["spec"];
+  Quota quota{imported<NamespaceId>("namespace", metadata["namespace"].text()),
+              Name(metadata["name"].text()),
+              {},
+              metadata["creationTimestamp"].time().value_or(Instant()),
+              last_write_in(metadata)};
+  if (spec["scopes"].has_items() || spec["scopeSelector"]) {
+    return quota;
+  }
+  Amount gpus;
+  bool bounds_gpus = false;
+  for (const auto& [key, count] : quantities_in(spec["hard"])) {
+    const std::string_view name = key.substr(key.starts_with(prefix) ? prefix.size() : 0);
+    const bool is_standard =
+        name == "cpu" || name == "memory" || name == "ephemeral-storage" || name.starts_with("hugepages-");
+    if (!is_standard && (name == key || name.find('/') == std::string_view::npos)) {
+      continue;
+    }
+    if (const Kind kind = kind_named(name); kind == Kind::gpus()) {
+      gpus += amount_of(name, count, Rounding::up);  // each maker's are bounded apart
+      bounds_gpus = true;
+    } else {
+      quota.limit.lower_to(kind, amount_of(name, count, Rounding::up));
+    }
+  }
+  if (bounds_gpus) {
+    quota.limit.lower_to(Kind::gpus(), gpus);
+  }
+  return quota;
+}
+
+// The items of the API's own lists do not say what they are.
+std::string_view kind_of(const Field& object) {
+  const Field spec = object["spec"];
+  const Field status = object["status"];
+  if (object["kind"]) {
+    return object["kind"].text();
+  }
+  if (spec["containers"]) {
+    return "Pod";
+  }
+  if (status["allocatable"] || status["nodeInfo"]) {
+    return "Node";
+  }
+  if (spec["hard"]) {
+    return "ResourceQuota";
+  }
+  return status["phase"].text() == "Active" || status["phase"].text() == "Terminating" ? "Namespace" : "";
+}
+
+void read_object(const Field& object, const Payers& payers, Message& message) {
+  const std::string_view kind = kind_of(object);
+  try {
+    if (kind == "Pod") {
+      message.object = read_pod(object, payers);
+    } else if (kind == "Node") {
+      message.object = read_node(object);
+    } else if (kind == "Namespace") {
+      message.object = read_namespace(object["metadata"], payers);
+    } else if (kind == "ResourceQuota") {
+      message.object = read_quota(object);
+    } else if (kind == "Status") {
+      message.object = Failure{object["code"].integer().value_or(0), std::string(object["message"].text())};
+    } else {
+      message.object = OtherObject{std::string(kind)};
+    }
+  } catch (const Error& error) {
+    throw error.at(fmt::format("{} {}", kind, quote(object["metadata"]["name"].text())));
+  }
+}
+
+Message::Change change_named(std::string_view type) {
+  constexpr std::array<std::string_view, 5> types{"ERROR", "ADDED", "MODIFIED", "DELETED", "BOOKMARK"};
+  const auto* const found = std::ranges::find(types, type);
+  if (found == types.end()) {
+    refuse("{} is no type of a watch's event", quote(type));
+  }
+  return static_cast<Message::Change>(found - types.begin());
+}
+
+}  // namespace
+
+struct ObjectReader::Parser : simdjson::dom::parser {};
+
+ObjectReader::ObjectReader(Payers payers) : payers_(std::move(payers)), parser_(std::make_unique<Parser>()) {}
+ObjectReader::~ObjectReader() = default;
+
+Message ObjectReader::read(Part part, std::string_view json) {
+  simdjson::dom::element root;
+  if (const simdjson::error_code error = parser_->parse(json.data(), json.size()).get(root)) {
+    refuse("this is not valid JSON: {}", simdjson::error_message(error));
+  }
+  Message message;
+  Field object(root, "the document");
+  if (const Field event = object["event"]; event && object["at"]) {
+    message.arrival = within("at", [&] { return TimeParser().parse(object["at"].number_text()); });
+    object = event;
+  }
+  if (object["type"] && object["object"]) {
+    message.change = change_named(object["type"].text());
+    object = object["object"];
+  }
+  message.version = object["metadata"]["resourceVersion"].text();
+  if (part == Part::list_end) {
+    if (!object["kind"] && object["apiVersion"]) {
+      refuse("the list has no kind, which kubectl writes last, so it is cut short");
+    }
+    message.object = ListEnd{std::string(object["metadata"]["continue"].text())};
+  } else if (message.change != Message::Change::bookmark) {
+    read_object(object, payers_, message);
+  }
+  return message;
+}
+
+}  // namespace fairledger::kubernetes

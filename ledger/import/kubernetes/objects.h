@@ -1,0 +1,135 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "allocator/event.h"
+
+// The fields of Kubernetes's objects that fairledger uses. Nothing else of an object is kept.
+namespace fairledger::kubernetes {
+
+using NamespaceId = Id<struct NamespaceTag>;
+
+// What a pod says for each clause of --role-from and then of --user-from. Labels of its namespace are looked up later.
+using PayerWords = std::vector<Name>;
+
+enum class Phase : std::uint8_t { active, succeeded, failed };
+enum class Disruption : std::uint8_t { none, preempted, evicted };
+
+// What only a scheduler needs to know.
+struct Placing {
+  Name scheduler;
+  Name version;
+  Resources room;               // that its node must keep for it, which counts a growth that is not yet granted
+  std::string_view unmodelled;  // a hard constraint that we cannot honour, in words
+  Name owner;                   // the uid of its Job, or the like
+  Name gang;
+  std::optional<TaskCount> gang_size;
+  std::optional<Duration> deadline;
+  std::string why_unscheduled;  // the message of its condition
+  bool is_terminating = false;
+  bool was_refused = false;  // by its node
+};
+
+struct Pod {
+  std::string full_name() const { return fmt::format("{}/{}", space.text(), name.text()); }
+
+  JobId uid;
+  NamespaceId space;
+  Name name;
+  PayerWords payer;
+  AgentId node;
+  Resources request;
+  bool request_is_granted = false;  // its node has said what it holds
+  Wishes wishes;
+  std::int32_t priority = 0;
+  bool is_gated = false;
+  Phase phase = Phase::active;
+  Disruption disruption = Disruption::none;
+  bool has_run = false;
+  bool is_removed = false;  // its deletion is final, or it is deleted and was never bound
+
+  Instant created;
+  std::optional<Instant> scheduled;
+  Instant finished;  // if its phase is terminal
+  Instant latest;    // of all its times
+
+  Placing placing;
+};
+
+struct Node {
+  struct State {
+    Resources allocatable;
+    bool is_cordoned = false;
+    Traits traits;
+    friend bool operator==(const State&, const State&) = default;
+  };
+
+  AgentId name;
+  State state;
+  Traits traits_when_well;  // without the taints that Kubernetes sets for a node's condition
+  Amount most_pods;
+  Instant created;
+  Instant changed;  // when it was last tainted, or else its latest time
+  Instant latest;
+};
+
+// It names only what differs.
+inline AgentUpdated update_between(const AgentId& node, const Node::State& old, const Node::State& state) {
+  const auto if_new = [](const auto& before, const auto& after) {
+    return before == after ? std::nullopt : std::optional(after);
+  };
+  return {node, if_new(old.allocatable, state.allocatable), if_new(old.is_cordoned, state.is_cordoned),
+          if_new(old.traits, state.traits)};
+}
+
+struct Namespace {
+  NamespaceId name;
+  std::string uid;
+  std::map<std::string, Name, std::less<>> labels;  // only those that say who pays
+};
+
+struct Quota {
+  NamespaceId space;
+  Name name;
+  Ceiling limit;  // empty if it has scopes, since it then bounds only some pods
+  Instant created;
+  Instant latest;
+};
+
+// The API's answer to a request that has failed.
+struct Failure {
+  std::int64_t code = 0;
+  std::string message;
+};
+
+// What a list says beside its items.
+struct ListEnd {
+  std::string next_page;
+};
+
+struct OtherObject {
+  std::string kind;
+};
+
+// An object, with the event that it came in, if any.
+struct Message {
+  enum class Change : std::uint8_t { none, added, modified, deleted, bookmark };
+
+  std::variant<OtherObject, Pod, Node, Namespace, Quota, Failure, ListEnd> object;
+  Change change = Change::none;
+  std::optional<Instant> arrival;
+  std::string version;
+};
+
+// Labels that every node is given here. Kubernetes allows no "@" in its own.
+constexpr std::string_view name_label = "@name";
+constexpr std::string_view gpu_vendor_label = "@gpu";
+
+// The namespace whose uid tells one cluster from another.
+constexpr std::string_view system_namespace = "kube-system";
+
+}  // namespace fairledger::kubernetes

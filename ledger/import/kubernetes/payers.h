@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ledger/import/kubernetes/objects.h"
+
+namespace fairledger::kubernetes {
+
+class Field;
+
+using Namespaces = std::map<NamespaceId, Namespace>;
+
+// Who pays for a pod, by --role-from and --user-from.
+class Payers {
+ public:
+  static constexpr std::string_view usual_role = "namespace";
+  static constexpr std::string_view usual_user = "service-account";
+
+  explicit Payers(std::string_view role_from = usual_role, std::string_view user_from = usual_user);
+
+  PayerWords words_in(const Field& pod) const;
+  // The label of a namespace as a word of a role or user, if a clause asks for it.
+  std::optional<Name> namespace_word(std::string_view key, std::string_view value) const;
+  bool needs_namespaces() const;
+
+  RoleId role_of(const PayerWords& words, const NamespaceId& space, const Namespaces& namespaces) const;
+  UserId user_of(const PayerWords& words, const NamespaceId& space, const Namespaces& namespaces) const;
+  // The role that has all pods of the namespace and no others. Empty if there is none.
+  RoleId role_of_namespace(const NamespaceId& space, const Namespaces& namespaces) const;
+
+ private:
+  struct Clause {
+    enum class Source : std::uint8_t { space, service_account, queue, label, annotation, namespace_label };
+    Source source;
+    std::string key;
+  };
+
+  void add_clauses(std::string_view flag, std::string_view text);
+  std::string path_of(std::size_t first, std::size_t end, const PayerWords& words, const NamespaceId& space,
+                      const Namespaces& namespaces) const;
+
+  std::vector<Clause> clauses_;
+  std::size_t role_clauses_ = 0;
+};
+
+}  // namespace fairledger::kubernetes

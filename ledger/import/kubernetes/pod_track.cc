@@ -1,0 +1,185 @@
+#include "ledger/import/kubernetes/pod_track.h"
+
+#include <fmt/format.h>
+
+#include "allocator/text.h"
+
+namespace fairledger::kubernetes {
+namespace {
+
+constexpr std::string_view lost_state = "LOST";
+
+Name final_state_of(const Pod& pod) {
+  if (pod.disruption != Disruption::none) {
+    return Name(pod.disruption == Disruption::preempted ? "PREEMPTED" : "EVICTED");
+  }
+  if (pod.phase == Phase::active || pod.placing.is_terminating) {
+    return Name(pod.phase == Phase::succeeded ? "SUCCEEDED" : "DELETED");
+  }
+  return Name(pod.phase == Phase::succeeded ? "SUCCEEDED" : "FAILED");
+}
+
+// The track that knows most: more sizes, times that were stamped, a real end, and then the earlier look.
+auto detail_of(const PodTrack& track) {
+  const auto is_stamped = [](const std::optional<Instant>& time) {
+    return time && time->time_since_epoch() % std::chrono::seconds(1) != Duration::zero();
+  };
+  const bool has_real_end = track.has_ended() && !track.is_lost();
+  return std::tuple(track.rows.size(), is_stamped(track.rows.front().start),
+                    has_real_end && is_stamped(track.rows.back().end),
+                    has_real_end ? Duration::min() : -track.seen.time_since_epoch());
+}
+
+}  // namespace
+
+Wishes pinned_to(const AgentId& node, const Wishes& own) {
+  std::string text = fmt::format("{}={} ~", name_label, node.text());
+  for (const std::string_view word : split(own.text(), " ")) {
+    text += word.starts_with('#') ? fmt::format(" {}", word) : "";
+  }
+  return Wishes(std::move(text));
+}
+
+PodTrack PodTrack::first_seen(const Pod& pod, const Moment& moment) {
+  PodTrack track;
+  track.rows.push_back({.job = pod.uid,
+                        .submit = pod.created,
+                        .tasks = 1,
+                        .held = pod.is_gated,
+                        .details = {.state = Name("PENDING"), .name = Name(pod.full_name())},
+                        .from_kubernetes = true});
+  // Its past happened before anyone looked.
+  track.see(pod, {moment.arrival, Instant(), moment.is_listed, moment.is_deleted});
+  if (!pod.node.empty() && !pod.scheduled) {
+    track.rows.front().details.wishes = Name(pinned_to(pod.node, pod.wishes).text());
+  }
+  return track;
+}
+
+PodTrack PodTrack::recorded(std::vector<ObservedJob> rows, Instant seen) {
+  std::ranges::sort(rows, {}, &ObservedJob::submit);
+  // Further rows of no length were withdrawn by a better source.
+  std::erase_if(rows, [](const ObservedJob& row) { return !row.wait_known && row.end == row.start; });
+  PodTrack track;
+  track.seen = rows.empty() ? seen : rows.back().end.value_or(seen);
+  track.rows = std::move(rows);
+  return track;
+}
+
+bool PodTrack::is_lost() const { return rows.back().details.state.text() == lost_state; }
+
+NamespaceId PodTrack::space() const {
+  const std::string_view name = rows.front().details.name.text();
+  return NamespaceId(name.substr(0, name.find('/')));
+}
+
+void PodTrack::start(const Pod& pod, Instant time) {
+  ObservedJob& row = rows.front();
+  row.start = std::max(time, row.submit);
+  row.agent = pod.node;
+  row.details.state = Name("RUNNING");
+  if (std::exchange(row.held, false) || row.eligible > row.start) {
+    row.eligible = row.start;
+  }
+}
+
+void PodTrack::resize(const Resources& size, Instant time) {
+  if (time > rows.back().start) {
+    ObservedJob next = rows.back();
+    next.start = next.submit = time;
+    next.eligible.reset();
+    next.wait_known = false;
+    end(time, Name("RESIZED"));
+    rows.push_back(std::move(next));
+  }
+  rows.back().resources = size;
+}
+
+void PodTrack::end(Instant time, Name state) {
+  ObservedJob& row = rows.back();
+  row.end = std::max(time, row.start.value_or(row.arrival()));
+  row.details.state = std::move(state);
+}
+
+void PodTrack::lose() { end(seen, Name(lost_state)); }
+
+void PodTrack::reopen() {
+  if (is_lost()) {
+    rows.back().end.reset();
+    rows.back().details.state = Name(has_started() ? "RUNNING" : "PENDING");
+  }
+}
+
+bool PodTrack::see(const Pod& pod, const Moment& moment) {
+  seen = std::max(seen, moment.arrival.value_or(pod.latest));
+  if (has_ended() && !is_lost()) {
+    return false;
+  }
+  const ObservedJob before = rows.back();
+  reopen();
+  if (ObservedJob& row = rows.front(); !row.start) {
+    payer = pod.payer;
+    row.resources = pod.request;
+    row.details.wishes = Name(pod.wishes.text());
+    row.details.priority = pod.priority;
+    if (!pod.node.empty()) {
+      start(pod, moment.date(pod.scheduled.value_or(pod.created)));
+    } else if (row.held && !pod.is_gated) {
+      row.held = false;
+      row.eligible = std::max(moment.date(pod.latest), row.submit);
+    }
+  } else if (pod.request_is_granted && pod.phase == Phase::active && pod.request != before.resources) {
+    resize(pod.request, moment.date(pod.latest));
+  }
+  if (pod.phase != Phase::active) {
+    // An ended pod may be edited long after, so the arrival counts only if it was seen to end.
+    const bool saw_it_end =
+        before.start && moment.is_prompt(pod.latest) && pod.latest - pod.finished < std::chrono::minutes(1);
+    end(moment.date(saw_it_end ? pod.latest : pod.finished), final_state_of(pod));
+  } else if (moment.is_deleted || pod.is_removed) {
+    end(moment.date(pod.latest), final_state_of(pod));
+  }
+  return rows.back() != before;
+}
+
+void PodTrack::extend_by(const PodTrack& later) {
+  const bool later_has_end = later.has_ended() && !later.is_lost();
+  if ((has_ended() && !is_lost()) || (later.seen <= seen && !later_has_end)) {
+    return;
+  }
+  reopen();
+  if (!has_started()) {
+    const ObservedJob waiting = rows.front();
+    rows = later.rows;
+    if (ObservedJob& row = rows.front(); !row.eligible && !row.held && (waiting.held || waiting.eligible)) {
+      // A gate that was lifted unseen counts until the pod was next known to be without it.
+      row.eligible = std::max(
+          row.submit, std::min(waiting.eligible.value_or(later.seen), row.start.value_or(row.end.value_or(never))));
+    }
+  } else {
+    for (const ObservedJob& row : later.rows) {
+      // A row that began before this was last seen shows a change that nobody dated. It counts from when it was seen.
+      const Instant since = row.start > seen ? *row.start : later.seen;
+      if (row.start && row.resources != rows.back().resources && since < row.end.value_or(never)) {
+        resize(row.resources, since);
+      }
+    }
+    if (const ObservedJob& last = later.rows.back(); last.end) {
+      end(*last.end, last.details.state);
+    }
+  }
+  seen = std::max(seen, later.seen);
+}
+
+void PodTrack::join(PodTrack other) {
+  if (other.payer.empty()) {
+    other.payer = payer;
+  }
+  payer = other.payer;
+  if (detail_of(other) > detail_of(*this)) {
+    std::swap(*this, other);
+  }
+  extend_by(other);
+}
+
+}  // namespace fairledger::kubernetes

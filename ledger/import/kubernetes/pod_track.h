@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "ledger/history/observed_job.h"
+#include "ledger/import/kubernetes/moment.h"
+#include "ledger/import/kubernetes/objects.h"
+
+namespace fairledger::kubernetes {
+
+// One pod's life as rows: one for each size that it has held.
+struct PodTrack {
+  static PodTrack first_seen(const Pod& pod, const Moment& moment);
+  // `rows` are a ledger's, which was up to date at `seen`.
+  static PodTrack recorded(std::vector<ObservedJob> rows, Instant seen);
+
+  // Returns whether the rows have changed.
+  bool see(const Pod& pod, const Moment& moment);
+  // It was gone when next looked for, so it ends where it was last seen.
+  void lose();
+  // Takes in what another source says of the same pod. The order of the two matters only where they tie.
+  void join(PodTrack other);
+
+  bool has_started() const { return rows.front().start.has_value(); }
+  bool has_ended() const { return rows.back().end.has_value(); }
+  bool is_lost() const;
+  NamespaceId space() const;
+
+  std::vector<ObservedJob> rows;
+  Instant seen;
+  PayerWords payer;  // until its rows have been given a role and a user
+
+ private:
+  void start(const Pod& pod, Instant time);
+  void resize(const Resources& size, Instant time);
+  void end(Instant time, Name state);
+  void reopen();
+  void extend_by(const PodTrack& later);
+};
+
+// The wishes of a pod that is bound to the node whatever its labels and taints are. It keeps its ports.
+Wishes pinned_to(const AgentId& node, const Wishes& own);
+
+}  // namespace fairledger::kubernetes

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <list>
+
+#include "replay/audit/waits/recorded_nodes.h"
+
+namespace fairledger::audit {
+
+// Who holds what on some sets of nodes. A finding asks about the same set at each step, so the answers are kept up to
+// date for as long as that is cheaper than counting afresh.
+class PlaceHoldings {
+ public:
+  struct Held {
+    Resources total;
+    std::map<Name, Resources> by_tenant;
+    std::map<Name, std::int64_t> runs_by_partition;
+  };
+
+  PlaceHoldings(RecordedNodes& nodes, Level by) : nodes_(nodes), by_(by) {}
+
+  // It lasts until the next call of either function.
+  const Held& on(const NodeSet& nodes);
+  void note(const RecordedNodes::Run& run, int sign);
+
+ private:
+  struct Kept {
+    NodeSet nodes;
+    Held held;
+    std::size_t changes_unasked = 0;
+  };
+
+  void count(Kept& kept, const RecordedNodes::Run& run, int sign);
+
+  RecordedNodes& nodes_;
+  Level by_;
+  std::list<Kept> kept_;
+};
+
+}  // namespace fairledger::audit
