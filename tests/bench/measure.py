@@ -1,6 +1,7 @@
 """Measures speed and memory, and prints the tables of docs/performance.md.
 
-usage: measure.py BUILD_FOLDER [cycles] [logs] [growth] [scale] [year] [import] [statements] [sacct] [nightly] [slurm] [daemon]
+usage: measure.py BUILD_FOLDER [cycles] [logs] [growth] [scale] [year] [import] [statements] [sacct] [nightly] [slurm] [daemon] [rudeness]
+                               [recorder] [binding]
 
 `logs` needs two logs of the Parallel Workloads Archive, in the folder that SWF_LOGS names.
 """
@@ -14,9 +15,11 @@ from datetime import datetime
 from pathlib import Path
 
 from daemon_load import daemon
+from rude_load import rudeness
 from fidelity import slurm
 from gauges import SACCT_HEADER, bytes_in, calibration, command_row, measured, row, sacct_rows, table, write_jobs
 from growth import growth
+from kubernetes_load import binding, recorder
 from scale import scale, year
 
 # Others' figures, each with the CPU-seconds that calibration() took on the machine that gave them.
@@ -149,7 +152,8 @@ def nightly(build, folder, _loop_s):
 
 def main(build, *names):
     parts = {"cycles": cycles, "logs": logs, "growth": growth, "scale": scale, "year": year,
-             "import": import_, "statements": statements, "sacct": sacct, "nightly": nightly, "slurm": slurm, "daemon": daemon}
+             "import": import_, "statements": statements, "sacct": sacct, "nightly": nightly, "slurm": slurm, "daemon": daemon,
+             "rudeness": rudeness, "recorder": recorder, "binding": binding}
     if not set(names) <= parts.keys():
         return __doc__
     loop_s = calibration()

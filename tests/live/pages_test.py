@@ -1,11 +1,15 @@
-"""The pages and the console, in a real browser."""
+"""The pages, in a real browser."""
+import base64
 import csv
 import io
+import itertools
 import json
 import re
+import subprocess
 
 from browser import BrowserTest
-from support import SECRETS, SOURCE, agent, answer, event, framework, lines_of, wait_until
+from selenium.webdriver import ActionChains, Keys
+from support import SOURCE, event, lines_of, wait_until
 
 ODD_NAMES = ["</script><img src=x>", "=1+1", "数据科学", "فريق البيانات", "<!--<script>", "{{title}}", "__proto__", 'a"b&amp;']
 
@@ -94,7 +98,7 @@ class Pages(BrowserTest):
         result = self.open_page("tune", "--vary", "offers.chunk=agent,25%,task")
         self.assertEqual(self.texts("#choice .lead"), [result["summary"]])
         self.assertEqual(self.texts("#choice pre"), ['offers.chunk = "task"  # in the policy'])
-        self.assertEqual([row[1] for row in self.rows("#rows tbody")][1:], [each["settings"]["offers.chunk"] for each in result["tries"]])
+        self.assertEqual([row[1] for row in sorted(self.rows("#rows tbody"))][1:], [each["settings"]["offers.chunk"] for each in result["tries"]])
 
     def test_sweep(self):
         self.run_week()
@@ -103,7 +107,7 @@ class Pages(BrowserTest):
         for label, is_unbeaten in (("unbeaten", True), ("beaten", False)):
             self.assertEqual([(point["x"], point["y"]) for point in points[label]], [
                 (row["outcome"]["wait_mean_s"], row["outcome"]["shortfall"]["cpus"] / 3600) for row in result["rows"] if row["unbeaten"] == is_unbeaten])
-        self.assertEqual([row[3] for row in self.rows("#rows tbody")][1:], [row["outcome"]["wait_mean_s"] for row in result["rows"]])
+        self.assertEqual([row[3] for row in sorted(self.rows("#rows tbody"))][1:], [row["outcome"]["wait_mean_s"] for row in result["rows"]])
         self.assert_fits_a_phone()
 
     def test_usage(self):
@@ -164,54 +168,65 @@ class Pages(BrowserTest):
                 self.browser.get((self.folder / "page.html").as_uri())
                 self.assertIn("nothing to show", self.find("#nothing").text)
 
+    def test_a_sweep_labels_every_point_and_folds_no_unbeaten_row(self):
+        self.run_week()
+        result = self.open_page("sweep", "--vary", "offers.chunk=agent,50%,25%,cpus:4,fair-share,task", "--vary", "roles.eng.weight=1,2,3,5,9")
+        unbeaten = [number for number, row in enumerate(result["rows"], 1) if row["unbeaten"]]
+        shown = self.each("#rows tbody tr", "it.checkVisibility() ? Number(it.cells[0].textContent) : null")
+        self.assertEqual(shown[1:len(unbeaten) + 1], unbeaten)
+        labels = self.each("#plot canvas", "Chart.getChart(it).placedLabels")[0]
+        self.assertCountEqual([(number, label["spot"]["unbeaten"]) for label in labels for number in label["spot"]["numbers"]],
+                              [(number, number in unbeaten) for number in range(1, 31)])
+        for one, other in itertools.combinations(labels, 2):
+            self.assertTrue(abs(one["top"] - other["top"]) > 12 or abs(one["left"] - other["left"]) > (one["width"] + other["width"]) / 2)
+        spot, canvas = labels[-1]["spot"], self.find("#plot canvas")
+        ActionChains(self.browser).move_to_element_with_offset(
+            canvas, round(spot["left"] - canvas.size["width"] / 2), round(spot["top"] - canvas.size["height"] / 2)).click().perform()
+        wait_until(lambda: spot["numbers"][0] in self.each("tr.chosen", "it.checkVisibility() && Number(it.cells[0].textContent)"))
+        ActionChains(self.browser).move_to_element(self.find("#rows tr.kept")).perform()
+        self.assertRegex(self.each("#plot canvas", "Chart.getChart(it).tooltip.body[0].lines[0]")[0], rf"^{unbeaten[0]}\. ")
 
-class Console(BrowserTest):
-    def sign_in(self, secret):
-        self.find("[name=token]").send_keys(secret)
-        self.follow("#sign-in")
+    def test_a_replay_lists_the_largest_real_changes_first_with_a_band_that_shows(self):
+        self.run_week()
+        self.open_page("replay", "--set", "offers.chunk=cpus:4", "--noise", 3)
+        changes = self.each("#users tbody td:last-child", "it.matches('.good, .bad') ? Math.abs(it.dataset.exact) : 0")
+        self.assertEqual(changes, sorted(changes, reverse=True))
+        self.assertGreater(changes[0], 0)
+        bands = self.each("#users tbody td:last-child", "it.textContent.includes('noise 0s') ? 99 : it.querySelector('.noise').getBoundingClientRect().width")
+        self.assertGreater(min(bands), 5)
+        self.assertEqual(set(self.each("#users svg", "getComputedStyle(it).backgroundColor")), {"rgba(0, 0, 0, 0)"})
+        self.assert_fits_a_phone()
+        self.assertEqual(set(self.each("#users tbody td", "it.checkVisibility() && it.getBoundingClientRect().right <= 375")), {True})
 
-    def follow(self, button):
-        self.browser.execute_script("window.isOld = true")
-        self.find(button).click()
-        wait_until(lambda: self.browser.execute_script("return !window.isOld && document.readyState === 'complete'"))
+    def test_the_terminal_says_truly_what_a_replay_leaves_out(self):
+        self.import_jobs([(n, "u", f"r{n}", 0, 600 * n, 600 * n + 600, 8) for n in range(40)], "--agent-count", 1, "--agent-resources", "cpus:8")
+        command = ["replay", "--agent-count", 2, "--agent-resources", "cpus:8"]
+        changes = {row["role"]: abs(row["candidate"]["wait_mean_s"] - row["baseline"]["wait_mean_s"]) for row in self.json(*command)["roles"]}
+        text = " ".join(self.output(*command).split())
+        self.assertEqual([changes[role] for role in re.findall(r"\br\d+\b", text)], sorted(changes.values(), reverse=True)[:12])
+        same = list(changes.values()).count(0)
+        self.assertIn(f"28 more roles: {28 - same} with a change that is no larger, {same} with no detectable change", text)
 
-    def test_a_reader_signs_in_watches_and_opens_reports(self):
-        daemon = self.serve_fast("--set", "offers.chunk=50%")
-        self.home = daemon.url
-        self.browser.get(daemon.url)
-        for secret, message in (("wrong", "not a token"), (SECRETS["spark"], "cannot read")):
-            self.sign_in(secret)
-            self.assertIn(message, self.find("[role=alert]").text)
-        self.sign_in(SECRETS["viewer"])
-        self.assertIn("No offer is open", self.texts("#offers")[0])
+    def test_a_tooltip_stays_on_a_narrow_chart(self):
+        self.run_week()
+        self.open_page("sweep", "--vary", "offers.chunk=agent,fair-share", "--vary", "offers.reserve_after_s=3600", "--vary", "roles.eng.weight=2")
+        self.assert_fits_a_phone()
+        ActionChains(self.browser).move_to_element(self.find("#rows tr.kept td")).perform()
+        left, width, room = self.each("#plot canvas", "[Chart.getChart(it).tooltip.x, Chart.getChart(it).tooltip.width, it.clientWidth]")[0]
+        self.assertTrue(0 <= left < left + width <= room, (left, width, room))
 
-        role = ODD_NAMES[0]
-        daemon.send(agent("a1"), agent("a2"), framework("spark", role), event("job_submitted", job="j", framework="spark", role=role, resources="cpus:4", tasks=3))
-        daemon.send(answer(daemon.offers("spark")[0], {"task": "t", "job": "j", "resources": "cpus:4"}, refuse_seconds=3600))
-        daemon.call("PATCH", "/v1/policy?reason=%3Cb%3E", '{"offers": {"timeout_s": 3600}}')
-        wait_until(lambda: self.texts("#size") == [str(daemon.get("/v1/status").json["ledger"]["size"])])
-        status = daemon.get("/v1/status").json
-        self.assertEqual([row[:3] for row in self.rows("#roles tbody")], [[role, 0.25, 0.75]])
-        self.assertEqual([row[0] for row in self.rows("#offers tbody")], [offer["offer"] for offer in status["offers"]])
-        self.assertEqual([row[0] for row in self.rows("#cycles tbody")], [cycle["cycle"] for cycle in status["cycles"]])
-        self.assertIn(["offers.chunk=50%"], self.rows("#policy"))
-        self.assertEqual(self.rows("#changes tbody")[0][1:], ["ops", "offers.timeout_s=3600", "<b>"])
-
-        for button, title in (("#audit", "Fairness audit"), ("#usage", "Usage statement"), ("#replay", "Replay")):
-            for start, is_empty in (("2000-01-01T00:00", False), ("2100-01-01T00:00", True)):
-                self.browser.get(daemon.url)
-                self.each("#period [name=from]", f"it.value = '{start}'")
-                self.choose("[name=by]", "user")
-                self.find("[name=set]").send_keys("offers.chunk=25%")
-                self.follow(button)
-                self.assertEqual((self.find("h1").text, bool(self.texts("#nothing"))), (title, is_empty))
-
-        self.assertIn("default-src 'none'", daemon.get("/").headers["Content-Security-Policy"])
-        cookie = {"Cookie": "; ".join(f"{each['name']}={each['value']}" for each in self.browser.get_cookies())}
-        self.assertEqual(daemon.call("PATCH", "/v1/policy", "{}", None, cookie).status, 403)
-        requests = self.requests()
-        self.assertEqual([url for url in requests if "secret" in url or not url.startswith((daemon.url, "data:"))], [])
-        self.browser.get(daemon.url)
-        self.follow("#sign-out")
-        self.assertEqual(self.find("h1").text, "Sign in")
-        self.assertEqual(daemon.call("GET", "/v1/usage", None, None, cookie).status, 401)
+    def test_an_audit_after_back_by_keyboard_and_on_paper(self):
+        self.run_week()
+        findings = self.open_page("audit", "--top", 20)["findings"]
+        self.choose("#resource", "mem")
+        self.browser.get("about:blank")
+        self.browser.back()
+        unit = {"cpus": "CPUs", "mem": "GB of memory"}[self.find("#resource").get_attribute("value")]
+        self.assertEqual(set(self.each("#tracks canvas", "Chart.getChart(it).options.scales.y.title.text")), {unit})
+        self.assertEqual(set(self.each("th:not(:empty)", "it.firstChild.tagName")), {"BUTTON"})
+        (self.folder / "page.pdf").write_bytes(base64.b64decode(self.browser.execute_cdp_cmd("Page.printToPDF", {})["data"]))
+        time_axes = subprocess.check_output(["pdftotext", self.folder / "page.pdf", "-"], text=True).count(", UTC")
+        self.assertGreaterEqual(time_axes, sum(len(finding["series"]["tracks"]) for finding in findings))
+        self.assertEqual(self.texts("details[open]"), [])
+        self.find("#findings .more").send_keys(Keys.ENTER)
+        self.assertEqual(self.browser.switch_to.active_element.text, "Show fewer")
