@@ -47,13 +47,14 @@ paths:
         - $ref: "#/components/parameters/set"
         - $ref: "#/components/parameters/agent_count"
         - $ref: "#/components/parameters/agent_resources"
-        - {name: input_format, in: query, description: "native, swf, sacct, csv, mesos, sacct-json or slurm-site", schema: {type: string}}
+        - {name: input_format, in: query, description: "native, swf, sacct, csv, mesos, sacct-json, slurm-site or kubernetes", schema: {type: string}}
         - {name: cluster, in: query, description: "Slurm: of several clusters, read this one", schema: {type: string}}
         - {name: partition, in: query, description: "sacct: keep only this partition", schema: {type: string}}
         - {name: header, in: query, description: "The columns of a file that has no header", schema: {type: string}}
         - {name: column, in: query, description: "CSV: OURS=THEIRS", schema: {type: array, items: {type: string}}}
         - {name: scale, in: query, description: "CSV: COLUMN=FACTOR", schema: {type: array, items: {type: string}}}
-        - {name: user_from, in: query, description: "Mesos: who pays", schema: {type: string}}
+        - {name: role_from, in: query, description: "Kubernetes: what gives a pod its role", schema: {type: string}}
+        - {name: user_from, in: query, description: "Kubernetes and Mesos: who pays", schema: {type: string}}
         - {name: skip_bad_rows, in: query, description: "Go on past bad rows", schema: {type: boolean}}
         - {name: amend, in: query, description: "Let a new row of a finished job count", schema: {type: boolean}}
         - {name: void, in: query, description: "Undo this import", schema: {type: integer}}
@@ -257,7 +258,7 @@ paths:
       responses: {"200": {$ref: "#/components/responses/Text"}, default: {$ref: "#/components/responses/Error"}}
   /healthz:
     get:
-      summary: "Liveness"
+      summary: "Liveness: 503 while the allocator is stuck"
       x-access: [anyone]
       security: []
       responses: {"200": {$ref: "#/components/responses/Text"}, default: {$ref: "#/components/responses/Error"}}
