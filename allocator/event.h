@@ -92,6 +92,8 @@ struct JobSubmitted {
 
   std::shared_ptr<const PodTerms> pod;  // mostly null
 
+  // A pod has a name beside its id, which is its uid. So one that is submitted again is the same job.
+  bool is_pod() const { return !pod_terms().name.empty(); }
   const PodTerms& pod_terms() const {
     static const PodTerms none;
     return pod == nullptr ? none : *pod;

@@ -60,4 +60,7 @@ struct PodTerms {
   friend bool operator==(const PodTerms&, const PodTerms&) = default;
 };
 
+// How a pod's row or task ends when the pod goes on in another, of a new size.
+constexpr std::string_view resized_state = "RESIZED";
+
 }  // namespace fairledger

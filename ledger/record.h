@@ -55,6 +55,8 @@ struct AppliedEvent {
 // From the record's time until `until` nothing is known, or in decided history, the allocator was down.
 struct Gap {
   static constexpr std::string_view downtime = "downtime";  // the reason in decided history
+  // In the import of a log: not a gap, but a period of which the first ledger knew only from lists of pods.
+  static constexpr std::string_view sample = "sample";
 
   Instant until;
   std::string reason;

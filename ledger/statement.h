@@ -23,6 +23,7 @@ struct Statement {
     Name qos;
     ResourceTime used;  // of what is priced
     Money cost;         // not rounded to cents
+    Name pod_name;      // `job` is then its uid
   };
   struct Closing {
     Month month;

@@ -29,6 +29,7 @@ struct Explanation {
     Instant first_submit;  // of its earlier runs, if it was requeued
     bool is_held = false;  // it never became eligible
     Name state;            // the last, as its source names it
+    JobId uid;             // of a pod
   };
 
   LedgerHead ledger;

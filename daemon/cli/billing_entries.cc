@@ -161,6 +161,9 @@ Credit credit_in(const Arguments& arguments, const Billing& billing) {
     const Explanation::JobRecord job = job_to_credit(arguments, billing);
     credit.role = job.declared.role;
     credit.job = {job.as_tasks.value_or(job.declared).job, {job.first_submit, job.submit + Duration(1)}};
+    if (!job.uid.empty()) {  // no other job has it, so this takes in each resize, also a later one
+      credit.job = {job.uid, {Instant(), never}};
+    }
     return placed_credit(billing.state, credit, month, job.start.value_or(job.first_submit), billing.zone);
   }
   credit.role = known_role(billing.journal, RoleId(name_in("--role", arguments.role)));

@@ -28,24 +28,14 @@ void set_rows(std::vector<bool>& standing, const std::vector<BatchEnd::Rows>& ra
   }
 }
 
-// Whether some of the period is known only from lists of pods. A list is dated by its pods, so its ends are rough.
-bool is_sampled(const std::vector<ObservedHistory::Import>& imports, const Period& period) {
-  constexpr Duration margin = std::chrono::minutes(1);
-  std::vector<Period> listed;
-  std::vector<Period> watched;
-  for (const ObservedHistory::Import& import : imports) {
-    if (!import.voided_at && import.batch.pods != PodSource::none && !import.batch.span.is_nothing()) {
-      (import.batch.pods == PodSource::list ? listed : watched).push_back(import.batch.span);
+std::vector<Period> stated_samples(const ObservedHistory::Import& import) {
+  std::vector<Period> samples;
+  for (const Record& record : import.other_records) {
+    if (const auto* const gap = std::get_if<Gap>(&record.body); gap != nullptr && gap->reason == Gap::sample) {
+      samples.push_back({record.time, gap->until});
     }
   }
-  std::ranges::sort(watched, {}, &Period::from);
-  return std::ranges::any_of(listed, [&](const Period& list) {
-    Period rest{std::max(list.from, period.from), std::min(list.to, period.to)};
-    for (const Period& watch : watched) {
-      rest.from = watch.from <= rest.from + margin ? std::max(rest.from, watch.to + margin) : rest.from;
-    }
-    return rest.from <= rest.to;
-  });
+  return samples;
 }
 
 void fill_gaps(std::vector<std::pair<Period, std::string>>& gaps, const Period& covered) {
@@ -197,7 +187,8 @@ std::vector<std::pair<Period, std::string>> ObservedHistory::gaps() const {
       fill_gaps(gaps, import.batch.covers);
     }
     for (const Record& record : import.other_records) {
-      if (const auto* const gap = std::get_if<Gap>(&record.body); gap != nullptr && !import.voided_at) {
+      if (const auto* const gap = std::get_if<Gap>(&record.body);
+          gap != nullptr && gap->reason != Gap::sample && !import.voided_at) {
         gaps.emplace(gaps.begin(), Period{record.time, gap->until}, gap->reason);
       }
     }
@@ -208,9 +199,35 @@ std::vector<std::pair<Period, std::string>> ObservedHistory::gaps() const {
   return gaps;
 }
 
+std::vector<Period> ObservedHistory::samples() const {
+  constexpr Duration margin = std::chrono::minutes(1);  // a list is dated by its pods, so its ends are rough
+  std::vector<Period> listed;
+  std::vector<Period> watched;
+  for (const Import& import : imports_) {
+    const Period& span = import.batch.span;
+    if (import.voided_at || import.batch.pods == PodSource::none || span.is_nothing()) {
+      continue;
+    }
+    if (import.batch.pods == PodSource::list) {
+      listed.push_back({span.from, span.to + Duration(1)});
+      continue;
+    }
+    std::vector<Period> own{{span.from - margin, span.to + margin}};
+    for (const Period& sample : stated_samples(import)) {
+      listed.push_back(sample);
+      own = without(own, sample);
+    }
+    watched.insert(watched.end(), own.begin(), own.end());
+  }
+  for (const Period& watch : watched) {
+    listed = without(listed, watch);
+  }
+  return listed;
+}
+
 std::vector<std::string> ObservedHistory::notes(const Period& period, const Zone& zone) const {
   std::vector<std::string> notes;
-  if (is_sampled(imports_, period)) {
+  if (std::ranges::any_of(samples(), [&](const Period& sample) { return !sample.clipped_to(period).empty(); })) {
     notes.emplace_back(sample_note);
   }
   for (const auto& [gap, reason] : gaps()) {

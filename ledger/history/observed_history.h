@@ -60,6 +60,8 @@ class ObservedHistory {
   static constexpr Duration shortest_gap = std::chrono::hours(1);
   // The parts of that which no import covers, each with its reason.
   std::vector<std::pair<Period, std::string>> gaps() const;
+  // The parts that are known only from lists of pods.
+  std::vector<Period> samples() const;
   // What a report on the period should say.
   std::vector<std::string> notes(const Period& period, const Zone& zone) const;
 

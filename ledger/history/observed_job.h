@@ -77,6 +77,9 @@ struct ObservedJob {
     return alias.empty() ? job : alias;
   }
 
+  // A further row of a pod, which is neither a job of its own nor one that waited.
+  bool is_resize() const { return from_kubernetes && !wait_known; }
+
   Resources all_resources() const { return resources + details.other; }
   Instant arrival() const { return eligible.value_or(submit); }
   // An imported history has a framework for each user.

@@ -40,8 +40,12 @@ void count_observed(const Journal& journal, const Zone& zone, Counter& counter, 
   for (const TimedEvent& timed : history.config_changes()) {
     counter.follow_config(timed.time, timed.event);
   }
-  history.for_each_job(
-      counter.period, [&](const ObservedJob& job) { counter.count_job(job.submit, job.role, job.user); }, progress);
+  const auto count = [&](const ObservedJob& job) {
+    if (!job.is_resize()) {
+      counter.count_job(job.submit, job.role, job.user);
+    }
+  };
+  history.for_each_job(counter.period, count, progress);
   if (!counter.config.capacity().agents().empty()) {
     std::ranges::move(peak_use(history, counter.period).notes, std::back_inserter(summary.notes));
   }
@@ -56,6 +60,7 @@ void count_decided(const Journal& journal, Counter& counter, const Progress& pro
       counter.count_job(task.started, task.role, task.group.user);
     }
   }});
+  absl::flat_hash_set<JobId> pods;  // one is submitted again after a resize or a failed bind
   journal.scan({.progress = progress}, [&](LedgerSize /*position*/, const Record& record) {
     holdings.follow(record);
     if (const auto* const cycle = std::get_if<Cycle>(&record.body);
@@ -64,7 +69,8 @@ void count_decided(const Journal& journal, Counter& counter, const Progress& pro
       summary.offers += cycle->offers.size();
     } else if (const auto* const applied = std::get_if<AppliedEvent>(&record.body)) {
       counter.follow_config(record.time, applied->event);
-      if (const auto* const job = std::get_if<JobSubmitted>(&applied->event)) {
+      if (const auto* const job = std::get_if<JobSubmitted>(&applied->event);
+          job != nullptr && (!job->is_pod() || pods.insert(job->job).second)) {
         counter.count_job(record.time, job->role, job->user.empty() ? holdings.own_user(job->framework) : job->user);
       }
     }

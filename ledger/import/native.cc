@@ -342,8 +342,8 @@ std::optional<NativeLine> NativeParser::parse(std::string_view line) {
     parsed.body = outage_in(in, parsed.time, to_time);
   } else if (type == "gap") {
     parsed.body = Gap{in.required("until", to_time), in.optional_text("reason")};
-  } else if (type == "downtime") {
-    parsed.body = Gap{in.required("until", to_time), std::string(Gap::downtime)};
+  } else if (type == Gap::downtime || type == Gap::sample) {
+    parsed.body = Gap{in.required("until", to_time), type};
   } else if (type == "accept_lost" || type == "offer_rescinded" || type == "job_preempted") {
     return NativeLine{parsed.time, NativeLine::Notice()};
   } else if (type == "tick") {
@@ -376,6 +376,9 @@ std::optional<Event> NativeParser::parse_event(std::string_view line) {
 std::optional<ObservedJob> take_observed(NativeLine line, Findings& findings) {
   if (auto* const observed = std::get_if<NativeLine::Observed>(&line.body)) {
     findings.span.extend_to(observed->as_of.value_or(line.time));
+    if (observed->job.from_kubernetes) {
+      findings.pods = PodSource::watch;  // the log states its own gaps and samples
+    }
     return std::move(observed->job);
   }
   if (auto* const gap = std::get_if<Gap>(&line.body)) {

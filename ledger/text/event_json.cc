@@ -189,10 +189,10 @@ void append_json_lines(std::string& out, const Record& record) {
   } else if (std::holds_alternative<Tick>(record.body)) {
     lines.line("tick").end();
   } else if (const auto* gap = std::get_if<Gap>(&record.body)) {
-    const bool is_downtime = gap->reason == Gap::downtime;
-    lines.line(is_downtime ? "downtime" : "gap")
+    const bool has_own_type = gap->reason == Gap::downtime || gap->reason == Gap::sample;
+    lines.line(has_own_type ? std::string_view(gap->reason) : "gap")
         .with("until", std::optional(gap->until))
-        .with("reason", is_downtime ? "" : gap->reason)
+        .with("reason", has_own_type ? "" : gap->reason)
         .end();
   }
 }

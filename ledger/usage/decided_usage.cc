@@ -19,7 +19,10 @@ class DecidedUsage {
   void follow(const Record& record) {
     holdings_.follow(record);
     const auto* const applied = std::get_if<AppliedEvent>(&record.body);
-    if (const auto* const job = applied == nullptr ? nullptr : std::get_if<JobSubmitted>(&applied->event)) {
+    const auto* const job = applied == nullptr ? nullptr : std::get_if<JobSubmitted>(&applied->event);
+    if (job != nullptr && job->is_pod()) {
+      jobs_.try_emplace(job->job, Job{job->partition, job->qos, record.time, job->pod_terms().name});
+    } else if (job != nullptr) {
       jobs_[job->job] = {job->partition, job->qos, record.time};  // its id may have been an earlier job's
     }
   }
@@ -39,6 +42,7 @@ class DecidedUsage {
     Name partition;
     Name qos;
     Instant submitted;
+    Name pod_name;
     absl::InlinedVector<std::pair<Slot, std::uint32_t>, 1> rows;  // that it is counted in, sorted
   };
 
@@ -60,7 +64,7 @@ class DecidedUsage {
       return;
     }
     const Resources held = tally_.is_itemised() ? with_all_gpus(task.total().by_name()) : task.total().by_name();
-    const JobGroup group{.partition = job.partition, .qos = job.qos, .job = label};
+    const JobGroup group{.partition = job.partition, .qos = job.qos, .job = label, .pod_name = job.pod_name};
     for_each_part(tenant_of(task), group, held, [&](Slot slot, const GpuPart& gpu_part) {
       tally_.split(slot, {task.started, end}, [&](UsageFigures& figures, const Period& part, std::uint32_t index) {
         add_to(figures.used, held, part, gpu_part);

@@ -1,5 +1,8 @@
 #include "ledger/usage/observed_usage.h"
 
+#include <absl/container/flat_hash_set.h>
+
+#include "allocator/wishes.h"
 #include "ledger/usage/gpu_parts.h"
 #include "ledger/usage/spreading.h"
 
@@ -73,6 +76,7 @@ class ObservedUsage {
     slots_.clear();
     group_texts_ = {&block.texts_of(&JobDetails::partition), &block.texts_of(&JobDetails::qos),
                     &block.texts_of(&JobDetails::state)};
+    names_ = &block.texts_of(&JobDetails::name);
     wanted_details_.assign(block.shapes.size(), {});
     for (std::size_t shape = 0; shape < block.shapes.size(); ++shape) {
       for (const auto& [name, amount] : block.shapes[shape]) {
@@ -92,15 +96,23 @@ class ObservedUsage {
     return wanted_details_[static_cast<std::size_t>(JobBlock::at(block_->details[JobBlock::other_shape], row))];
   }
 
+  static std::string_view text_in(const JobBlock::Texts& texts, std::size_t row) {
+    return texts.value(JobBlock::at(texts.numbers, row));
+  }
+
+  bool is_of_resized_pod(std::size_t row) const {
+    return block_->has(JobBlock::from_kubernetes, row) &&
+           (block_->has(JobBlock::wait_unknown, row) || text_in(*group_texts_[2], row) == resized_state);
+  }
+
   std::optional<Slot> look_up(std::size_t row, std::string_view id, const Name& gpu_type) {
-    const auto text = [&](std::size_t which) {
-      return Name(group_texts_.at(which)->value(JobBlock::at(group_texts_.at(which)->numbers, row)));
-    };
+    const auto text = [&](std::size_t which) { return Name(text_in(*group_texts_.at(which), row)); };
+    const Name pod_name(by_job_ && block_->has(JobBlock::from_kubernetes, row) ? text_in(*names_, row) : "");
     const Name& user = block_->name(JobBlock::user, row);
     const Name& framework = block_->name(JobBlock::framework, row);
     const RoleId role = history_.nested(RoleId(block_->name(JobBlock::role, row)), block_->submit_of(row));
     return tally_.slot_of({UserId(user), role, FrameworkId(framework.empty() ? user : framework)},
-                          {text(0), text(1), gpu_type, text(2), Name(id)});
+                          {text(0), text(1), gpu_type, text(2), Name(id), pod_name});
   }
 
   std::optional<Slot> slot_of(std::size_t row) {
@@ -135,6 +147,8 @@ class ObservedUsage {
       return;
     }
     shortest_part_ = Duration::max();
+    counted_in_ = is_of_resized_pod(row) ? &resized_pods_[Name(id)] : nullptr;
+    const bool is_new_job = counted_in_ == nullptr || counted_in_->empty();
     if (by_gpu_type_) {
       for (const GpuPart& part : gpu_parts_of(row)) {
         add_part(row, look_up(row, id, part.type), run, part);
@@ -149,7 +163,7 @@ class ObservedUsage {
       unplaced_ += lacks(query_.partition, 0) || lacks(query_.qos, 1) ? 1U : 0U;
       return;
     }
-    ++report_.total.jobs;
+    report_.total.jobs += is_new_job ? 1U : 0U;
     still_running_ += is_running ? 1U : 0U;
     suspensions_split_ += block_->columns[JobBlock::suspended][row] != 0 && shortest_part_ != run.length() ? 1U : 0U;
     for (const Kind& name : always_held_) {
@@ -165,7 +179,7 @@ class ObservedUsage {
     }
     const Duration suspended = std::min(Duration(block_->columns[JobBlock::suspended][row]), run.length());
 
-    tally_.split(*slot, run, [&](UsageFigures& figures, const Period& part, std::uint32_t /*index*/) {
+    tally_.split(*slot, run, [&](UsageFigures& figures, const Period& part, std::uint32_t index) {
       const Duration lent(static_cast<Duration::rep>(spread_over(run, part, suspended.count())));
       const auto add = [&](const Kind& name, Amount amount) {
         // Slurm lends out the cpus of a suspended job, and does not bill for that time.
@@ -184,7 +198,7 @@ class ObservedUsage {
           add(name, amount);
         }
       }
-      ++figures.jobs;
+      figures.jobs += counted_in_ == nullptr || counted_in_->emplace(*slot, index).second ? 1U : 0U;
       shortest_part_ = std::min(shortest_part_, part.length());
     });
   }
@@ -212,9 +226,15 @@ class ObservedUsage {
 
   const JobBlock* block_ = nullptr;
   std::array<const JobBlock::Texts*, 3> group_texts_{};  // partition, QOS and state
-  std::vector<Resources> wanted_details_;                // by shape
+  const JobBlock::Texts* names_ = nullptr;
+  std::vector<Resources> wanted_details_;  // by shape
   absl::flat_hash_map<std::pair<std::uint64_t, std::uint64_t>, std::optional<Slot>> slots_;
   Duration shortest_part_{};  // of the row in hand
+
+  // A pod counts once in each row of the report, however often it was resized.
+  using ReportRows = absl::flat_hash_set<std::pair<Slot, std::uint32_t>>;
+  absl::flat_hash_map<Name, ReportRows> resized_pods_;
+  ReportRows* counted_in_ = nullptr;  // of the row in hand, if its pod is one of those
 
   std::uint64_t still_running_ = 0;
   std::uint64_t suspensions_split_ = 0;

@@ -26,6 +26,7 @@ struct JobGroup {
   Name gpu_type;
   Name state;
   Name job;
+  Name pod_name;  // of that job, if it is a pod
 
   friend auto operator<=>(const JobGroup&, const JobGroup&) = default;
   template <class Hash>

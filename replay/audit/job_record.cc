@@ -33,11 +33,14 @@ std::optional<Explanation::JobRecord> find_observed(const Journal& journal, cons
     return std::nullopt;
   }
   std::ranges::stable_sort(rows, {}, &ObservedJob::submit);
-  auto first = std::prev(rows.end());
-  while (first != rows.begin() && is_next_run(*std::prev(first), *first)) {
-    --first;
+  auto first = rows.begin();
+  matches = 1;
+  for (auto row = std::next(first); row != rows.end(); ++row) {
+    if (!is_next_run(*std::prev(row), *row)) {
+      first = row;
+      ++matches;
+    }
   }
-  matches = static_cast<std::uint64_t>(first - rows.begin()) + 1;
   // A pod's further rows are its resizes, which did not wait.
   const ObservedJob& job = first->from_kubernetes ? *first : rows.back();
   Explanation::JobRecord found{{id, job.framework_or_user(), job.role, job.resources},
@@ -49,7 +52,8 @@ std::optional<Explanation::JobRecord> find_observed(const Journal& journal, cons
                                job.submit,
                                first->submit,
                                job.held,
-                               rows.back().details.state};
+                               rows.back().details.state,
+                               job.from_kubernetes ? job.job : JobId()};
   found.as_tasks->job = job.shown_id();
   return found;
 }
@@ -84,10 +88,11 @@ std::optional<Explanation::JobRecord> find_decided(const Journal& journal, const
       const auto* const cancelled = std::get_if<JobCancelled>(&applied->event);
       const auto* const removed = std::get_if<FrameworkRemoved>(&applied->event);
       if (job != nullptr && (job->job == asked || shown_id(*job) == asked) && period.contains(record.time)) {
-        is_preempted |= record_of_job && job->pod != nullptr && job->job == id;  // a pod that is submitted again
+        is_preempted |= record_of_job && job->is_pod() && job->job == id;  // a pod that is submitted again
         id = job->job;
         record_of_job = {*job, job->user.empty() ? holdings.own_user(job->framework) : job->user, record.time};
         record_of_job->submit = record.time;
+        record_of_job->uid = job->is_pod() ? job->job : JobId();
         record_of_job->as_tasks = *job;
         record_of_job->as_tasks->job = shown_id(*job);
         record_of_job->first_submit = is_preempted ? first_submit : record.time;

@@ -67,6 +67,7 @@ class DemandCollector::Books {
     TaskCount unlaunched = 0;
     absl::InlinedVector<Launch, 1> launches;
     bool is_preempted = false;
+    bool is_resized = false;
   };
 
   void follow(Instant time, const Event& event) {
@@ -74,7 +75,8 @@ class DemandCollector::Books {
       if (!resubmit(*job, time)) {
         submit(*job, time);
       }
-
+    } else if (const auto* const accept = std::get_if<Accept>(&event); accept != nullptr && accept->is_unoffered) {
+      note_unoffered(*accept, time);
     } else if (const auto* const cancelled = std::get_if<JobCancelled>(&event)) {
       withdraw(entry_of(cancelled->job), time);
     } else if (const auto* const removed = std::get_if<FrameworkRemoved>(&event)) {
@@ -90,8 +92,23 @@ class DemandCollector::Books {
 
   void submit(const JobSubmitted& job, Instant time) {
     const UserId user = job.user.empty() ? holdings_.own_user(job.framework) : job.user;
-    by_id_[job.job] = &entries_.emplace_back(Entry{{.declared = job, .user = user, .arrival = time}, job.tasks});
-    of_framework_[job.framework].push_back(&entries_.back());
+    Entry& entry = entries_.emplace_back(Entry{{.declared = job, .user = user, .arrival = time}, job.tasks});
+    if (const Entry* const earlier = std::exchange(by_id_[job.job], &entry);
+        earlier != nullptr && earlier->is_resized && job.is_pod()) {
+      entry.job.origin = WantedJob::Origin::resize;
+    }
+    of_framework_[job.framework].push_back(&entry);
+  }
+
+  // Another scheduler's pod is first journaled when it is bound, so its wait is unknown, and not zero.
+  void note_unoffered(const Accept& accept, Instant time) {
+    for (const TaskGroup& group : accept.tasks) {
+      WantedJob* const job = group.job.empty() ? nullptr : &entry_of(group.job).job;
+      if (job != nullptr && job->arrival == time && job->has_wait()) {
+        job->origin = WantedJob::Origin::other_scheduler;
+        job->wait_known = false;
+      }
+    }
   }
 
   // A simulation preempts for itself, so a job that comes back is the same job. Returns whether it is one.
@@ -144,6 +161,9 @@ class DemandCollector::Books {
   void end(const Holdings::Task& task, Instant time, const TaskEnded* ended) {
     const bool is_own = ended != nullptr && (!simulated_ || ended->state.empty());
     const Ending otherwise = simulated_ ? Ending::cut_by_model : Ending::dropped;
+    if (ended != nullptr && ended->state.text() == resized_state && !task.group.job.empty()) {
+      entry_of(task.group.job).is_resized = true;
+    }
     add(task, time, is_own ? Ending::own : otherwise);
   }
 

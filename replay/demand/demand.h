@@ -58,6 +58,11 @@ struct WantedJob {
   std::shared_ptr<const Resources> counted;
   Instant held_until = Instant::min();  // it waits from its arrival, and is submitted no earlier than this
 
+  // The last two are pods that no queue of this history placed. They stay on their node, and have no wait to compare.
+  enum class Origin : std::uint8_t { submitted, other_scheduler, resize };
+  Origin origin = Origin::submitted;
+
+  bool has_wait() const { return origin == Origin::submitted; }
   Instant submission() const { return std::max(arrival, held_until); }
 };
 

@@ -73,7 +73,8 @@ class ObservedCollector {
                   .arrival = arrival,
                   .wait_known = observed.wait_known,
                   .queued = observed.queued,
-                  .counted = counted_of(observed)};
+                  .counted = counted_of(observed),
+                  .origin = observed.is_resize() ? WantedJob::Origin::resize : WantedJob::Origin::submitted};
     if (job.declared.resources.empty()) {
       ++sizeless_;
       return;

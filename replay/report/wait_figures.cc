@@ -46,7 +46,7 @@ void for_each_started_job(const RecordedUse& use, const Period& period,
                           const std::function<void(const StartedJob&)>& visit) {
   if (use.history() != nullptr) {
     use.history()->for_each_row(period, [&](RowNumber /*row*/, const ObservedJob& job) {
-      if (job.start) {
+      if (job.start && !job.is_resize()) {
         visit({job.role,
                job.details.partition,
                job.resources[Kind::cpus()],
@@ -57,7 +57,7 @@ void for_each_started_job(const RecordedUse& use, const Period& period,
     return;
   }
   for (const WantedJob& job : demand_of(use.journal(), {.to = period.to}, {}).jobs) {
-    if (job.recorded.started()) {
+    if (job.recorded.started() && job.origin != WantedJob::Origin::resize) {
       const Amount cpus = job.declared.resources.by_name()[Kind::cpus()] * job.declared.tasks;
       visit({job.declared.role,
              job.declared.partition,

@@ -33,17 +33,18 @@ void for_each_wait(const WantedJob& job, const JobResult& result, Visit visit) {
 class Tally {
  public:
   void add(const WantedJob& job, const JobResult& result, bool wait_known) {
+    if (job.origin == WantedJob::Origin::resize) {
+      add_use(job, result);
+      return;
+    }
     ++outcome_.jobs;
     outcome_.refused += result.is_refused ? 1 : 0;
     if (!result.started()) {
       return;
     }
     ++outcome_.started;
-    outcome_.used += result.used;
-    if (job.counted) {
-      add_counted(*job.counted, job.declared.tasks, result);
-    }
-    if (wait_known) {
+    add_use(job, result);
+    if (wait_known && job.has_wait()) {
       for_each_wait(job, result, [&](Duration wait) { waits_.push_back(wait); });
     }
     if (result.finished) {
@@ -85,6 +86,13 @@ class Tally {
   }
 
  private:
+  void add_use(const WantedJob& job, const JobResult& result) {
+    outcome_.used += result.used;
+    if (job.counted) {
+      add_counted(*job.counted, job.declared.tasks, result);
+    }
+  }
+
   void add_counted(const Resources& counted, TaskCount tasks, const JobResult& result) {
     for (const auto& [name, amount] : counted) {
       for (const auto& [count, period] : result.spans) {
@@ -176,7 +184,7 @@ std::vector<Duration> wait_percentiles(const Demand& demand, const std::vector<J
   for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
     const WantedJob& job = demand.jobs[index];
     if (const JobResult& result = results == nullptr ? job.recorded : (*results)[index];
-        result.started() && (results != nullptr || job.wait_known)) {
+        result.started() && job.has_wait() && (results != nullptr || job.wait_known)) {
       for_each_wait(job, result, [&](Duration wait) { waits.push_back(wait); });
     }
   }

@@ -185,6 +185,15 @@ void add_model_notes(Demand& demand, const ReplayQuery& query, const Opening& op
   if (std::string note = unmodelled_note(demand); !note.empty()) {
     demand.notes.push_back(std::move(note));
   }
+  if (const auto pods = std::ranges::count(demand.jobs, WantedJob::Origin::other_scheduler, &WantedJob::origin)) {
+    demand.notes.push_back(
+        fmt::format("Pods of other schedulers, which keep their nodes and are left out of all waits: {}.", pods));
+  }
+  if (const auto resizes = std::ranges::count(demand.jobs, WantedJob::Origin::resize, &WantedJob::origin)) {
+    demand.notes.push_back(fmt::format(
+        "Resizes, which are replayed as further work on the pod's node, and count as neither jobs nor waits: {}.",
+        resizes));
+  }
   if (demand.resumes_at) {
     demand.notes.push_back(fmt::format(
         "Tasks that were running at {} stay where they were and end as recorded. They are not in the figures.",
@@ -230,8 +239,8 @@ Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progre
                         : fmt::format(" in this period; the record covers {} to {}",
                                       query.zone.rfc3339(demand.span.from), query.zone.rfc3339(demand.span.to))));
   }
-  const auto unknown_waits =
-      std::ranges::count_if(demand.jobs, [](const WantedJob& job) { return job.queued && !job.wait_known; });
+  const auto unknown_waits = std::ranges::count_if(
+      demand.jobs, [](const WantedJob& job) { return job.queued && job.has_wait() && !job.wait_known; });
   if (unknown_waits == std::ssize(demand.jobs)) {
     demand.caveats.emplace_back(
         "The history records no waits: its jobs arrive when they started, so the queue that they really stood in is "

@@ -53,7 +53,7 @@ class Recording(ClusterTest):
                     print(f"{team} {ours}: {100 * (used[team] * unit / truth[team] - 1):+.2f}%", file=sys.stderr)
                     self.assertAlmostEqual(used[team] * unit / truth[team], 1, delta=0.01)
         self.assertEqual(self.gaps(), [], daemon.log.read_text())
-        self.assertEqual(self.json("info")["jobs"], 64)  # the resized pod has two rows
+        self.assertEqual(self.json("info")["jobs"], 63)
 
     def test_after_a_bounce_and_a_kill_nothing_counts_twice_and_the_gaps_are_stated(self):
         cluster = self.cluster

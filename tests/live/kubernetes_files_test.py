@@ -93,6 +93,35 @@ class KubernetesFiles(ProgramTest):
                            ("MODIFIED", pod("p", "64", bound=0, ended=90))))
         self.assertEqual(self.used(), {"p": 20 * 1 + 30 * 2 + 40 * 0.5})
 
+    def test_a_resized_pod_is_one_job_with_one_wait_and_one_credit(self):
+        sized = lambda cpu, **times: pod("p", cpu, bound=10, holds=holding(cpu, cpu), **times)
+        self.load(watch_of(("ADDED", pod("p")), ("ADDED", pod("first", "4", bound=0, ended=10)), ("MODIFIED", sized("1")), ("MODIFIED", sized("2", written=20)),
+                           ("MODIFIED", sized("3", written=40)), ("MODIFIED", sized("3", ended=50))) + watch_of(("ADDED", node("n1"))))
+        self.write("rates.toml", 'currency = "EUR"\n[rates]\ncpus = 3600\n')
+        self.assertEqual(self.json("info")["jobs"], 2)
+        usage = self.json("usage", "--by", "job")
+        self.assertEqual([(row["job"], row["name"], row["jobs"]) for row in usage["rows"]], [("uid-first", "a/first", 1), ("uid-p", "a/p", 1)])
+        self.assertEqual(usage["total"]["jobs"], 2)
+        self.assertEqual({row["state"]: row["jobs"] for row in self.json("usage", "--by", "state")["rows"]}, {"RESIZED": 1, "SUCCEEDED": 2})
+        replay = self.json("replay")
+        self.assertEqual([(replay[side]["jobs"], replay[side]["wait_mean_s"]) for side in ("recorded", "baseline")], [(2, 5), (2, 5)])
+        self.assertNotIn("no recorded wait", self.output("report", "--month", "2026-05"))
+        self.output("credit", "--job", "a/p", "--reason", "a bad node")
+        self.assertIn("credited already", self.run_program("credit", "--job", "uid-p", "--reason", "again").stderr)
+        statement = self.json("statement", "--month", "2026-05", "--rates", "rates.toml", "--jobs")
+        self.assertEqual({job["name"]: job["amount"] for job in statement["jobs"]}, {"a/first": 40, "a/p": 10 + 2 * 20 + 3 * 10})
+        self.assertEqual(([credit["amount"] for credit in statement["credits"]], statement["total"]), ([-80], 40))
+
+    def test_a_ledger_made_from_a_log_keeps_its_samples_and_can_be_carried_on(self):
+        self.load(list_of(pod("p", bound=0), pod("stays", bound=0)), to=1000)
+        self.load(watch_of(("ADDED", pod("p", bound=0)), ("ADDED", pod("stays", bound=0))), to=500)
+        self.load(self.output("log"), to=None, ledger="copy")
+        for ledger in ("ledger", "copy"):
+            is_sample = lambda *period: "only a sample" in self.output("usage", "--ledger", ledger, *period)
+            self.assertEqual((is_sample("--to", START + 400), is_sample("--from", START + 600)), (False, True), ledger)
+            self.load(list_of(pod("stays", bound=0)), to=2000, ledger=ledger)
+            self.assertEqual(self.used(ledger=ledger), {"p": 1000, "stays": 2000}, ledger)
+
     def test_every_spelling_of_a_list_gives_the_same_history(self):
         items = [node("n1"), pod("p", bound=5, ended=20, metadata={"annotations": {"note": 'a "quote", a } and\n\n- a line\n# items:\n'}}), pod("q", made=3)]
         bare = [{key: value for key, value in each.items() if key not in ("kind", "apiVersion")} for each in items]

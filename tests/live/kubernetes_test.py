@@ -30,6 +30,32 @@ class Kubernetes(ClusterTest):
         self.assertNotIn(SECRET, self.output("log") + daemon.log.read_text())
         self.assertEqual([file for file in daemon.ledger.rglob("*") if file.is_file() and SECRET.encode() in file.read_bytes()], [])
 
+    def test_a_resize_is_no_further_job_and_another_schedulers_pod_has_no_wait(self):
+        cluster = self.cluster
+        cluster.add_namespace("a")
+        cluster.add_node("n1", 4)
+        cluster.add_pod("a", pod_of("theirs", "4", nodeName="n1"))
+        daemon = self.schedule()
+        cluster.add_pod("a", our_pod("ours", "1"))
+        wait_until(lambda: "there was no room" in cluster.why_waits("a", "ours"))
+        cluster.delete_pod("a", "theirs")
+        wait_until(lambda: "ours" in cluster.bound())
+        cluster.call("PATCH", "/api/v1/namespaces/a/pods/ours/resize",
+                     {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": "2"}}}]}})
+        wait_until(lambda: len(self.logged("accept")) == 3)
+        self.assertEqual(daemon.stop(), 0)
+        self.assertEqual((self.json("info")["jobs"], self.json("usage")["total"]["jobs"]), (2, 2))
+        replay = self.json("replay")
+        for side in ("recorded", "baseline"):
+            self.assertEqual((replay[side]["jobs"], replay[side]["wait_mean_s"]), (2, replay[side]["wait_max_s"]))
+        self.write("rates.toml", 'currency = "EUR"\n[rates]\ncpus = 3600\n')
+        month = self.json("info")["from"][:7]
+        self.output("credit", "--job", "a/ours", "--reason", "a bad node", "--month", month)
+        statement = self.json("statement", "--month", month, "--rates", "rates.toml", "--jobs")
+        costs = {job["name"]: job["amount"] for job in statement["jobs"]}
+        self.assertGreater(costs["a/ours"], 0)
+        self.assertAlmostEqual(statement["credits"][0]["amount"], -costs["a/ours"], delta=0.01)
+
     def test_pods_are_placed_or_told_why_not(self):
         cluster = self.cluster
         cluster.add_namespace("a")

@@ -75,6 +75,11 @@ void write_observed(LogWriter& log, const ObservedHistory& history, const Period
       log.add({gap.from, Gap{gap.to, reason}});
     }
   }
+  for (const Period& sample : history.samples()) {
+    if (!sample.clipped_to(period).empty()) {
+      log.add({sample.from, Gap{sample.to, std::string(Gap::sample)}});
+    }
+  }
 }
 
 using VisitOffer = std::function<void(Instant, CycleNumber, const Offer&, const FrameworkId&)>;

@@ -36,6 +36,9 @@ void write_rows(JsonResult& result, std::string_view key, const View& view, cons
     for (const UsageKey by : std::span(keys).first(is_series ? 1 : keys.size())) {
       json.key(to_text(by)).text_or_null(row.name(by));
     }
+    if (!is_series && !row.group.pod_name.empty()) {
+      json.key("name").text(row.group.pod_name.text());
+    }
     if (is_series || report.query.every) {
       json.key("from").text(view.zone.rfc3339(row.period.from)).key("to").text(view.zone.rfc3339(row.period.to));
     }

@@ -96,10 +96,15 @@ void write_usage_rows(const View& view, const UsageReport& report, std::size_t m
   }
   const std::vector<UsageKey> keys = query.row_keys();
   std::ranges::for_each(keys, [&](UsageKey key) { table.text_column(std::string(to_text(key))); });
+  const bool has_pods =
+      std::ranges::any_of(report.rows, [](const UsageReport::Row& row) { return !row.group.pod_name.empty(); });
+  if (has_pods) {
+    table.text_column("name");
+  }
   FigureColumns columns(table, report, is_csv);
   const auto add_closing_row = [&](std::string_view label, const UsageFigures& figures, bool has_jobs) {
     table.closing_row();
-    for (std::size_t column = 0; column < keys.size() + (query.every ? 1 : 0); ++column) {
+    for (std::size_t column = 0; column < keys.size() + (query.every ? 1 : 0) + (has_pods ? 1 : 0); ++column) {
       table << (column == 0 ? label : "");
     }
     columns.add(figures, has_jobs);
@@ -123,6 +128,9 @@ void write_usage_rows(const View& view, const UsageReport& report, std::size_t m
   for (const UsageReport::Row* row : std::span(rows).first(shown)) {
     add_period(table, view, query, *row);
     std::ranges::for_each(keys, [&](UsageKey key) { table << row->name(key); });
+    if (has_pods) {
+      table << row->group.pod_name.text();
+    }
     columns.add(row->figures);
   }
   if (shown < rows.size()) {

@@ -21,6 +21,9 @@ std::vector<Period> watched_periods(const ObservedHistory& history) {
   for (const auto& [gap, reason] : history.gaps()) {
     watched = without(watched, gap);
   }
+  for (const Period& sample : history.samples()) {
+    watched = without(watched, sample);
+  }
   return watched;
 }
 
@@ -95,7 +98,7 @@ void complete_rows(PodTrack& track, const Payers& payers, const Namespaces& name
       row.role = payers.role_of(track.payer, track.space(), namespaces);
       row.user = payers.user_of(track.payer, track.space(), namespaces);
     }
-    if (is_against_wishes || !row.wait_known) {
+    if (is_against_wishes || row.is_resize()) {
       row.details.wishes = Name(pinned_to(row.agent, wishes).text());
     }
     if (gpu_type && row.details.other.empty()) {
@@ -111,7 +114,7 @@ std::vector<ObservedJob> withdrawn_rows(const PodTrack& track, const PodTrack& r
     if (std::ranges::count(track.rows, row.submit, &ObservedJob::submit) == 0) {
       rows.push_back(row);
       rows.back().end = row.start.value_or(row.submit);
-      rows.back().details.state = Name("RESIZED");
+      rows.back().details.state = Name(resized_state);
     }
   }
   return rows;

@@ -59,7 +59,7 @@ PodTrack PodTrack::first_seen(const Pod& pod, const Moment& moment) {
 PodTrack PodTrack::recorded(std::vector<ObservedJob> rows, Instant seen) {
   std::ranges::sort(rows, {}, &ObservedJob::submit);
   // Further rows of no length were withdrawn by a better source.
-  std::erase_if(rows, [](const ObservedJob& row) { return !row.wait_known && row.end == row.start; });
+  std::erase_if(rows, [](const ObservedJob& row) { return row.is_resize() && row.end == row.start; });
   PodTrack track;
   track.seen = rows.empty() ? seen : rows.back().end.value_or(seen);
   track.rows = std::move(rows);
@@ -89,7 +89,7 @@ void PodTrack::resize(const Resources& size, Instant time) {
     next.start = next.submit = time;
     next.eligible.reset();
     next.wait_known = false;
-    end(time, Name("RESIZED"));
+    end(time, Name(resized_state));
     rows.push_back(std::move(next));
   }
   rows.back().resources = size;

@@ -65,7 +65,7 @@ ChangedRows changed_rows(const ComparedHistory& own, const ComparedHistory& othe
                                               job.all_resources(), run.length().count(), job.suspended.count());
       const ChangeCause if_in_both = has_moved(row) ? ChangeCause::moved : ChangeCause::still_running;
       changed[{job.job, job.submit.time_since_epoch().count()}] = {
-          role, job.user, job.alias.empty() ? job.job : job.alias, billed,
+          role, job.user, job.shown_id(), billed,
           other.counts[first_row + row] ? if_in_both : cause_of(first_row + row, job)};
     });
   });

@@ -137,8 +137,12 @@ class StatementMaker {
         if (!query_.within.has(row.tenant.role)) {
           continue;
         }
-        const Statement::Job unused{JobId(row.group.job), row.tenant.role, row.tenant.user, row.group.partition,
-                                    row.group.qos};
+        const Statement::Job unused{.job = JobId(row.group.job),
+                                    .role = row.tenant.role,
+                                    .user = row.tenant.user,
+                                    .partition = row.group.partition,
+                                    .qos = row.group.qos,
+                                    .pod_name = row.group.pod_name};
         Statement::Job& listed = jobs.try_emplace({row.tenant, row.group}, unused).first->second;
         for (const auto& [resource, used, price] : prices.parts_of(row)) {
           listed.used.add(resource, price ? used : AmountTime());

@@ -82,7 +82,7 @@ void add_jobs(const ObservedHistory& history, const AuditQuery& query, QueueReco
     }
     record.jobs.push_back(std::move(recorded));
     frameworks.insert(framework);
-    without_wait += job.queued && !job.wait_known && !job.from_kubernetes ? 1U : 0U;
+    without_wait += job.queued && !job.wait_known && !job.is_resize() ? 1U : 0U;
     if (!job.queued && assumed == query.assumptions.end()) {
       unknown.insert(framework);
     }

@@ -185,7 +185,7 @@ void Bookkeeper::journal_bound(KnownPod& known) {
   }
   const bool has_agent = journal_->allocator().has_agent(node);
   if (known.entry != Entry::waiting || !is_same_size || !has_agent) {
-    withdraw(known, known.agent == node ? "RESIZED" : "BOUND_ELSEWHERE");
+    withdraw(known, known.agent == node ? resized_state : "BOUND_ELSEWHERE");
   }
   if (has_agent) {
     if (known.entry == Entry::none) {

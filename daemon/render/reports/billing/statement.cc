@@ -108,6 +108,9 @@ void show_statement_json(const View& view, const Statement& statement) {
           .text(job.partition.text())
           .key("qos")
           .text(job.qos.text());
+      if (!job.pod_name.empty()) {
+        json.key("name").text(job.pod_name.text());
+      }
       write_hours(json.key("hours"), job.used);
       json.key("amount").raw(exact_text(job.cost)).end_object();
     }

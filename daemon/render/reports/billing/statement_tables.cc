@@ -110,13 +110,22 @@ void write_jobs(const View& view, const Statement& statement) {
     std::ranges::transform(job.used, std::inserter(resources, resources.end()), &ResourceTime::Entry::name);
   }
   Table table(view, statement.ledger);
-  table.text_column("job").text_column("role").text_column("user").text_column("partition").text_column("qos");
+  const bool has_pods = !std::ranges::all_of(*statement.jobs, &Name::empty, &Statement::Job::pod_name);
+  table.text_column("job");
+  if (has_pods) {
+    table.text_column("name");
+  }
+  table.text_column("role").text_column("user").text_column("partition").text_column("qos");
   for (const Kind& name : resources) {
     table.number_column(is_csv ? fmt::format("hours_{}", name.text()) : hours_unit(name));
   }
   table.number_column(is_csv ? "amount" : amount_heading(statement));
   for (const Statement::Job& job : *statement.jobs) {
-    table << job.job.text() << job.role.text() << job.user.text() << job.partition.text() << job.qos.text();
+    table << job.job.text();
+    if (has_pods) {
+      table << job.pod_name.text();
+    }
+    table << job.role.text() << job.user.text() << job.partition.text() << job.qos.text();
     std::ranges::for_each(resources, [&](const Kind& name) { table << billed_hours_cell(name, job.used[name]); });
     table << money_cell(job.cost);
   }
