@@ -18,9 +18,11 @@ class PlaceHoldings {
 
   PlaceHoldings(RecordedNodes& nodes, Level by) : nodes_(nodes), by_(by) {}
 
-  // It lasts until the next call of either function.
+  // It lasts until the next call of any function.
   const Held& on(const NodeSet& nodes);
   void note(const RecordedNodes::Run& run, int sign);
+  // For when the partitions have changed, since they say where the work lies whose place is unknown.
+  void forget() { kept_.clear(); }
 
  private:
   struct Kept {

@@ -43,8 +43,19 @@ void QueueDemand::take_config() {
     tracker_.set_policy(queue_.rules().policy());
   }
   partitions_.insert(queue_.rules().rules().default_partition);
-  out_ = queue_.out();
+  places_.forget();
+  set_out(queue_.out());
+}
+
+// Only the work on nodes that go out or come back counts differently.
+void QueueDemand::set_out(const NodeSet& out) {
+  NodeSet changed = out - out_;
+  changed |= out_ - out;
+  const std::vector<const RecordedNodes::Run*> runs = queue_.nodes().runs_on(changed);
+  std::ranges::for_each(runs, [&](const RecordedNodes::Run* run) { count_use(*run, -1); });
+  out_ = out;
   set_capacity();
+  std::ranges::for_each(runs, [&](const RecordedNodes::Run* run) { count_use(*run, +1); });
 }
 
 void QueueDemand::set_capacity() {
@@ -56,15 +67,16 @@ void QueueDemand::close_nodes(const NodeSet& closed) {
   NodeSet out = queue_.out();
   out |= closed;
   if (out != out_) {
-    std::ranges::for_each(queue_.nodes().runs(), [&](const auto& entry) { note_run(entry.second, -1); });
-    out_ = out;
-    set_capacity();
-    std::ranges::for_each(queue_.nodes().runs(), [&](const auto& entry) { note_run(entry.second, +1); });
+    set_out(out);
   }
 }
 
 void QueueDemand::note_run(const RecordedNodes::Run& run, int sign) {
   places_.note(run, sign);
+  count_use(run, sign);
+}
+
+void QueueDemand::count_use(const RecordedNodes::Run& run, int sign) {
   Party& party = tracker_.party(run.job->tenant());
   if (run.job->part == RecordedJob::Part::offer) {
     return tracker_.change(party, &Party::offered, run.job->given, sign);

@@ -32,8 +32,10 @@ class QueueDemand {
 
   void take_config();
   void set_capacity();
+  void set_out(const NodeSet& out);
   void close_nodes(const NodeSet& closed);
   void note_run(const RecordedNodes::Run& run, int sign);
+  void count_use(const RecordedNodes::Run& run, int sign);
   void note_waiting(const LikeJobs& likes, int sign);
   void set_demand(const LikeJobs& likes, Counts& counts, std::int64_t wanting);
   std::int64_t admitted(const LikeJobs& likes, Promised& promised) const;
@@ -43,7 +45,7 @@ class QueueDemand {
   ShareTracker& tracker_;
   PlaceHoldings places_{queue_.nodes(), tracker_.by()};
   std::set<Name> partitions_;
-  NodeSet out_;  // also those that are soon reserved, while no job that waits would end in time
+  NodeSet out_ = queue_.nodes().none();  // also those that are soon reserved, while no job that waits would end in time
   absl::flat_hash_map<const LikeJobs*, Counts> counts_;
   std::int64_t under_limits_ = 0;  // of the jobs that wait
 };

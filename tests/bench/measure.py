@@ -1,7 +1,7 @@
 """Measures speed and memory, and prints the tables of docs/performance.md.
 
 usage: measure.py BUILD_FOLDER [cycles] [logs] [growth] [scale] [year] [import] [statements] [sacct] [nightly] [slurm] [daemon] [rudeness]
-                               [recorder] [binding]
+                               [recorder] [binding] [autoscaling]
 
 `logs` needs two logs of the Parallel Workloads Archive, in the folder that SWF_LOGS names.
 """
@@ -14,6 +14,7 @@ import tempfile
 from datetime import datetime
 from pathlib import Path
 
+from autoscaling import autoscaling
 from daemon_load import daemon
 from rude_load import rudeness
 from fidelity import slurm
@@ -153,7 +154,7 @@ def nightly(build, folder, _loop_s):
 def main(build, *names):
     parts = {"cycles": cycles, "logs": logs, "growth": growth, "scale": scale, "year": year,
              "import": import_, "statements": statements, "sacct": sacct, "nightly": nightly, "slurm": slurm, "daemon": daemon,
-             "rudeness": rudeness, "recorder": recorder, "binding": binding}
+             "rudeness": rudeness, "recorder": recorder, "binding": binding, "autoscaling": autoscaling}
     if not set(names) <= parts.keys():
         return __doc__
     loop_s = calibration()

@@ -1,6 +1,7 @@
 #include "replay/audit/waits/recorded_nodes.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "allocator/text.h"
@@ -195,6 +196,16 @@ void RecordedNodes::end(JobIndex index) {
     review(part.node);
   }
   runs_.erase(index);
+}
+
+std::vector<const RecordedNodes::Run*> RecordedNodes::runs_on(const NodeSet& nodes) const {
+  std::vector<const Run*> found;
+  nodes.for_each([&](NodeIndex node) {
+    std::ranges::copy(nodes_[node].parts | std::views::keys, std::back_inserter(found));
+  });
+  std::ranges::sort(found, {}, &Run::job);  // the record's order
+  found.erase(std::ranges::unique(found).begin(), found.end());
+  return found;
 }
 
 RecordedNodes::Need RecordedNodes::need_of(const JobSubmitted& job, const Name& partition) {

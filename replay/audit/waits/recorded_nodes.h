@@ -52,6 +52,8 @@ class RecordedNodes {
   void end(JobIndex index);
 
   const std::map<JobIndex, Run>& runs() const { return runs_; }
+  // Those with a part on any of these nodes, each once.
+  std::vector<const Run*> runs_on(const NodeSet& nodes) const;
   const AgentId& id_of(NodeIndex node) const { return nodes_[node].id; }
   NodeSet none() const { return NodeSet(nodes_.size()); }
   const NodeSet& present() const { return present_; }

@@ -102,12 +102,6 @@ void RecordedQueue::reconfigure() {
   std::ranges::transform(likes_of_job_, std::back_inserter(waiting), [](const auto& entry) { return entry.first; });
   std::ranges::sort(waiting);
   std::ranges::for_each(waiting, [&](JobIndex job) { dequeue(job); });
-  const auto tell_of_runs = [&](int sign) {
-    for (auto run = nodes_.runs().begin(); listener_.runs && run != nodes_.runs().end(); ++run) {
-      listener_.runs(run->second, sign);
-    }
-  };
-  tell_of_runs(-1);
   bool has_new_policy = next_reservation_edge_ == Instant::min();
   for (; next_event_ < record_.config_changes.size() && record_.config_changes[next_event_].time <= now_;
        ++next_event_) {
@@ -130,7 +124,6 @@ void RecordedQueue::reconfigure() {
   if (listener_.reconfigured) {
     listener_.reconfigured();
   }
-  tell_of_runs(+1);
   std::ranges::for_each(waiting, [&](JobIndex job) { enqueue(job); });
 }
 

@@ -32,8 +32,7 @@ class RecordedQueue {
     std::function<void(const RecordedNodes::Run&, int sign)> runs;
     // Before a job that starts now is on its nodes, and while it still waits.
     std::function<void(JobIndex)> starts;
-    // The policy, the nodes or their outages have changed. All jobs cease to wait and to run before, and begin again
-    // after.
+    // The policy, the nodes or their outages have changed. All jobs cease to wait before, and begin again after.
     std::function<void()> reconfigured;
   };
   struct Reserved {
