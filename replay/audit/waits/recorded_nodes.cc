@@ -200,9 +200,8 @@ void RecordedNodes::end(JobIndex index) {
 
 std::vector<const RecordedNodes::Run*> RecordedNodes::runs_on(const NodeSet& nodes) const {
   std::vector<const Run*> found;
-  nodes.for_each([&](NodeIndex node) {
-    std::ranges::copy(nodes_[node].parts | std::views::keys, std::back_inserter(found));
-  });
+  nodes.for_each(
+      [&](NodeIndex node) { std::ranges::copy(nodes_[node].parts | std::views::keys, std::back_inserter(found)); });
   std::ranges::sort(found, {}, &Run::job);  // the record's order
   found.erase(std::ranges::unique(found).begin(), found.end());
   return found;
