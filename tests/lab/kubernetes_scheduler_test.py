@@ -166,11 +166,15 @@ class Scheduling(ClusterTest):
         cluster.kill("kube-apiserver")
         down = time.time()
         time.sleep(6)
+        launched = time.time()  # it answers before it calls itself ready, so only this much is surely downtime
         cluster.start_api()
-        up = time.time()
         cluster.add_pod("first", our_pod("waits"))
         self.wait_for_reason("waits", "no room")
-        self.assertGreater(sum(each["until"] - each["t"] for each in self.logged("downtime")), up - down - 0.5)
+        back = time.time()
+        spans = self.logged("downtime")
+        self.assertAlmostEqual(spans[0]["t"], down, delta=0.5)
+        self.assertEqual([each["t"] for each in spans[1:]], [each["until"] for each in spans[:-1]])
+        self.assertTrue(launched < spans[-1]["until"] < back, spans)
         self.assertTrue(self.json("verify")["ok"])
 
     def test_a_gang_that_was_placed_before_a_crash_is_bound_after_it(self):
