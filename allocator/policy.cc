@@ -1,10 +1,16 @@
 #include "allocator/policy.h"
 
 #include <algorithm>
+#include <array>
 
 #include "allocator/role_path.h"
 
 namespace fairledger {
+
+std::string_view to_text(Level level) {
+  constexpr std::array names{"role", "user", "framework"};
+  return names.at(static_cast<std::size_t>(level));
+}
 
 bool Policy::has_level(Level level) const { return std::ranges::find(levels, level) != levels.end(); }
 

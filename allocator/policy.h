@@ -52,6 +52,7 @@ struct Chunk {
 };
 
 enum class Level : std::uint8_t { role, user, framework };
+std::string_view to_text(Level level);
 
 struct OfferPolicy {
   // Cycles fall on multiples of the interval.

@@ -1,7 +1,5 @@
 #include "allocator/books/excerpt.h"
 
-#include <array>
-
 #include "allocator/books/snapshot.h"
 
 namespace fairledger::internal {
@@ -59,8 +57,7 @@ PolicyDocument levels_alone(const Policy& policy) {
   }
   std::string list;
   for (const Level level : policy.levels) {
-    constexpr std::array names{"role", "user", "framework"};
-    list += fmt::format("{}\"{}\"", list.empty() ? "" : ",", names.at(static_cast<std::size_t>(level)));
+    list += fmt::format("{}\"{}\"", list.empty() ? "" : ",", to_text(level));
   }
   return PolicyDocument::parse(R"({"fairness":{"levels":[)" + list + "]}}");
 }

@@ -74,9 +74,7 @@ constexpr std::array<Route, 22> routes{{
     {"PATCH", "/v1/policy", Access::operate, patch_policy, "reason", service::max_batch_bytes},
     {"POST", "/v1/import", Access::operate, post_import,
      "format tz from to input-format cluster partition header column scale role-from user-from skip-bad-rows amend "
-     "void "
-     "since set "
-     "agent-count agent-resources",
+     "void since set agent-count agent-resources",
      import_bytes},
     {"GET", "/v1/usage", Access::reader, get_priced,
      "format tz as-of from to by every depth role user partition qos resources series"},

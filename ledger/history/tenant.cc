@@ -5,11 +5,6 @@
 
 namespace fairledger {
 
-std::string_view to_text(Level level) {
-  constexpr std::array names{"role", "user", "framework"};
-  return names.at(static_cast<std::size_t>(level));
-}
-
 std::string_view Tenant::name(Level level) const {
   return std::array{role.text(), user.text(), framework.text()}.at(static_cast<std::size_t>(level));
 }

@@ -24,6 +24,4 @@ struct Tenant {
   Tenant by(const std::vector<Level>& levels) const;
 };
 
-std::string_view to_text(Level level);
-
 }  // namespace fairledger

@@ -42,20 +42,26 @@ bool to_flag(Value value) {
   return value.get_bool().value_unsafe();
 }
 
-std::int64_t to_priority(Value value) {
+std::optional<std::int64_t> whole_number_in(Value value, std::int64_t least, std::int64_t most) {
   const std::optional<Int128> thousandths = parse_decimal(scalar_text(value), 3);
-  if (!thousandths || *thousandths % 1000 != 0 || *thousandths / 1000 < INT32_MIN || *thousandths / 1000 > UINT32_MAX) {
-    refuse("expected a whole number from {} to {}, not {}", INT32_MIN, UINT32_MAX, quote(scalar_text(value)));
+  if (!thousandths || *thousandths % 1000 != 0 || *thousandths / 1000 < least || *thousandths / 1000 > most) {
+    return std::nullopt;
   }
   return static_cast<std::int64_t>(*thousandths / 1000);
 }
 
-std::int64_t to_count(Value value) {
-  const std::optional<Int128> thousandths = parse_decimal(scalar_text(value), 3);
-  if (!thousandths || *thousandths % 1000 != 0 || *thousandths < 0 || *thousandths / 1000 > INT64_MAX) {
-    refuse("expected a whole number of at least 0, not {}", quote(scalar_text(value)));
+std::int64_t to_priority(Value value) {
+  if (const std::optional<std::int64_t> priority = whole_number_in(value, INT32_MIN, UINT32_MAX)) {
+    return *priority;
   }
-  return static_cast<std::int64_t>(*thousandths / 1000);
+  refuse("expected a whole number from {} to {}, not {}", INT32_MIN, UINT32_MAX, quote(scalar_text(value)));
+}
+
+std::int64_t to_count(Value value) {
+  if (const std::optional<std::int64_t> count = whole_number_in(value, 0, INT64_MAX)) {
+    return *count;
+  }
+  refuse("expected a whole number of at least 0, not {}", quote(scalar_text(value)));
 }
 
 Duration to_duration(Value value) { return parse_seconds(scalar_text(value)); }

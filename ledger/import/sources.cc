@@ -73,14 +73,12 @@ const Source& recognised(std::string_view start, const ReadOptions& options) {
   if (start.starts_with('{') || start.starts_with("[{") || start.starts_with("[\n")) {
     refuse(
         "this is JSON of a kind that fairledger does not read. It reads kubectl's, sacct's, a Mesos master's, and its "
-        "own JSON "
-        "Lines, each of which has \"t\" and \"type\"");
+        "own JSON Lines, each of which has \"t\" and \"type\"");
   }
   refuse(
       "this is no JSON Lines, SWF, sacct, CSV, Kubernetes or Mesos history, and no file of a Slurm site, that can be "
-      "recognised. A "
-      "CSV needs a header such as "
-      "job,user,role,submit,start,end,cpus, or --column to map its own; a dump without a header needs --header");
+      "recognised. A CSV needs a header such as job,user,role,submit,start,end,cpus, or --column to map its own; a "
+      "dump without a header needs --header");
 }
 
 }  // namespace

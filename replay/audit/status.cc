@@ -58,7 +58,6 @@ void add_shares(const Journal& journal, const AuditQuery& query, StatusReport& r
   feed->play(tracker, {}, {});
   std::ranges::sort(report.roles, {}, &StatusReport::Role::role);
   report.at = report.has_cycles ? feed->period.from : feed->period.to;
-  report.since = (report.has_cycles ? decided_span(journal) : ObservedHistory(journal).span()).from;
   report.notes = feed->caveats;
   std::ranges::copy(feed->notes, std::back_inserter(report.notes));
 }
@@ -80,6 +79,7 @@ std::vector<StatusReport::RecentCycle> latest_cycles(const Journal& journal) {
 }
 
 void add_decisions(const Journal& journal, StatusReport& report) {
+  report.since = report.at ? decided_span(journal).from : Instant();
   AllocatorState state = allocator_at(journal, journal.head().size).state();
   report.offers_in_all = state.offers.size();
   std::ranges::sort(state.offers, {}, [](const AllocatorState::OpenOffer& open) { return open.offer.id; });
@@ -92,8 +92,10 @@ void add_decisions(const Journal& journal, StatusReport& report) {
   }
 }
 
-void add_observed_policy(const Journal& journal, StatusReport& report) {
-  const std::vector<TimedEvent> changes = ObservedHistory(journal).config_changes();
+void add_observed(const Journal& journal, StatusReport& report) {
+  const ObservedHistory history(journal);
+  report.since = report.at ? history.span().from : Instant();
+  const std::vector<TimedEvent> changes = history.config_changes();
   report.policy = ClusterConfig::before(changes).policy();
   for (const auto& [time, event] : changes) {
     if (const auto* const changed = std::get_if<PolicyChanged>(&event)) {
@@ -122,7 +124,7 @@ StatusReport report_status(const Journal& journal, const Zone& zone, const std::
   if (report.has_cycles) {
     add_decisions(journal, report);
   } else {
-    add_observed_policy(journal, report);
+    add_observed(journal, report);
   }
   return report;
 }

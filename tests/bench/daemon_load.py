@@ -2,7 +2,6 @@
 import itertools
 import json
 import random
-import re
 import signal
 import socket
 import sys
@@ -10,7 +9,7 @@ import threading
 import time
 from pathlib import Path
 
-from gauges import bytes_in, measured, row, table
+from gauges import bytes_in, measured, megabytes_of, row, table
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "live"))
 from support import SECRETS, TOKENS, Daemon, agent, answer, event, framework, lines_of, wait_until
@@ -55,10 +54,6 @@ def pour(daemon, in_a_batch, goes_on):
     return events / (time.monotonic() - begun), len(lines_of(pairs)) // len(pairs)
 
 
-def megabytes_of(daemon):
-    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{daemon.process.pid}/status").read_text())[1]) / 1024
-
-
 def offer_delay(daemon, samples=400):
     """The 99th percentile of the time from sending a task's end to having its agent on offer, less the interval."""
     dice, delays = random.Random(1), []
@@ -93,7 +88,7 @@ def under_load(build, folder):
     memory = []
     for _ in range(4):
         pour(daemon, 1000, lambda _, events: events < 2_500_000)
-        memory.append(f"{megabytes_of(daemon):.0f}")
+        memory.append(f"{megabytes_of(daemon.process, 'VmRSS'):.0f}")
     row("Memory after each further 2,500,000 events", ", ".join(memory) + " MB")
     daemon = restart(daemon, folder)
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 
 def calibration():
@@ -21,6 +22,11 @@ def measured(*command, stdin=None):
         if done.returncode:
             sys.exit(done.stderr)
         return time.monotonic() - start, int(usage.read()) / 1024, done.stdout
+
+
+def megabytes_of(process, key):
+    """Of one that runs: `VmRSS` is now, and `VmHWM` is the peak."""
+    return int(Path(f"/proc/{process.pid}/status").read_text().partition(key + ":")[2].split()[0]) / 1024
 
 
 def table(*headings):

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
-from gauges import measured, row, table
+from gauges import measured, megabytes_of, row, table
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "live"))
 from kubernetes_cluster import Cluster, pod_of
@@ -23,10 +23,6 @@ NODES, PODS, EVENTS_A_SECOND, MINUTES = 5000, 150_000, 2000, 10
 
 def cpu_seconds(process):
     return sum(map(int, Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13])) / os.sysconf("SC_CLK_TCK")
-
-
-def megabytes(process, key):
-    return int(Path(f"/proc/{process.pid}/status").read_text().partition(key + ":")[2].split()[0]) / 1024
 
 
 def real_objects(cluster):
@@ -120,7 +116,7 @@ def recorder(build, folder, _loop_s):
         daemon, seconds = start()
         wait_until(lambda: f'"jobs": {PODS}' in measured(build / "fairledger", "info", "--format", "json", "--ledger", daemon.ledger)[2] or time.sleep(1), 600)
         time.sleep(5)
-        row(label, f"{seconds:.1f} s", f"{megabytes(daemon.process, 'VmHWM'):.0f} MB")
+        row(label, f"{seconds:.1f} s", f"{megabytes_of(daemon.process, 'VmHWM'):.0f} MB")
         if label == "listed":
             daemon.stop()
     table("Minute", "Events a second", "Of one core", "Memory")
@@ -128,10 +124,10 @@ def recorder(build, folder, _loop_s):
     for minute in range(1, MINUTES + 1):
         sent, cpu = StandIn.sent, cpu_seconds(daemon.process)
         time.sleep(60)
-        row(str(minute), f"{(StandIn.sent - sent) / 60:,.0f}", f"{(cpu_seconds(daemon.process) - cpu) / 60:.0%}", f"{megabytes(daemon.process, 'VmRSS'):.0f} MB")
+        row(str(minute), f"{(StandIn.sent - sent) / 60:,.0f}", f"{(cpu_seconds(daemon.process) - cpu) / 60:.0%}", f"{megabytes_of(daemon.process, 'VmRSS'):.0f} MB")
     StandIn.flows.clear()
     time.sleep(1)
-    print(f"\nPeak memory: {megabytes(daemon.process, 'VmHWM'):.0f} MB")
+    print(f"\nPeak memory: {megabytes_of(daemon.process, 'VmHWM'):.0f} MB")
     daemon.stop()
     table("On that ledger", "Time", "Peak memory")
     for command in ("usage", "audit", "verify"):
@@ -159,7 +155,7 @@ def bind_all(folder, scheduler, nodes=500, pods=5000):
         process = list(cluster.processes.values())[-1]
         times = [wait_until(probe, 120) and time.monotonic() for probe in (lambda: has_any("!%3D"), lambda: not has_any("%3D"))]
         row("kube-scheduler" if scheduler == "default-scheduler" else scheduler, f"{pods / (times[-1] - times[0]):,.0f}", f"{times[-1] - began:.1f} s",
-            f"{cpu_seconds(process):.1f} s", f"{megabytes(process, 'VmHWM'):.0f} MB")
+            f"{cpu_seconds(process):.1f} s", f"{megabytes_of(process, 'VmHWM'):.0f} MB")
     finally:
         cluster.close()
 

@@ -4,7 +4,7 @@ import sys
 import time
 from pathlib import Path
 
-from gauges import row, table
+from gauges import megabytes_of, row, table
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "live"))
 import rude_clients as rude
@@ -72,5 +72,5 @@ def rudeness(_build, folder, _loop_s):
         assert other.exitcode == 0
         late = times[len(times) * 99 // 100]
         quiet = quiet or late
-        row(name, f"{late * 1e3:.1f} ms", f"{late / quiet:.1f}", f"{times[-1] * 1e3:.0f} ms", f"{rude.peak_megabytes(daemon):.0f} MB")
+        row(name, f"{late * 1e3:.1f} ms", f"{late / quiet:.1f}", f"{times[-1] * 1e3:.0f} ms", f"{megabytes_of(daemon.process, 'VmHWM'):.0f} MB")
     daemon.stop()

@@ -1,10 +1,8 @@
 """What one careless client can do to a daemon. The tests and a benchmark share these."""
-import re
 import resource
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from support import event, lines_of
 
@@ -13,10 +11,6 @@ resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_N
 
 def with_few_files():
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
-
-
-def peak_megabytes(daemon):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{daemon.process.pid}/status").read_text())[1]) / 1024
 
 
 def idle_connections(daemon, count, first_bytes=b""):

@@ -12,6 +12,14 @@ namespace fairledger::kubernetes {
 using follow::Owned;
 using follow::part_of;
 
+namespace {
+
+bool is_untrusted(CURLcode result) {
+  return result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
+}
+
+}  // namespace
+
 struct Api::Parts {
   const Credentials& fresh_credentials() {
     if (!credentials || clock.now() >= credentials->good_until) {
@@ -117,7 +125,7 @@ long Exchange::status() const {
 std::string Exchange::failure() const {
   const CURLcode result = transfer_->result.value_or(CURLE_OK);
   const std::string cause = transfer_->error.front() == 0 ? curl_easy_strerror(result) : transfer_->error.data();
-  if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE) {
+  if (is_untrusted(result)) {
     return fmt::format(
         "the server's certificate is not trusted ({}); check the kubeconfig's server and certificate-authority", cause);
   }
@@ -142,8 +150,7 @@ std::string Exchange::failure() const {
 
 void Exchange::throw_if_failed() const {
   const CURLcode result = transfer_->result.value_or(CURLE_OK);
-  const bool is_users = status() == status::unauthorized || status() == status::forbidden ||
-                        result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE ||
+  const bool is_users = status() == status::unauthorized || status() == status::forbidden || is_untrusted(result) ||
                         result == CURLE_SSL_CERTPROBLEM;
   if (!has_succeeded()) {
     throw Error(is_users ? Error::Kind::bad_input : Error::Kind::environment, failure());

@@ -31,14 +31,12 @@ class Follower : public follow::LiveSource, Mirror::Listener {
     if (!cluster_) {
       const Journal journal = Journal::read(recorder.ledger());
       const ObservedHistory history(journal);
-      identity_ = history.cluster();
-      has_worked_ = !identity_.empty();
+      mirror_.expect_cluster(history.cluster());
+      has_worked_ = !mirror_.identity().empty();
       cluster_.emplace(history.config_changes());
     }
     try {
-      const std::string identity = mirror_.connect();
-      check_same_cluster(identity, identity_);
-      identity_ = identity;
+      mirror_.connect();
       watch(stop);
     } catch (const Error& error) {
       // A server that is starting refuses everyone for a moment, so only a setup that has never worked is given up.
@@ -55,7 +53,7 @@ class Follower : public follow::LiveSource, Mirror::Listener {
     }
     Findings& findings = recorder_->findings();
     findings.pods = PodSource::watch;
-    findings.cluster = identity_;
+    findings.cluster = mirror_.identity();
     std::ranges::move(cluster_->take_changes(), std::back_inserter(findings.setting));
     std::erase_if(unsaved_, [&](const auto& entry) { return hand_over(entry.first, entry.second); });
     if (unsaved_.empty()) {
@@ -239,7 +237,6 @@ class Follower : public follow::LiveSource, Mirror::Listener {
   Mirror mirror_;
   service::Clock clock_{Instant()};
   follow::Recorder* recorder_ = nullptr;
-  std::string identity_;
   bool has_worked_ = false;
   bool has_listed_pods_ = false;
 

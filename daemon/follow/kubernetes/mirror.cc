@@ -24,8 +24,6 @@ bool is_ahead(const std::string& version, const std::string& servers) {
   return ours && theirs && *ours > *theirs;
 }
 
-}  // namespace
-
 void check_same_cluster(const std::string& identity, const std::string& recorded) {
   if (!recorded.empty() && identity != recorded) {
     throw follow::Fatal(fmt::format(
@@ -34,6 +32,8 @@ void check_same_cluster(const std::string& identity, const std::string& recorded
         quote(identity), quote(recorded)));
   }
 }
+
+}  // namespace
 
 Mirror::Mirror(Api& api, const Options& options, const std::vector<Collection>& collections, Listener& listener,
                service::Metrics& metrics)
@@ -44,7 +44,7 @@ Mirror::Mirror(Api& api, const Options& options, const std::vector<Collection>& 
   metrics_.set_kubernetes_connected(false);
 }
 
-std::string Mirror::connect() {
+void Mirror::connect() {
   Exchange exchange(api_, {fmt::format("/api/v1/namespaces?fieldSelector=metadata.name%3D{}", system_namespace)});
   api_.finish(exchange);
   exchange.throw_if_failed();
@@ -67,7 +67,7 @@ std::string Mirror::connect() {
       stream.version.clear();
     }
   }
-  return identity_ = identity;
+  identity_ = identity;
 }
 
 void Mirror::disconnect() {

@@ -38,8 +38,11 @@ class Mirror {
   Mirror(Api& api, const Options& options, const std::vector<Collection>& collections, Listener& listener,
          service::Metrics& metrics);
 
-  // Returns the cluster's identity.
-  std::string connect();
+  // Empty until it is expected, or has been connected to.
+  const std::string& identity() const { return identity_; }
+  void expect_cluster(std::string identity) { identity_ = std::move(identity); }
+  // Ends the daemon if the server is of another cluster.
+  void connect();
   // Takes what the API has received. Throws when the connection has broken; then call disconnect().
   void step();
   void disconnect();
@@ -77,8 +80,5 @@ class Mirror {
   std::string identity_;
   service::Clock clock_{Instant()};
 };
-
-// Ends the daemon if the ledger is of another cluster.
-void check_same_cluster(const std::string& identity, const std::string& recorded);
 
 }  // namespace fairledger::kubernetes

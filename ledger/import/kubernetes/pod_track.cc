@@ -24,10 +24,9 @@ auto detail_of(const PodTrack& track) {
   const auto is_stamped = [](const std::optional<Instant>& time) {
     return time && time->time_since_epoch() % std::chrono::seconds(1) != Duration::zero();
   };
-  const bool has_real_end = track.has_ended() && !track.is_lost();
   return std::tuple(track.rows.size(), is_stamped(track.rows.front().start),
-                    has_real_end && is_stamped(track.rows.back().end),
-                    has_real_end ? Duration::min() : -track.seen.time_since_epoch());
+                    track.has_real_end() && is_stamped(track.rows.back().end),
+                    track.has_real_end() ? Duration::min() : -track.seen.time_since_epoch());
 }
 
 }  // namespace
@@ -112,7 +111,7 @@ void PodTrack::reopen() {
 
 bool PodTrack::see(const Pod& pod, const Moment& moment) {
   seen = std::max(seen, moment.arrival.value_or(pod.latest));
-  if (has_ended() && !is_lost()) {
+  if (has_real_end()) {
     return false;
   }
   const ObservedJob before = rows.back();
@@ -143,8 +142,7 @@ bool PodTrack::see(const Pod& pod, const Moment& moment) {
 }
 
 void PodTrack::extend_by(const PodTrack& later) {
-  const bool later_has_end = later.has_ended() && !later.is_lost();
-  if ((has_ended() && !is_lost()) || (later.seen <= seen && !later_has_end)) {
+  if (has_real_end() || (later.seen <= seen && !later.has_real_end())) {
     return;
   }
   reopen();

@@ -24,6 +24,7 @@ struct PodTrack {
   bool has_started() const { return rows.front().start.has_value(); }
   bool has_ended() const { return rows.back().end.has_value(); }
   bool is_lost() const;
+  bool has_real_end() const { return has_ended() && !is_lost(); }
   NamespaceId space() const;
 
   std::vector<ObservedJob> rows;

@@ -61,9 +61,7 @@ struct QueueRecord {
   std::vector<std::string> notes;
 };
 
-inline JobId shown_id(const JobSubmitted& job) {
-  return job.pod_terms().name.empty() ? job.job : JobId(job.pod_terms().name);
-}
+inline JobId shown_id(const JobSubmitted& job) { return job.is_pod() ? JobId(job.pod_terms().name) : job.job; }
 
 // For the query's period, and under its policy and cluster.
 QueueRecord queue_record_of(const Journal& journal, const AuditQuery& query);

@@ -37,8 +37,9 @@ class Scheduler {
     api_.heed(stop);
     try {
       with_journal([&](JournalingAllocator& journal, Instant /*now*/) {
-        recorded_cluster_ = journal.allocator().policy().kubernetes_cluster.value_or("");
+        mirror_.expect_cluster(journal.allocator().policy().kubernetes_cluster.value_or(""));
       });
+      is_cluster_recorded_ = !mirror_.identity().empty();
       while (!stop.stop_requested()) {
         schedule_until_break(stop);
       }
@@ -57,8 +58,7 @@ class Scheduler {
 
   void schedule_until_break(const std::stop_token& stop) {
     try {
-      identity_ = mirror_.connect();
-      check_same_cluster(identity_, recorded_cluster_);
+      mirror_.connect();
       while (!stop.stop_requested()) {
         step();
       }
@@ -66,7 +66,7 @@ class Scheduler {
       throw;
     } catch (const std::exception& error) {
       // A server that is starting refuses everyone for a moment, so only a setup that has never worked is given up.
-      if (absl::IsInvalidArgument(to_status(error)) && recorded_cluster_.empty()) {
+      if (absl::IsInvalidArgument(to_status(error)) && !is_cluster_recorded_) {
         throw follow::Fatal(error.what());
       }
       spdlog::warn("{}: {}; trying again in {}", address(), error.what(), format_duration(backoff_.next()));
@@ -127,10 +127,10 @@ class Scheduler {
     const Allocator& allocator = journal.allocator();
     last_turn_ = Steady::now();
     bookkeeper_.begin_turn(journal, now);
-    if (recorded_cluster_.empty()) {
-      const nlohmann::json patch{{"kubernetes", {{"cluster", identity_}}}};
+    if (!is_cluster_recorded_) {
+      const nlohmann::json patch{{"kubernetes", {{"cluster", mirror_.identity()}}}};
       value_or_throw(journal.apply(now, PolicyChanged{PolicyDocument::parse(patch.dump()), "kubernetes"}));
-      recorded_cluster_ = identity_;
+      is_cluster_recorded_ = true;
     }
     std::vector<JobId> placed = std::exchange(has_recovered_, true) ? std::vector<JobId>() : bookkeeper_.recover();
     if (view_.has_changes()) {
@@ -200,8 +200,7 @@ class Scheduler {
   Reasons reasons_{view_, notices_};
   follow::Backoff backoff_{std::chrono::seconds(5)};
 
-  std::string identity_;
-  std::string recorded_cluster_;
+  bool is_cluster_recorded_ = false;
   Role role_ = Role::none;
   bool has_recovered_ = false;
   bool needs_cycle_ = true;
