@@ -4,11 +4,11 @@
 #include "ledger/import/folder.h"
 #include "ledger/import/kubernetes/captures.h"
 #include "ledger/import/last_import.h"
-#include "ledger/import/moved_use.h"
+#include "ledger/import/merge/moved_use.h"
+#include "ledger/import/merge/reconciler.h"
+#include "ledger/import/merge/row_writer.h"
+#include "ledger/import/merge/site_changes.h"
 #include "ledger/import/observed_journal.h"
-#include "ledger/import/reconciler.h"
-#include "ledger/import/row_writer.h"
-#include "ledger/import/site_changes.h"
 #include "ledger/import/sources.h"
 
 namespace fairledger {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "ledger/history/provenance.h"
-#include "ledger/import/reconciler.h"
-#include "ledger/import/row_writer.h"
+#include "ledger/import/merge/reconciler.h"
+#include "ledger/import/merge/row_writer.h"
 #include "ledger/os/parallel.h"
 #include "ledger/proof/reexecution.h"
 #include "ledger/storage/codec.h"

@@ -1,4 +1,4 @@
-#include "ledger/import/site_changes.h"
+#include "ledger/import/merge/site_changes.h"
 
 #include <nlohmann/json.hpp>
 

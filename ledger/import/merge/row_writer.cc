@@ -1,4 +1,4 @@
-#include "ledger/import/row_writer.h"
+#include "ledger/import/merge/row_writer.h"
 
 namespace fairledger {
 

@@ -4,8 +4,8 @@
 #include <span>
 
 #include "ledger/history/observed_history.h"
-#include "ledger/import/merging.h"
-#include "ledger/import/row_index.h"
+#include "ledger/import/merge/merging.h"
+#include "ledger/import/merge/row_index.h"
 
 namespace fairledger {
 

@@ -1,4 +1,4 @@
-#include "ledger/import/reconciler.h"
+#include "ledger/import/merge/reconciler.h"
 
 #include <absl/container/flat_hash_set.h>
 

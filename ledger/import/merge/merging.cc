@@ -1,4 +1,4 @@
-#include "ledger/import/merging.h"
+#include "ledger/import/merge/merging.h"
 
 #include <fmt/format.h>
 

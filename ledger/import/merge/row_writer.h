@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ledger/import/merging.h"
+#include "ledger/import/merge/merging.h"
 #include "ledger/journal.h"
 
 namespace fairledger {

@@ -1,4 +1,4 @@
-#include "ledger/import/row_index.h"
+#include "ledger/import/merge/row_index.h"
 
 #include <absl/hash/hash.h>
 

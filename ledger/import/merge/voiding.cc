@@ -1,7 +1,7 @@
 #include "ledger/import/importer.h"
+#include "ledger/import/merge/reconciler.h"
+#include "ledger/import/merge/row_writer.h"
 #include "ledger/import/observed_journal.h"
-#include "ledger/import/reconciler.h"
-#include "ledger/import/row_writer.h"
 
 namespace fairledger {
 

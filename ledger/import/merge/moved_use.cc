@@ -1,4 +1,4 @@
-#include "ledger/import/moved_use.h"
+#include "ledger/import/merge/moved_use.h"
 
 #include "allocator/role_path.h"
 #include "ledger/text/amount_text.h"
