@@ -232,7 +232,7 @@ std::vector<std::string> ObservedHistory::notes(const Period& period, const Zone
   }
   for (const auto& [gap, reason] : gaps()) {
     if (!gap.clipped_to(period).empty()) {
-      notes.push_back(fmt::format("There is a gap: no import covers {} to {}, so jobs of that time may be missing.",
+      notes.push_back(fmt::format("{}: no import covers {} to {}, so jobs of that time may be missing.", gap_note_start,
                                   zone.rfc3339(gap.from), zone.rfc3339(gap.to)));
     }
   }

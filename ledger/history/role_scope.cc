@@ -31,8 +31,8 @@ void RoleScope::hide_other_names(std::vector<std::string>& notes) const {
   if (is_whole()) {
     return;
   }
-  // Ledgers keep this note of an import, which has ids without quotes.
-  std::erase_if(notes, [](const std::string& note) { return note.find("Frameworks go by") != std::string::npos; });
+  std::erase_if(notes,
+                [](const std::string& note) { return note.find(framework_ids_note_start) != std::string::npos; });
   std::ranges::for_each(notes, [&](std::string& note) { note = without_other_names(note); });
 }
 

@@ -29,6 +29,9 @@ class RoleScope {
   std::vector<RoleId> roots_;
 };
 
+// The one note that has ids without quotes, and so is withheld whole. Ledgers keep it, so its words must stay.
+constexpr std::string_view framework_ids_note_start = "Frameworks go by";
+
 // Refuses a question about what lies outside a reader's scope. It never says whether that exists.
 constexpr std::string_view outside_scope_message = "this reader sees only its own roles";
 [[noreturn]] void refuse_outside_scope(std::string_view detail);

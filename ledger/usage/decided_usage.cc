@@ -1,5 +1,6 @@
 #include "ledger/usage/decided_usage.h"
 
+#include "ledger/history/gpu_type.h"
 #include "ledger/history/holdings.h"
 #include "ledger/usage/gpu_parts.h"
 
@@ -13,17 +14,16 @@ class DecidedUsage {
         tally_(tally),
         report_(report),
         holdings_(
-            {.task_ended = [this](const Holdings::Task& task, Instant time, const TaskEnded*) { add(task, time); },
+            {.task_started = [this](const Holdings::Task& task) { note_gpu_type(task); },
+             .task_ended = [this](const Holdings::Task& task, Instant time, const TaskEnded*) { add(task, time); },
              .offer_closed = [this](const Holdings::Offered& offer, Instant time) { add(offer, time); }}) {}
 
   void follow(const Record& record) {
     holdings_.follow(record);
-    const auto* const applied = std::get_if<AppliedEvent>(&record.body);
-    const auto* const job = applied == nullptr ? nullptr : std::get_if<JobSubmitted>(&applied->event);
-    if (job != nullptr && job->is_pod()) {
-      jobs_.try_emplace(job->job, Job{job->partition, job->qos, record.time, job->pod_terms().name});
-    } else if (job != nullptr) {
-      jobs_[job->job] = {job->partition, job->qos, record.time};  // its id may have been an earlier job's
+    if (const auto* const applied = std::get_if<AppliedEvent>(&record.body)) {
+      std::visit([&](const auto& event) { take(event, record.time); }, applied->event);
+    } else if (const auto* const gap = std::get_if<Gap>(&record.body)) {
+      add_downtime(Period{record.time, gap->until}.clipped_to(report_.period));
     }
   }
 
@@ -33,6 +33,12 @@ class DecidedUsage {
     }
     for (const auto& [id, offer] : holdings_.offers()) {
       add(offer, end);
+    }
+    if (downtime_ >= least_noted_downtime) {
+      const Zone& zone = report_.query.zone;
+      report_.notes.push_back(fmt::format(
+          "Between {} and {} the allocator was down for {} in all. Tasks that ended then count until it was back.",
+          zone.rfc3339(downtime_span_.from), zone.rfc3339(downtime_span_.to), format_duration(downtime_)));
     }
   }
 
@@ -46,16 +52,68 @@ class DecidedUsage {
     absl::InlinedVector<std::pair<Slot, std::uint32_t>, 1> rows;  // that it is counted in, sorted
   };
 
+  // A restart takes less.
+  static constexpr Duration least_noted_downtime = std::chrono::minutes(1);
+
+  void take(const auto& /*other*/, Instant /*time*/) {}
+
+  void take(const JobSubmitted& job, Instant time) {
+    if (job.is_pod()) {
+      jobs_.try_emplace(job.job, Job{job.partition, job.qos, time, job.pod_terms().name});
+    } else {
+      jobs_[job.job] = {job.partition, job.qos, time};  // its id may have been an earlier job's
+    }
+  }
+
+  void take(const AgentUpdated& updated, Instant /*time*/) {
+    if (!updated.traits) {
+      return;
+    }
+    agents_gpu_types_.erase(updated.agent);
+    if (const std::optional<Kind> type = gpu_type_in(*updated.traits); type && is_wanted(*type)) {
+      agents_gpu_types_.emplace(updated.agent, *type);
+    }
+  }
+
+  void take(const AgentRemoved& removed, Instant /*time*/) { agents_gpu_types_.erase(removed.agent); }
+
+  // As in observed history, a node's type of GPU is a detail that is added up only where it is asked for.
+  bool is_wanted(const Kind& gpu_type) const {
+    const UsageQuery& query = report_.query;
+    return by_gpu_type_ || tally_.is_itemised() || std::ranges::count(query.resources, gpu_type) != 0 ||
+           (query.rates && query.rates->names(gpu_type));
+  }
+
+  // A label that changes later does not change what a task has.
+  void note_gpu_type(const Holdings::Task& task) {
+    const auto type = agents_gpu_types_.find(task.agent);
+    if (type != agents_gpu_types_.end() && !names_gpu_type(task.group.resources)) {
+      tasks_gpu_types_.insert_or_assign(task.group.task, type->second);
+    }
+  }
+
+  void add_downtime(const Period& period) {
+    if (!period.empty()) {
+      downtime_ += period.length();
+      downtime_span_.extend_to(period);
+    }
+  }
+
+  static bool names_gpu_type(const Resources& held) {
+    return std::ranges::any_of(held, [](const Resource& each) { return is_gpu_type(each.kind); });
+  }
+
   // A typed GPU is one of `gpus`, also where a task names only its type.
   static Resources with_all_gpus(Resources held) {
     const Amount all = gpu_parts(held).front().all;
-    if (std::ranges::any_of(held, [](const Resource& each) { return is_gpu_type(each.kind); })) {
+    if (names_gpu_type(held)) {
       held.add(Kind::gpus(), all - held[Kind::gpus()]);
     }
     return held;
   }
 
   void add(const Holdings::Task& task, Instant end) {
+    const auto gpu_type = tasks_gpu_types_.extract(task.group.task);
     Job alone;
     Job& job = task.group.job.empty() ? alone : jobs_[task.group.job];
     const Name& id = task.group.job.empty() ? task.group.task.name() : task.group.job.name();
@@ -63,7 +121,10 @@ class DecidedUsage {
     if (label.empty()) {
       return;
     }
-    const Resources held = tally_.is_itemised() ? with_all_gpus(task.total().by_name()) : task.total().by_name();
+    Resources held = tally_.is_itemised() ? with_all_gpus(task.total().by_name()) : task.total().by_name();
+    if (gpu_type) {
+      held.add(gpu_type.mapped(), held[Kind::gpus()]);
+    }
     const JobGroup group{.partition = job.partition, .qos = job.qos, .job = label, .pod_name = job.pod_name};
     for_each_part(tenant_of(task), group, held, [&](Slot slot, const GpuPart& gpu_part) {
       tally_.split(slot, {task.started, end}, [&](UsageFigures& figures, const Period& part, std::uint32_t index) {
@@ -118,6 +179,10 @@ class DecidedUsage {
   bool by_gpu_type_ = report_.query.goes_by(UsageKey::gpu_type);
   Holdings holdings_;
   absl::flat_hash_map<JobId, Job> jobs_;
+  absl::flat_hash_map<AgentId, Kind> agents_gpu_types_;
+  absl::flat_hash_map<TaskId, Kind> tasks_gpu_types_;
+  Duration downtime_{};
+  Period downtime_span_ = Period::nothing();
 };
 
 }  // namespace

@@ -27,13 +27,18 @@ std::vector<RoleId> RecordedUse::paths_of(const RoleId& role) const {
   return paths;
 }
 
-// One that reaches into the period began at the last record before it, or shortly before that.
+// A daemon that runs while its cluster is away journals that in parts, which are joined here. The part that reaches
+// into the scan began at the last record before it, or shortly before that.
 std::vector<Period> RecordedUse::downtimes_in(const Period& period) const {
-  const LedgerSize first = journal_.seek(period.from);
+  const LedgerSize first = journal_.seek(std::max(period.from, span_.from) - ObservedHistory::shortest_gap);
+  constexpr Duration longest_seam = std::chrono::seconds(1);
   std::vector<Period> downtimes;
   journal_.scan({.from = first - std::min<LedgerSize>(first, 16), .to = size_, .with_offers = false},
                 [&](LedgerSize /*position*/, const Record& record) {
-                  if (const auto* const gap = std::get_if<Gap>(&record.body)) {
+                  const auto* const gap = std::get_if<Gap>(&record.body);
+                  if (gap != nullptr && !downtimes.empty() && record.time - downtimes.back().to < longest_seam) {
+                    downtimes.back().to = gap->until;
+                  } else if (gap != nullptr) {
                     downtimes.push_back({record.time, gap->until});
                   }
                   return record.time < period.to;
@@ -43,14 +48,14 @@ std::vector<Period> RecordedUse::downtimes_in(const Period& period) const {
 
 std::vector<std::string> RecordedUse::gaps_in(const Period& period, const Zone& zone) const {
   if (period.clipped_to(span_).empty()) {
-    return {fmt::format("There is a gap: the record has nothing from {} to {}.", zone.rfc3339(period.from),
+    return {fmt::format("{}: the record has nothing from {} to {}.", gap_note_start, zone.rfc3339(period.from),
                         zone.rfc3339(period.to))};
   }
   std::vector<std::string> sentences;
   const auto add = [&](const Period& gap, std::string_view cause) {
     if (const Period part = gap.clipped_to(period); !part.empty()) {
       sentences.push_back(
-          fmt::format("There is a gap from {} to {}: {}.", zone.rfc3339(part.from), zone.rfc3339(part.to), cause));
+          fmt::format("{} from {} to {}: {}.", gap_note_start, zone.rfc3339(part.from), zone.rfc3339(part.to), cause));
     }
   };
   if (history_) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "ledger/history/provenance.h"
 #include "ledger/text/amount_text.h"
 #include "replay/audit/feed.h"
 #include "replay/nothing_recorded.h"
@@ -60,8 +61,7 @@ class FigureMaker {
 
  private:
   void add(const std::vector<std::string>& more) {
-    std::ranges::copy_if(more, std::back_inserter(notes),
-                         [](const std::string& note) { return !note.starts_with("There is a gap"); });
+    std::ranges::remove_copy_if(more, std::back_inserter(notes), is_gap_note);
   }
 
   void add_use() {

@@ -10,7 +10,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 from billing_support import DAY, FLAT, HOUR, BillingTest, at, job
-from support import SOURCE
+from support import SOURCE, agent, event, framework, lines_of
 
 SITE_RATES = """currency = "EUR"
 [rates]
@@ -128,6 +128,54 @@ class Prices(BillingTest):
                                   [[user] for user in roles.values()])
         self.assertCountEqual([file.name for file in (self.folder / "csv").iterdir()], ["physics-2026-10.csv", "physics+plasma-2026-10.csv", "%2Dx+.y%20z-2026-10.csv"])
         self.assertEqual(sum(json.loads(file.read_text(), parse_float=Decimal)["total"] for file in (self.folder / "json").iterdir()), self.statement("2026-10")["total"])
+
+
+class DecidedHistory(BillingTest):
+    START = at("2026-10-01")
+
+    def run_script(self, *events):
+        """Times are in seconds from the start of October."""
+        opening = [event("policy_changed", patch={"offers": {"chunk": "task"}}), framework("f", "eng"),
+                   agent("n1", "cpus:8;gpus:4"), agent("n2", "cpus:8;gpus:4")]
+        timed = [each | {key: self.START + each.get(key, 0) for key in ("t", "until") if key in each or key == "t"} for each in opening + list(events)]
+        self.write("script.jsonl", lines_of(timed))
+        self.output("run", "--script", "script.jsonl")
+
+    def placed(self, name, node, resources, t=0):
+        return [event("job_submitted", t=t, job=name, framework="f", role="eng", resources=resources, name=f"eng/{name}"),
+                event("accept", t=t, framework="f", role="eng", agent=node, unoffered=True, tasks=[{"task": name, "job": name, "resources": resources}])]
+
+    def test_a_gpu_has_the_type_that_its_node_had_at_the_bind(self):
+        product = lambda name, t: event("agent_updated", t=t, agent="n1", traits=f"nvidia.com/gpu.product={name}")
+        self.run_script(product("A100", 0), *self.placed("early", "n1", "gpus:1"), *self.placed("plain", "n2", "gpus:1"),
+                        *self.placed("no-gpu", "n1", "cpus:1"), product("H100", HOUR), *self.placed("late", "n1", "gpus:2", HOUR),
+                        event("tick", t=3 * HOUR))
+        self.write("rates.toml", FLAT + 'gpus = 10\n"gpus/A100" = 100\n"gpus/H100" = 1000\n')
+        self.assertEqual({line["resource"]: line["amount"] for line in self.statement("2026-10")["lines"]},
+                         {"cpus": 3, "gpus": 30, "gpus/A100": 300, "gpus/H100": 4000})
+        self.assertEqual(self.exact("usage", "--rates", "rates.toml")["total"]["cost"], 4333)
+        self.assertEqual({row["gpu_type"]: row["used"].get("gpus", 0) for row in self.json("usage", "--by", "gpu_type")["rows"]},
+                         {"A100": 3 * HOUR, "H100": 4 * HOUR, "unknown": 3 * HOUR, "none": 0})
+        self.assertEqual(self.json("usage", "--resources", "gpus/A100")["total"]["used"], {"gpus/A100": 3 * HOUR})
+        self.assertEqual(self.json("usage")["total"]["used"], {"cpus": 3 * HOUR, "gpus": 10 * HOUR})
+
+    def test_a_downtime_that_is_journaled_minute_by_minute_is_one_gap(self):
+        begins = 31 * DAY - 70 * 60
+        minutes = [line for t in range(begins, begins + 90 * 60, 60) for line in (event("downtime", t=t, until=t + 60), event("tick", t=t + 60))]
+        self.run_script(*self.placed("long", "n1", "cpus:1"), *minutes, event("tick", t=62 * DAY))
+        for month, gap in (("2026-10", "from 2026-10-31T22:50:00Z to 2026-11-01T00:00:00Z"), ("2026-11", "from 2026-11-01T00:00:00Z to 2026-11-01T00:20:00Z")):
+            self.assertRegex(self.refusal("close", "--month", month, "--rates", "rates.toml"), gap + ": the allocator was down.*--force")
+            self.close(month)
+
+    def test_short_downtimes_are_no_gap_and_are_added_up_in_a_note(self):
+        self.run_script(*self.placed("long", "n1", "cpus:1"), event("downtime", t=HOUR, until=HOUR + 600),
+                        event("downtime", t=DAY, until=DAY + 30), event("tick", t=31 * DAY))
+        note = ("Between 2026-10-01T01:00:00Z and 2026-10-02T00:00:30Z the allocator was down for 10m 30s in all. "
+                "Tasks that ended then count until it was back.")
+        self.assertIn(note, self.json("usage")["notes"])
+        self.assertNotIn("was down", self.output("usage", "--from", self.START + DAY))
+        self.output("close", "--month", "2026-10", "--rates", "rates.toml")
+        self.assertIn(note, self.statement("2026-10")["notes"])
 
 
 class ClosedMonths(BillingTest):

@@ -2,6 +2,8 @@
 
 #include <deque>
 
+#include "ledger/history/gpu_type.h"
+
 namespace fairledger::kubernetes {
 namespace {
 
@@ -25,15 +27,6 @@ std::vector<Period> watched_periods(const ObservedHistory& history) {
     watched = without(watched, sample);
   }
   return watched;
-}
-
-std::optional<Kind> gpu_type_in(const Traits& traits) {
-  for (const std::string_view key : {"nvidia.com/gpu.product", "amd.com/gpu.product-name"}) {
-    if (const std::string_view product = traits.label(key).value_or(""); !product.empty()) {
-      return Kind(fmt::format("gpus/{}", product));
-    }
-  }
-  return std::nullopt;
 }
 
 }  // namespace

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "ledger/history/role_scope.h"
+
 namespace fairledger::mesos {
 namespace {
 
@@ -450,7 +452,8 @@ void Reader::add_notes(bool with_counts) {
     }
   }
   if (with_counts && !names.empty()) {
-    findings_.note(fmt::format("Frameworks go by their ids, since names repeat: {}.", fmt::join(names, ", ")));
+    findings_.note(
+        fmt::format("{} their ids, since names repeat: {}.", framework_ids_note_start, fmt::join(names, ", ")));
   }
 }
 

@@ -174,8 +174,7 @@ class Adjuster {
 std::vector<std::string> record_notes(const RecordedUse& use, const Period& period, const Zone& zone) {
   std::vector<std::string> notes = opening_notes(use.journal());
   if (use.history() != nullptr) {
-    std::ranges::copy_if(use.history()->notes(period, zone), std::back_inserter(notes),
-                         [](const std::string& note) { return !note.starts_with("There is a gap"); });
+    std::ranges::remove_copy_if(use.history()->notes(period, zone), std::back_inserter(notes), is_gap_note);
   }
   if (period.contains(use.span().from) && use.span().from - period.from >= ObservedHistory::shortest_gap) {
     notes.push_back(fmt::format("The record begins only at {}.", zone.rfc3339(use.span().from)));
