@@ -95,12 +95,20 @@ bool Wishes::admit(const Traits& traits) const {
              return word.starts_with('~') && Taint::from(word).tolerates(Taint::from(trait));
            });
   };
+  return are_met_by(traits) && !any_part(traits.text(), ' ', is_untolerated);
+}
+
+bool Wishes::are_met_by(const Traits& traits) const {
   const auto is_met_alternative = [&](std::string_view words) {
     return any_part(words, ' ', is_requirement) && meets_all(words, traits);
   };
   const std::size_t bar = text_.find('|');
-  return traits.empty() || (meets_all(text().substr(0, bar), traits) && !any_part(traits.text(), ' ', is_untolerated) &&
+  return traits.empty() || (meets_all(text().substr(0, bar), traits) &&
                             (bar == nowhere || any_part(text().substr(bar + 1), '|', is_met_alternative)));
+}
+
+Wishes Wishes::with(const Wishes& more) const {
+  return Wishes(more.text_ + (empty() || more.empty() ? "" : " ") + text_);
 }
 
 bool Wishes::has_requirements() const { return any_part(text_, ' ', is_requirement); }

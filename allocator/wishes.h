@@ -37,6 +37,10 @@ class Wishes {
   std::string_view text() const { return text_; }
 
   bool admit(const Traits& traits) const;
+  // As admit(), but heedless of taints.
+  bool are_met_by(const Traits& traits) const;
+  // These and further ones, which must have no alternatives.
+  Wishes with(const Wishes& more) const;
   // Whether it asks for any label.
   bool has_requirements() const;
   bool has_ports() const { return text_.find('#') != std::string::npos; }

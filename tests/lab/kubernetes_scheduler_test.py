@@ -10,7 +10,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[1] / "live"))
 from kubernetes_cluster import GANG, ClusterTest, gang_labels, our_pod, pod_of
 from kubernetes_kubelet import Kubelet, is_over
-from kubernetes_placement import has_room, random_node, random_pod, suits
+from kubernetes_placement import REQUIRED, has_room, random_node, random_pod, suits
 from support import wait_until
 
 
@@ -124,6 +124,43 @@ class Scheduling(ClusterTest):
         metrics = cluster.call("GET", "/metrics").decode().splitlines()
         answers = [line for line in metrics if line.startswith("apiserver_request_total") and 'subresource="binding"' in line]
         self.assertEqual(['code="201"' in line for line in answers], [True], "a second bind would have been refused")
+        self.assertTrue(self.json("verify")["ok"])
+
+    def test_other_pods_anti_affinity_is_honoured_as_kube_scheduler_does(self):
+        cluster = self.cluster
+        cluster.add_namespace("rival", side="other")
+        for name, labels in (("guarded", {"zone": "a"}), ("near", {"zone": "a"}), ("far", {"zone": "b"}), ("bare", {})):
+            cluster.add_node(name, 64, labels | {"host": name})
+        of_app = lambda app, **more: {"topologyKey": "zone", "labelSelector": {"matchLabels": {"app": app}}} | more
+        terms = [of_app("own"), of_app("host", topologyKey="host"), of_app("listed", namespaces=["second"]),
+                 of_app("chosen", namespaceSelector={"matchLabels": {"side": "other"}}), of_app("anywhere", namespaceSelector={}),
+                 of_app("unlabelled", topologyKey="rack"), {"topologyKey": "zone"},
+                 {"topologyKey": "zone", "labelSelector": {"matchExpressions": [{"key": "app", "operator": "In", "values": ["x", "among"]}]}}]
+        cluster.add_pod("first", pod_of("guard", nodeName="guarded", affinity={"podAntiAffinity": {REQUIRED: terms}}))
+        cluster.start_scheduler()
+        self.schedule()
+        cases = [(space, app, node) for space in ("first", "second", "rival") for node in ("guarded", "near", "far", "bare")
+                 for app in ("own", "host", "listed", "chosen", "anywhere", "unlabelled", "among")]
+        for space, app, node in cases:
+            for scheduler in ("fairledger", "default-scheduler"):
+                cluster.add_pod(space, pod_of(f"{scheduler}.{space}.{app}.{node}", "100m", labels={"app": app}, requests={"memory": "1Mi"},
+                                              schedulerName=scheduler, nodeSelector={"host": node}))
+
+        def waiting(scheduler):
+            pods = [pod for pod in cluster.pods() if pod["spec"]["schedulerName"] == scheduler and "nodeName" not in pod["spec"]]
+            return {pod["metadata"]["name"].partition(".")[2]: str(pod["status"].get("conditions")) for pod in pods}
+
+        for scheduler in ("fairledger", "default-scheduler"):
+            wait_until(lambda: all("anti-affinity" in why for why in waiting(scheduler).values()) or time.sleep(0.2))
+        self.assertEqual(set(waiting("fairledger")), set(waiting("default-scheduler")))
+        self.assertEqual(len(waiting("fairledger")), 15)
+        self.assertNotRegex(cluster.why_waits("second", "fairledger.second.listed.near"), "first|guard")
+        cluster.call("PATCH", "/api/v1/namespaces/rival", {"metadata": {"labels": {"side": "ours"}}})
+        wait_until(lambda: len(waiting("fairledger")) == 13)
+        cluster.call("PATCH", "/api/v1/nodes/guarded", {"metadata": {"labels": {"zone": "c"}}})
+        wait_until(lambda: {name.rpartition(".")[2] for name in waiting("fairledger")} == {"guarded"})
+        cluster.delete_pod("first", "guard")
+        wait_until(lambda: not waiting("fairledger"))
         self.assertTrue(self.json("verify")["ok"])
 
     def test_after_kills_and_a_bounce_every_pod_is_bound_and_no_gang_is_left_half_started(self):

@@ -4,7 +4,6 @@
 
 #include <set>
 
-#include "ledger/import/kubernetes/objects.h"
 #include "ledger/import/kubernetes/pod_request.h"
 
 namespace fairledger::kubernetes {
@@ -46,10 +45,33 @@ std::string requirement_of(const std::string& key, const Field& expression) {
   return std::string(no_node);
 }
 
+void add_labels(std::set<std::string>& words, const Field& labels) {
+  labels.for_each_member(
+      [&](std::string_view key, const Field& value) { words.insert(word_of(key) + "=" + word_of(value.text())); });
+}
+
+void add_expressions(std::set<std::string>& words, const Field& selector) {
+  selector["matchExpressions"].for_each_item(
+      [&](const Field& expression) { words.insert(requirement_of(word_of(expression["key"].text()), expression)); });
+}
+
+// The name keeps them from being empty, which would match every selector.
+std::set<std::string> name_and_labels(const Field& metadata) {
+  std::set<std::string> words{fmt::format("{}={}", name_label, word_of(metadata["name"].text()))};
+  add_labels(words, metadata["labels"]);
+  return words;
+}
+
+Wishes selector_of(const Field& selector) {
+  std::set<std::string> words;
+  add_labels(words, selector["matchLabels"]);
+  add_expressions(words, selector);
+  return Wishes(joined(words));
+}
+
 std::string alternative_of(const Field& term) {
   std::set<std::string> words;
-  term["matchExpressions"].for_each_item(
-      [&](const Field& expression) { words.insert(requirement_of(word_of(expression["key"].text()), expression)); });
+  add_expressions(words, term);
   term["matchFields"].for_each_item([&](const Field& expression) {
     words.insert(
         requirement_of(std::string(expression["key"].text() == "metadata.name" ? name_label : ""), expression));
@@ -97,8 +119,7 @@ bool needs_attaching(const Field& volume) {
 
 Wishes wishes_of(const Field& pod_spec, std::string_view gpu_vendor) {
   std::set<std::string> words;
-  pod_spec["nodeSelector"].for_each_member(
-      [&](std::string_view key, const Field& value) { words.insert(word_of(key) + "=" + word_of(value.text())); });
+  add_labels(words, pod_spec["nodeSelector"]);
   if (!gpu_vendor.empty()) {
     words.insert(fmt::format("{}={}", gpu_vendor_label, gpu_vendor));
   }
@@ -135,13 +156,33 @@ std::string_view unmodelled_in(const Field& pod_spec) {
   return pod_spec["resourceClaims"].has_items() ? "resource claims" : "";
 }
 
+// The API server has already put `matchLabelKeys` into the selector.
+std::vector<AntiAffinity> anti_affinities_of(const Field& pod_spec, const NamespaceId& own_space) {
+  std::vector<AntiAffinity> all;
+  pod_spec["affinity"]["podAntiAffinity"][required].for_each_item([&](const Field& term) {
+    if (!term["labelSelector"]) {
+      return;  // unlike an empty one, it matches no pod
+    }
+    const auto add = [&](const NamespaceId& space, const Wishes& space_selector) {
+      all.push_back({space, space_selector, selector_of(term["labelSelector"]), word_of(term["topologyKey"].text())});
+    };
+    term["namespaces"].for_each_item([&](const Field& space) { add(NamespaceId(space.text()), {}); });
+    if (term["namespaceSelector"]) {
+      add({}, selector_of(term["namespaceSelector"]));
+    } else if (!term["namespaces"].has_items()) {
+      add(own_space, {});
+    }
+  });
+  return all;
+}
+
+Traits labels_of(const Field& metadata) { return Traits(joined(name_and_labels(metadata))); }
+
 Traits traits_of(const Field& node, std::string_view gpu_vendor, bool with_conditions) {
-  std::set<std::string> words{fmt::format("{}={}", name_label, word_of(node["metadata"]["name"].text()))};
+  std::set<std::string> words = name_and_labels(node["metadata"]);
   if (!gpu_vendor.empty()) {
     words.insert(fmt::format("{}={}", gpu_vendor_label, gpu_vendor));
   }
-  node["metadata"]["labels"].for_each_member(
-      [&](std::string_view key, const Field& value) { words.insert(word_of(key) + "=" + word_of(value.text())); });
   node["spec"]["taints"].for_each_item([&](const Field& taint) {
     const std::string_view key = taint["key"].text();
     const std::string_view effect = taint["effect"].text();

@@ -44,6 +44,7 @@ Namespace read_namespace(const Field& metadata, const Payers& payers) {
       space.labels.emplace(key, *word);
     }
   });
+  space.all_labels = labels_of(metadata);
   return space;
 }
 

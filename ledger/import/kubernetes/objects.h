@@ -19,13 +19,26 @@ using PayerWords = std::vector<Name>;
 enum class Phase : std::uint8_t { active, succeeded, failed };
 enum class Disruption : std::uint8_t { none, preempted, evicted };
 
+// A pod's demand that some pods stay off the nodes that share a label's value with its own node. Selectors are wishes
+// on labels.
+struct AntiAffinity {
+  NamespaceId space;  // of those pods; empty if `space_selector` says it
+  Wishes space_selector;
+  Wishes pod_selector;
+  std::string node_label;
+
+  friend auto operator<=>(const AntiAffinity&, const AntiAffinity&) = default;
+};
+
 // What only a scheduler needs to know.
 struct Placing {
   Name scheduler;
   Name version;
   Resources room;               // that its node must keep for it, which counts a growth that is not yet granted
   std::string_view unmodelled;  // a hard constraint that we cannot honour, in words
-  Name owner;                   // the uid of its Job, or the like
+  Traits labels;
+  std::vector<AntiAffinity> anti_affinities;  // the required ones, of any scheduler's pod that is bound
+  Name owner;                                 // the uid of its Job, or the like
   Name gang;
   std::optional<TaskCount> gang_size;
   std::optional<Duration> deadline;
@@ -90,6 +103,7 @@ struct Namespace {
   NamespaceId name;
   std::string uid;
   std::map<std::string, Name, std::less<>> labels;  // only those that say who pays
+  Traits all_labels;                                // for selectors; never journaled
 };
 
 struct Quota {

@@ -54,6 +54,7 @@ void read_placing(const Field& object, Pod& pod) {
   object["metadata"]["ownerReferences"].for_each_item(
       [&](const Field& owner) { placing.owner = Name(owner["uid"].text()); });
   placing.unmodelled = unmodelled_in(spec);
+  placing.labels = labels_of(object["metadata"]);
   placing.gang = Name(labels["pod-group.scheduling.sigs.k8s.io/name"].text());
   const std::string_view size = labels["pod-group.scheduling.sigs.k8s.io/min-available"].text();
   if (TaskCount count = 0; std::from_chars(size.begin(), size.end(), count).ptr == size.end() && count > 0) {
@@ -107,6 +108,9 @@ Pod read_pod(const Field& object, const Payers& payers) {
       .placing = {.scheduler = Name(spec["schedulerName"].text()), .room = resources_of(request.room, Rounding::up)}};
   read_times(object, pod);
   read_state(object, pod);
+  if (!pod.node.empty()) {
+    pod.placing.anti_affinities = anti_affinities_of(spec, pod.space);
+  }
   if (pod.placing.scheduler.text() == our_scheduler) {
     read_placing(object, pod);
   }

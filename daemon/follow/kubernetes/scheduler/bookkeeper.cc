@@ -82,6 +82,7 @@ void Bookkeeper::journal_changes() {
   for (const AgentId& name : std::exchange(view_.changed_nodes, {})) {
     journal_node(name);
   }
+  view_.review_exclusions();
   plan_gangs();
   std::vector<KnownPod*> changed;
   for (const JobId& uid : std::exchange(view_.changed_pods, {})) {
@@ -199,6 +200,7 @@ void Bookkeeper::journal_bound(KnownPod& known) {
 
 void Bookkeeper::journal_unbound(KnownPod& known) {
   known.why_withheld = why_withheld(known);
+  known.exclusions = view_.exclusions_of(known);
   JobSubmitted job = job_for(known);
   if (known.entry == Entry::placed || !known.why_withheld.empty() || !asks_the_same(known.job, job)) {
     withdraw(known, "BIND_FAILED");
@@ -229,7 +231,8 @@ std::string Bookkeeper::why_withheld(const KnownPod& known) {
 JobSubmitted Bookkeeper::job_for(const KnownPod& known) const {
   const Pod& pod = known.pod;
   const RoleId role = payers_.role_of(pod.payer, pod.space, view_.namespaces);
-  PodTerms terms{Name(pod.full_name()), pod.wishes, pod.priority, known.group, known.has_first_claim};
+  PodTerms terms{Name(pod.full_name()), pod.wishes.with(known.exclusions), pod.priority, known.group,
+                 known.has_first_claim};
   if (!pod.node.empty()) {
     terms = {terms.name, pinned_to(pod.node, pod.wishes), pod.priority};
   }

@@ -10,17 +10,29 @@ void ClusterView::take(Message& message, const Moment& moment) {
   if (auto* const pod = std::get_if<Pod>(&message.object)) {
     take_pod(std::move(*pod), moment);
   } else if (auto* const node = std::get_if<Node>(&message.object)) {
-    KnownNode& known = nodes[node->name];
-    node->state.allocatable.add(pods_kind(), node->most_pods);
-    known.state = moment.is_deleted ? std::nullopt : std::optional(std::move(node->state));
-    known.seen = moment.arrival.value_or(Instant());
-    if (known.state != known.journaled) {
-      changed_nodes.insert(node->name);
-    }
-  } else if (const auto* const space = std::get_if<Namespace>(&message.object); space != nullptr && moment.is_deleted) {
-    namespaces.erase(space->name);
-  } else if (space != nullptr) {
-    namespaces[space->name] = *space;
+    take_node(std::move(*node), moment);
+  } else if (const auto* const space = std::get_if<Namespace>(&message.object)) {
+    take_namespace(*space, moment);
+  }
+}
+
+void ClusterView::take_node(Node node, const Moment& moment) {
+  KnownNode& known = nodes[node.name];
+  node.state.allocatable.add(pods_kind(), node.most_pods);
+  known.state = moment.is_deleted ? std::nullopt : std::optional(std::move(node.state));
+  known.seen = moment.arrival.value_or(Instant());
+  if (known.state != known.journaled) {
+    changed_nodes.insert(node.name);
+    exclusions_.note_new_labels();
+  }
+}
+
+void ClusterView::take_namespace(const Namespace& space, const Moment& moment) {
+  if (moment.is_deleted) {
+    namespaces.erase(space.name);
+  } else {
+    namespaces[space.name] = space;
+    exclusions_.note_new_labels();
   }
 }
 
@@ -47,6 +59,7 @@ void ClusterView::end_list(Collection collection, const Period& unseen) {
       if (node.seen < unseen.to) {
         node.state.reset();
         changed_nodes.insert(name);
+        exclusions_.note_new_labels();
       }
     }
   } else if (collection == Collection::pods) {
@@ -73,6 +86,7 @@ void ClusterView::note_change(KnownPod& known) {
 }
 
 void ClusterView::recount(KnownPod& known) {
+  const AgentId earlier_node = known.counted_on;
   if (!known.counted_on.empty()) {
     KnownNode& node = nodes[known.counted_on];
     node.used -= known.counted;
@@ -89,6 +103,38 @@ void ClusterView::recount(KnownPod& known) {
     known.counted = known.need();
     node.used += known.counted;
     node.pods.insert(known.pod.uid);
+  }
+  std::vector<AntiAffinity> terms;
+  if (!known.counted_on.empty()) {
+    terms = known.pod.placing.anti_affinities;
+  }
+  // Adding first keeps a pod that stays where it is from counting as a change.
+  exclusions_.add(terms, known.counted_on);
+  exclusions_.remove(std::exchange(known.counted_anti_affinities, std::move(terms)), earlier_node);
+}
+
+Wishes ClusterView::exclusions_of(const KnownPod& known) const {
+  const Traits unknown;
+  const auto space = namespaces.find(known.pod.space);
+  return exclusions_.of(known.pod, space == namespaces.end() ? unknown : space->second.all_labels,
+                        [&](const AgentId& name) -> const Traits* {
+                          const auto node = nodes.find(name);
+                          if (node == nodes.end()) {
+                            return nullptr;
+                          }
+                          const std::optional<Node::State>& state = node->second.state;
+                          return state ? &state->traits : nullptr;
+                        });
+}
+
+void ClusterView::review_exclusions() {
+  if (!exclusions_.take_has_changed()) {
+    return;
+  }
+  for (auto& [uid, known] : pods) {
+    if (known.entry == KnownPod::Entry::waiting && known.exclusions != exclusions_of(known)) {
+      note_change(known);
+    }
   }
 }
 
@@ -116,6 +162,9 @@ std::string_view ClusterView::objection_to(const KnownPod& known) const {
   }
   if (state->is_cordoned || !known.pod.wishes.admit(state->traits)) {
     return "the node has been cordoned, or no longer suits the pod";
+  }
+  if (!exclusions_of(known).are_met_by(state->traits)) {
+    return "another pod's anti-affinity now keeps it off the node";
   }
   const KnownNode& node = found->second;
   const Resources used_by_others = known.counted_on == known.agent ? node.used - known.counted : node.used;

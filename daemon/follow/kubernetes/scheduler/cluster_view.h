@@ -5,6 +5,7 @@
 #include <set>
 
 #include "daemon/follow/kubernetes/mirror.h"
+#include "daemon/follow/kubernetes/scheduler/exclusions.h"
 
 namespace fairledger::kubernetes {
 
@@ -30,6 +31,7 @@ struct KnownPod {
   JobSubmitted job;
   AgentId agent;             // where it is placed
   std::string why_withheld;  // from the queue
+  Wishes exclusions;         // as they were when it was last queued
 
   // What its gang asks of it.
   Name group;
@@ -45,6 +47,7 @@ struct KnownPod {
 
   AgentId counted_on;
   Resources counted;
+  std::vector<AntiAffinity> counted_anti_affinities;
 };
 
 struct KnownNode {
@@ -71,7 +74,11 @@ class ClusterView : public Mirror::Listener {
   // Brings its node's `used` up to date.
   void recount(KnownPod& known);
   void forget(const JobId& uid);
-  bool has_changes() const { return !changed_pods.empty() || !changed_nodes.empty(); }
+  bool has_changes() const { return !changed_pods.empty() || !changed_nodes.empty() || exclusions_.has_changed(); }
+  // What other pods' anti-affinity asks of this one now.
+  Wishes exclusions_of(const KnownPod& known) const;
+  // Marks the waiting pods whose exclusions are out of date as changed.
+  void review_exclusions();
   // Why the pod cannot be bound where it is placed, by all that is known now. Empty if it can.
   std::string_view objection_to(const KnownPod& known) const;
 
@@ -86,7 +93,11 @@ class ClusterView : public Mirror::Listener {
 
  private:
   void take_pod(Pod pod, const Moment& moment);
+  void take_node(Node node, const Moment& moment);
+  void take_namespace(const Namespace& space, const Moment& moment);
   void leave_gang(const Pod& pod);
+
+  Exclusions exclusions_;
 };
 
 }  // namespace fairledger::kubernetes
