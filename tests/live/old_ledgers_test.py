@@ -1,14 +1,13 @@
-"""Every ledger in tests/ledgers opens, verifies, gives its pinned results, and is upgraded by a write."""
+"""Every ledger in tests/ledgers opens, verifies, gives its pinned results, and takes a further write."""
 import json
 import tarfile
 
 from support import SOURCE, ProgramTest, agent
 
 
-LEDGERS = SOURCE / "tests/ledgers"
+class KeptLedgersTest(ProgramTest):
+    kept = format_version = None
 
-
-class OldLedgers(ProgramTest):
     def assert_has(self, result, pinned, place):
         """A later version may add keys."""
         if isinstance(pinned, dict):
@@ -21,18 +20,18 @@ class OldLedgers(ProgramTest):
             self.assertEqual(result, pinned, place)
 
     def assert_pinned(self, name, *flags):
-        pinned = json.loads((LEDGERS / f"{name}.json").read_text())
+        pinned = json.loads((self.kept / f"{name}.json").read_text())
         for command, result in pinned.items():
             as_of = [] if "--as-of" in command else flags
             self.assert_has(self.json(*command.split(), *as_of, "--ledger", name), result, f"{name}: {command}:")
-        self.output("verify", "--against", LEDGERS / f"{name}.checkpoint", "--public-key", LEDGERS / "public.pem", "--ledger", name)
+        self.output("verify", "--against", self.kept / f"{name}.checkpoint", "--public-key", self.kept / "public.pem", "--ledger", name)
         return pinned["verify"]["ledger"]
 
     def files(self, name):
         return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in (self.folder / name).rglob("*") if path.is_file()}
 
     def read_all(self, name):
-        with tarfile.open(LEDGERS / f"{name}.tar.gz") as packed:
+        with tarfile.open(self.kept / f"{name}.tar.gz") as packed:
             packed.extractall(self.folder)
         before = self.files(name)
         head = self.assert_pinned(name)
@@ -40,17 +39,25 @@ class OldLedgers(ProgramTest):
             self.output(command, "--ledger", name)
         self.output("backup", "copy", "--ledger", name)
         self.assertEqual(self.files(name), before)
-        self.assertEqual(self.json("info", "--ledger", name)["format_version"], 1)
+        self.assertEqual(self.json("info", "--ledger", name)["format_version"], self.format_version)
         self.assertEqual((self.folder / "copy/fairledger.head").read_text(), (self.folder / name / "fairledger.head").read_text())
         return head
+
+    def assert_only_grew(self, name, head):
+        self.assertGreater(self.json("info", "--ledger", name)["ledger"]["size"], head["size"])
+        self.assert_pinned(name, "--as-of", head["size"])
+        self.output("backup", "rebuilt", "--rebuild", "--ledger", name)
+        self.assertEqual(self.json("verify", "--ledger", "rebuilt")["ledger"], self.json("verify", "--ledger", name)["ledger"])
+
+
+class Format1(KeptLedgersTest):
+    kept, format_version = SOURCE / "tests/ledgers", 1
 
     def assert_upgraded(self, name, head):
         self.assertEqual(self.json("info", "--ledger", name)["format_version"], 2)
         self.assertTrue((self.folder / name / "fairledger.head").read_text().startswith("fairledger 2\n"))
         self.assertEqual(self.json("info", "--as-of", head["size"], "--ledger", name)["format_version"], 1)
-        self.assert_pinned(name, "--as-of", head["size"])
-        self.output("backup", "rebuilt", "--rebuild", "--ledger", name)
-        self.assertEqual(self.json("verify", "--ledger", "rebuilt")["ledger"], self.json("verify", "--ledger", name)["ledger"])
+        self.assert_only_grew(name, head)
 
     def test_simulated(self):
         self.read_all("simulated")
@@ -87,3 +94,31 @@ class OldLedgers(ProgramTest):
         with_gpu = "job,user,role,submit,start,end,cpus,mem,gpus\n2,u2,sales,1772329200,1772331000,1772349200,3,3072,1\n"
         self.assertRegex(self.output("import", "-", "--ledger", "observed", input=with_gpu), r"format 1, this import adds 5\.\d+ GPU-hours")
         self.output("verify", "--ledger", "observed")
+
+
+class Format2(KeptLedgersTest):
+    kept, format_version = SOURCE / "tests/ledgers/format-2", 2
+
+    def read_and_grant(self, name, role):
+        head = self.read_all(name)
+        self.output("grant", "--role", role, "--amount", 1, "--unit", "cpus", "--from", "2026-01-01", "--to", "2027-01-01", "--ledger", name)
+        self.assert_only_grew(name, head)
+
+    def test_simulated_under_slurms_scheduler(self):
+        self.read_all("simulated")
+
+    def test_decided_with_a_preemption_a_restart_and_a_closed_month(self):
+        head = self.read_all("decided")
+        self.serve(ledger="decided").send(agent("later"))
+        self.assert_only_grew("decided", head)
+
+    def test_slurm_with_a_void_a_grant_and_a_closed_month(self):
+        head = self.read_all("slurm")
+        self.output("import", "-", "--ledger", "slurm", input="job,start,end,cpus\nlater,2026-04-02 00:00,2026-04-02 01:00,1\n")
+        self.assert_only_grew("slurm", head)
+
+    def test_a_kubernetes_cluster_that_was_recorded(self):
+        self.read_and_grant("kubernetes-observed", "platform")
+
+    def test_a_kubernetes_cluster_that_was_scheduled(self):
+        self.read_and_grant("kubernetes-decided", "web")
