@@ -92,7 +92,8 @@ std::string check_imports(const Journal& journal, const Progress& progress) {
   if (!derived.empty()) {
     report_damage("{} rows that follow from others are missing", derived.size());
   }
-  return fmt::format("each of {} jobs counts once", std::count(standing.begin(), standing.end(), true));
+  // A resized pod is one job in several rows.
+  return fmt::format("no job counts twice, in {} rows", std::count(standing.begin(), standing.end(), true));
 }
 
 std::string check_bills(const Journal& journal, const Progress& progress) {
