@@ -21,23 +21,49 @@ void PlaceHoldings::count(Kept& kept, const RecordedNodes::Run& run, int sign) {
   }
 }
 
+// A node that joins or leaves makes a new set, which is much like one that is kept.
+PlaceHoldings::Kept PlaceHoldings::counted(const NodeSet& nodes) {
+  const auto distance = [&](const Kept& kept) { return (kept.nodes ^ nodes).size(); };
+  const auto nearest = std::ranges::min_element(kept_, {}, distance);
+  if (has_unplaced_work() || nearest == kept_.end() || 2 * distance(*nearest) > nodes_.present().size()) {
+    Kept fresh{nodes};
+    std::ranges::for_each(nodes_.runs(), [&](const auto& entry) { count(fresh, entry.second, +1); });
+    return fresh;
+  }
+  Kept moved = *nearest;
+  const std::vector<const RecordedNodes::Run*> runs = nodes_.runs_on(moved.nodes ^ nodes);
+  std::ranges::for_each(runs, [&](const RecordedNodes::Run* run) { count(moved, *run, -1); });
+  moved.nodes = nodes;
+  std::ranges::for_each(runs, [&](const RecordedNodes::Run* run) { count(moved, *run, +1); });
+  return moved;
+}
+
 const PlaceHoldings::Held& PlaceHoldings::on(const NodeSet& nodes) {
   auto kept = std::ranges::find(kept_, nodes, &Kept::nodes);
   if (kept == kept_.end()) {
-    kept = kept_.insert(kept_.begin(), {nodes});
-    std::ranges::for_each(nodes_.runs(), [&](const auto& entry) { count(*kept, entry.second, +1); });
+    kept = kept_.insert(kept_.begin(), counted(nodes));
   }
   kept->changes_unasked = 0;
   return kept->held;
 }
 
-void PlaceHoldings::note(const RecordedNodes::Run& run, int sign) {
+void PlaceHoldings::age() {
   constexpr std::size_t most_changes_unasked = 64;
   std::erase_if(kept_, [&](const Kept& kept) { return kept.changes_unasked == most_changes_unasked; });
-  for (Kept& kept : kept_) {
-    ++kept.changes_unasked;
-    count(kept, run, sign);
+  std::ranges::for_each(kept_, [](Kept& kept) { ++kept.changes_unasked; });
+}
+
+void PlaceHoldings::note(const RecordedNodes::Run& run, int sign) {
+  age();
+  std::ranges::for_each(kept_, [&](Kept& kept) { count(kept, run, sign); });
+}
+
+// The partitions say where the work lies whose place is unknown.
+void PlaceHoldings::note_config_change() {
+  if (has_unplaced_work()) {
+    kept_.clear();
   }
+  age();
 }
 
 }  // namespace fairledger::audit

@@ -21,8 +21,7 @@ class PlaceHoldings {
   // It lasts until the next call of any function.
   const Held& on(const NodeSet& nodes);
   void note(const RecordedNodes::Run& run, int sign);
-  // For when the partitions have changed, since they say where the work lies whose place is unknown.
-  void forget() { kept_.clear(); }
+  void note_config_change();
 
  private:
   struct Kept {
@@ -31,7 +30,10 @@ class PlaceHoldings {
     std::size_t changes_unasked = 0;
   };
 
+  bool has_unplaced_work() const { return !nodes_.unplaced().empty(); }  // now or earlier
   void count(Kept& kept, const RecordedNodes::Run& run, int sign);
+  Kept counted(const NodeSet& nodes);
+  void age();
 
   RecordedNodes& nodes_;
   Level by_;

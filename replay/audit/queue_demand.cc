@@ -43,15 +43,13 @@ void QueueDemand::take_config() {
     tracker_.set_policy(queue_.rules().policy());
   }
   partitions_.insert(queue_.rules().rules().default_partition);
-  places_.forget();
+  places_.note_config_change();
   set_out(queue_.out());
 }
 
 // Only the work on nodes that go out or come back counts differently.
 void QueueDemand::set_out(const NodeSet& out) {
-  NodeSet changed = out - out_;
-  changed |= out_ - out;
-  const std::vector<const RecordedNodes::Run*> runs = queue_.nodes().runs_on(changed);
+  const std::vector<const RecordedNodes::Run*> runs = queue_.nodes().runs_on(out ^ out_);
   std::ranges::for_each(runs, [&](const RecordedNodes::Run* run) { count_use(*run, -1); });
   out_ = out;
   set_capacity();

@@ -47,6 +47,9 @@ class NodeSet {
   }
   friend NodeSet operator&(NodeSet a, const NodeSet& b) { return std::move(a &= b); }
   friend NodeSet operator-(NodeSet a, const NodeSet& b) { return std::move(a -= b); }
+  friend NodeSet operator^(NodeSet a, const NodeSet& b) {
+    return std::move(a.combine(b, [](std::uint64_t own, std::uint64_t other) { return own ^ other; }));
+  }
   friend bool operator==(const NodeSet&, const NodeSet&) = default;
 
   // In order. Returns whether `test` held for some member; it stops there.

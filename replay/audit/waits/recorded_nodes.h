@@ -52,10 +52,14 @@ class RecordedNodes {
   void end(JobIndex index);
 
   const std::map<JobIndex, Run>& runs() const { return runs_; }
+  // What the runs whose place is unknown hold, by partition.
+  const std::map<Name, Resources>& unplaced() const { return unplaced_; }
   // Those with a part on any of these nodes, each once.
   std::vector<const Run*> runs_on(const NodeSet& nodes) const;
   const AgentId& id_of(NodeIndex node) const { return nodes_[node].id; }
-  NodeSet none() const { return NodeSet(nodes_.size()); }
+  // How many nodes there ever are.
+  std::size_t ever() const { return nodes_.size(); }
+  NodeSet none() const { return NodeSet(ever()); }
   const NodeSet& present() const { return present_; }
   const NodeSet& draining() const { return draining_; }
   NodeSet named(const std::vector<AgentId>& ids) const;
@@ -113,7 +117,7 @@ class RecordedNodes {
   std::map<Wishes, NodeSet> admitted_;
   bool has_traits_ = false;  // any node, ever
   std::map<JobIndex, Run> runs_;
-  std::map<Name, Resources> unplaced_;  // by partition
+  std::map<Name, Resources> unplaced_;
   Resources placed_;
 };
 

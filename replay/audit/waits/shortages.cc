@@ -5,18 +5,14 @@
 namespace fairledger::audit {
 
 void Shortages::add_shortage(const Name& partition, const Kind& resource, const NodeSet& nodes, Duration length) {
-  Sums& sums = shortages_[{partition, resource}];
+  auto place = shortages_.find({partition, resource});
+  if (place == shortages_.end()) {
+    place = shortages_.emplace(std::pair(partition, resource), Sums{{queue_.nodes(), resource}}).first;
+  }
+  Sums& sums = place->second;
   sums.length += length;
   sums.capacity += AmountTime::of(queue_.nodes().size_of(nodes)[resource], length);
-  for (const auto& [index, run] : queue_.nodes().runs()) {
-    if (const Amount amount = queue_.nodes().held_on(run, nodes)[resource]; !amount.is_zero()) {
-      const Tenant tenant = run.job->tenant();
-      AmountTime& sum =
-          question_.is_itself(tenant) ? sums.held_by_itself : sums.others[Name(tenant.name(question_.by))];
-      sum += AmountTime::of(amount, length);
-      sums.busy += AmountTime::of(amount, length);
-    }
-  }
+  sums.holding.count(nodes, length);
 }
 
 void Shortages::add(const std::vector<Waiting>& waiting, Duration length) {
@@ -44,18 +40,37 @@ void Shortages::add(const std::vector<Waiting>& waiting, Duration length) {
   for (const auto& [partition, resource, nodes, jobs] : groups) {
     add_shortage(partition, nodes.empty() ? Kind() : resource, nodes, length * jobs);
   }
-  for (auto entry = queue_.nodes().runs().begin(); !wanted.empty() && entry != queue_.nodes().runs().end(); ++entry) {
-    if (!question_.is_itself(entry->second.job->tenant())) {
-      for (const auto& [kind, amount] : queue_.nodes().held_on(entry->second, wanted)) {
-        if (!kinds[kind].is_zero()) {
-          held_[entry->first].add(kind, AmountTime::of(amount, length));
-        }
-      }
+  for (const Resource& each : kinds) {
+    wanted_.try_emplace(each.kind, queue_.nodes(), each.kind).first->second.count(wanted, length);
+  }
+}
+
+void Shortages::note(const RecordedNodes::Run& run, int sign) {
+  if (sign < 0) {
+    tally(run);
+    return;
+  }
+  std::ranges::for_each(shortages_, [&](auto& entry) { entry.second.holding.start(run); });
+  std::ranges::for_each(wanted_, [&](auto& entry) { entry.second.start(run); });
+}
+
+void Shortages::tally(const RecordedNodes::Run& run) {
+  const Tenant tenant = run.job->tenant();
+  for (auto& [key, sums] : shortages_) {
+    if (const AmountTime held = sums.holding.end(run); held != AmountTime()) {
+      (question_.is_itself(tenant) ? sums.held_by_itself : sums.others[Name(tenant.name(question_.by))]) += held;
+      sums.busy += held;
+    }
+  }
+  for (auto& [kind, holding] : wanted_) {
+    if (const AmountTime held = holding.end(run); held != AmountTime() && !question_.is_itself(tenant)) {
+      held_[run.job].add(kind, held);
     }
   }
 }
 
-void Shortages::finish(Waits& waits) const {
+void Shortages::finish(Waits& waits) {
+  std::ranges::for_each(queue_.nodes().runs(), [&](const auto& entry) { tally(entry.second); });
   for (const auto& [key, sums] : shortages_) {
     const auto average = [&sums = sums](AmountTime total) { return AmountSum{total.count / sums.length.count()}; };
     Waits::Shortage& shortage = waits.shortages.emplace_back(Waits::Shortage{
@@ -71,12 +86,11 @@ void Shortages::finish(Waits& waits) const {
   const Kind resource = main == waits.shortages.end() ? Kind::cpus() : main->resource;
 
   std::map<Name, std::pair<ResourceTime, WorkOfHolder>> holders;
-  for (const auto& [index, used] : held_) {
-    const RecordedJob& job = queue_.record().jobs[index];
-    auto& [sum, work] = holders[job.name(question_.by)];
+  for (const auto& [job, used] : held_) {
+    auto& [sum, work] = holders[job->name(question_.by)];
     sum += used;
-    if (job.part != RecordedJob::Part::offer) {
-      work[{job.declared.user, job.declared.job}] += used;
+    if (job->part != RecordedJob::Part::offer) {
+      work[{job->declared.user, job->declared.job}] += used;
     }
   }
   for (const auto& [name, held] : holders) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "replay/audit/waits/holding_time.h"
 #include "replay/audit/waits/reasons.h"
 #include "replay/audit/waits/wait_tally.h"
 
@@ -18,11 +19,14 @@ class Shortages {
   Shortages(RecordedQueue& queue, const WaitQuestion& question) : queue_(queue), question_(question) {}
 
   void add(const std::vector<Waiting>& waiting, Duration length);
-  // Sets its `shortages` and `held_by`.
-  void finish(Waits& waits) const;
+  // Every run must be noted as it starts and ends.
+  void note(const RecordedNodes::Run& run, int sign);
+  // Once. Sets its `shortages` and `held_by`.
+  void finish(Waits& waits);
 
  private:
   struct Sums {
+    HoldingTime holding;
     Duration length{};
     AmountTime capacity;
     AmountTime busy;
@@ -31,11 +35,13 @@ class Shortages {
   };
 
   void add_shortage(const Name& partition, const Kind& resource, const NodeSet& nodes, Duration length);
+  void tally(const RecordedNodes::Run& run);
 
   RecordedQueue& queue_;
   const WaitQuestion& question_;
   std::map<std::pair<Name, Kind>, Sums> shortages_;
-  absl::flat_hash_map<JobIndex, ResourceTime> held_;
+  std::map<Kind, HoldingTime> wanted_;  // on the nodes that any of the jobs waits for
+  absl::flat_hash_map<const RecordedJob*, ResourceTime> held_;
 };
 
 }  // namespace fairledger::audit

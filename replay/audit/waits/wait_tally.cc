@@ -22,7 +22,9 @@ class WaitTally {
         add(index, {Period{job.submit, job.wait.from}.clipped_to(record_.period), {WaitReason::not_eligible}});
       }
     }
-    queue_.play({.passes = std::bind_front(&WaitTally::pass, this), .waits = std::bind_front(&WaitTally::note, this)},
+    queue_.play({.passes = std::bind_front(&WaitTally::pass, this),
+                 .waits = std::bind_front(&WaitTally::note, this),
+                 .runs = std::bind_front(&Shortages::note, &shortages_)},
                 record_.period.to, progress);
     std::ranges::for_each(subjects_, [&](auto& entry) { close_all(entry.second); });
     return finish();
