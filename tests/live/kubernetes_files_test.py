@@ -198,6 +198,26 @@ class KubernetesFiles(ProgramTest):
         causes = self.json("audit")["findings"][0]["causes"]
         self.assertGreater(causes["others_tasks"]["cpus"], 10 * causes.get("fragmented", {}).get("cpus", 0))
 
+    def test_a_holder_is_blamed_only_while_the_waiting_pods_may_use_its_node(self):
+        sizes = {"big": 32} | {f"n{number}": 4 for number in range(7)}
+        events = [event for name, cpus in (sizes | {"elsewhere": 1}).items() for event in (
+            {"t": START, "type": "agent_added", "agent": name, "resources": f"cpus:{cpus}"},
+            {"t": START, "type": "agent_updated", "agent": name, "traits": "zone=a" if name in sizes else "zone=b"})]
+        events.append({"t": START + 1000, "type": "agent_updated", "agent": "big", "traits": "zone=b"})
+        for name, cpus in sizes.items():
+            of_both = {"t": START, "type": "job_observed", "user": "u", "agent": name, "resources": f"cpus:{cpus}", "tasks": 1, "from_kubernetes": True}
+            events.append(of_both | {"job": name, "role": "moved" if name == "big" else "stays", "start": START, "end": START + 3000})
+            if name != "big":
+                events.append(of_both | {"job": f"next-{name}", "role": "waits", "wishes": "zone=a", "start": START + 3000, "end": START + 3001})
+        self.load("".join(json.dumps(event) + "\n" for event in events), to=None)
+        held = {holder["role"]: holder["used"]["cpus"] for holder in self.json("explain", "--role", "waits")["held_by"]}
+        self.assertEqual(held, {"moved": 32 * 1000, "stays": 28 * 3000})
+
+        def blamed(*period):
+            finding, = (each for each in self.json("audit", *period)["findings"] if each["role"] == "waits")
+            return {holder["role"]: holder["excess"]["cpus"] for holder in finding["held_by"]}
+        self.assertEqual(blamed()["moved"], blamed("--to", START + 1000)["moved"])
+
     def test_a_replay_goes_by_priority_and_then_age_and_a_preempted_pod_says_so(self):
         victim = pod("victim", "4", bound=0, ended=10)
         victim["status"]["conditions"].append({"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler", "lastTransitionTime": at(9)})
