@@ -13,7 +13,7 @@ void HoldingTime::count(const NodeSet& nodes, Duration length) {
 
 AmountTime HoldingTime::reading(const RecordedNodes::Run& run) const {
   const auto held_for = [&](const Resources& held, Duration length) {
-    return AmountTime::of(held.is_plain() ? held[resource_] : held.by_name()[resource_], length);
+    return AmountTime::of(held.by_name()[resource_], length);
   };
   if (run.parts.empty()) {
     const auto counted = by_partition_.find(run.partition);

@@ -350,7 +350,7 @@ Resources RecordedNodes::held_on(const Run& run, const NodeSet& nodes) {
       held += part.held;
     }
   }
-  return held.is_plain() ? held : held.by_name();
+  return held.by_name();
 }
 
 }  // namespace fairledger::audit
