@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "replay/audit/episodes.h"
-#include "replay/audit/feed.h"
+#include "replay/audit/feeds/feed.h"
 
 namespace fairledger::audit {
 

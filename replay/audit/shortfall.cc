@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "replay/audit/feed.h"
-#include "replay/audit/queue_demand.h"
+#include "replay/audit/feeds/feed.h"
+#include "replay/audit/feeds/queue_demand.h"
 #include "replay/demand/sort_by_time.h"
 #include "replay/whatif/setting_notes.h"
 

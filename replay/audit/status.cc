@@ -5,7 +5,7 @@
 
 #include "ledger/history/provenance.h"
 #include "ledger/proof/reexecution.h"
-#include "replay/audit/feed.h"
+#include "replay/audit/feeds/feed.h"
 #include "replay/nothing_recorded.h"
 
 namespace fairledger {

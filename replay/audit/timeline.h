@@ -1,6 +1,6 @@
 #pragma once
 
-#include "replay/audit/feed.h"
+#include "replay/audit/feeds/feed.h"
 
 namespace fairledger::audit {
 

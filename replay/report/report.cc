@@ -4,7 +4,7 @@
 
 #include "ledger/history/provenance.h"
 #include "ledger/text/amount_text.h"
-#include "replay/audit/feed.h"
+#include "replay/audit/feeds/feed.h"
 #include "replay/nothing_recorded.h"
 #include "replay/report/capacity_time.h"
 #include "replay/report/wait_figures.h"

@@ -2,7 +2,7 @@
 
 #include "ledger/history/holdings.h"
 #include "ledger/history/provenance.h"
-#include "replay/audit/feed.h"
+#include "replay/audit/feeds/feed.h"
 #include "replay/audit/waits/queue_record.h"
 
 namespace fairledger::audit {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "allocator/queue/slurm/rules.h"
-#include "replay/audit/feed.h"
+#include "replay/audit/feeds/feed.h"
 #include "replay/audit/waits/queue_record.h"
 #include "replay/audit/waits/seen_nodes.h"
 #include "replay/demand/observed_demand.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "replay/audit/place_holdings.h"
+#include "replay/audit/feeds/place_holdings.h"
 #include "replay/audit/share_tracker.h"
 #include "replay/audit/waits/reasons.h"
 

@@ -1,4 +1,4 @@
-#include "replay/audit/feed.h"
+#include "replay/audit/feeds/feed.h"
 
 #include "replay/nothing_recorded.h"
 #include "replay/whatif/setting_notes.h"

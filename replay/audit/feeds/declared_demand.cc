@@ -1,4 +1,4 @@
-#include "replay/audit/declared_demand.h"
+#include "replay/audit/feeds/declared_demand.h"
 
 namespace fairledger::audit {
 

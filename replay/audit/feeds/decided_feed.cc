@@ -3,8 +3,8 @@
 #include "allocator/role_path.h"
 #include "ledger/history/provenance.h"
 #include "ledger/import/settings.h"
-#include "replay/audit/declared_demand.h"
-#include "replay/audit/feed.h"
+#include "replay/audit/feeds/declared_demand.h"
+#include "replay/audit/feeds/feed.h"
 #include "replay/audit/recount.h"
 
 namespace fairledger::audit {

@@ -1,4 +1,4 @@
-#include "replay/audit/node_groups.h"
+#include "replay/audit/feeds/node_groups.h"
 
 namespace fairledger::audit {
 

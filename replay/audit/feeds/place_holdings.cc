@@ -1,4 +1,4 @@
-#include "replay/audit/place_holdings.h"
+#include "replay/audit/feeds/place_holdings.h"
 
 namespace fairledger::audit {
 

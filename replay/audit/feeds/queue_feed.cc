@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "ledger/usage/spreading.h"
-#include "replay/audit/feed.h"
-#include "replay/audit/queue_demand.h"
+#include "replay/audit/feeds/feed.h"
+#include "replay/audit/feeds/queue_demand.h"
 #include "replay/audit/waits/out_of_turn.h"
 #include "replay/whatif/setting_notes.h"
 

@@ -1,6 +1,6 @@
-#include "replay/audit/queue_demand.h"
+#include "replay/audit/feeds/queue_demand.h"
 
-#include "replay/audit/node_groups.h"
+#include "replay/audit/feeds/node_groups.h"
 
 namespace fairledger::audit {
 
