@@ -1,17 +1,14 @@
 #include "allocator/allocator.h"
 
-#include "allocator/books/excerpt.h"
 #include "allocator/books/handlers.h"
 #include "allocator/books/snapshot.h"
 #include "allocator/offers/agent_offers.h"
-#include "allocator/offers/timeouts.h"
-#include "allocator/queue/direct_launch.h"
 #include "allocator/queue/groups.h"
-#include "allocator/queue/obstacle.h"
-#include "allocator/queue/slurm/queue.h"
 #include "allocator/queue/slurm/scheduler.h"
+#include "allocator/queue/task/direct_launch.h"
+#include "allocator/queue/task/task_scheduler.h"
 #include "allocator/queue/task_fit.h"
-#include "allocator/queue/task_scheduler.h"
+#include "allocator/queue/timeouts.h"
 #include "allocator/resource_text.h"
 
 namespace fairledger {
@@ -29,25 +26,40 @@ void check_time(const Books& books, Instant time) {
   }
 }
 
+std::unique_ptr<Books> restored(const AllocatorState& state) {
+  std::unique_ptr<Books> books = internal::books_from(state);
+  books->scheduler = books->policy.slurm == nullptr ? nullptr : slurm::make_scheduler(*books, state);
+  return books;
+}
+
+void adopt(Books& books, Policy policy) {
+  books.adopt(std::move(policy));
+  if (books.policy.slurm != nullptr && books.scheduler != nullptr) {
+    books.scheduler->note_policy_change();
+  } else {
+    books.scheduler = books.policy.slurm == nullptr ? nullptr : slurm::make_scheduler(books, {});
+  }
+}
+
 // New levels make new recipients. Tasks and jobs carry over; offers, filters and grant counts were the old ones'.
 void change_policy(std::unique_ptr<Books>& books, const PolicyChanged& event, Effects& effects) {
   Policy next = Policy::from(books->policy.document.patched(event.patch));
   if (next.levels == books->policy.levels) {
-    books->adopt(std::move(next));
+    adopt(*books, std::move(next));
     return;
   }
   while (!books->offers.empty()) {
     books->rescind(*books->offers.begin()->second, Rescission::Reason::levels_changed, effects);
   }
-  if (books->slurm != nullptr) {  // usage up to now is by the old rules
-    books->slurm->note_policy_change();
+  if (books->scheduler != nullptr) {  // usage up to now is by the old rules
+    books->scheduler->note_policy_change();
   }
   AllocatorState state = state_of(*books);
   state.policy = next.document;
   state.filters.clear();
   state.outbid.clear();
   state.grant_counts.clear();
-  books = internal::books_from(state);
+  books = restored(state);
 }
 
 // Shuffles differ from cycle to cycle.
@@ -79,7 +91,7 @@ void make_offers(Books& books, internal::Drafts& drafts) {
 
 }  // namespace
 
-Allocator::Allocator(const AllocatorState& state) : books_(internal::books_from(state)) {}
+Allocator::Allocator(const AllocatorState& state) : books_(restored(state)) {}
 Allocator::Allocator(Allocator&&) noexcept = default;
 Allocator& Allocator::operator=(Allocator&&) noexcept = default;
 Allocator::~Allocator() = default;
@@ -105,11 +117,11 @@ Cycle Allocator::cycle(Instant time, Trace* trace, CycleLimit limit) {
   Cycle cycle{.number = books.last_cycle};
   internal::take_back_overdue_offers(books, cycle.timeouts);
   internal::Drafts drafts(books, trace, limit);
-  if (books.slurm == nullptr) {
+  if (books.scheduler == nullptr) {
     make_offers(books, drafts);
     cycle.cut_after = drafts.is_spent() ? drafts.grants() : 0;
   } else {
-    slurm::schedule(books, drafts, cycle);
+    books.scheduler->schedule(drafts, cycle);
   }
   cycle.offers = drafts.publish();
   return cycle;
@@ -153,11 +165,11 @@ std::vector<Offer> Allocator::preview(Instant time, const Policy& other, CycleLi
   if (other.levels != books.policy.levels) {
     refuse("a preview cannot change fairness.levels");
   }
-  if (books.slurm != nullptr || other.slurm != nullptr) {  // neither its usage nor a preemption can be undone
+  if (books.scheduler != nullptr || other.slurm != nullptr) {  // neither its usage nor a preemption can be undone
     check_time(books, time);
     books.now = time;
     Allocator copy(state());
-    copy.books_->adopt(other);
+    adopt(*copy.books_, other);
     return copy.cycle(time, nullptr, limit).offers;
   }
   const auto last_cycle = std::pair(books.last_cycle, books.last_cycle_time);
@@ -183,8 +195,8 @@ Instant Allocator::next_deadline() const {
   const Books& books = *books_;
   Instant next = std::min({books.filters.next_expiry(), internal::next_timeout(*books_),
                            internal::next_end_of_claim(books), books.pods.next_lapse_of_hold});
-  if (books.slurm != nullptr) {
-    return std::min(next, slurm::next_deadline(*books_));
+  if (books.scheduler != nullptr) {
+    return std::min(next, books.scheduler->next_deadline());
   }
   if (const OfferPolicy& policy = books.policy.offers;
       policy.chunk.mode == Chunk::Mode::task && !books.policy.goes_by_priority) {
@@ -198,10 +210,8 @@ Instant Allocator::next_deadline() const {
 
 bool Allocator::can_ever_start(const JobId& job) const {
   internal::Job& known = internal::known_job(*books_, job);
-  if (books_->slurm != nullptr) {
-    return why_never_starts(job).empty();
-  }
-  return known.waiting == 0 || internal::can_ever_start(*books_, known);
+  return known.waiting == 0 || (books_->scheduler != nullptr ? books_->scheduler->can_ever_start(known)
+                                                             : internal::can_ever_start(*books_, known));
 }
 
 Obstacle Allocator::why_waits(const JobId& job) const {
@@ -213,24 +223,25 @@ Obstacle Allocator::why_waits(const JobId& job) const {
 }
 
 bool Allocator::suits(const AgentId& agent, const JobSubmitted& job) const {
-  return !books_->cluster.has_traits() || job.pod_terms().wishes.admit(internal::known_agent(*books_, agent).traits);
+  return !books_->cluster.has_labels() ||
+         job.pod_terms().constraints.admit(internal::known_agent(*books_, agent).labels);
 }
 
 std::string Allocator::why_never_starts(const JobId& job) const {
   internal::Job& known = internal::known_job(*books_, job);
-  return books_->slurm == nullptr || known.waiting == 0 ? "" : books_->slurm->indexes().waiting.class_of(known).refusal;
+  return books_->scheduler == nullptr || known.waiting == 0 ? "" : books_->scheduler->why_never_starts(known);
 }
 
 std::optional<Priority> Allocator::priority_of(const JobSubmitted& job, Instant submitted, Instant time) const {
-  if (books_->slurm == nullptr) {
+  if (books_->scheduler == nullptr) {
     return std::nullopt;
   }
   check_time(*books_, time);
-  const std::unique_ptr<Books> later = internal::books_from(state());
+  const std::unique_ptr<Books> later = restored(state());
   later->now = time;
   const auto framework = later->frameworks.find(job.framework);
   const UserId& user = job.user.empty() && framework != later->frameworks.end() ? framework->second.user : job.user;
-  return later->slurm->indexes().waiting.priority_of(job, user, submitted);
+  return later->scheduler->priority_of(job, user, submitted);
 }
 
 FrameworkId Allocator::owner_of(const TaskId& task) const {
@@ -262,19 +273,6 @@ std::size_t Allocator::count_offers_to(const FrameworkId& framework) const {
     std::ranges::for_each(found->second.recipients, [&](const auto& entry) { count += entry.second.offers.size(); });
   }
   return count;
-}
-
-bool Allocator::is_awaited(const Answer& answer) const {
-  const auto is_answerer = [&](const internal::Recipient* recipient) {
-    return recipient->framework->id() == answer.framework && recipient->role == answer.role;
-  };
-  const auto is_answered = [&](const internal::OpenOffer* open) {
-    return std::ranges::any_of(open->recipients, is_answerer) &&
-           (answer.offers.empty() || answer.offers.front() == open->offer.id);
-  };
-  const internal::Agent* const agent = books_->cluster.find(answer.agent);
-  return agent != nullptr &&
-         (std::ranges::any_of(agent->offers, is_answered) || std::ranges::any_of(agent->outbid, is_answerer));
 }
 
 std::map<RoleId, Allocator::Holding> Allocator::holdings() const {
@@ -313,7 +311,7 @@ std::vector<std::string> Allocator::warnings() const {
   }
   const OfferPolicy& offers = books.policy.offers;
   const auto has_unit = [](const auto& role) { return !role.second.unit.empty(); };
-  if (books.slurm != nullptr &&
+  if (books.scheduler != nullptr &&
       (!promised.empty() || offers.max_per_cycle || std::ranges::any_of(books.policy.roles, has_unit))) {
     warnings.emplace_back("guarantees, units and offers.max_per_cycle have no effect while queue.scheduler is slurm");
   }
@@ -326,7 +324,8 @@ std::vector<std::string> Allocator::warnings() const {
 
 bool Allocator::may_offer() const {
   // Slurm's scheduler can make room.
-  return books_->tree.anyone_wants_offers() && (books_->slurm != nullptr || !books_->cluster.free_by_name().empty());
+  return books_->tree.anyone_wants_offers() &&
+         (books_->scheduler != nullptr || !books_->cluster.free_by_name().empty());
 }
 
 Instant Allocator::now() const { return books_->now; }

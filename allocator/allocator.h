@@ -60,7 +60,7 @@ class Allocator {
 
   // For a job that a cycle in task mode has left waiting. It costs a look at each agent.
   Obstacle why_waits(const JobId& job) const;
-  // Whether the job's wishes let it run on the agent.
+  // Whether the job's constraints let it run on the agent.
   bool suits(const AgentId& agent, const JobSubmitted& job) const;
 
   // Under Slurm's scheduler, the rule by which it cannot. Otherwise empty.
@@ -75,8 +75,6 @@ class Allocator {
   // Oldest first.
   std::vector<AllocatorState::OpenOffer> offers_to(const FrameworkId& framework) const;
   std::size_t count_offers_to(const FrameworkId& framework) const;
-  // If not, the answer would be refused: its offers are gone, and no competitor took them.
-  bool is_awaited(const Answer& answer) const;
   // Of the roles that hold anything, each without its subroles.
   std::map<RoleId, Holding> holdings() const;
   // All agents together, by name.

@@ -9,10 +9,10 @@
 #include <variant>
 #include <vector>
 
+#include "allocator/constraints.h"
 #include "allocator/policy.h"
 #include "allocator/resources.h"
 #include "allocator/time.h"
-#include "allocator/wishes.h"
 
 // What can happen to a cluster: the allocator's whole input. docs/events.md gives the JSON form. An empty id is one
 // that was not given.
@@ -44,7 +44,7 @@ struct AgentUpdated {
   AgentId agent;
   std::optional<Resources> resources;  // its new total
   std::optional<bool> draining;
-  std::optional<Traits> traits;
+  std::optional<NodeLabels> labels;
 };
 
 struct AgentRemoved {
@@ -75,6 +75,9 @@ struct FrameworkRemoved {
 };
 
 struct JobSubmitted {
+  // Two that have PodTerms are equal only if they share them.
+  friend bool operator==(const JobSubmitted&, const JobSubmitted&) = default;
+
   JobId job;
   FrameworkId framework;
   RoleId role;
@@ -160,8 +163,6 @@ inline bool is_config_change(const Event& event) {
   return std::holds_alternative<PolicyChanged>(event) || std::holds_alternative<AgentAdded>(event) ||
          std::holds_alternative<AgentUpdated>(event) || std::holds_alternative<AgentRemoved>(event);
 }
-// Release 1's name for it.
-inline bool is_setting(const Event& event) { return is_config_change(event); }
 
 struct TimedEvent {
   Instant time;

@@ -48,4 +48,18 @@ Resources Policy::unit_of(const RoleId& role) const {
   return {};
 }
 
+bool is_worth_offering(const Resources& resources) {
+  const auto suffices = [](const Resources& by_name) {
+    return by_name[Kind::cpus()] >= least_offered_cpus || by_name[Kind::mem()] >= least_offered_mem;
+  };
+  return suffices(resources) || (!resources.is_plain() && suffices(resources.by_name()));
+}
+
+Resources with_units(Resources wanted, const Resources& unit, std::int64_t count) {
+  for (const auto& [name, amount] : unit) {
+    wanted.set(name, Fraction{count, 1}.rounded_down(amount));
+  }
+  return wanted;
+}
+
 }  // namespace fairledger

@@ -13,7 +13,7 @@
 
 namespace fairledger {
 
-namespace slurm {
+namespace site {
 struct Rules;
 }
 
@@ -103,7 +103,7 @@ struct Policy {
   std::map<RoleId, RolePolicy> roles;
   std::map<UserId, Weight> users;
   // Null unless `queue.scheduler` is slurm. Offers are then cut for tasks, whatever `offers.chunk` says.
-  std::shared_ptr<const slurm::Rules> slurm;
+  std::shared_ptr<const site::Rules> slurm;
   // `queue.scheduler` is kubernetes: priority, then age, and no fair share. Offers are cut for tasks here too.
   bool goes_by_priority = false;
   // For our own scheduler, in task mode.
@@ -116,8 +116,12 @@ struct Policy {
 // `wanted`, by name, with the names of `unit` raised to the fewest whole units that cover them, and at least one.
 Resources in_whole_units(const Resources& wanted, const Resources& unit);
 
+// `wanted`, by name, with the names of the unit set to exactly `count` units.
+Resources with_units(Resources wanted, const Resources& unit, std::int64_t count);
+
 // Mesos offers nothing that has less than both of these.
 constexpr Amount least_offered_cpus = Amount::thousandths(10);
 constexpr Amount least_offered_mem = Amount::units(32);
+bool is_worth_offering(const Resources& resources);
 
 }  // namespace fairledger

@@ -4,13 +4,12 @@
 #include <algorithm>
 #include <functional>
 #include <nlohmann/json.hpp>
-#include <numeric>
 
 #include "allocator/offers/policy_checks.h"
 #include "allocator/policy.h"
-#include "allocator/queue/slurm/rules.h"
 #include "allocator/resource_text.h"
 #include "allocator/role_path.h"
+#include "allocator/site/rules/rules.h"
 #include "allocator/text.h"
 
 namespace fairledger {
@@ -362,7 +361,7 @@ Policy Policy::from(const PolicyDocument& document) {
   internal::check_consistency(policy);
   policy.goes_by_priority = scheduler == Scheduler::kubernetes;
   if (scheduler == Scheduler::slurm) {
-    policy.slurm = std::make_shared<const slurm::Rules>(slurm::Rules::of(policy));
+    policy.slurm = std::make_shared<const site::Rules>(site::Rules::of(policy));
   }
   if (scheduler != Scheduler::drf) {
     policy.offers.chunk = {.mode = Chunk::Mode::task};

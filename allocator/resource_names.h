@@ -8,8 +8,8 @@ namespace fairledger {
 
 // What the names of resources beyond cpus, mem, disk and gpus mean. docs/import/slurm.md lists them.
 
-inline Kind billing_kind() { return Kind("billing"); }
-inline Kind nodes_kind() { return Kind("nodes"); }
+inline Kind billing_kind() { return Kind(Name::of_word("billing")); }
+inline Kind nodes_kind() { return Kind(Name::of_word("nodes")); }
 
 // "gpus/a100". These break `gpus` down, and are never added to it.
 inline bool is_gpu_type(const Kind& name) { return name.text().starts_with("gpus/"); }

@@ -169,6 +169,22 @@ Resources max(Resources a, const Resources& b) {
   return a;
 }
 
+Resources left_of(const Resources& total, const Resources& held) {
+  Resources overdraft;
+  for (const auto& [kind, amount] : held - total) {
+    if (!kind.is_revocable()) {
+      overdraft.add(kind.plain(), amount);
+    }
+  }
+  Resources free = total - held;
+  for (const auto& [kind, amount] : free.pick(overdraft)) {
+    if (!kind.is_revocable()) {
+      free -= {{kind, amount}};
+    }
+  }
+  return free;
+}
+
 Fraction dominant_share(const Resources& held, const Resources& total) {
   Fraction largest;
   for (const auto& [name, amount] : held) {

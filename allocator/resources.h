@@ -16,6 +16,7 @@ class Kind {
   Kind() = default;
   // `text` is in the form above. parse_resources() is the way in for users' text.
   explicit Kind(std::string_view text) : text_(text) {}
+  explicit Kind(Name text) : text_(std::move(text)) {}
   static Kind cpus() { return Kind(Name::of_word("cpus")); }
   static Kind mem() { return Kind(Name::of_word("mem")); }
   static Kind disk() { return Kind(Name::of_word("disk")); }
@@ -43,7 +44,6 @@ class Kind {
   }
 
  private:
-  explicit Kind(Name text) : text_(std::move(text)) {}
   Kind without_marks() const;
 
   Name text_;
@@ -129,6 +129,10 @@ class Resources {
 // The smaller, or the larger, of each kind.
 Resources min(const Resources& a, const Resources& b);
 Resources max(Resources a, const Resources& b);
+
+// What is free of `total`. After reservations change, tasks may hold more of a kind than there is. That comes off the
+// other kinds of the same name, or the same cores would be given twice.
+Resources left_of(const Resources& total, const Resources& held);
 
 // The largest of held / total over the names that `total` has.
 Fraction dominant_share(const Resources& held, const Resources& total);

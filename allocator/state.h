@@ -14,7 +14,7 @@ struct AllocatorState {
     AgentId id;
     Resources total;
     bool draining = false;
-    Traits traits;
+    NodeLabels labels;
   };
   struct Framework {
     FrameworkAdded declared;

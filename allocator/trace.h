@@ -29,7 +29,7 @@ std::string_view to_text(Verdict verdict);
 
 // What keeps a waiting job from starting now.
 enum class Obstacle : std::uint8_t {
-  no_agent,  // none is large enough and suits its wishes
+  no_agent,  // none is large enough and suits its constraints
   limit,
   outage,  // it would fit on agents that are draining
   no_room,

@@ -6,7 +6,7 @@ function(fairledger_defaults target)
                                            $<$<BOOL:${FAIRLEDGER_WERROR}>:-Werror>)
   # GCC 12's optimizer warns falsely of every moved std::variant, and of joined strings (its bugs 80635 and 105329).
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-restrict>)
-  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<BUILD_INTERFACE:${FORWARDERS}>)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 endfunction()
 
 # Compiles the target's sources as one unit for each room, with its subfolders, since most of a file's time goes into

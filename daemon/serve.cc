@@ -14,7 +14,7 @@
 #include "daemon/rpc/server.h"
 #include "daemon/service/presence.h"
 #include "ledger/import/importer.h"
-#include "ledger/import/settings.h"
+#include "ledger/import/settings/settings.h"
 
 namespace fairledger {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "allocator/state.h"
 #include "ledger/ledger_path.h"
-#include "ledger/proof/merkle.h"
 #include "ledger/record.h"
+#include "ledger/storage/merkle.h"
 #include "ledger/storage/receipts.h"
 
 namespace fairledger {

@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "allocator/allocator.h"
-#include "ledger/history/billing_entry.h"
-#include "ledger/history/job_block.h"
-#include "ledger/history/omissions.h"
-#include "ledger/history/outage.h"
-#include "ledger/history/registration.h"
 #include "ledger/period.h"
+#include "ledger/records/billing_entry.h"
+#include "ledger/records/job_block.h"
+#include "ledger/records/omissions.h"
+#include "ledger/records/outage.h"
+#include "ledger/records/registration.h"
 
 // The records of the journal, as values. schemas/journal.capnp gives their bytes.
 namespace fairledger {

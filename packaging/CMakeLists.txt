@@ -24,7 +24,6 @@ foreach(header IN LISTS PUBLIC_HEADERS)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ../${header} DESTINATION ${headers}/${folder})
 endforeach()
-install(DIRECTORY ${FORWARDERS}/ DESTINATION ${headers})
 install(EXPORT fairledger FILE targets.cmake NAMESPACE fairledger:: DESTINATION ${config})
 write_basic_package_version_file(fairledger-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES fairledger-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/fairledger-config-version.cmake ../cmake/dependencies.cmake

@@ -8,11 +8,11 @@
 #include "ledger/history/role_scope.h"
 #include "ledger/history/tenant.h"
 #include "ledger/journal.h"
+#include "ledger/resource_time.h"
 #include "ledger/text/time_text.h"
-#include "ledger/usage/resource_time.h"
 #include "replay/demand/assumptions.h"
+#include "replay/demand/scenario.h"
 #include "replay/exactness.h"
-#include "replay/simulation/simulation.h"
 
 // Use against entitlement, and what went wrong. docs/audit.md defines every figure.
 namespace fairledger {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "replay/simulation/outcome.h"
+#include "replay/simulation/simulation.h"
 
 namespace fairledger {
 
@@ -27,5 +28,8 @@ Fidelity fidelity_of(const Demand& demand, const Outcomes& recorded, const Outco
 inline std::optional<Duration> usual_wait(const Outcome& outcome) {
   return outcome.wait_mean_over_runs ? outcome.wait_mean_over_runs : outcome.wait_mean;
 }
+
+// The part of a figure by which runs differ at the least, however well the simulated ones agree.
+double least_noise(const Demand& demand, const Simulation& baseline, const Simulation& candidate);
 
 }  // namespace fairledger

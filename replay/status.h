@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "ledger/journal.h"
+#include "ledger/resource_time.h"
 #include "ledger/text/time_text.h"
-#include "ledger/usage/resource_time.h"
 
 // How things stand at a ledger's end. It is what the daemon's console shows.
 namespace fairledger {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,6 +31,7 @@ struct Waits {
     WaitReason reason = WaitReason::unexplained;
     std::string detail;  // the limit, the nodes that were out, or the job ahead
     RoleId role_ahead;   // of that job
+    bool names_a_reservation = false;
   };
   struct Span {
     Period period;

@@ -108,7 +108,7 @@ struct Job {
   pod @13 :PodTerms;
 }
 
-# allocator/wishes.h
+# allocator/constraints.h
 struct PodTerms {
   name @0 :Text;
   wishes @1 :Text;
@@ -230,7 +230,7 @@ struct Column {
   }
 }
 
-# Jobs that another scheduler ran, by column. ledger/history/job_block.h gives the columns in their order.
+# Jobs that another scheduler ran, by column. ledger/records/job_block.h gives the columns in their order.
 struct JobBlock {
   rows @0 :UInt32;
   ids @1 :Data;  # each row's id and alias, end to end
@@ -375,7 +375,7 @@ struct Wide {
   low @1 :UInt64;
 }
 
-# ledger/history/note.h explains the fields.
+# ledger/records/note.h explains the fields.
 struct Note {
   code @0 :Text;
   words @1 :Text;
@@ -399,7 +399,7 @@ struct Note {
   }
 }
 
-# ledger/history/billing_entry.h explains the fields. Months count from January of the year 0.
+# ledger/records/billing_entry.h explains the fields. Months count from January of the year 0.
 struct BillingEntry {
   number @0 :UInt32;
   made @1 :Int64;

@@ -13,6 +13,7 @@ endfunction()
 file(GLOB sources CONFIGURE_DEPENDS support/*.cc)
 add_library(test_support STATIC ${sources})
 fairledger_test_defaults(test_support)
+target_compile_options(test_support PRIVATE -O1)  # the twins are slow by design
 target_link_libraries(test_support PUBLIC fairledger::replay GTest::gmock_main nlohmann_json::nlohmann_json)
 
 # The program NAME_tests, from the files that match `pattern`. The other arguments are what else it links.
@@ -48,10 +49,11 @@ foreach(script IN LISTS scripts)
   set_tests_properties(live.${name} PROPERTIES ENVIRONMENT BUILD_FOLDER=${PROJECT_BINARY_DIR} )
 endforeach()
 
-add_executable(cycle_bench bench/cycle_bench.cc)
+# `./dev bench` builds these.
+add_executable(cycle_bench EXCLUDE_FROM_ALL bench/cycle_bench.cc)
 fairledger_defaults(cycle_bench)
 target_link_libraries(cycle_bench PRIVATE fairledger::ledger benchmark::benchmark_main)
 
-add_executable(store_bench bench/store_bench.cc)
+add_executable(store_bench EXCLUDE_FROM_ALL bench/store_bench.cc)
 fairledger_defaults(store_bench)
 target_link_libraries(store_bench PRIVATE fmt::fmt RocksDB::rocksdb-shared)

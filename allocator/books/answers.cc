@@ -215,6 +215,7 @@ class Answering {
     kept.made = oldest.made;
     kept.cycle = oldest.cycle;
     kept.kept = true;
+    books_.note_offer(kept);
     effects_.kept = kept.offer.id;
   }
 

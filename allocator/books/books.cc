@@ -4,8 +4,6 @@
 #include <functional>
 #include <tuple>
 
-#include "allocator/queue/slurm/queue.h"
-
 namespace fairledger::internal {
 namespace {
 
@@ -27,9 +25,6 @@ bool roles_differ(const Policy& a, const Policy& b, const auto& part_of) {
 
 }  // namespace
 
-Books::Books() = default;
-Books::~Books() = default;
-
 void Books::place_under_policy(ShareLeaf& leaf) {
   leaf.quota = quota.account_of(leaf.role);
   leaf.unit = policy.unit_of(leaf.role);
@@ -48,13 +43,6 @@ Policy Books::adopt(Policy next) {
     tree.reweigh(policy, users_differ);
   }
   pods.order_by_priority(policy, jobs);
-  if (policy.slurm == nullptr) {
-    slurm.reset();
-  } else if (slurm == nullptr) {
-    slurm = std::make_unique<slurm::Queue>(*this);
-  } else {
-    slurm->note_policy_change();
-  }
   note_config_change();
   return before;
 }
@@ -79,13 +67,13 @@ void Books::recount_quota() {
   }
 }
 
-void Books::note_agent_change(const Resources& old_total, const Resources& new_total, bool is_only_draining) {
-  if (slurm != nullptr) {
-    slurm->note_agent_change(is_only_draining);
+void Books::note_agent_change(const Agent& agent, const Resources& old_total, bool goes) {
+  if (scheduler != nullptr) {
+    scheduler->note_agent(agent, goes);
   }
-  pods.note_agent_change();
+  pods.claimed_agents.clear();
   quota.remove_reservations(old_total);
-  quota.add_reservations(new_total);
+  quota.add_reservations(goes ? Resources() : agent.total);
   tree.invalidate();
   note_config_change();
 }
@@ -190,8 +178,8 @@ Job& Books::add_job(const JobSubmitted& declared, Instant submitted, TaskCount w
       unstarted.add(job);
     }
   }
-  if (slurm != nullptr) {
-    slurm->note_job(job);
+  if (scheduler != nullptr) {
+    scheduler->note_job(job);
   }
   return job;
 }
@@ -225,8 +213,8 @@ void Books::stop_waiting(Job& job, TaskCount count) {
     }
   }
   job.waiting -= count;
-  if (slurm != nullptr) {
-    slurm->note_less_waiting(job);
+  if (scheduler != nullptr) {
+    scheduler->note_less_waiting(job);
   }
   if (job.waiting > 0) {
     job.recipient->waiting.note_part_taken(job);
@@ -237,9 +225,9 @@ void Books::stop_waiting(Job& job, TaskCount count) {
     count_waiting(job, -1);
     Recipient& recipient = *std::exchange(job.recipient, nullptr);
     for (auto open = recipient.offers.begin(); job.offered > 0 && open != recipient.offers.end(); ++open) {
-      std::ranges::replace(open->second->jobs, &job, nullptr);
-      if (slurm != nullptr) {
-        slurm->note_holding_change(*open->second->agent);
+      if (std::ranges::count(open->second->jobs, &job) != 0) {
+        std::ranges::replace(open->second->jobs, &job, nullptr);
+        note_offer(*open->second);
       }
     }
     job.offered = 0;
@@ -255,9 +243,6 @@ void Books::drop_if_done(Job& job) {
 
 void Books::hold(ShareLeaf& leaf, Agent& agent, const Resources& resources) {
   cluster.hold(agent, resources);
-  if (slurm != nullptr) {
-    slurm->note_holding_change(agent);
-  }
   quota.consume(leaf.quota, resources);
   if (resources.is_plain()) {
     tree.hold(leaf, resources);
@@ -268,9 +253,6 @@ void Books::hold(ShareLeaf& leaf, Agent& agent, const Resources& resources) {
 
 void Books::release(ShareLeaf& leaf, Agent& agent, const Resources& resources) {
   cluster.release(agent, resources);
-  if (slurm != nullptr) {
-    slurm->note_holding_change(agent);
-  }
   quota.restore(leaf.quota, resources);
   if (resources.is_plain()) {
     tree.release(leaf, resources);
@@ -309,6 +291,12 @@ void Books::remove_competitor(OpenOffer& offer, Recipient& recipient) {
   recipient.offers.erase(offer.offer.id);
 }
 
+void Books::note_offer(const OpenOffer& offer, bool closes) const {
+  if (scheduler != nullptr) {
+    scheduler->note_offer(offer, closes);
+  }
+}
+
 void Books::add_to_offer(OpenOffer& offer, const Resources& resources) {
   expect(offer.agent->free.covers(resources), "only what is free is offered");
   offer.offer.resources += resources;
@@ -337,9 +325,7 @@ void Books::close_offer(OpenOffer& offer, const Resources& still_held) {
       offer.jobs[i]->offered -= offer.offer.jobs[i].count;
     }
   }
-  if (slurm != nullptr) {
-    slurm->note_holding_change(*offer.agent);
-  }
+  note_offer(offer, /*closes=*/true);
   const OfferId id = offer.offer.id;
   for (Recipient* recipient : offer.recipients) {
     recipient->offers.erase(id);
@@ -417,8 +403,8 @@ void Books::add_task(const TaskGroup& group, const UserId& payer, Recipient& rec
   task.user = payer;
   task.agent = &agent;
   agent.tasks.add(task);
-  if (slurm != nullptr) {
-    slurm->note_task(task, +1);
+  if (scheduler != nullptr) {
+    scheduler->note_task(task, /*ends=*/false);
   }
 }
 
@@ -430,8 +416,8 @@ void Books::add_task(const TaskId& id, Launch launch) {
 }
 
 void Books::end_task(Task& task) {
-  if (slurm != nullptr) {
-    slurm->note_task(task, -1);
+  if (scheduler != nullptr) {
+    scheduler->note_task(task, /*ends=*/true);
   }
   ShareLeaf& leaf = *task.recipient->leaf;
   if (task.agent != nullptr) {

@@ -6,14 +6,11 @@
 #include <memory>
 
 #include "allocator/books/cluster.h"
+#include "allocator/books/filters.h"
 #include "allocator/books/pod_indexes.h"
+#include "allocator/books/quota.h"
+#include "allocator/books/scheduler.h"
 #include "allocator/books/share_tree.h"
-#include "allocator/offers/filters.h"
-#include "allocator/offers/quota.h"
-
-namespace fairledger::slurm {
-class Queue;
-}
 
 namespace fairledger::internal {
 
@@ -23,21 +20,21 @@ class Books {
  public:
   // The tasks that are expected to end at one time.
   struct Ending {
-    IndexedList<Task, &Task::place_in_ends> groups;
+    site::IndexedList<Task, &Task::place_in_ends> groups;
     Resources shape;  // that all of them have; empty if they differ
     TaskCount count = 0;
   };
   using TasksByEnd = std::map<Instant, Ending>;
 
-  Books();
+  Books() = default;
   Books(const Books&) = delete;
   Books& operator=(const Books&) = delete;
-  ~Books();
+  ~Books() = default;
 
   // Returns the policy before. The levels must not change while there are frameworks.
   Policy adopt(Policy next);
-  // After an agent came, went or changed from one total to another.
-  void note_agent_change(const Resources& old_total, const Resources& new_total, bool is_only_draining = false);
+  // After an agent came or changed, or before it goes.
+  void note_agent_change(const Agent& agent, const Resources& old_total, bool goes = false);
 
   Framework& add_framework(const FrameworkAdded& declared);
   // Finds or makes the recipient. `user` is ignored unless user is a level.
@@ -55,6 +52,8 @@ class Books {
   OpenOffer& open_offer(OfferId id, Recipient& recipient, Agent& agent);
   static void add_competitor(OpenOffer& offer, Recipient& recipient);
   static void remove_competitor(OpenOffer& offer, Recipient& recipient);
+  // Call it once the offer has its resources and jobs.
+  void note_offer(const OpenOffer& offer, bool closes = false) const;
   void add_to_offer(OpenOffer& offer, const Resources& resources);
   void earmark(OpenOffer& offer, Job& job, TaskCount count);
   // Frees all that it holds but `still_held`, which the caller hands on to tasks or to another offer.
@@ -106,8 +105,8 @@ class Books {
   absl::node_hash_map<TaskId, Task> tasks;
   TasksByEnd tasks_by_end;
   absl::btree_map<OfferId, std::unique_ptr<OpenOffer>> offers;
-  std::vector<Launch> launches;         // of the cycle that is being made
-  std::unique_ptr<slurm::Queue> slurm;  // null unless that is the policy's scheduler
+  std::vector<Launch> launches;          // of the cycle that is being made
+  std::unique_ptr<Scheduler> scheduler;  // null if the policy's needs no state of its own
 
  private:
   void place_under_policy(ShareLeaf& leaf);

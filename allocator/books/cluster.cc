@@ -1,32 +1,11 @@
 #include "allocator/books/cluster.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "allocator/resource_text.h"
 
 namespace fairledger::internal {
-namespace {
-
-// After an agent's reservations change, its tasks may hold more of a kind than it has. That overdraft comes off the
-// other kinds of the same name, or the same cores would be offered twice.
-Resources free_when_overdrawn(const Agent& agent) {
-  Resources overdraft;
-  for (const auto& [kind, amount] : agent.held - agent.total) {
-    if (!kind.is_revocable()) {
-      overdraft.add(kind.plain(), amount);
-    }
-  }
-  Resources free = agent.total - agent.held;
-  for (const auto& [kind, amount] : free.pick(overdraft)) {
-    if (!kind.is_revocable()) {
-      free -= {{kind, amount}};
-    }
-  }
-  return free;
-}
-
-}  // namespace
+namespace {}  // namespace
 
 std::uint64_t shuffle_key(std::uint64_t seed, const AgentId& agent) {
   const auto mix = [](std::uint64_t x) {  // the finalizer of SplitMix64
@@ -39,15 +18,6 @@ std::uint64_t shuffle_key(std::uint64_t seed, const AgentId& agent) {
     key = mix(key + static_cast<unsigned char>(byte));
   }
   return key;
-}
-
-std::optional<std::size_t> AgentSet::next_after_word(std::size_t index) const {
-  while (++index < words_.size()) {
-    if (words_[index] != 0) {
-      return index * bits + static_cast<std::size_t>(std::countr_zero(words_[index]));
-    }
-  }
-  return std::nullopt;
 }
 
 Agent* Cluster::find(const AgentId& id) {
@@ -92,8 +62,52 @@ Agent& Cluster::add(const AgentId& id, const Resources& total, bool draining) {
   by_id_.emplace(id, &agent);
   ranked_ = false;
   agent.id = id;
+  if (free_indexes_.empty()) {
+    free_indexes_.push_back(by_index_.size());
+    by_index_.emplace_back();
+  }
+  agent.index = free_indexes_.back();
+  free_indexes_.pop_back();
+  by_index_[agent.index] = &agent;
   reshape(agent, total, draining);
   return agent;
+}
+
+void Cluster::count_shape(const Agent& agent, int change) {
+  const auto count_in = [&](std::map<Resources, std::int64_t>& shapes) {
+    shapes[agent.total] += agent.draining || agent.total.empty() ? 0 : change;
+    if (shapes[agent.total] == 0) {
+      shapes.erase(agent.total);
+    }
+  };
+  count_in(shapes_);
+  for (auto& [constraints, admitted] : admitted_) {
+    if (change > 0) {
+      admitted.agents.set(agent.index, constraints.admit(agent.labels));
+    }
+    if (admitted.agents.contains(agent.index)) {
+      count_in(admitted.shapes);
+    }
+  }
+}
+
+const Cluster::Admitted& Cluster::admitted_by(const NodeConstraints& constraints) const {
+  const auto [place, is_new] = admitted_.try_emplace(constraints);
+  for (auto entry = by_id_.begin(); is_new && entry != by_id_.end(); ++entry) {
+    const Agent& agent = *entry->second;
+    place->second.agents.set(agent.index, constraints.admit(agent.labels));
+    if (place->second.agents.contains(agent.index) && !agent.draining && !agent.total.empty()) {
+      ++place->second.shapes[agent.total];
+    }
+  }
+  return place->second;
+}
+
+std::size_t Cluster::next_among(const site::NodeSet& indexes, std::size_t rank) const {
+  for (++rank; rank < indexes_by_rank_.size() && !indexes.contains(indexes_by_rank_[rank]);) {
+    ++rank;
+  }
+  return rank;
 }
 
 void Cluster::reshape(Agent& agent, const Resources& total, bool draining) {
@@ -101,37 +115,34 @@ void Cluster::reshape(Agent& agent, const Resources& total, bool draining) {
   check_growth(agent.size, total);
   agent.refusing_all.clear();
   tallied_shape_ = {};
-  const auto count = [&](int change) {
-    shapes_[agent.total] += agent.draining || agent.total.empty() ? 0 : change;
-    if (shapes_[agent.total] == 0) {
-      shapes_.erase(agent.total);
-    }
-  };
   leave(agent);
-  count(-1);
+  count_shape(agent, -1);
   size_ -= agent.size;
   agent.total = total;
   agent.size = total.by_name();
   agent.plain = total.is_plain();
   agent.draining = draining;
   size_ += agent.size;
-  count(+1);
+  count_shape(agent, +1);
   enter(agent);
 }
 
-void Cluster::set_traits(Agent& agent, Traits traits) {
-  agents_with_traits_ += (traits.empty() ? 0 : 1) - (agent.traits.empty() ? 0 : 1);
-  agent.traits = std::move(traits);
+void Cluster::set_labels(Agent& agent, NodeLabels labels) {
+  agents_with_labels_ += (labels.empty() ? 0 : 1) - (agent.labels.empty() ? 0 : 1);
+  count_shape(agent, -1);
+  agent.labels = std::move(labels);
+  count_shape(agent, +1);
 }
 
 void Cluster::remove(Agent& agent) {
-  set_traits(agent, {});
+  set_labels(agent, {});
   expect(agent.held.empty() && agent.tasks.empty() && agent.offers.empty(), "an agent that leaves holds nothing");
   reshape(agent, {}, /*draining=*/true);
   leave(agent);
   ranked_ = false;
   const AgentId id = agent.id;
   by_id_.erase(id);
+  free_indexes_.push_back(agent.index);
   agents_.erase(id);
 }
 
@@ -152,7 +163,7 @@ void Cluster::enter(Agent& agent) {
     overdraft_ += agent.overdraft;
   }
   irregular_agents_ += agent.is_regular() ? 0 : 1;
-  agent.free = agent.overdrawn ? free_when_overdrawn(agent) : agent.total - agent.held;
+  agent.free = agent.overdrawn ? left_of(agent.total, agent.held) : agent.total - agent.held;
   if (!agent.draining) {
     for (const auto& [kind, amount] : agent.free) {
       free_total_of(kind).add(kind.plain(), amount);
@@ -274,15 +285,19 @@ void Cluster::update_sets(Agent& agent) {
 void Cluster::park(Agent& agent) { with_changes_.set(agent.rank, false); }
 
 void Cluster::begin_cycle(std::optional<std::uint64_t> seed) {
+  constexpr std::size_t most_remembered = 4096;
+  if (admitted_.size() > most_remembered) {
+    admitted_.clear();
+  }
   if (!ranked_) {
     ranked_ = true;
     by_rank_.clear();
-    for (AgentSet* set : {&with_anything_, &with_cpus_, &with_changes_}) {
-      set->reset(by_id_.size());
-    }
+    indexes_by_rank_.clear();
+    std::ranges::for_each(std::array{&with_anything_, &with_cpus_, &with_changes_}, &site::NodeSet::clear);
     for (const auto& [id, agent] : by_id_) {
       agent->rank = by_rank_.size();
       by_rank_.push_back(agent);
+      indexes_by_rank_.push_back(agent->index);
       update_sets(*agent);
     }
   }
@@ -303,7 +318,7 @@ void Cluster::begin_cycle(std::optional<std::uint64_t> seed) {
   }
 }
 
-const AgentSet& Cluster::set_of(Having having) const {
+const site::NodeSet& Cluster::set_of(Having having) const {
   if (having == Having::changes) {
     return with_changes_;
   }
@@ -311,7 +326,7 @@ const AgentSet& Cluster::set_of(Having having) const {
 }
 
 Agent* Cluster::next(Having having, std::size_t& position) const {
-  const AgentSet& set = set_of(having);
+  const site::NodeSet& set = set_of(having);
   if (is_shuffled_) {
     while (position < shuffled_.size() && !set.contains(shuffled_[position]->rank)) {
       ++position;

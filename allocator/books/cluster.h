@@ -11,27 +11,6 @@
 
 namespace fairledger::internal {
 
-// A set of agents, as one bit for each rank.
-class AgentSet {
- public:
-  void reset(std::size_t agents) { words_.assign(agents / bits + 1, 0); }
-  void set(std::size_t rank, bool member) {
-    std::uint64_t& word = words_[rank / bits];
-    word = (word & ~(std::uint64_t{1} << (rank % bits))) | (static_cast<std::uint64_t>(member) << (rank % bits));
-  }
-  bool contains(std::size_t rank) const { return ((words_[rank / bits] >> (rank % bits)) & 1U) != 0; }
-  // The lowest member from `rank` on.
-  std::optional<std::size_t> next(std::size_t rank) const {
-    const std::uint64_t rest = words_[rank / bits] >> (rank % bits);
-    return rest != 0 ? rank + static_cast<std::size_t>(std::countr_zero(rest)) : next_after_word(rank / bits);
-  }
-
- private:
-  std::optional<std::size_t> next_after_word(std::size_t index) const;
-  static constexpr std::size_t bits = 64;
-  std::vector<std::uint64_t> words_{0};
-};
-
 // The agents, what is free on them, and which of them a cycle has to look at.
 class Cluster {
  public:
@@ -40,6 +19,12 @@ class Cluster {
     anything,
     cpus,
     changes,  // and that have changed since they were last parked
+  };
+
+  // The agents that some constraints admit.
+  struct Admitted {
+    site::NodeSet agents;                      // by index
+    std::map<Resources, std::int64_t> shapes;  // as shapes()
   };
 
   Agent* find(const AgentId& id);
@@ -51,8 +36,10 @@ class Cluster {
   Agent& add(const AgentId& id, const Resources& total, bool draining);
   void reshape(Agent& agent, const Resources& total, bool draining);
   void remove(Agent& agent);
-  void set_traits(Agent& agent, Traits traits);
-  bool has_traits() const { return agents_with_traits_ > 0; }
+  void set_labels(Agent& agent, NodeLabels labels);
+  bool has_labels() const { return agents_with_labels_ > 0; }
+  // It is kept up to date, and lasts until the next cycle begins.
+  const Admitted& admitted_by(const NodeConstraints& constraints) const;
 
   // Refuses to hold this much more beyond the agents' totals, if that could overflow.
   void check_further_overdraft(const Resources& more) const;
@@ -67,6 +54,9 @@ class Cluster {
   // Leaves it standing for `width` agents, and lets the next stand for the rest.
   void narrow(Agent& agent, std::size_t width);
   Agent& at_rank(std::size_t rank) const { return *by_rank_[rank]; }
+  Agent& at_index(site::NodeIndex index) const { return *by_index_[index]; }
+  // The next rank after this one whose agent is among those indexes, or else the number of agents.
+  std::size_t next_among(const site::NodeSet& indexes, std::size_t rank) const;
   // Visits the agents that stand for those of the stretch. `visit` may release what they hold.
   template <class Visit>
   void for_each(const Stretch& stretch, Visit visit) const {
@@ -112,6 +102,7 @@ class Cluster {
   }
 
  private:
+  void count_shape(const Agent& agent, int change);
   void enter(Agent& agent);
   void leave(Agent& agent);
   void update_sets(Agent& agent);
@@ -121,17 +112,20 @@ class Cluster {
   Resources& free_total_of(const Kind& kind) { return kind.is_plain() ? pool_ : special_free_; }
   void check_overdraft(const Resources& size) const;
   void check_growth(const Resources& from, const Resources& to) const;
-  const AgentSet& set_of(Having having) const;
+  const site::NodeSet& set_of(Having having) const;
 
   absl::node_hash_map<AgentId, Agent> agents_;
   std::map<AgentId, Agent*> by_id_;
+  std::vector<Agent*> by_index_;
+  std::vector<site::NodeIndex> free_indexes_;
+  mutable absl::node_hash_map<NodeConstraints, Admitted> admitted_;
   Resources size_;
   Resources pool_;
   Resources special_free_;
   Resources overdraft_;  // held on agents beyond their totals, by name
   std::map<Resources, std::int64_t> shapes_;
 
-  std::int64_t agents_with_traits_ = 0;
+  std::int64_t agents_with_labels_ = 0;
   std::int64_t irregular_agents_ = 0;
   Resources tallied_shape_;
   TaskCount tallied_slots_ = 0;
@@ -140,11 +134,12 @@ class Cluster {
   bool woken_ = false;
   bool joins_ = false;
   std::vector<Agent*> by_rank_;
+  std::vector<site::NodeIndex> indexes_by_rank_;
   std::vector<Agent*> shuffled_;
   bool is_shuffled_ = false;
-  AgentSet with_anything_;
-  AgentSet with_cpus_;
-  AgentSet with_changes_;
+  site::NodeSet with_anything_;  // these three by rank
+  site::NodeSet with_cpus_;
+  site::NodeSet with_changes_;
 };
 
 // The agent's place in the shuffled order of a cycle: lower goes first. Ledgers depend on it, so it never changes.

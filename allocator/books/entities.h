@@ -5,13 +5,13 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <map>
-#include <memory>
 #include <set>
 #include <vector>
 
-#include "allocator/books/indexed_list.h"
 #include "allocator/books/indexed_queue.h"
 #include "allocator/decision.h"
+#include "allocator/site/indexed_list.h"
+#include "allocator/site/rules/node_set.h"
 
 // The things that the allocator keeps track of. Books owns them, and keeps the pointers between them true.
 namespace fairledger::internal {
@@ -33,6 +33,7 @@ struct Job {
   TaskCount offered = 0;  // of the waiting tasks, those that open offers were cut for
   TaskCount running = 0;
   bool started = false;
+  Name partition;          // of several that it names, the one that it was last given
   std::size_t launch = 0;  // its place among the launches of a cycle, if it has one
 
   // What Books::can_ever_start() found, and for which cluster and policy.
@@ -107,8 +108,9 @@ struct Agent {
   bool draining = false;
   bool plain = true;       // it has nothing reserved or revocable
   bool overdrawn = false;  // it has shrunk below what is held on it
-  std::size_t rank = 0;    // its place in id order
-  TaskCount tallied = 0;   // its part of Cluster::free_slots()
+  site::NodeIndex index = 0;
+  std::size_t rank = 0;   // its place in id order
+  TaskCount tallied = 0;  // its part of Cluster::free_slots()
   // How many like agents it stands for, from its own rank on. The others have a width of 0, and no figures of their
   // own.
   std::size_t width = 1;
@@ -118,14 +120,14 @@ struct Agent {
   absl::flat_hash_set<const Recipient*> refusing_all;
 
   absl::InlinedVector<OpenOffer*, 2> offers;  // oldest first
-  IndexedList<Task, &Task::place_on_agent> tasks;
+  site::IndexedList<Task, &Task::place_on_agent> tasks;
   std::vector<Recipient*> outbid;
 
   // Scratch for the reservation numbered `forecast_number`: what will be free by its time.
   Resources forecast;
   std::uint64_t forecast_number = 0;
 
-  Traits traits;
+  NodeLabels labels;
 
   bool is_regular() const { return plain && !overdrawn && !draining; }
 };
@@ -147,7 +149,7 @@ struct Recipient {
 
   IndexedQueue waiting;
   OffersById offers;
-  IndexedList<Task, &Task::place_in_recipient> tasks;
+  site::IndexedList<Task, &Task::place_in_recipient> tasks;
   absl::flat_hash_map<Agent*, absl::InlinedVector<Filter, 1>> filters;
   std::vector<Agent*> outbid_on;
 

@@ -1,4 +1,3 @@
-#include "allocator/books/excerpt.h"
 
 #include "allocator/books/snapshot.h"
 

@@ -113,18 +113,17 @@ void handle(Books& books, const AgentAdded& event, Effects& /*effects*/) {
   if (std::ssize(books.cluster.agents()) == max_agents) {
     refuse("the cluster has {} agents, which is the most that it may", max_agents);
   }
-  books.cluster.add(event.agent, event.resources, /*draining=*/false);
-  books.note_agent_change({}, event.resources);
+  books.note_agent_change(books.cluster.add(event.agent, event.resources, /*draining=*/false), {});
 }
 
 void handle(Books& books, const AgentUpdated& event, Effects& effects) {
   Agent& agent = known_agent(books, event.agent);
   const Resources old_total = agent.total;
   books.cluster.reshape(agent, event.resources.value_or(old_total), event.draining.value_or(agent.draining));
-  if (event.traits) {
-    books.cluster.set_traits(agent, *event.traits);
+  if (event.labels) {
+    books.cluster.set_labels(agent, *event.labels);
   }
-  books.note_agent_change(old_total, agent.total, /*is_only_draining=*/old_total == agent.total && !event.traits);
+  books.note_agent_change(agent, old_total);
   if (agent.overdrawn && agent.total != old_total) {
     rescind_offers_on(books, agent, effects);
   }
@@ -150,7 +149,7 @@ void handle(Books& books, const AgentRemoved& event, Effects& effects) {
       books.filters.drop(recipient, agent);
     }
   }
-  books.note_agent_change(agent.total, {});
+  books.note_agent_change(agent, agent.total, /*goes=*/true);
   books.cluster.remove(agent);
 }
 
@@ -205,7 +204,7 @@ void handle(Books& books, const JobSubmitted& event, Effects& /*effects*/) {
     refuse("job {} has {} tasks, which cannot lie on {} nodes", quote(event.job), event.tasks, event.nodes);
   }
   if (const PodTerms& pod = event.pod_terms();
-      event.tasks > 1 && (!pod.group.empty() || pod.has_first_claim || pod.wishes.has_ports())) {
+      event.tasks > 1 && (!pod.group.empty() || pod.has_first_claim || pod.constraints.has_ports())) {
     refuse("job {} has a group, a first claim or host ports, and so must be one task", quote(event.job));
   }
   for (const std::optional<Duration>& length : {event.duration, event.time_limit}) {

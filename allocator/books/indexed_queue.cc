@@ -5,7 +5,7 @@
 #include <map>
 
 #include "allocator/books/entities.h"
-#include "allocator/offers/drafts.h"
+#include "allocator/policy.h"
 
 namespace fairledger::internal {
 
@@ -159,11 +159,11 @@ class IndexedQueue::Index {
     TaskCount tasks;
     Resources shape;
     std::uint64_t recipient;
-    Wishes wishes;
+    NodeConstraints constraints;
 
     friend bool operator<(const Key& a, const Key& b) {
-      return std::tie(a.cpus, a.tasks, a.recipient, a.shape, a.wishes) <
-             std::tie(b.cpus, b.tasks, b.recipient, b.shape, b.wishes);
+      return std::tie(a.cpus, a.tasks, a.recipient, a.shape, a.constraints) <
+             std::tie(b.cpus, b.tasks, b.recipient, b.shape, b.constraints);
     }
   };
   struct Candidate {
@@ -175,7 +175,8 @@ class IndexedQueue::Index {
 
   static Key key_of(const Job& job) {
     const TaskCount tasks = job.declared.gang ? job.declared.tasks : 1;
-    return {job.shape[Kind::cpus()] * tasks, tasks, job.shape, job.recipient->serial, job.declared.pod_terms().wishes};
+    return {job.shape[Kind::cpus()] * tasks, tasks, job.shape, job.recipient->serial,
+            job.declared.pod_terms().constraints};
   }
 
   void list_candidates(const Search& search) {

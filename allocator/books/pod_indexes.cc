@@ -77,18 +77,9 @@ void PodIndexes::order_by_priority(const Policy& policy, absl::node_hash_map<Job
   }
 }
 
-void PodIndexes::note_agent_change() {
-  admitted_.clear();
-  claimed_agents.clear();
-}
-
 void PodIndexes::begin_cycle() {
-  constexpr std::size_t most_remembered = 4096;
   claimed_agents.clear();
   next_lapse_of_hold = never;
-  if (admitted_.size() > most_remembered) {
-    admitted_.clear();
-  }
 }
 
 const JobQueue* PodIndexes::group_of(const Job& job) const {

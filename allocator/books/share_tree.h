@@ -126,7 +126,7 @@ class ShareTree {
   void mark_all_stale(ShareNode& node);
 
   ShareNode root_;
-  IndexedList<ShareNode, &ShareNode::place_in_stale> stale_;
+  site::IndexedList<ShareNode, &ShareNode::place_in_stale> stale_;
   bool all_stale_ = false;
   std::uint64_t turn_ = 1;
   std::uint64_t stage_ = 1;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "allocator/books/handlers.h"
-#include "allocator/queue/slurm/queue.h"
 
 namespace fairledger::internal {
 namespace {
@@ -104,7 +103,7 @@ AllocatorState state_of(const Books& books) {
                        .policy = books.policy.document,
                        .grant_counts = books.tree.grant_counts()};
   for (const auto& [id, agent] : books.cluster.agents()) {
-    state.agents.push_back({id, agent->total, agent->draining, agent->traits});
+    state.agents.push_back({id, agent->total, agent->draining, agent->labels});
   }
   for (const Framework* framework : sorted_values(books.frameworks, &Framework::id)) {
     state.frameworks.push_back({framework->declared,
@@ -124,9 +123,8 @@ AllocatorState state_of(const Books& books) {
   for (const auto& [id, offer] : books.offers) {
     state.offers.push_back(saved(*offer));
   }
-  if (books.slurm != nullptr) {
-    state.usage = books.slurm->usage.saved();
-    state.last_backfill = books.slurm->last_backfill;
+  if (books.scheduler != nullptr) {
+    books.scheduler->save(state);
   }
   return state;
 }
@@ -137,8 +135,8 @@ std::unique_ptr<Books> books_from(const AllocatorState& state) {
   books->last_cycle_time = state.last_cycle_time;
   books->last_cycle = state.last_cycle;
   books->last_offer = state.last_offer;
-  for (const auto& [id, total, draining, traits] : state.agents) {
-    books->cluster.set_traits(books->cluster.add(id, total, draining), traits);
+  for (const auto& [id, total, draining, labels] : state.agents) {
+    books->cluster.set_labels(books->cluster.add(id, total, draining), labels);
   }
   books->adopt(Policy::from(state.policy));
   for (const auto& [declared, suppressed, has_declared_jobs, longest_run] : state.frameworks) {
@@ -168,10 +166,6 @@ std::unique_ptr<Books> books_from(const AllocatorState& state) {
   }
   for (const auto& count : state.grant_counts) {
     books->tree.restore(count);
-  }
-  if (books->slurm != nullptr) {
-    std::ranges::for_each(state.usage, [&](const AllocatorState::Usage& usage) { books->slurm->usage.restore(usage); });
-    books->slurm->last_backfill = state.last_backfill;
   }
   return books;
 }

@@ -104,18 +104,4 @@ void Drafts::withdraw() {
   books_.last_offer = OfferId(number(first_id_) - 1);
 }
 
-bool is_worth_offering(const Resources& resources) {
-  const auto suffices = [](const Resources& by_name) {
-    return by_name[Kind::cpus()] >= least_offered_cpus || by_name[Kind::mem()] >= least_offered_mem;
-  };
-  return suffices(resources) || (!resources.is_plain() && suffices(resources.by_name()));
-}
-
-Resources with_units(Resources wanted, const Resources& unit, std::int64_t count) {
-  for (const auto& [name, amount] : unit) {
-    wanted.set(name, Fraction{count, 1}.rounded_down(amount));
-  }
-  return wanted;
-}
-
 }  // namespace fairledger::internal

@@ -69,10 +69,4 @@ class Drafts {
   std::vector<std::pair<ShareLeaf*, std::int64_t>> granted_;
 };
 
-// Whether Mesos would offer this: it has 0.01 cpus or 32 mem.
-bool is_worth_offering(const Resources& resources);
-
-// `wanted`, by name, with the names of the unit set to exactly `count` units.
-Resources with_units(Resources wanted, const Resources& unit, std::int64_t count);
-
 }  // namespace fairledger::internal

@@ -1,6 +1,5 @@
 #include "allocator/queue/groups.h"
 
-#include "allocator/queue/slurm/queue.h"
 #include "allocator/queue/suitability.h"
 #include "allocator/queue/task_fit.h"
 
@@ -10,7 +9,7 @@ namespace {
 constexpr Duration claim_length = std::chrono::minutes(5);
 
 bool are_alike(const Job* one, const Job* other) {
-  return one->shape == other->shape && one->declared.pod_terms().wishes == other->declared.pod_terms().wishes;
+  return one->shape == other->shape && one->declared.pod_terms().constraints == other->declared.pod_terms().constraints;
 }
 
 }  // namespace
@@ -29,7 +28,7 @@ std::vector<Job*> members_with(const Books& books, Job& job) {
   std::ranges::transform(*group, std::back_inserter(members), [](const auto& entry) { return entry.second; });
   std::ranges::stable_sort(members, std::greater(), [](const Job* member) {
     const Resources& shape = member->shape;
-    return std::tuple(shape[Kind::gpus()], member->declared.pod->wishes.has_requirements(), shape[Kind::cpus()],
+    return std::tuple(shape[Kind::gpus()], member->declared.pod->constraints.has_requirements(), shape[Kind::cpus()],
                       shape[Kind::mem()]);
   });
   return members;
@@ -60,9 +59,6 @@ void GroupTrial::hold(const Job& job, Agent& agent, const Resources& resources) 
   books_.pods.on_trial.emplace_back(&agent, &job);
   books_.cluster.hold(agent, resources);
   books_.quota.consume(held_.back().account, resources);
-  if (books_.slurm != nullptr) {
-    books_.slurm->note_holding_change(agent);
-  }
 }
 
 GroupTrial::~GroupTrial() {
@@ -70,9 +66,6 @@ GroupTrial::~GroupTrial() {
   for (const auto& [account, agent, resources] : held_) {
     books_.cluster.release(*agent, resources);
     books_.quota.restore(account, resources);
-    if (books_.slurm != nullptr) {
-      books_.slurm->note_holding_change(*agent);
-    }
   }
 }
 
@@ -80,13 +73,11 @@ void claim_agents(Books& books, Job& job) {
   if (books.now >= job.place.submitted + claim_length || !group_can_ever_start(books, job)) {
     return;
   }
-  std::vector<bool>& claimed = books.pods.claimed_agents;
-  claimed.resize(books.cluster.agents().size());
   for (const Job* member : one_of_each_kind(members_with(books, job))) {
     const Suitability suitability(books, *member);
     for (const auto& [id, agent] : books.cluster.agents()) {
       if (suitability.most_on(*agent) > 0 && agent->size.covers(member->shape)) {
-        claimed[agent->rank] = true;
+        books.pods.claimed_agents.set(agent->index);
       }
     }
   }

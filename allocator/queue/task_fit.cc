@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "allocator/offers/drafts.h"
 #include "allocator/queue/groups.h"
 #include "allocator/queue/suitability.h"
 

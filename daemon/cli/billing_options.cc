@@ -1,7 +1,7 @@
 #include "daemon/cli/billing_options.h"
 
 #include "allocator/role_path.h"
-#include "ledger/import/settings.h"
+#include "ledger/import/settings/settings.h"
 
 namespace fairledger::cli {
 namespace {

@@ -2,7 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include "daemon/cli/commands.h"
-#include "ledger/import/sources.h"
+#include "ledger/import/input/sources.h"
 
 namespace fairledger::cli {
 namespace {

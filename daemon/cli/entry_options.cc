@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "allocator/queue/slurm/values.h"
 #include "allocator/role_path.h"
+#include "allocator/site/spelling/values.h"
 #include "allocator/text.h"
 #include "daemon/cli/terminal.h"
 #include "ledger/text/currency.h"

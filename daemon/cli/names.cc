@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "allocator/role_path.h"
-#include "ledger/import/settings.h"
+#include "ledger/import/settings/settings.h"
 
 namespace fairledger::cli {
 namespace {

@@ -1,18 +1,18 @@
 #include "daemon/cli/options.h"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 
-#include "allocator/queue/slurm/values.h"
 #include "allocator/resource_text.h"
 #include "allocator/role_path.h"
+#include "allocator/site/spelling/values.h"
 #include "allocator/text.h"
 #include "daemon/rpc/client.h"
 #include "daemon/service/presence.h"
 #include "ledger/history/known_names.h"
 #include "ledger/history/provenance.h"
-#include "ledger/import/settings.h"
+#include "ledger/import/folder.h"
+#include "ledger/import/settings/settings.h"
 
 namespace fairledger::cli {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "daemon/cli/arguments.h"
 #include "ledger/history/role_scope.h"
-#include "ledger/import/cluster_files.h"
-#include "ledger/import/reading.h"
+#include "ledger/import/input/cluster_files.h"
+#include "ledger/import/input/reading.h"
 #include "replay/replay.h"
 
 // What the flags that several commands share mean. Each refuses a bad value, and names the flag.

@@ -2,7 +2,7 @@
 #include "daemon/cli/names.h"
 #include "daemon/serve.h"
 #include "ledger/import/mesos/reader.h"
-#include "ledger/import/settings.h"
+#include "ledger/import/settings/settings.h"
 
 namespace fairledger::cli {
 namespace {

@@ -4,9 +4,9 @@
 #include "daemon/cli/terminal.h"
 #include "daemon/follow/slurm/collect.h"
 #include "daemon/render/reports.h"
+#include "ledger/history/carry_over.h"
 #include "ledger/history/unsettled.h"
 #include "ledger/proof/reexecution.h"
-#include "ledger/storage/carry_over.h"
 #include "replay/chosen_resources.h"
 
 namespace fairledger::cli {
@@ -50,7 +50,8 @@ ImportResult import_files(const Arguments& arguments) {
     }
   }
   const Findings& found = importer.findings();
-  if (arguments.since && !gives_config && found.setting.empty() && !found.formats.contains(InputFormat::slurm_site)) {
+  if (arguments.since && !gives_config && found.config_changes.empty() &&
+      !found.formats.contains(InputFormat::slurm_site)) {
     refuse(
         "--since says when a policy, accounts or a cluster begin to hold, and none is given; it does not filter jobs");
   }

@@ -3,7 +3,7 @@
 #include "daemon/render/reports/offer.h"
 #include "ledger/import/importer.h"
 #include "ledger/import/native.h"
-#include "ledger/import/settings.h"
+#include "ledger/import/settings/settings.h"
 #include "replay/status.h"
 
 namespace fairledger::http {
@@ -146,7 +146,7 @@ Pending patch_policy(Call& call) {
     const Journal journal = Journal::read(ledger);
     const PolicyDocument patch = modelled_patch(
         last_observed_policy(journal), with_resolved_resources(change.patch, {journal, NameResolver::Unknown::taken}));
-    importer.findings().setting.push_back({now, PolicyChanged{patch, change.actor, change.reason}});
+    importer.findings().config_changes.push_back({now, PolicyChanged{patch, change.actor, change.reason}});
     return response_of({importer.commit().ledger.size, now, 1});
   });
 }

@@ -5,7 +5,7 @@
 #include <kj/async-io.h>
 
 #include "daemon/rpc/socket_address.h"
-#include "ledger/storage/message.h"
+#include "ledger/storage/billing_fields.h"
 #include "schemas/rpc.capnp.h"
 
 namespace fairledger::rpc {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "ledger/history/billing_entry.h"
+#include "ledger/records/billing_entry.h"
 
 namespace fairledger::rpc {
 

@@ -1,7 +1,8 @@
 #include "daemon/rpc/cluster.h"
 
 #include "ledger/import/event_checks.h"
-#include "ledger/storage/message.h"
+#include "ledger/storage/billing_fields.h"
+#include "ledger/storage/event_fields.h"
 #include "ledger/text/event_json.h"
 
 namespace fairledger::rpc {
@@ -59,7 +60,8 @@ JournalingAllocator::Batch batch_of(schema::Cluster::SendParams::Reader params, 
   JournalingAllocator::Batch batch;
   batch.events.reserve(params.getEvents().size());
   for (const schema::Event::Reader event : params.getEvents()) {
-    within(batch.place_of(batch.events.size()), [&] { batch.events.push_back(checked_event(storage::read(event))); });
+    within(batch.place_of(batch.events.size()),
+           [&] { batch.events.push_back(checked_event(storage::read<Event>(event))); });
   }
   if (const std::string_view key = storage::text_of(params.getIdempotencyKey()); !key.empty()) {
     batch.retry = service::retry_key(caller, key, request_text(batch.events));
@@ -154,7 +156,7 @@ class Cluster final : public schema::Cluster::Server {
     }
     BillingEntry entry;
     try {
-      entry = storage::read(call.getParams().getEntry());
+      entry = storage::read<BillingEntry>(call.getParams().getEntry());
     } catch (const Error& error) {
       fail(absl::InvalidArgumentError(error.what()));
     }

@@ -1,7 +1,7 @@
 #include <map>
 
 #include "daemon/rpc/cluster.h"
-#include "ledger/storage/message.h"
+#include "ledger/storage/event_fields.h"
 
 namespace fairledger::rpc {
 namespace {
@@ -91,15 +91,14 @@ class Subscription final : public schema::Subscription::Server {
     auto request = listener_.updateRequest();
     Params params = request;
     params.setIsComplete(std::exchange(is_complete_, false));
-    storage::put_each(params, &Params::initOffers, std::exchange(offers_, {}), [](auto out, const auto& entry) {
-      storage::write(out.initOffer(), entry.second.offer);
-      out.setCycle(number(entry.second.cycle));
-      out.setTime(storage::to_wire(entry.second.made));
-    });
-    storage::put_each(params, &Params::initRescinded, std::exchange(rescinded_, {}),
-                      [](auto out, const Rescission& rescission) { storage::write(out, rescission); });
-    storage::put_each(params, &Params::initPreempted, std::exchange(preempted_, {}),
-                      [](auto out, const Preemption& preemption) { storage::write(out, preemption); });
+    auto offers = params.initOffers(static_cast<unsigned>(offers_.size()));
+    for (unsigned index = 0; const auto& [id, open] : std::exchange(offers_, {})) {
+      storage::write(offers[index].initOffer(), open.offer);
+      offers[index].setCycle(number(open.cycle));
+      offers[index++].setTime(storage::to_wire(open.made));
+    }
+    storage::put(params, &Params::initRescinded, std::exchange(rescinded_, {}));
+    storage::put(params, &Params::initPreempted, std::exchange(preempted_, {}));
     return request.send().ignoreResult();
   }
 

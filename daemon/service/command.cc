@@ -12,8 +12,6 @@
 #include <csignal>
 #include <thread>
 
-#include "allocator/error.h"
-
 namespace fairledger::service {
 namespace {
 
@@ -34,6 +32,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
   return pointers;
 }
 
+// Boost.Process and reproc fork, which would copy a large daemon's page tables and stall it for each query.
 pid_t spawn(Command command, const std::array<int, 3>& streams) {
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);

@@ -4,7 +4,7 @@
 
 #include <future>
 
-#include "ledger/import/settings.h"
+#include "ledger/import/settings/settings.h"
 
 namespace fairledger::service {
 namespace {

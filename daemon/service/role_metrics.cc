@@ -2,7 +2,7 @@
 
 #include "daemon/service/gauges.h"
 #include "ledger/budget.h"
-#include "ledger/import/settings.h"
+#include "ledger/import/settings/settings.h"
 #include "replay/status.h"
 
 namespace fairledger::service {

@@ -2,7 +2,7 @@
 
 #include <openssl/rand.h>
 
-#include "ledger/import/input.h"
+#include "ledger/import/input/input.h"
 
 namespace fairledger::service {
 

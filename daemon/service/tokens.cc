@@ -13,7 +13,7 @@
 #include "allocator/role_path.h"
 #include "allocator/text.h"
 #include "daemon/service/secrets.h"
-#include "ledger/import/nesting.h"
+#include "ledger/import/input/nesting.h"
 #include "ledger/os/descriptor.h"
 
 namespace fairledger::service {

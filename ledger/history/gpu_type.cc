@@ -13,18 +13,19 @@
 namespace fairledger {
 namespace {
 
-// `add_types` gets a node's resources, and its traits if it has any.
+// `add_types` gets a node's resources, and its labels if it has any.
 std::vector<TimedEvent> with_more_resources(
-    std::vector<TimedEvent> changes, const std::function<void(Resources&, const std::optional<Traits>&)>& add_types) {
+    std::vector<TimedEvent> changes,
+    const std::function<void(Resources&, const std::optional<NodeLabels>&)>& add_types) {
   struct Node {
     Resources stated;
-    std::optional<Traits> traits;
+    std::optional<NodeLabels> labels;
   };
   std::map<AgentId, Node> nodes;
   const auto typed = [&](const Node& node) {
     Resources resources = node.stated;
     if (std::ranges::none_of(resources, is_gpu_type, &Resource::kind)) {
-      add_types(resources, node.traits);
+      add_types(resources, node.labels);
     }
     return resources;
   };
@@ -32,9 +33,9 @@ std::vector<TimedEvent> with_more_resources(
     if (auto* const added = std::get_if<AgentAdded>(&timed.event)) {
       added->resources = typed(nodes[added->agent] = {added->resources});
     } else if (auto* const updated = std::get_if<AgentUpdated>(&timed.event);
-               updated != nullptr && nodes.contains(updated->agent) && (updated->resources || updated->traits)) {
+               updated != nullptr && nodes.contains(updated->agent) && (updated->resources || updated->labels)) {
       Node& node = nodes.at(updated->agent);
-      node = {updated->resources.value_or(node.stated), updated->traits ? updated->traits : node.traits};
+      node = {updated->resources.value_or(node.stated), updated->labels ? updated->labels : node.labels};
       updated->resources = typed(node);
     }
   }
@@ -43,30 +44,30 @@ std::vector<TimedEvent> with_more_resources(
 
 }  // namespace
 
-Amount amount_in(const Traits& traits, std::string_view label) {
+Amount amount_in(const NodeLabels& labels, std::string_view label) {
   constexpr Int128 most = 1'000'000'000'000'000;  // a time in seconds must fit
-  const Int128 count = parse_decimal(traits.label(label).value_or(""), Amount::decimals).value_or(0);
+  const Int128 count = parse_decimal(labels.label(label).value_or(""), Amount::decimals).value_or(0);
   return Amount::thousandths(static_cast<std::int64_t>(std::clamp<Int128>(count, 0, most)));
 }
 
-Resources devices_in(const Traits& traits) {
-  const std::optional<std::string_view> devices = traits.label(devices_label);
+Resources devices_in(const NodeLabels& labels) {
+  const std::optional<std::string_view> devices = labels.label(devices_label);
   return devices ? parse_resources(*devices) : Resources();
 }
 
 // A device plugin and a driver of claims may both offer the same cards.
-Resources in_cards(Resources allocatable, const Traits& traits) {
-  if (traits.label(cards_label)) {
-    allocatable.set(Kind::gpus(), amount_in(traits, cards_label));
+Resources in_cards(Resources allocatable, const NodeLabels& labels) {
+  if (labels.label(cards_label)) {
+    allocatable.set(Kind::gpus(), amount_in(labels, cards_label));
     allocatable.set(Kind(shared_gpus), Amount());
   }
-  return max(std::move(allocatable), devices_in(traits));
+  return max(std::move(allocatable), devices_in(labels));
 }
 
-std::optional<Kind> gpu_type_in(const Traits& traits) {
+std::optional<Kind> gpu_type_in(const NodeLabels& labels) {
   constexpr std::string_view sliced = "-SHARED";
   for (const std::string_view key : {{"nvidia.com/gpu.product"}, {"amd.com/gpu.product-name"}, device_type_label}) {
-    if (const std::string_view product = traits.label(key).value_or(""); !product.empty()) {
+    if (const std::string_view product = labels.label(key).value_or(""); !product.empty()) {
       return Kind(
           fmt::format("gpus/{}", product.substr(0, product.size() - (product.ends_with(sliced) ? sliced.size() : 0))));
     }
@@ -75,23 +76,25 @@ std::optional<Kind> gpu_type_in(const Traits& traits) {
 }
 
 std::vector<TimedEvent> with_gpu_types(std::vector<TimedEvent> config_changes) {
-  return with_more_resources(std::move(config_changes), [](Resources& resources, const std::optional<Traits>& traits) {
-    resources = in_cards(resources, traits.value_or(Traits()));
-    if (const std::optional<Kind> type = traits ? gpu_type_in(*traits) : std::nullopt) {
-      resources.add(*type, resources[Kind::gpus()]);
-    }
-  });
+  return with_more_resources(std::move(config_changes),
+                             [](Resources& resources, const std::optional<NodeLabels>& labels) {
+                               resources = in_cards(resources, labels.value_or(NodeLabels()));
+                               if (const std::optional<Kind> type = labels ? gpu_type_in(*labels) : std::nullopt) {
+                                 resources.add(*type, resources[Kind::gpus()]);
+                               }
+                             });
 }
 
 std::vector<TimedEvent> with_gpu_types(std::vector<TimedEvent> config_changes, const std::set<Kind>& types) {
   if (types.empty()) {
     return config_changes;
   }
-  return with_more_resources(std::move(config_changes), [&](Resources& resources, const std::optional<Traits>& traits) {
-    for (const Kind& type : types) {
-      resources.add(type, !traits || gpu_type_in(*traits) == type ? resources[Kind::gpus()] : Amount());
-    }
-  });
+  return with_more_resources(
+      std::move(config_changes), [&](Resources& resources, const std::optional<NodeLabels>& labels) {
+        for (const Kind& type : types) {
+          resources.add(type, !labels || gpu_type_in(*labels) == type ? resources[Kind::gpus()] : Amount());
+        }
+      });
 }
 
 void add_limited_gpu_types(const PolicyDocument& patch, std::set<Kind>& types) {

@@ -14,13 +14,13 @@ constexpr std::string_view device_type_label = "@gpu-type";  // of those
 constexpr std::string_view shared_gpus = "nvidia.com/gpu.shared";
 
 // Zero, or none, unless the label says otherwise.
-Amount amount_in(const Traits& traits, std::string_view label);
-Resources devices_in(const Traits& traits);
+Amount amount_in(const NodeLabels& labels, std::string_view label);
+Resources devices_in(const NodeLabels& labels);
 // What a node has, with `gpus` in physical cards.
-Resources in_cards(Resources allocatable, const Traits& traits);
+Resources in_cards(Resources allocatable, const NodeLabels& labels);
 
 // "gpus/PRODUCT", by the label that the maker's software puts on a node.
-std::optional<Kind> gpu_type_in(const Traits& traits);
+std::optional<Kind> gpu_type_in(const NodeLabels& labels);
 
 // The nodes have their GPUs in cards, and also under the type that their labels name.
 std::vector<TimedEvent> with_gpu_types(std::vector<TimedEvent> config_changes);

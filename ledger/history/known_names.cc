@@ -28,7 +28,7 @@ void add_resources(std::set<Name>& names, const Resources& resources) {
 void add_names_of_site(KnownNames& names, const Event& event) {
   const auto add_update = [&](const AgentUpdated& updated) {
     add_resources(names.resources, updated.resources.value_or(Resources()));
-    if (const std::optional<Kind> type = updated.traits ? gpu_type_in(*updated.traits) : std::nullopt) {
+    if (const std::optional<Kind> type = updated.labels ? gpu_type_in(*updated.labels) : std::nullopt) {
       names.gpu_labels.emplace(type->text());
     }
   };

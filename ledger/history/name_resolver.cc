@@ -1,7 +1,7 @@
 #include "ledger/history/name_resolver.h"
 
-#include "allocator/queue/slurm/values.h"
 #include "allocator/resource_text.h"
+#include "allocator/site/spelling/values.h"
 #include "allocator/text.h"
 
 namespace fairledger {

@@ -1,6 +1,6 @@
 #include "ledger/history/named_nodes.h"
 
-#include "allocator/queue/slurm/values.h"
+#include "allocator/site/spelling/values.h"
 
 namespace fairledger {
 namespace {

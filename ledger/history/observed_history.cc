@@ -7,7 +7,6 @@
 #include "allocator/role_path.h"
 #include "ledger/history/imports.h"
 #include "ledger/history/job_arrays.h"
-#include "ledger/history/provenance.h"
 #include "ledger/history/registered_cluster.h"
 #include "ledger/history/runaways.h"
 #include "ledger/history/unknown_amounts.h"

@@ -82,8 +82,6 @@ class ObservedHistory {
   std::vector<TimedEvent> config_changes() const;
   // The same as the imports state them, before Slurm's registrations of the cluster have set the nodes right.
   std::vector<TimedEvent> stated_config_changes() const;
-  // Release 1's name for it.
-  std::vector<TimedEvent> setting() const { return config_changes(); }
   // The role's place in the account tree that held when the job was submitted.
   RoleId nested(const RoleId& role, Instant submitted) const;
   // Where the account of this name has been in the tree.

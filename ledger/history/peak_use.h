@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "ledger/history/observed_history.h"
 
 namespace fairledger {

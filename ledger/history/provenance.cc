@@ -2,28 +2,6 @@
 
 namespace fairledger {
 
-Note simulated_note() {
-  return general_note("simulated",
-                      "This ledger is simulated: its frameworks were models, and its starts did not really happen.");
-}
-
-Note sample_note() {
-  return general_note(
-      note_codes::sample,
-      "This history is only a sample. It comes from a list of pods, which lacks those that were deleted before it was "
-      "taken, and shows only each pod's last size. So the true use and waiting may be far higher. Import a watch, or "
-      "record the cluster with `serve --follow-kubernetes`.");
-}
-
-Note kept_remark(std::string words) {
-  for (const Note& known : {simulated_note(), sample_note()}) {
-    if (known.words == words) {
-      return known;
-    }
-  }
-  return {NoteCode(note_codes::remark), std::move(words), Note::Reach::whole_ledger};
-}
-
 Note gap_note(const Period& gap, std::string_view cause, const Zone& zone) {
   return about(gap, general_note(note_codes::gap, "There is a gap from {} to {}: {}.", zone.rfc3339(gap.from),
                                  zone.rfc3339(gap.to), cause));

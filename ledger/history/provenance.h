@@ -10,11 +10,6 @@
 // What every report says of the ledger that it was read from.
 namespace fairledger {
 
-Note simulated_note();
-Note sample_note();
-// A sentence that a ledger keeps without a code. Nothing says whom it is about.
-Note kept_remark(std::string words);
-
 // Reports that state what the record lacks first leave such a note out of the rest.
 inline bool is_gap_note(const Note& note) { return note.is(note_codes::gap) || note.is(note_codes::set_aside); }
 Note gap_note(const Period& gap, std::string_view cause, const Zone& zone);

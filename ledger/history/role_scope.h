@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ledger/history/note.h"
+#include "ledger/records/note.h"
 
 namespace fairledger {
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "ledger/history/job_block.h"
+#include "ledger/records/job_block.h"
 
 namespace fairledger {
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string_view>
-#include <vector>
 
 #include "allocator/policy.h"
 
@@ -19,9 +18,9 @@ struct Tenant {
     return Hash::combine(std::move(state), tenant.user, tenant.role, tenant.framework);
   }
 
-  std::string_view name(Level level) const;
-  // With only these parts.
-  Tenant by(const std::vector<Level>& levels) const;
+  std::string_view name(Level level) const {
+    return level == Level::role ? role.text() : (level == Level::user ? user.text() : framework.text());
+  }
 };
 
 }  // namespace fairledger

@@ -4,8 +4,6 @@
 
 #include <set>
 
-#include "ledger/history/provenance.h"
-
 namespace fairledger {
 
 std::vector<SetAsideEntry> set_aside_in(const ObservedHistory& history) {

@@ -3,7 +3,7 @@
 #include <simdjson.h>
 
 #include "allocator/resource_text.h"
-#include "ledger/import/input.h"
+#include "ledger/import/input/input.h"
 
 namespace fairledger {
 namespace {
@@ -69,7 +69,7 @@ const auto check_job = [](JobSubmitted& job) {
   check_optional("reservation", job.reservation);
   check_optional("name", job.pod_terms().name);
   check_optional("group", job.pod_terms().group);
-  check_text("wishes", job.pod_terms().wishes.text());
+  check_text("wishes", job.pod_terms().constraints.text());
 };
 
 // The fields that several events have. The allocator refuses an id that is missing.
@@ -103,7 +103,7 @@ Event checked_event(Event event) {
   std::visit([](auto& each) { check_common_fields(each); }, event);
   const Overloaded check_own_fields{[](AgentAdded& added) { respell(added.resources); },
                                     [](AgentUpdated& updated) {
-                                      check_text("traits", updated.traits.value_or(Traits()).text());
+                                      check_text("traits", updated.labels.value_or(NodeLabels()).text());
                                       if (updated.resources) {
                                         respell(*updated.resources);
                                       }

@@ -44,4 +44,28 @@ void for_each_file_in(const std::filesystem::path& folder, const ReadOptions& op
   }
 }
 
+Site read_site(const std::filesystem::path& path) {
+  Findings findings;
+  const auto read = [&](Input& input, const ReadOptions& options) {
+    if (format_of(input, options) == InputFormat::slurm_site) {
+      Reading reading(input, options, findings, [](const ObservedJob& /*job*/) {});
+      read_observed(InputFormat::slurm_site, reading);
+    }
+  };
+  if (std::filesystem::is_directory(path)) {
+    for_each_file_in(path, {}, {}, read);
+  } else {
+    Input input(path);
+    read(input, {});
+  }
+  Site& site = findings.site;
+  if (site.parts.none() && !site.accounts) {
+    refuse("{} has no settings, partitions, nodes, QOS or accounts of Slurm's", quote(path.native()));
+  }
+  if (site.accounts && !site.accounts->of_other_clusters.empty()) {
+    site.accounts = Accounts(site.accounts->of_cluster(findings.cluster));
+  }
+  return std::move(site);
+}
+
 }  // namespace fairledger

@@ -2,6 +2,7 @@
 
 #include "ledger/import/file_edges.h"
 #include "ledger/import/folder.h"
+#include "ledger/import/input/sources.h"
 #include "ledger/import/kubernetes/captures.h"
 #include "ledger/import/last_import.h"
 #include "ledger/import/merge/coverage.h"
@@ -13,7 +14,6 @@
 #include "ledger/import/merge/site_facts.h"
 #include "ledger/import/observed_journal.h"
 #include "ledger/import/slurm/collection.h"
-#include "ledger/import/sources.h"
 
 namespace fairledger {
 namespace {

@@ -1,31 +1,14 @@
 #pragma once
 
 #include <memory>
-#include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "ledger/history/observed_history.h"
-#include "ledger/import/cluster_files.h"
-#include "ledger/import/job_index.h"
-#include "ledger/import/reading.h"
+#include "ledger/import/input/cluster_files.h"
+#include "ledger/import/input/reading.h"
 
 namespace fairledger {
-
-// What the user says about a history beside its files.
-struct ImportOptions {
-  bool amend = false;
-  std::vector<PolicyDocument> policy;  // patches
-  std::vector<AgentAdded> cluster;
-  std::optional<Accounts> accounts;
-  Instant since;              // from when those three hold
-  Period period;              // that the files cover, as far as the user states it
-  PartitionNodes partitions;  // of `cluster`
-  // For `collect`, which has asked for every job that the ledger shows running. Rows that the ledger has exactly so are
-  // not journaled again, and then go with a void of the import that had them.
-  bool skips_repeats = false;
-};
 
 struct ImportResult {
   LedgerHead ledger;
@@ -63,9 +46,5 @@ class Importer {
 
 // Undoes an import by a record that says so. Rows that it had hidden count again.
 ImportResult void_import(const LedgerPath& folder, ImportId id, const Progress& progress = {});
-
-// Which of the files' rows count, worked out afresh from the imports that stand, `without` one.
-std::vector<bool> standing_from_rows(const ObservedHistory& history, std::optional<ImportId> without,
-                                     const Progress& progress);
 
 }  // namespace fairledger

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <array>
 
-#include "allocator/queue/slurm/values.h"
 #include "allocator/resource_text.h"
+#include "allocator/site/spelling/values.h"
 #include "allocator/text.h"
-#include "ledger/import/readers.h"
+#include "ledger/import/input/readers.h"
 
 namespace fairledger {
 namespace {
@@ -188,7 +188,7 @@ std::shared_ptr<const PodTerms> pod_terms_in(Fields& in) {
     refuse("priority: {} is more than {}", priority, INT32_MAX);
   }
   PodTerms pod{in.optional_id<Name>("name"),
-               Wishes(in.optional_text("wishes")),
+               NodeConstraints(in.optional_text("wishes")),
                static_cast<std::int32_t>(priority),
                in.optional_id<Name>("group"),
                in.optional("first_claim", to_flag).value_or(false),
@@ -245,7 +245,7 @@ constexpr std::array<EventReader, std::variant_size_v<Event>> event_readers{{
      [](Fields& in) -> Event {
        return AgentUpdated{in.id<AgentId>("agent"), in.optional("resources", to_resources),
                            in.optional("draining", to_flag),
-                           in.optional("traits", [](Value value) { return Traits(scalar_text(value)); })};
+                           in.optional("traits", [](Value value) { return NodeLabels(scalar_text(value)); })};
      }},
     {"agent_removed", [](Fields& in) -> Event { return AgentRemoved{in.id<AgentId>("agent")}; }},
     {"framework_added",
@@ -448,7 +448,7 @@ std::optional<ObservedJob> take_observed(NativeLine line, Findings& findings) {
   if (event == nullptr || !is_config_change(*event)) {
     throw BadFile("this is an allocator's history, and not the log of an imported one; `run` reads it");
   }
-  findings.setting.push_back({line.time, std::move(*event)});
+  findings.config_changes.push_back({line.time, std::move(*event)});
   return std::nullopt;
 }
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <variant>
 
-#include "ledger/import/reading.h"
+#include "ledger/import/input/reading.h"
 
 namespace fairledger {
 

@@ -1,4 +1,4 @@
-#include "ledger/import/sources.h"
+#include "ledger/import/input/sources.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include <span>
 
 #include "allocator/text.h"
-#include "ledger/import/readers.h"
+#include "ledger/import/input/readers.h"
 
 namespace fairledger {
 namespace {

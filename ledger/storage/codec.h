@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "allocator/state.h"
-#include "ledger/proof/merkle.h"
 #include "ledger/record.h"
+#include "ledger/storage/merkle.h"
 #include "ledger/storage/receipts.h"
 
 // Values to and from their canonical Cap'n Proto bytes. Bytes that are no such message throw a `damaged` Error.

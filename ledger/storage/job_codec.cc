@@ -2,7 +2,7 @@
 #include <numeric>
 #include <span>
 
-#include "allocator/resource_text.h"
+#include "ledger/storage/fields.h"
 #include "ledger/storage/message.h"
 
 namespace fairledger::storage {
@@ -112,6 +112,15 @@ JobBlock::Texts read_texts(schema::JobBlock::Texts::Reader in, std::size_t rows)
   return texts;
 }
 
+template <class List>
+void put_each(schema::JobBlock::Builder out, List (schema::JobBlock::Builder::*init)(unsigned), const auto& values,
+              auto write_one) {
+  List list = values.empty() ? List(nullptr) : (out.*init)(static_cast<unsigned>(values.size()));
+  for (unsigned index = 0; const auto& value : values) {
+    write_one(list[index++], value);
+  }
+}
+
 void write_shapes(schema::JobBlock::Builder out, std::span<const Resources> shapes) {
   std::map<Kind, Column> by_kind;
   for (std::size_t row = 0; row < shapes.size(); ++row) {
@@ -122,13 +131,13 @@ void write_shapes(schema::JobBlock::Builder out, std::span<const Resources> shap
   std::vector<Kind> kinds;
   std::ranges::transform(by_kind, std::back_inserter(kinds), [](const auto& entry) { return entry.first; });
   out.setShapes(static_cast<std::uint32_t>(shapes.size()));
-  put_texts(out, &schema::JobBlock::Builder::initShapeKinds, kinds);
+  put(out, &schema::JobBlock::Builder::initShapeKinds, kinds);
   put_each(out, &schema::JobBlock::Builder::initShapeAmounts, by_kind,
            [](ColumnOut column, const auto& entry) { write_column(column, entry.second); });
 }
 
 std::vector<Resources> read_shapes(schema::JobBlock::Reader in) {
-  const auto kinds = get_texts<std::vector<Kind>>(in.getShapeKinds());
+  const auto kinds = read<std::vector<Kind>>(in.getShapeKinds());
   if (in.getShapes() > 2 * in.getRows() || in.getShapeAmounts().size() != kinds.size() ||
       std::ranges::adjacent_find(kinds, std::greater_equal()) != kinds.end()) {
     report_damage("it is a block of jobs with the wrong number of shapes");
@@ -162,13 +171,13 @@ void read_details(schema::JobBlock::Reader in, JobBlock& block) {
 
 }  // namespace
 
-void write(schema::JobBlock::Builder out, const JobBlock& block) {
+void write_job_block(schema::JobBlock::Builder out, const JobBlock& block) {
   using Out = schema::JobBlock::Builder;
   out.setRows(static_cast<std::uint32_t>(block.size()));
   out.setIds(kj::arrayPtr(block.ids.data(), block.ids.size()).asBytes());
-  put_texts(out, &Out::initNames, block.names);
+  put(out, &Out::initNames, block.names);
   put_each(out, &Out::initColumns, block.columns, write_column);
-  put_texts(out, &Out::initKinds, block.kinds);
+  put(out, &Out::initKinds, block.kinds);
   put_each(out, &Out::initAmounts, block.amounts, write_column);
   if (!std::ranges::all_of(block.details, &Column::empty)) {
     put_each(out, &Out::initDetails, block.details, write_column);
@@ -179,18 +188,18 @@ void write(schema::JobBlock::Builder out, const JobBlock& block) {
   write_shapes(out, std::span(block.shapes).subspan(1));
 }
 
-JobBlock read(schema::JobBlock::Reader in) {
+JobBlock read_job_block(schema::JobBlock::Reader in) {
   const std::size_t rows = in.getRows();
   if (rows > JobBlockBuilder::full_size || in.getColumns().size() != JobBlock::field_count ||
       in.getAmounts().size() != in.getKinds().size()) {
     report_damage("it is a block of jobs with the wrong number of rows or columns");
   }
   JobBlock block{.ids = {in.getIds().asChars().begin(), in.getIds().size()},
-                 .names = get_texts<std::vector<Name>>(in.getNames()),
-                 .kinds = get_texts<std::vector<Kind>>(in.getKinds()),
-                 .amounts = get_each<std::vector<Column>>(in.getAmounts(), [&](auto column) {
-                   return read_column(column, rows, 0, Amount::max().thousandths());
-                 })};
+                 .names = read<std::vector<Name>>(in.getNames()),
+                 .kinds = read<std::vector<Kind>>(in.getKinds())};
+  for (const schema::Column::Reader column : in.getAmounts()) {
+    block.amounts.push_back(read_column(column, rows, 0, Amount::max().thousandths()));
+  }
   for (unsigned field = 0; field < JobBlock::field_count; ++field) {
     const bool is_name = field >= JobBlock::user && field <= JobBlock::agent;
     block.columns[field] = read_column(in.getColumns()[field], rows, field >= JobBlock::submit ? -longest_span : 0,

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "ledger/proof/merkle.h"
 #include "ledger/record.h"
+#include "ledger/storage/merkle.h"
 
 namespace fairledger {
 

@@ -1,12 +1,44 @@
+#include "allocator/resource_text.h"
+#include "ledger/storage/billing_fields.h"
 #include "ledger/storage/codec.h"
+#include "ledger/storage/event_fields.h"
+#include "ledger/storage/import_fields.h"
 #include "ledger/storage/message.h"
 
 namespace fairledger::storage {
-namespace {
 
-// Overloads in this namespace would hide those of codec.h.
-using storage::read;
-using storage::write;
+template <class Out, class In>
+void list_fields(Fields<Out, In> field, Like<Versions> auto& versions) {
+  field(versions.format, &Out::setFormatVersion, &In::getFormatVersion);
+  field(versions.rules, &Out::setRulesVersion, &In::getRulesVersion);
+  if (versions.format == 0 || versions.format > ledger_format_version) {
+    report_damage("it names format {}, and the head marker does not", versions.format);
+  }
+}
+
+template <class Out, class In>
+void list_fields(Fields<Out, In> field, Like<Opening> auto& opening) {
+  field(opening.kind, &Out::setObserved, &In::getObserved);
+  field(opening.simulated, &Out::setSimulated, &In::getSimulated);
+  field(opening.from_import, &Out::setFromImport, &In::getFromImport);
+  field(opening.notes, &Out::initNotes, &In::getNotes);
+  list_fields(field, opening.versions);
+}
+
+template <class Out, class In>
+void list_fields(Fields<Out, In> field, Like<Gap> auto& gap) {
+  field(gap.until, &Out::setUntil, &In::getUntil);
+  field(gap.reason, &Out::initReason, &In::getReason);
+}
+
+template <class Out, class In>
+void list_fields(Fields<Out, In> field, Like<Metered> auto& metered) {
+  field(metered.task, &Out::initTask, &In::getTask);
+  field(metered.from, &Out::setFrom, &In::getFrom);
+  field(metered.held, &Out::initHeld, &In::getHeld);
+}
+
+namespace {
 
 using RecordOut = schema::Record::Builder;
 
@@ -21,122 +53,77 @@ std::string record_bytes(Instant time, const Effects& effects, Fill fill) {
   });
 }
 
-void write_body(RecordOut out, const Opening& opening) {
-  auto body = out.initOpening();
-  body.setFormatVersion(opening.versions.format);
-  body.setRulesVersion(opening.versions.rules);
-  body.setObserved(opening.kind == HistoryKind::observed);
-  body.setSimulated(opening.simulated);
-  body.setFromImport(opening.from_import);
-  put_texts(body, &schema::Opening::Builder::initNotes, opening.notes);
-}
-
-void write_body(RecordOut out, const Upgrade& upgrade) {
-  auto body = out.initUpgrade();
-  body.setFormatVersion(upgrade.versions.format);
-  body.setRulesVersion(upgrade.versions.rules);
-}
-
-void write_body(RecordOut out, const Gap& gap) {
-  auto body = out.initGap();
-  body.setUntil(to_wire(gap.until));
-  put(body, &schema::Gap::Builder::initReason, gap.reason);
-}
-
-void write_body(RecordOut out, const JobBlock& block) { write(out.initJobs(), block); }
+void write_body(RecordOut out, const Opening& opening) { write(out.initOpening(), opening); }
+void write_body(RecordOut out, const Upgrade& upgrade) { write(out.initUpgrade(), upgrade.versions); }
+void write_body(RecordOut out, const Gap& gap) { write(out.initGap(), gap); }
+void write_body(RecordOut out, const JobBlock& block) { write_job_block(out.initJobs(), block); }
 void write_body(RecordOut out, const BatchEnd& batch) { write(out.initBatchEnd(), batch); }
 void write_body(RecordOut out, const BillingEntry& entry) { write(out.initBilling(), entry); }
-
 void write_body(RecordOut out, const Tick& /*tick*/) { out.setTick(); }
-
-void write_body(RecordOut out, const Metered& metered) {
-  schema::Metered::Builder body = out.initMetered();
-  put(body, &schema::Metered::Builder::initTask, metered.task);
-  body.setFrom(metered.from.time_since_epoch().count());
-  put(body, &schema::Metered::Builder::initHeld, metered.held);
-}
-
+void write_body(RecordOut out, const Metered& metered) { write(out.initMetered(), metered); }
 void write_body(RecordOut out, const ListedAgents& listed) {
-  auto list = out.initListedAgents(static_cast<unsigned>(listed.agents.size()));
-  for (unsigned index = 0; const auto& [agent, resources] : listed.agents) {
-    schema::Agent::Builder entry = list[index++];
-    put(entry, &schema::Agent::Builder::initId, agent);
-    put(entry, &schema::Agent::Builder::initResources, resources);
+  write(out.initListedAgents(static_cast<unsigned>(listed.agents.size())), listed.agents);
+}
+
+Cycle read_cycle(schema::Cycle::Reader in, Effects timeouts, bool with_offers) {
+  Cycle cycle{CycleNumber(in.getNumber()), std::move(timeouts),
+              with_offers ? read<std::vector<Offer>>(in.getOffers()) : std::vector<Offer>(),
+              read<std::vector<PlannedStart>>(in.getPlanned()), in.getCutAfter()};
+  for (OfferId previous{}; Offer & offer : cycle.offers) {
+    previous = offer.id = offer.id == OfferId() ? OfferId(number(previous) + 1) : offer.id;
   }
-}
-
-AgentAdded read_listed_agent(schema::Agent::Reader in) {
-  return {AgentId(storage::text_of(in.getId())), read(in.getResources())};
-}
-
-Versions read_versions(auto in) {
-  if (in.getFormatVersion() == 0 || in.getFormatVersion() > ledger_format_version) {
-    report_damage("it names format {}, and the head marker does not", in.getFormatVersion());
-  }
-  return {in.getFormatVersion(), in.getRulesVersion()};
-}
-
-Opening read_opening(schema::Opening::Reader in) {
-  return {in.getObserved() ? HistoryKind::observed : HistoryKind::decided, in.getSimulated(),
-          get_texts<std::vector<std::string>>(in.getNotes()), read_versions(in), in.getFromImport()};
-}
-
-std::vector<Offer> read_offers(capnp::List<schema::Offer>::Reader in) {
-  OfferId previous{};
-  return get_each<std::vector<Offer>>(in, [&](schema::Offer::Reader entry) {
-    Offer offer = read(entry);
-    if (offer.id == OfferId()) {
-      offer.id = OfferId(number(previous) + 1);
-    }
-    previous = offer.id;
-    return offer;
-  });
-}
-
-PlannedStart read_planned_start(schema::Cycle::PlannedStart::Reader in) {
-  return {OfferId(in.getOffer()), JobId(storage::text_of(in.getJob())), instant_of(in.getStart())};
+  return cycle;
 }
 
 Record read_record(schema::Record::Reader in, bool with_offers) {
-  const Instant time = instant_of(in.getTime());
+  const auto time = read<Instant>(in.getTime());
   if (time < earliest_time || time > latest_time) {
     report_damage("its time is out of range");
   }
-  const auto effects = [&] { return in.hasEffects() ? read(in.getEffects()) : Effects(); };
+  const auto effects = [&] { return in.hasEffects() ? read<Effects>(in.getEffects()) : Effects(); };
   switch (in.which()) {
     case schema::Record::OPENING:
-      return {time, read_opening(in.getOpening())};
+      return {time, read<Opening>(in.getOpening())};
     case schema::Record::UPGRADE:
-      return {time, Upgrade{read_versions(in.getUpgrade())}};
+      return {time, Upgrade{read<Versions>(in.getUpgrade())}};
     case schema::Record::EVENT:
-      return {time, AppliedEvent{read(in.getEvent()), effects()}};
-    case schema::Record::CYCLE: {
-      const auto offers = with_offers ? in.getCycle().getOffers() : capnp::List<schema::Offer>::Reader();
-      return {time, Cycle{CycleNumber(in.getCycle().getNumber()), effects(), read_offers(offers),
-                          get_each<std::vector<PlannedStart>>(in.getCycle().getPlanned(), read_planned_start),
-                          in.getCycle().getCutAfter()}};
-    }
+      return {time, AppliedEvent{read<Event>(in.getEvent()), effects()}};
+    case schema::Record::CYCLE:
+      return {time, read_cycle(in.getCycle(), effects(), with_offers)};
     case schema::Record::GAP:
-      return {time, Gap{instant_of(in.getGap().getUntil()), in.getGap().getReason()}};
+      return {time, read<Gap>(in.getGap())};
     case schema::Record::JOBS:
-      return {time, read(in.getJobs())};
+      return {time, read_job_block(in.getJobs())};
     case schema::Record::BATCH_END:
-      return {time, read(in.getBatchEnd())};
+      return {time, read<BatchEnd>(in.getBatchEnd())};
     case schema::Record::BILLING:
-      return {time, read(in.getBilling())};
+      return {time, read<BillingEntry>(in.getBilling())};
     case schema::Record::TICK:
       return {time, Tick()};
-    case schema::Record::METERED: {
-      const schema::Metered::Reader body = in.getMetered();
-      return {time, Metered{TaskId(text_of(body.getTask())), instant_of(body.getFrom()), read(body.getHeld())}};
-    }
+    case schema::Record::METERED:
+      return {time, read<Metered>(in.getMetered())};
     case schema::Record::LISTED_AGENTS:
-      return {time, ListedAgents{get_each<std::vector<AgentAdded>>(in.getListedAgents(), read_listed_agent)}};
+      return {time, ListedAgents{read<std::vector<AgentAdded>>(in.getListedAgents())}};
   }
   report_damage("it is of an unknown type");
 }
 
 }  // namespace
+
+Resources read_resources(capnp::List<schema::Resource>::Reader in) {
+  Resources resources;
+  for (const auto resource : in) {
+    if (resource.getAmount() < 0 || resource.getAmount() > Amount::max().thousandths()) {
+      report_damage("it has an amount of {} thousandths", resource.getAmount());
+    }
+    const Kind kind(text_of(resource.getKind()));
+    if (resources.size() == max_kinds || !resources[kind].is_zero()) {
+      report_damage("it has resource {} twice, or more than {} resources", quote(kind.text()), max_kinds);
+    }
+    resources.add(kind, Amount::thousandths(resource.getAmount()));
+  }
+  return resources;
+}
 
 std::string encode(Instant time, const Event& event, const Effects& effects) {
   return record_bytes(time, effects, [&](RecordOut out) { write(out.initEvent(), event); });
@@ -144,22 +131,16 @@ std::string encode(Instant time, const Event& event, const Effects& effects) {
 
 std::string encode(Instant time, const Cycle& cycle) {
   return record_bytes(time, cycle.timeouts, [&](RecordOut out) {
-    auto body = out.initCycle();
+    schema::Cycle::Builder body = out.initCycle();
     body.setNumber(number(cycle.number));
     body.setCutAfter(cycle.cut_after);
-    std::uint64_t previous = 0;
-    put_each(body, &schema::Cycle::Builder::initOffers, cycle.offers, [&](auto entry, const Offer& offer) {
-      write(entry, offer);
-      if (previous + 1 == number(offer.id)) {  // zeros compress, and a count does not
-        entry.setId(0);
+    put(body, &schema::Cycle::Builder::initOffers, cycle.offers);
+    put(body, &schema::Cycle::Builder::initPlanned, cycle.planned);
+    for (unsigned index = 0; index < cycle.offers.size(); ++index) {  // zeros compress, and a count does not
+      if (number(cycle.offers[index].id) == (index == 0 ? 0 : number(cycle.offers[index - 1].id)) + 1) {
+        body.getOffers()[index].setId(0);
       }
-      previous = number(offer.id);
-    });
-    put_each(body, &schema::Cycle::Builder::initPlanned, cycle.planned, [](auto entry, const PlannedStart& planned) {
-      entry.setOffer(number(planned.offer));
-      put(entry, &schema::Cycle::PlannedStart::Builder::initJob, planned.job);
-      entry.setStart(to_wire(planned.start));
-    });
+    }
   });
 }
 
@@ -174,14 +155,14 @@ std::string encode(const Record& record) {
 
 RecordHeader peek_record(std::string_view bytes) {
   return read_message<schema::Record>(bytes, [](schema::Record::Reader in) {
-    RecordHeader header{instant_of(in.getTime()), in.isCycle(), in.isEvent() && in.getEvent().isPolicyChanged()};
+    RecordHeader header{read<Instant>(in.getTime()), in.isCycle(), in.isEvent() && in.getEvent().isPolicyChanged()};
     header.is_jobs = in.isJobs();
     header.is_billing = in.isBilling();
     header.is_listed_agents = in.isListedAgents();
     if (in.isOpening()) {
-      header.versions = read_versions(in.getOpening());
+      header.versions = read<Versions>(in.getOpening());
     } else if (in.isUpgrade()) {
-      header.versions = read_versions(in.getUpgrade());
+      header.versions = read<Versions>(in.getUpgrade());
     }
     return header;
   });

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ledger/usage/rates.h"
+#include "ledger/money.h"
 
 // Amounts in the units that people use. These round, so they are for reading, never for JSON or CSV.
 namespace fairledger {

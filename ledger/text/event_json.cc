@@ -102,8 +102,8 @@ struct EventLines {
     if (event.draining) {
       updated.key("draining").flag(*event.draining);
     }
-    if (event.traits) {
-      updated.key("traits").text(event.traits->text());
+    if (event.labels) {
+      updated.key("traits").text(event.labels->text());
     }
     updated.end();
   }
@@ -130,7 +130,7 @@ struct EventLines {
     job.with("partition", event.partition.text()).with("qos", event.qos.text());
     job.with("reservation", event.reservation.text()).with_count("nodes", event.nodes, 0);
     const PodTerms& pod = event.pod_terms();
-    job.with("name", pod.name.text()).with("wishes", pod.wishes.text()).with_count("priority", pod.priority, 0);
+    job.with("name", pod.name.text()).with("wishes", pod.constraints.text()).with_count("priority", pod.priority, 0);
     job.with("group", pod.group.text()).with_flag("first_claim", pod.has_first_claim);
     job.with("why_withheld", pod.why_withheld.text()).with_flag("never_ends", pod.never_ends).end();
   }

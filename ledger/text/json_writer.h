@@ -23,6 +23,8 @@ class JsonWriter {
   JsonWriter& break_line();
 
   JsonWriter& text(std::string_view value);
+  // A key with a name, an id or a kind.
+  JsonWriter& name(std::string_view key, const auto& value) { return this->key(key).text(value.text()); }
   // Null for empty text.
   JsonWriter& text_or_null(std::string_view value) { return value.empty() ? raw("null") : text(value); }
   JsonWriter& flag(bool value) { return raw(value ? "true" : "false"); }

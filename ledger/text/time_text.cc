@@ -5,7 +5,6 @@
 #include <absl/time/time.h>
 
 #include <array>
-#include <charconv>
 
 #include "allocator/decimal.h"
 #include "allocator/error.h"

@@ -1,4 +1,4 @@
-#include "ledger/usage/decided_usage.h"
+#include "ledger/usage/recorded_use.h"
 
 #include "ledger/history/gpu_type.h"
 #include "ledger/history/holdings.h"
@@ -78,12 +78,12 @@ class DecidedUsage {
   }
 
   void take(const AgentUpdated& updated, Instant /*time*/) {
-    if (!updated.traits) {
+    if (!updated.labels) {
       return;
     }
-    has_pods_ |= updated.traits->label("@name").has_value();
+    has_pods_ |= updated.labels->label("@name").has_value();
     agents_gpu_types_.erase(updated.agent);
-    if (const std::optional<Kind> type = gpu_type_in(*updated.traits); type && is_wanted(*type)) {
+    if (const std::optional<Kind> type = gpu_type_in(*updated.labels); type && is_wanted(*type)) {
       agents_gpu_types_.emplace(updated.agent, *type);
     }
   }

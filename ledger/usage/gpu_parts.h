@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "ledger/usage/resource_time.h"
+#include "ledger/resource_time.h"
 
 namespace fairledger {
 

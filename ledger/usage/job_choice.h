@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "ledger/history/billing_entry.h"
+#include "ledger/records/billing_entry.h"
 
 namespace fairledger {
 

@@ -1,8 +1,8 @@
-#include "ledger/usage/observed_usage.h"
+#include "ledger/usage/recorded_use.h"
 
 #include <absl/container/flat_hash_set.h>
 
-#include "allocator/wishes.h"
+#include "allocator/constraints.h"
 #include "ledger/history/named_nodes.h"
 #include "ledger/usage/gpu_parts.h"
 #include "ledger/usage/pod_notes.h"

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "ledger/text/amount_text.h"
-
 namespace fairledger {
 namespace {
 

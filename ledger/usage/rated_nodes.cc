@@ -13,9 +13,9 @@ RatedNodes::RatedNodes(const std::vector<TimedEvent>& config_changes, const Rate
     const auto* const policy = std::get_if<PolicyChanged>(&event);
     if (const auto* const added = std::get_if<AgentAdded>(&event); added != nullptr && !rate.node_feature.empty()) {
       nodes_.try_emplace(added->agent, Node{time});  // the policy does not name a node that has no features
-    } else if (rate.node_feature.empty() && updated != nullptr && updated->traits) {
+    } else if (rate.node_feature.empty() && updated != nullptr && updated->labels) {
       note(updated->agent, time, std::ranges::all_of(rate.node_labels, [&](const auto& label) {
-             return updated->traits->label(label.first.text()) == label.second.text();
+             return updated->labels->label(label.first.text()) == label.second.text();
            }));
     } else if (!rate.node_feature.empty() && policy != nullptr) {
       const nlohmann::json patch = nlohmann::json::parse(policy->patch.json());

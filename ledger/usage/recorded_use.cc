@@ -1,11 +1,7 @@
 #include "ledger/usage/recorded_use.h"
 
-#include <fmt/format.h>
-
 #include "ledger/history/provenance.h"
 #include "ledger/history/unsettled.h"
-#include "ledger/usage/decided_usage.h"
-#include "ledger/usage/observed_usage.h"
 
 namespace fairledger {
 

@@ -36,4 +36,14 @@ class RecordedUse {
   Period span_;
 };
 
+// Adds up the tasks and offers of the report's period, from the first `size` records, with the report's count of jobs.
+// Tasks that name no job count as a job for each group.
+void add_decided_usage(const Journal& journal, LedgerSize size, const JobChoice& jobs, UsageTally& tally,
+                       UsageReport& report, const Progress& progress);
+
+// Adds up the jobs of the report's period, with the report's count of jobs and its notes on them. Of a job's details
+// it counts only the resources that the query chooses or prices, unless the tally is itemised.
+void add_observed_usage(const ObservedHistory& history, const JobChoice& jobs, UsageTally& tally, UsageReport& report,
+                        const Progress& progress);
+
 }  // namespace fairledger

@@ -2,7 +2,6 @@
 
 #include <span>
 
-#include "allocator/text.h"
 #include "ledger/history/known_names.h"
 #include "ledger/history/provenance.h"
 #include "ledger/usage/prices.h"

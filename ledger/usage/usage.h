@@ -7,8 +7,8 @@
 #include "ledger/history/role_scope.h"
 #include "ledger/history/tenant.h"
 #include "ledger/journal.h"
+#include "ledger/records/rates.h"
 #include "ledger/text/time_text.h"
-#include "ledger/usage/rates.h"
 
 // Who consumed what: the resources that tasks were allocated, over time. docs/usage.md defines the figures.
 namespace fairledger {

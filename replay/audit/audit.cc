@@ -7,9 +7,9 @@
 #include "allocator/role_path.h"
 #include "allocator/text.h"
 #include "ledger/history/known_names.h"
+#include "replay/audit/auditor.h"
 #include "replay/audit/findings.h"
-#include "replay/audit/incidents.h"
-#include "replay/audit/timeline.h"
+#include "replay/audit/passes.h"
 #include "replay/narrowed.h"
 
 namespace fairledger {
@@ -169,11 +169,19 @@ AuditReport report_audit(const Journal& journal, const AuditQuery& asked, const 
   if (!query.within.is_whole() && query.by != Level::role) {
     refuse_outside_scope("users and frameworks work in several roles, so it audits only by role");
   }
-  const std::unique_ptr<audit::Feed> feed = audit::feed_of(journal, query);
+  return audit_of(*audit::feed_of(journal, query), journal, query, progress);
+}
+
+AuditReport audit_of(audit::Feed& feed, const Journal& journal, const AuditQuery& query, const Progress& progress) {
+  std::vector<audit::Episode> out_of_turn;
+  if (feed.is_imported && uses_slurms_scheduler(feed.queue_record()->config_changes)) {
+    feed.next_observers.emplace_back(
+        [&](audit::RecordedQueue& queue) { return turn_watcher(queue, query, out_of_turn); });
+  }
   audit::EpisodeFinder finder(query);
   std::vector<RowTotals> totals;
   ShareTracker tracker(
-      query.by, feed->period,
+      query.by, feed.period,
       [&](const Period& stretch) {
         tracker.settle();
         add_stretch(tracker, stretch.length(), totals);
@@ -181,23 +189,23 @@ AuditReport report_audit(const Journal& journal, const AuditQuery& asked, const 
       },
       query.exact_work);
   tracker.notes_members = !query.only.role.empty() || !query.only.user.empty();
-  feed->play(tracker, {}, pass_of(progress, query, 0));
+  feed.play(tracker, {}, pass_of(progress, query, 0));
   std::vector<audit::Episode> episodes = finder.finish(tracker);
-  std::ranges::move(feed->starts_out_of_turn(), std::back_inserter(episodes));
+  std::ranges::move(out_of_turn, std::back_inserter(episodes));
   std::erase_if(episodes, [&](const audit::Episode& episode) { return !query.within.has(RoleId(episode.tenant)); });
   std::ranges::stable_sort(episodes, {}, [](const audit::Episode& episode) {
     return std::tuple(-static_cast<float>(episode.harm), episode.kind, episode.period.from, episode.tenant);
   });
   AuditReport report{.ledger = journal.head(),
-                     .notes = feed->caveats,
-                     .demand_known = feed->demand_known,
+                     .notes = feed.caveats,
+                     .demand_known = feed.demand_known,
                      .query = query,
-                     .period = feed->period,
-                     .rows = rows_of(tracker, totals, feed->use_beyond_instants()),
+                     .period = feed.period,
+                     .rows = rows_of(tracker, totals, feed.use_beyond_instants()),
                      .findings_in_all = episodes.size()};
   report.notes.push_back(weights_note(tracker, query));
-  report.caveats = feed->caveats.size() - (feed->is_imported ? 1 : 0);  // the last of those holds for every import
-  report.notes.insert(report.notes.end(), feed->notes.begin(), feed->notes.end());
+  report.caveats = feed.caveats.size() - (feed.is_imported ? 1 : 0);  // the last of those holds for every import
+  report.notes.insert(report.notes.end(), feed.notes.begin(), feed.notes.end());
   report.is_exact = tracker.in_steps_from() == never;
   if (!report.is_exact) {
     report.notes.push_back(general_note(
@@ -207,11 +215,11 @@ AuditReport report_audit(const Journal& journal, const AuditQuery& asked, const 
         "--exact takes every event.",
         query.zone.rfc3339(tracker.in_steps_from())));
   }
-  report.findings = audit::worst_findings(*feed, query, episodes, report.is_exact, pass_of(progress, query, 1));
+  report.findings = audit::worst_findings(feed, query, episodes, report.is_exact, pass_of(progress, query, 1));
   narrow(query.within, report);
   note_what_is_left_out(episodes, report);
   if (query.with_series && !report.period.empty()) {
-    audit::add_timelines(*feed, report, pass_of(progress, query, 2));
+    audit::add_timelines(feed, report, pass_of(progress, query, 2));
   }
   return report;
 }

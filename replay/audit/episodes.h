@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "replay/audit.h"
-#include "replay/audit/share_tracker.h"
+#include "replay/shares/share_tracker.h"
 
 namespace fairledger::audit {
 

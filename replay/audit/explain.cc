@@ -9,9 +9,8 @@
 #include "ledger/history/provenance.h"
 #include "ledger/proof/reexecution.h"
 #include "replay/audit/job_record.h"
-#include "replay/audit/waits/wait_tally.h"
 #include "replay/demand/past_use.h"
-#include "replay/whatif/setting_notes.h"
+#include "replay/waits/wait_tally.h"
 
 namespace fairledger {
 namespace {
@@ -142,8 +141,8 @@ void add_job_waits(const Journal& journal, const Period& wait, const Zone& zone,
                                    declared.role.name(), explanation.notes, needs);
   }
   if (const Period all{job.first_submit, wait.to}; !all.empty()) {
-    const auto is_it = [&](const audit::RecordedJob& other) {
-      return other.declared.job == declared.job && other.submit >= job.first_submit && other.submit <= job.submit;
+    const auto is_it = [&](const audit::Wait& other) {
+      return other.job->shown_id() == declared.job && other.submit >= job.first_submit && other.submit <= job.submit;
     };
     const auto is_of_its_role = [&](const Tenant& tenant) { return tenant.role == declared.role; };
     add_waits(journal, {.period = all, .zone = zone}, {is_it, Level::role, is_of_its_role, /*with_spans=*/true}, {},
@@ -211,8 +210,9 @@ Explanation explain_waits(const Journal& journal, Level by, const Name& tenant, 
   const auto is_itself = [&](const Tenant& other) {
     return by == Level::role ? is_within(other.role.text(), name.text()) : other.user.name() == name;
   };
-  add_waits(journal, query, {[&](const audit::RecordedJob& job) { return is_itself(job.tenant()); }, by, is_itself},
-            progress, explanation);
+  add_waits(journal, query,
+            {[&](const audit::Wait& wait) { return is_itself(wait.job->spec->tenant()); }, by, is_itself}, progress,
+            explanation);
   return explanation;
 }
 
@@ -221,8 +221,8 @@ Explanation explain_waits_within(const Journal& journal, const RoleScope& scope,
   Explanation explanation{.ledger = journal.head(), .only_waits_of = user};
   const auto is_itself = [&](const Tenant& other) { return other.user == user && scope.has(other.role); };
   add_waits(journal, {.period = period, .zone = zone},
-            {[&](const audit::RecordedJob& job) { return is_itself(job.tenant()); }, Level::role, is_itself}, progress,
-            explanation);
+            {[&](const audit::Wait& wait) { return is_itself(wait.job->spec->tenant()); }, Level::role, is_itself},
+            progress, explanation);
   return explanation;
 }
 

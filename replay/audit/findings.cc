@@ -294,18 +294,6 @@ class FindingBuilder {
 
 }  // namespace
 
-void name_largest_work(const WorkOfHolder& work, const Kind& resource, Finding::Holder& holder) {
-  constexpr std::size_t most_of_a_holder = 5;
-  std::map<UserId, ResourceTime> users;
-  for (const auto& [key, used] : work) {
-    users[key.first] += used;
-    holder.jobs.push_back({key.second, key.first, used});
-  }
-  holder.users.assign(users.begin(), users.end());
-  keep_largest(holder.users, most_of_a_holder, [&](const auto& user) { return user.second[resource]; });
-  keep_largest(holder.jobs, most_of_a_holder, [&](const Finding::HeldJob& job) { return job.used[resource]; });
-}
-
 std::vector<Finding> findings_of(Feed& feed, Level by, const std::vector<Episode>& episodes, const Progress& progress,
                                  const WorkLike& like, Samples samples) {
   std::deque<FindingBuilder> builders;

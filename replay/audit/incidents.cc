@@ -1,4 +1,4 @@
-#include "replay/audit/incidents.h"
+#include "replay/audit/passes.h"
 
 #include <algorithm>
 #include <numeric>

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "ledger/history/holdings.h"
-#include "replay/audit/waits/queue_record.h"
-#include "replay/demand/observed_demand.h"
+#include "replay/demand/job_fold.h"
 
 namespace fairledger::audit {
 namespace {
@@ -54,58 +52,39 @@ std::optional<Explanation::JobRecord> find_observed(const Journal& journal, cons
 std::optional<Explanation::JobRecord> find_decided(const Journal& journal, const JobId& asked, const Period& period,
                                                    std::uint64_t& matches, const Progress& progress,
                                                    const RoleScope& scope) {
-  JobId id = asked;
-  std::optional<Explanation::JobRecord> record_of_job;
-  TaskCount unfinished = 0;
-  Instant first_submit;
-  bool is_preempted = false;  // its last run
-  const auto started = [&](const Holdings::Task& task) {
-    if (task.group.job == id && unfinished > 0) {
-      record_of_job->start = record_of_job->start.value_or(task.started);
-    }
+  const auto is_it = [&](const JobSubmitted& job) {
+    return (job.job == asked || job.pod_terms().name == asked.name()) && scope.has(job.role);
   };
-  const auto ended = [&](const Holdings::Task& task, Instant time, const TaskEnded* how) {
-    if (task.group.job == id && unfinished > 0) {
-      record_of_job->state = how == nullptr ? Name() : how->state;
-      unfinished -= task.group.count;
-      record_of_job->end = unfinished == 0 ? std::optional(time) : record_of_job->end;
+  std::optional<Explanation::JobRecord> found;
+  bool was_preempted = false;
+  for (const JobRow& job : decided_jobs(journal, {period.from}, {.is_wanted = is_it}, progress)) {
+    if (!job.spec->queued || !period.contains(job.submit)) {
+      continue;
     }
-  };
-  Holdings holdings({.task_started = started, .task_ended = ended});
-  journal.scan({.with_offers = false, .progress = progress}, [&](LedgerSize /*position*/, const Record& record) {
-    holdings.follow(record);
-    if (const auto* const cycle = std::get_if<Cycle>(&record.body); cycle != nullptr && record_of_job) {
-      is_preempted |= std::ranges::count(cycle->timeouts.preempted, id, [](const auto& each) { return each.job; }) != 0;
+    const bool is_pod = job.spec->declared.is_pod();
+    const bool goes_on = found && (was_preempted || (is_pod && found->uid == job.id));
+    matches += goes_on ? 0 : 1;
+    found = {.declared = job.as_submitted(),
+             .user = job.spec->user,
+             .arrival = job.arrival,
+             .as_tasks = job.as_submitted(),
+             .submit = job.submit,
+             .first_submit = goes_on ? found->first_submit : job.submit,
+             .uid = is_pod ? job.id : JobId()};
+    found->as_tasks->job = job.shown_id();
+    TaskCount unfinished = job.spec->declared.tasks;
+    was_preempted = false;
+    for (const Span& span : job.recorded.spans) {
+      found->start = job.recorded.start();
+      unfinished -= span.holding->ending == Holding::Ending::still_running ? 0 : span.count;
+      was_preempted |= span.holding->was_preempted;
+      found->state = span.period.to == job.recorded.end() ? span.holding->state : found->state;
     }
-    if (const auto* const applied = std::get_if<AppliedEvent>(&record.body)) {
-      const auto* const job = std::get_if<JobSubmitted>(&applied->event);
-      const auto* const cancelled = std::get_if<JobCancelled>(&applied->event);
-      const auto* const removed = std::get_if<FrameworkRemoved>(&applied->event);
-      if (job != nullptr && job->job == id && !scope.has(job->role)) {
-        unfinished = 0;  // another group's job has the id now
-      } else if (job != nullptr && (job->job == asked || shown_id(*job) == asked) && period.contains(record.time) &&
-                 scope.has(job->role)) {
-        is_preempted |= record_of_job && job->is_pod() && job->job == id;  // a pod that is submitted again
-        id = job->job;
-        record_of_job = {*job, job->user.empty() ? holdings.own_user(job->framework) : job->user, record.time};
-        record_of_job->submit = record.time;
-        record_of_job->uid = job->is_pod() ? job->job : JobId();
-        record_of_job->as_tasks = *job;
-        record_of_job->as_tasks->job = shown_id(*job);
-        record_of_job->first_submit = is_preempted ? first_submit : record.time;
-        first_submit = record_of_job->first_submit;
-        matches -= std::exchange(is_preempted, false) ? 1 : 0;
-        unfinished = job->tasks;
-        ++matches;
-      } else if (unfinished > 0 && ((cancelled != nullptr && cancelled->job == id) ||
-                                    (removed != nullptr && removed->framework == record_of_job->declared.framework))) {
-        record_of_job->end = record.time;
-        unfinished = 0;
-      }
+    if (job.withdrawn != never || unfinished == 0) {
+      found->end = job.withdrawn == never ? job.recorded.end() : job.withdrawn;
     }
-    return true;
-  });
-  return record_of_job;
+  }
+  return found;
 }
 
 }  // namespace

@@ -2,12 +2,11 @@
 
 #include <charconv>
 
-#include "allocator/text.h"
-#include "ledger/history/holdings.h"
 #include "ledger/history/job_arrays.h"
 #include "ledger/history/known_names.h"
 #include "ledger/history/named_nodes.h"
 #include "replay/audit/job_record.h"
+#include "replay/demand/job_fold.h"
 
 namespace fairledger {
 namespace {
@@ -20,29 +19,21 @@ void for_each_run(const Journal& journal, const Period& period, const Progress& 
         period, [&](RowNumber /*row*/, const ObservedJob& job) { job.start ? visit(job) : void(); }, progress);
     return;
   }
-  absl::flat_hash_map<JobId, std::pair<Instant, bool>> submitted;  // and whether it is a pod
-  const auto visit_task = [&](const Holdings::Task& task, std::optional<Instant> end, const TaskEnded* how) {
-    const auto [submit, is_pod] = submitted[task.group.job];
-    visit({.job = task.group.job.empty() ? JobId(task.group.task.name()) : task.group.job,
-           .user = task.group.user,
-           .role = task.role,
-           .agent = task.agent,
-           .submit = submit,
-           .start = task.started,
-           .end = end,
-           .details = {.state = how == nullptr ? Name() : how->state},
-           .from_kubernetes = is_pod});
-  };
-  Holdings holdings({.task_ended = visit_task});
-  journal.scan({.with_offers = false, .progress = progress}, [&](LedgerSize /*position*/, const Record& record) {
-    holdings.follow(record);
-    const auto* const applied = std::get_if<AppliedEvent>(&record.body);
-    if (const auto* const job = applied == nullptr ? nullptr : std::get_if<JobSubmitted>(&applied->event)) {
-      submitted[job->job] = {record.time, job->is_pod()};
+  for (const JobRow& job : decided_jobs(journal, {period.from}, {}, progress)) {
+    for (const auto& [count, run, holding, place] : job.recorded.spans) {
+      if (holding != nullptr) {
+        visit({.job = job.id,
+               .user = holding->payer,
+               .role = job.spec->declared.role,
+               .agent = place->first,
+               .submit = job.spec->queued ? job.submit : Instant(),
+               .start = run.from,
+               .end = holding->ending == Holding::Ending::still_running ? std::nullopt : std::optional(run.to),
+               .details = {.state = holding->state},
+               .from_kubernetes = job.spec->declared.is_pod()});
+      }
     }
-    return true;
-  });
-  std::ranges::for_each(holdings.tasks(), [&](const auto& each) { visit_task(each.second, std::nullopt, nullptr); });
+  }
 }
 
 // No other job has a pod's uid, so that takes in each resize, also a later one.

@@ -38,7 +38,7 @@ void narrow_finding(const RoleScope& scope, Finding& finding) {
 void narrow_reason(const RoleScope& scope, Waits::Why& why) {
   if (why.reason == WaitReason::priority && !why.detail.empty() && !scope.has(why.role_ahead)) {
     why = {why.reason, "a job of others"};
-  } else if (why.reason == WaitReason::outage && why.detail.starts_with("reservation ")) {
+  } else if (why.names_a_reservation) {
     why.detail = "a reservation";
   }
 }

@@ -1,9 +1,10 @@
-#include "replay/audit/timeline.h"
+#include "replay/audit/passes.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "allocator/role_path.h"
+#include "replay/waits/summaries.h"
 
 namespace fairledger::audit {
 namespace {
@@ -165,21 +166,6 @@ Recorder recorder_of(const Finding& finding, const Period& whole, const RoleScop
 }
 
 }  // namespace
-
-std::vector<Instant> times_through(const Period& period, int most) {
-  constexpr std::array seconds{1, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10'800, 21'600, 43'200};
-  const Duration least = period.length() / most;
-  const auto* const found =
-      std::ranges::find_if(seconds, [&](int count) { return std::chrono::seconds(count) > least; });
-  const Duration step =
-      found != seconds.end() ? std::chrono::seconds(*found) : std::chrono::ceil<std::chrono::days>(least + Duration(1));
-  std::vector<Instant> times{period.from};
-  for (Instant time = period.from - period.from.time_since_epoch() % step + step; time < period.to; time += step) {
-    times.push_back(time);
-  }
-  times.push_back(period.to);
-  return times;
-}
 
 void add_timelines(Feed& feed, AuditReport& report, const Progress& progress) {
   constexpr std::size_t most_marks = 1000;

@@ -68,18 +68,16 @@ void assume(Demand& demand, const Assumptions& assumptions) {
     }
   }
   std::set<FrameworkId> unknown;
-  for (WantedJob& job : demand.jobs) {
-    const FrameworkId& framework = job.declared.framework;
-    if (!job.queued && wants_early(framework)) {
+  for (JobRow& job : demand.jobs) {
+    const FrameworkId framework = job.spec->declared.framework;
+    if (!job.spec->queued && wants_early(framework)) {
       job.arrival = std::min(job.arrival, std::max(demand.resumes_at.value_or(demand.span.from), joined.at(framework)));
-      job.wait_known = true;
-    } else if (!job.queued && !assumptions.contains(framework)) {
+      demand.jobs.change_spec(job, [](JobSpec& spec) { spec.wait_known = true; });
+    } else if (!job.spec->queued && !assumptions.contains(framework)) {
       unknown.insert(framework);
     }
   }
-  if (!assumptions.empty()) {
-    std::ranges::stable_sort(demand.jobs, {}, &WantedJob::arrival);
-  }
+  demand.jobs.sort_by_arrival();
   std::ranges::move(assumption_notes(assumptions, frameworks), std::back_inserter(demand.notes));
   if (!unknown.empty()) {
     demand.caveats.push_back(

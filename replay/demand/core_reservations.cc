@@ -1,6 +1,6 @@
 #include "replay/demand/core_reservations.h"
 
-#include "allocator/queue/slurm/values.h"
+#include "allocator/site/spelling/values.h"
 #include "ledger/history/capacity.h"
 
 namespace fairledger {

@@ -1,8 +1,8 @@
-#include "replay/demand/derived_id.h"
+#include "replay/demand/demand.h"
 
 #include <fmt/format.h>
 
-#include "ledger/proof/merkle.h"
+#include "ledger/storage/merkle.h"
 
 namespace fairledger {
 

@@ -1,6 +1,6 @@
-#include "replay/demand/missing.h"
+#include "replay/demand/observed_demand.h"
 
-#include "allocator/queue/slurm/rules.h"
+#include "allocator/site/rules/rules.h"
 #include "ledger/history/cluster_config.h"
 
 namespace fairledger {
@@ -20,7 +20,7 @@ std::vector<std::string> missing_from(const ObservedHistory& history, const Dema
   }
   const auto has = [&](SitePart part) { return parts.test(static_cast<std::size_t>(part)); };
   const bool has_nodes = !ClusterConfig::before(history.config_changes()).capacity().agents().empty();
-  if (std::ranges::any_of(demand.jobs, [](const WantedJob& job) { return job.declared.pod != nullptr; })) {
+  if (std::ranges::any_of(demand.jobs, [](const JobRow& job) { return job.spec->declared.pod != nullptr; })) {
     lacks(!has_nodes, "the cluster's nodes (kubectl get nodes -o json)");
     return missing;
   }
@@ -29,14 +29,14 @@ std::vector<std::string> missing_from(const ObservedHistory& history, const Dema
     lacks(true, "the rules of the site's scheduler: its priorities, limits and outages");
     return missing;
   }
-  const slurm::Rules rules = slurm::Rules::of(Policy::from(ClusterConfig::before(demand.config_changes).policy()));
+  const site::Rules rules = site::Rules::of(Policy::from(ClusterConfig::before(demand.config_changes).policy()));
   const std::vector<Outage> outages = history.outages();
   const auto reservations = std::ranges::count(outages, Outage::Kind::reserved, &Outage::kind);
   const auto no_job_has = [&](const auto& has_it) {
-    return std::ranges::none_of(demand.jobs, [&](const WantedJob& job) { return has_it(job.declared); });
+    return std::ranges::none_of(demand.jobs, [&](const JobRow& job) { return has_it(job.spec->declared); });
   };
-  const auto in_unknown_partitions = std::ranges::count_if(demand.jobs, [&](const WantedJob& job) {
-    return !job.declared.partition.empty() && !rules.partitions.contains(rules.partition_of(job.declared));
+  const auto in_unknown_partitions = std::ranges::count_if(demand.jobs, [&](const JobRow& job) {
+    return !job.spec->declared.partition.empty() && !rules.partitions.contains(rules.partition_of(job.spec->declared));
   });
   lacks(!has(SitePart::settings), "the scheduler's settings (scontrol show config)");
   lacks(!has(SitePart::partitions), "the partitions (scontrol show partition)");

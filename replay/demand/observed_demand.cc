@@ -3,46 +3,24 @@
 #include <algorithm>
 #include <set>
 
-#include "allocator/queue/slurm/values.h"
 #include "allocator/resource_names.h"
 #include "ledger/history/cluster_config.h"
 #include "ledger/history/gpu_type.h"
+#include "ledger/history/named_nodes.h"
 #include "ledger/history/peak_use.h"
-#include "replay/demand/derived_id.h"
-#include "replay/demand/missing.h"
+#include "replay/demand/demand.h"
 #include "replay/demand/outages.h"
 #include "replay/demand/shared_details.h"
-#include "replay/demand/sort_by_time.h"
 
 namespace fairledger {
 namespace {
 
-// A job that is known only by its totals is a gang with a task for each GPU, or else for each CPU.
-TaskCount tasks_of(const ObservedJob& job) {
-  if (job.tasks > 0) {
-    return job.tasks;
-  }
-  const Amount gpus = job.resources[Kind::gpus()];
-  return std::clamp<TaskCount>((gpus.is_zero() ? job.resources[Kind::cpus()] : gpus) / Amount::units(1), 1,
-                               max_tasks_of_a_job);
-}
-
-// 0 if it got another number of nodes than it asked for, and so did not mind.
-TaskCount nodes_of(const ObservedJob& job, TaskCount tasks) {
-  const Amount given = job.details.other[nodes_kind()];
-  const Amount asked = job.details.requested[nodes_kind()];
-  return asked.is_zero() || asked == given ? std::min(given / Amount::units(1), tasks) : 0;
-}
-
 // The next run of a job that was preempted. A simulation preempts for itself, so the job is as long as its last run.
-void add_next_run(WantedJob& job, const WantedJob& next) {
+void add_next_run(JobRow& job, const JobRow& next) {
   job.recorded.later_waits.push_back({next.arrival, next.recorded.started() ? next.recorded.start() : never});
-  std::ranges::for_each(next.recorded.spans,
-                        [&](const JobResult::TaskSpan& span) { job.recorded.spans.push_back(span); });
+  std::ranges::copy(next.recorded.spans, std::back_inserter(job.recorded.spans));
   job.recorded.finished = next.recorded.finished;
-  job.recorded.used += next.recorded.used;
-  job.declared.duration = next.declared.duration;
-  job.runs = next.runs;
+  job.duration = next.duration;
   job.withdrawn = next.withdrawn;
 }
 
@@ -71,29 +49,21 @@ class ObservedCollector {
     }
     is_from_slurm_ |= observed.from_slurm;
     add_shared_details(observed);
-    WantedJob job{.declared = declared_of(observed),
-                  .user = observed.user,
-                  .arrival = arrival,
-                  .wait_known = observed.wait_known,
-                  .queued = observed.queued,
-                  .counted = counted_of(observed),
-                  .origin = observed.is_resize() ? WantedJob::Origin::resize : WantedJob::Origin::submitted};
-    if (job.declared.resources.empty()) {
+    JobSubmitted declared = declared_of(observed);
+    if (declared.resources.empty()) {
       ++sizeless_;
       return;
     }
-    Roles& roles = frameworks_[job.declared.framework];
+    Roles& roles = frameworks_[declared.framework];
     roles.user = roles.user.empty() ? observed.user : roles.user;
     roles.all.insert(observed.role);
     if (observed.start && *observed.start < period_.from) {
-      running_.push_back({observed, std::move(job.declared)});
+      running_.push_back({observed, std::move(declared)});
       return;
     }
-    add_record(job, observed);
-    if (is_slurms_ && observed.start && observed.details.state.text() == "PREEMPTED") {
-      preempted_.emplace(job.declared.job, arrival);
-    }
-    demand_.jobs.push_back(std::move(job));
+    suspended_ += observed.start && observed.suspended != Duration::zero() ? 1U : 0U;
+    demand_.jobs.push_back(demand_.jobs.row_for({.declared = std::move(declared), .counted = counted_of(observed)},
+                                                observed, demand_.span.to));
   }
 
   void finish(std::vector<TimedEvent> config_changes, const ObservedHistory& history) {
@@ -120,7 +90,7 @@ class ObservedCollector {
     note(rounded_, "Jobs whose totals do not divide evenly among their tasks, and are rounded down");
     note(suspended_, "Jobs that were suspended, and are replayed for the time that they ran");
     join_preempted_runs();
-    settle_jobs(demand_, guesses_);
+    settle_jobs(demand_);
   }
 
  private:
@@ -142,12 +112,12 @@ class ObservedCollector {
     }
   }
 
-  std::shared_ptr<const Resources> counted_of(const ObservedJob& job) const {
+  Resources counted_of(const ObservedJob& job) const {
     Resources counted;
     for (const Kind& name : counted_) {
       counted.add(name, job.resources[name].is_zero() ? job.details.other[name] : Amount());
     }
-    return counted.empty() ? nullptr : std::make_shared<const Resources>(std::move(counted));
+    return counted;
   }
 
   JobSubmitted declared_of(const ObservedJob& observed) {
@@ -161,49 +131,23 @@ class ObservedCollector {
   }
 
   void join_preempted_runs() {
-    if (preempted_.empty()) {
-      return;
-    }
-    sort_by_time(demand_.jobs, &WantedJob::arrival);
-    std::vector<WantedJob> jobs;
-    std::map<JobId, std::size_t> interrupted;
-    for (WantedJob& job : demand_.jobs) {
-      const JobId id = job.declared.job;
-      const bool is_preempted = preempted_.contains({id, job.arrival});
-      const auto earlier = interrupted.extract(id);
-      const bool goes_on = earlier && jobs[earlier.mapped()].declared.tasks == job.declared.tasks;
-      const std::size_t place = goes_on ? earlier.mapped() : jobs.size();
+    JobTable& jobs = demand_.jobs;
+    jobs.sort_by_arrival();
+    std::map<JobId, JobRow*> interrupted;
+    for (JobRow& job : jobs) {
+      const bool was_preempted =
+          is_slurms_ && job.recorded.started() && job.recorded.spans.front().holding->was_preempted;
+      const auto earlier = interrupted.extract(job.id);
+      const bool goes_on = earlier && earlier.mapped()->spec->declared.tasks == job.spec->declared.tasks;
+      if (was_preempted) {
+        interrupted[job.id] = goes_on ? earlier.mapped() : &job;
+      }
       if (goes_on) {
-        add_next_run(jobs[place], job);
-      } else {
-        jobs.push_back(std::move(job));
-      }
-      if (is_preempted) {
-        interrupted[id] = place;
+        add_next_run(*earlier.mapped(), job);
+        job.spec = nullptr;
       }
     }
-    demand_.jobs = std::move(jobs);
-  }
-
-  void add_record(WantedJob& job, const ObservedJob& observed) {
-    Duration ran{};
-    if (observed.start) {
-      const Period run{*observed.start, observed.end.value_or(demand_.span.to)};
-      ran = std::max(run.length() - observed.suspended, Duration());
-      job.recorded.add({job.declared.tasks, run});
-      job.recorded.finished = observed.end.has_value();
-      for (const auto& [name, amount] : observed.resources) {
-        job.recorded.used.add(name, AmountTime::of(amount, name == Kind::cpus() ? ran : run.length()));
-      }
-      suspended_ += observed.suspended == Duration::zero() ? 0U : 1U;
-    } else {
-      job.withdrawn = observed.end.value_or(never);
-    }
-    if (job.recorded.finished) {
-      job.runs.push_back({job.declared.tasks, ran});
-    } else {
-      guesses_ += add_assumed_run(job, job.declared.tasks, demand_.span.to, ran) ? 1U : 0U;
-    }
+    std::erase_if(jobs, [](const JobRow& job) { return job.spec == nullptr; });
   }
 
   // Where the record does not say where a job ran, it goes on the first agents that have room, and the last takes the
@@ -236,7 +180,8 @@ class ObservedCollector {
       if (job.observed.from_kubernetes && free.contains(job.observed.agent)) {
         put(job, job.observed.agent, left, left);
       }
-      const std::vector<AgentId> recorded = recorded_nodes(job.observed, free);
+      std::vector<AgentId> recorded = nodes_in(job.observed.details.nodes.text(), {});
+      std::erase_if(recorded, [&](const AgentId& node) { return !free.contains(node); });
       for (auto node = recorded.begin(); node != recorded.end(); ++node) {
         const TaskCount even_part = (left + (recorded.end() - node) - 1) / (recorded.end() - node);
         put(job, *node, std::min(even_part, free[*node].count_of(declared.resources)), left);
@@ -248,78 +193,21 @@ class ObservedCollector {
     }
   }
 
-  static std::vector<AgentId> recorded_nodes(const ObservedJob& job, const std::map<AgentId, Resources>& agents) {
-    std::vector<AgentId> nodes;
-    try {
-      for (const std::string& name :
-           job.details.nodes.empty() ? std::vector<std::string>() : slurm::expand_hosts(job.details.nodes.text())) {
-        if (agents.contains(AgentId(name))) {
-          nodes.emplace_back(name);
-        }
-      }
-    } catch (const Error&) {
-      nodes.clear();  // a table's list of nodes is free text
-    }
-    return nodes;
-  }
-
   Demand& demand_;
   Period period_;
   SharedDetails details_;
   const std::vector<Kind>& counted_;
   bool is_slurms_;  // the history's scheduler
   bool is_from_slurm_ = false;
-  std::set<std::pair<JobId, Instant>> preempted_;  // each run by its arrival
   std::map<FrameworkId, Roles> frameworks_;
   std::vector<Running> running_;
   std::uint64_t held_ = 0;
   std::uint64_t sizeless_ = 0;
   std::uint64_t rounded_ = 0;
   std::uint64_t suspended_ = 0;
-  std::uint64_t guesses_ = 0;
 };
 
 }  // namespace
-
-bool asked_for_any_gpu(const ObservedJob& job) {
-  const Resources& asked = job.details.requested;
-  return !job.from_kubernetes && !asked.empty() && std::ranges::none_of(asked, is_gpu_type, &Resource::kind);
-}
-
-Resources without_gpu_types(const Resources& resources) {
-  Resources rest;
-  for (const auto& [kind, amount] : resources) {
-    rest.add(kind, is_gpu_type(kind) ? Amount() : amount);
-  }
-  return rest;
-}
-
-JobSubmitted declared_job(const ObservedJob& observed) {
-  const TaskCount tasks = tasks_of(observed);
-  Resources of_one;
-  for (const auto& [name, amount] : observed.resources) {
-    of_one.add(name, Fraction{1, tasks}.rounded_down(amount));
-  }
-  const bool ran_to_end = observed.start && observed.end;
-  const JobDetails& details = observed.details;
-  const auto priority = static_cast<std::int32_t>(details.priority.value_or(0));
-  return {observed.from_kubernetes ? observed.shown_id() : observed.job,
-          observed.framework_or_user(),
-          observed.role,
-          of_one,
-          observed.user,
-          tasks,
-          /*gang=*/tasks > 1,
-          ran_to_end ? std::optional(*observed.end - *observed.start - observed.suspended) : std::nullopt,
-          observed.time_limit,
-          observed.details.partition,
-          observed.details.qos,
-          observed.details.reservation,
-          nodes_of(observed, tasks),
-          observed.from_kubernetes ? std::make_shared<const PodTerms>(PodTerms{
-                                         .wishes = Wishes(std::string(details.wishes.text())), .priority = priority})
-                                   : nullptr};
-}
 
 Demand observed_demand(const ObservedHistory& history, const Period& period, const Zone& zone, const Progress& progress,
                        const std::vector<Kind>& counted, std::set<Kind> limited) {

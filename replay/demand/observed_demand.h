@@ -8,10 +8,7 @@ namespace fairledger {
 Demand observed_demand(const ObservedHistory& history, const Period& period, const Zone& zone, const Progress& progress,
                        const std::vector<Kind>& counted, std::set<Kind> limited);
 
-// The job as it would be submitted, with all that it was given. Its `resources` are those that are shared out.
-JobSubmitted declared_job(const ObservedJob& observed);
-// Whether the type of its GPUs was the scheduler's choice.
-bool asked_for_any_gpu(const ObservedJob& job);
-Resources without_gpu_types(const Resources& resources);
+// What a simulation of this demand needs, and the ledger lacks, each with the dump that has it.
+std::vector<std::string> missing_from(const ObservedHistory& history, const Demand& demand, bool is_from_slurm);
 
 }  // namespace fairledger

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "allocator/queue/slurm/values.h"
+#include "allocator/site/spelling/values.h"
 #include "replay/demand/core_reservations.h"
 
 namespace fairledger {

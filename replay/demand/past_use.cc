@@ -1,9 +1,9 @@
 #include "replay/demand/past_use.h"
 
-#include "allocator/queue/slurm/decayed_usage.h"
 #include "allocator/resource_names.h"
-#include "ledger/history/holdings.h"
+#include "allocator/site/order/decayed_usage.h"
 #include "ledger/history/observed_history.h"
+#include "replay/demand/job_fold.h"
 
 namespace fairledger {
 
@@ -23,34 +23,26 @@ PastUse::PastUse(const Journal& journal, Instant before, const Progress& progres
     };
     ObservedHistory(journal).for_each_job({.to = before}, add, progress);
   } else {
-    absl::flat_hash_map<JobId, std::pair<Name, Name>> placed;
-    const auto add = [&](const Holdings::Task& task, Instant end, const TaskEnded* /*ended*/) {
-      const auto& [partition, qos] = placed[task.group.job];
-      runs[{task.role, task.group.user, partition, qos, task.total().by_name(), 1}].push_back({task.started, end});
-    };
-    Holdings holdings({.task_ended = add});
-    journal.scan({.with_offers = false, .progress = progress}, [&](LedgerSize /*position*/, const Record& record) {
-      const auto* const applied = std::get_if<AppliedEvent>(&record.body);
-      if (const auto* const job = applied == nullptr ? nullptr : std::get_if<JobSubmitted>(&applied->event)) {
-        placed[job->job] = {job->partition, job->qos};
+    for (const JobRow& job : decided_jobs(journal, {.to = before - Duration(1)}, {}, progress)) {
+      const JobSubmitted& declared = job.spec->declared;
+      for (const Span& span : job.recorded.spans) {
+        const Instant end = span.holding->ending == Holding::Ending::still_running ? never : span.period.to;
+        runs[{declared.role, span.holding->payer, declared.partition, declared.qos, job.held_in(span).by_name(), 1}]
+            .push_back({span.period.from, end});
       }
-      if (record.time < before) {
-        holdings.follow(record);
-      }
-      return record.time < before;
-    });
-    std::ranges::for_each(holdings.tasks(), [&](const auto& entry) { add(entry.second, never, nullptr); });
+    }
   }
   runs_.assign(std::make_move_iterator(runs.begin()), std::make_move_iterator(runs.end()));
 }
 
-std::vector<AllocatorState::Usage> PastUse::usage_at(Instant time, const slurm::Rules& rules) const {
-  slurm::DecayedUsage usage;
+std::vector<AllocatorState::Usage> PastUse::usage_at(Instant time, const site::Rules& rules) const {
+  site::DecayedUsage usage;
+  site::Limits limits(rules);
   for (const auto& [use, periods] : runs_) {
     const auto& [role, user, partition, qos, held, nodes] = use;
-    const JobSubmitted job{.role = role, .partition = partition, .qos = qos};
-    const Amount rate = slurm::usage_rate(rules, job, user, held, nodes);
-    const std::size_t place = usage.place_of(role, user, rules.partition_of(job), time);
+    const site::Terms& terms = limits.terms_of(role, user, partition, qos);
+    const Amount rate = site::usage_rate(rules, terms, held, nodes);
+    const std::size_t place = usage.place_of(role, user, terms.partition_name, time);
     for (const Period& period : periods) {
       usage.add_past(place, rate, period.from, period.to, time, rules.priority);
     }

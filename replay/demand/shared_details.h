@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "ledger/history/observed_job.h"
+#include "ledger/records/observed_job.h"
 
 namespace fairledger {
 

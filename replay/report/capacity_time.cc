@@ -1,7 +1,7 @@
 #include "replay/report/capacity_time.h"
 
-#include "allocator/queue/slurm/rules.h"
-#include "allocator/queue/slurm/values.h"
+#include "allocator/site/rules/rules.h"
+#include "allocator/site/spelling/values.h"
 #include "allocator/text.h"
 #include "ledger/history/cluster_config.h"
 #include "replay/demand/core_reservations.h"
@@ -73,7 +73,7 @@ class CapacityTime {
   std::vector<Name> partitions_of(const AgentId& agent) {
     if (!partitions_) {
       partitions_.emplace();
-      for (const auto& [name, partition] : slurm::Rules::of(Policy::from(config_.policy())).partitions) {
+      for (const auto& [name, partition] : site::Rules::of(Policy::from(config_.policy())).partitions) {
         if (!partition.nodes) {
           partitions_->of_all_nodes.push_back(name);
         }

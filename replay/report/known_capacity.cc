@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "allocator/queue/slurm/values.h"
+#include "allocator/site/spelling/values.h"
 #include "ledger/history/named_nodes.h"
 #include "ledger/history/registered_cluster.h"
 #include "ledger/history/unknown_amounts.h"

@@ -5,7 +5,7 @@
 #include "ledger/history/gpu_type.h"
 #include "ledger/history/provenance.h"
 #include "ledger/text/amount_text.h"
-#include "replay/audit/feeds/feed.h"
+#include "replay/audit/auditor.h"
 #include "replay/nothing_recorded.h"
 #include "replay/report/known_capacity.h"
 #include "replay/report/shared_nodes.h"
@@ -44,12 +44,9 @@ class FigureMaker {
   PeriodFigures make(const Progress& progress) {
     caveats = use_.gaps_in(figures_.period, query_.zone);
     add_use();
-    add_from_queue(progress);
+    AuditReport audit = add_from_queue(progress);
     add_rankings();
     add(add_wait_percentiles(use_, query_.within, figures_));
-    AuditReport audit = report_audit(
-        use_.journal(), {.period = figures_.period, .zone = query_.zone, .most_findings = 5, .within = query_.within},
-        progress);
     figures_.findings = std::move(audit.findings);
     figures_.findings_in_all = audit.findings_in_all;
     if (!audit.is_exact) {
@@ -119,13 +116,24 @@ class FigureMaker {
     }
   }
 
-  void add_from_queue(const Progress& progress) {
-    const audit::QueueRecord record =
-        audit::queue_record_of(use_.journal(), {.period = figures_.period, .zone = query_.zone});
+  // Where the audit plays a queue, the reasons of waiting come from the same play.
+  AuditReport add_from_queue(const Progress& progress) {
+    const AuditQuery query{.period = figures_.period, .zone = query_.zone, .most_findings = 5, .within = query_.within};
+    const std::unique_ptr<audit::Feed> feed = audit::feed_of(use_.journal(), query);
+    std::optional<audit::QueueRecord> own;
+    const audit::QueueRecord& record = feed->queue_record() != nullptr
+                                           ? *feed->queue_record()
+                                           : own.emplace(audit::queue_record_of(use_.journal(), query));
     caveats.insert(caveats.end(), record.caveats.begin(), record.caveats.end());
     add(record.notes);
     add_capacity_figures(use_.history() == nullptr ? record.config_changes : use_.history()->config_changes());
-    add(add_wait_by_reason(record, query_.within, figures_, progress));
+    const ReasonSample sample(record, query_.within);
+    const audit::WaitQuestion question = sample.question();
+    Waits waits = own ? waits_in(record, question, progress) : Waits();
+    feed->next_observers.emplace_back([&](audit::RecordedQueue& queue) { return wait_tally(queue, question, waits); });
+    AuditReport audit = audit_of(*feed, use_.journal(), query, progress);
+    add(sample.add_answer(waits, figures_));
+    return audit;
   }
 
   // The queue's record has a guess in place of a cluster that is not stated, so imports give their own changes.

@@ -1,11 +1,9 @@
 #include "replay/report/wait_figures.h"
 
-#include <absl/container/flat_hash_set.h>
 #include <fmt/format.h>
 
 #include <random>
 
-#include "replay/audit/waits/wait_tally.h"
 #include "replay/demand/demand.h"
 
 namespace fairledger {
@@ -58,15 +56,15 @@ void for_each_started_job(const RecordedUse& use, const Period& period,
     });
     return;
   }
-  for (const WantedJob& job : demand_of(use.journal(), {.to = period.to}, {}).jobs) {
-    if (job.recorded.started() && job.origin != WantedJob::Origin::resize) {
-      const Amount cpus = job.declared.resources.by_name()[Kind::cpus()] * job.declared.tasks;
-      visit({job.declared.role,
-             job.user,
-             job.declared.partition,
+  for (const JobRow& job : demand_of(use.journal(), {.to = period.to}, {}).jobs) {
+    if (job.recorded.started() && job.spec->origin != JobSpec::Origin::resize) {
+      const Amount cpus = job.spec->declared.resources.by_name()[Kind::cpus()] * job.spec->declared.tasks;
+      visit({job.spec->declared.role,
+             job.spec->user,
+             job.spec->declared.partition,
              cpus,
              {job.arrival, job.recorded.start()},
-             job.wait_known && job.queued});
+             job.spec->wait_known && job.spec->queued});
     }
   }
 }
@@ -109,36 +107,44 @@ Notes add_wait_percentiles(const RecordedUse& use, const RoleScope& scope, Perio
   return unknown.parts.empty() ? Notes() : Notes{unknown};
 }
 
-Notes add_wait_by_reason(const audit::QueueRecord& record, const RoleScope& scope, PeriodFigures& figures,
-                         const Progress& progress) {
+ReasonSample::ReasonSample(const audit::QueueRecord& record, const RoleScope& scope) {
   constexpr std::size_t most_jobs = 20'000;
-  const auto wait_of = [&](const audit::RecordedJob& job) {
-    return Period{std::min(job.submit, job.wait.from), job.wait.to}.clipped_to(record.period).length();
-  };
-  std::vector<const audit::RecordedJob*> waiting;
-  Duration whole{};
-  for (const audit::RecordedJob& job : record.jobs) {
-    if (job.part == audit::RecordedJob::Part::job && scope.has(job.declared.role) && wait_of(job) > Duration::zero()) {
-      waiting.push_back(&job);
-      whole += wait_of(job);
-    }
+  std::vector<std::pair<JobIndex, Instant>> waiting;
+  for (JobIndex index = 0; index < record.size(); ++index) {
+    record.for_each_wait(index, [&](const audit::Wait& wait) {
+      const Period all = Period{std::min(wait.submit, wait.period.from), wait.period.to}.clipped_to(record.period);
+      if (wait.is_of_whole_job && scope.has(wait.job->spec->declared.role) && !all.empty()) {
+        waiting.emplace_back(index, wait.submit);
+        whole_ += all.length();
+      }
+    });
   }
+  waiting_jobs_ = waiting.size();
   std::mt19937_64 random;  // its output, unlike a distribution's, is the same everywhere
-  absl::flat_hash_set<const audit::RecordedJob*> sample;
-  std::ranges::copy_if(waiting, std::inserter(sample, sample.end()),
-                       [&](const audit::RecordedJob* /*job*/) { return random() % waiting.size() < most_jobs; });
-  const auto is_sampled = [&](const audit::RecordedJob& job) { return sample.contains(&job); };
-  figures.wait = audit::waits_in(record, {.is_about = is_sampled, .with_holders = false}, progress).wait;
+  std::ranges::copy_if(waiting, std::inserter(sample_, sample_.end()),
+                       [&](const auto& /*job*/) { return random() % waiting.size() < most_jobs; });
+}
+
+audit::WaitQuestion ReasonSample::question() const {
+  return {.is_about =
+              [this](const audit::Wait& wait) {
+                return sample_.contains({wait.index, wait.submit});
+              },
+          .with_holders = false};
+}
+
+Notes ReasonSample::add_answer(const Waits& answer, PeriodFigures& figures) const {
+  figures.wait = answer.wait;
   const Duration sampled = figures.wait.total();
-  if (sample.size() == waiting.size() || sampled == Duration::zero()) {
+  if (waiting_jobs_ <= sample_.size() || sampled == Duration::zero()) {
     return {};
   }
   for (Duration& length : figures.wait.lengths) {
-    length = Duration(static_cast<Duration::rep>(Int128{length.count()} * whole.count() / sampled.count()));
+    length = Duration(static_cast<Duration::rep>(Int128{length.count()} * whole_.count() / sampled.count()));
   }
   return {general_note("approximate",
                        "The reasons of waiting are estimated from a random {} of the {} jobs that waited.",
-                       sample.size(), waiting.size())};
+                       sample_.size(), waiting_jobs_)};
 }
 
 }  // namespace fairledger

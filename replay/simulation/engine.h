@@ -1,6 +1,6 @@
 #pragma once
 
-#include "allocator/queue/direct_launch.h"
+#include "allocator/queue/task/direct_launch.h"
 #include "ledger/journaling_allocator.h"
 
 namespace fairledger::model {

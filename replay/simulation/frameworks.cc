@@ -99,7 +99,7 @@ void Frameworks::mark_for_review(Subscription& subscription) {
 }
 
 void Frameworks::submit(std::size_t index, bool gang) {
-  JobSubmitted declared = demand_.jobs[index].declared;
+  JobSubmitted declared = demand_.jobs[index].as_submitted();
   declared.gang = gang;
   Framework& member = members_.at(declared.framework);
   if (!member.is_present) {  // a nudge has put the job off until after its framework left
@@ -130,7 +130,7 @@ void Frameworks::follow_preemptions(const Effects& effects) {
 void Frameworks::resubmit_due_jobs() {
   while (next_resubmission() <= engine_.now) {
     if (LiveJob* const job = workload_.find(resubmissions_.extract(resubmissions_.begin()).mapped())) {
-      JobSubmitted declared = job->wanted->declared;
+      JobSubmitted declared = job->row->as_submitted();
       declared.gang = job->gang;
       apply(declared);
       job->is_submitted = true;
@@ -141,13 +141,13 @@ void Frameworks::resubmit_due_jobs() {
 
 void Frameworks::adopt_job(std::size_t index, bool gang) {
   LiveJob& job = workload_.arrive(index, gang);
-  Framework& member = members_.at(job.wanted->declared.framework);
-  if (!member.subscriptions.contains(job.wanted->declared.role)) {
-    update_roles(member, job.wanted->declared.role);
+  Framework& member = members_.at(job.row->spec->declared.framework);
+  if (!member.subscriptions.contains(job.row->spec->declared.role)) {
+    update_roles(member, job.row->spec->declared.role);
   }
-  Subscription& subscription = member.subscriptions.at(job.wanted->declared.role);
+  Subscription& subscription = member.subscriptions.at(job.row->spec->declared.role);
   ++subscription.live_jobs;
-  job.recipient = &recipient_of(subscription, job.wanted->user);
+  job.recipient = &recipient_of(subscription, job.row->spec->user);
   enqueue(job);
 }
 
@@ -228,7 +228,7 @@ void Frameworks::follow_config_change() {
     }
   }
   workload_.for_each([&](LiveJob& job) {
-    if (Recipient& recipient = recipient_of(*job.recipient->subscription, job.wanted->user);
+    if (Recipient& recipient = recipient_of(*job.recipient->subscription, job.row->spec->user);
         &recipient != job.recipient) {
       dequeue(job);
       job.recipient = &recipient;

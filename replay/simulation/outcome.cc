@@ -5,7 +5,6 @@
 #include "allocator/role_path.h"
 #include "ledger/history/capacity.h"
 #include "ledger/history/cluster_config.h"
-#include "ledger/history/peak_use.h"
 
 namespace fairledger {
 namespace {
@@ -21,7 +20,7 @@ auto percentile_in(std::vector<Duration>& waits, std::ptrdiff_t percent) {
 
 // Of a job that started. Each run has a wait, as it has a row in Slurm's accounts.
 template <class Visit>
-void for_each_wait(const WantedJob& job, const JobResult& result, Visit visit) {
+void for_each_wait(const JobRow& job, const JobResult& result, Visit visit) {
   visit(result.start() - job.arrival);
   for (const Period& wait : result.later_waits) {
     if (wait.to != never) {
@@ -32,8 +31,8 @@ void for_each_wait(const WantedJob& job, const JobResult& result, Visit visit) {
 
 class Tally {
  public:
-  void add(const WantedJob& job, const JobResult& result, bool wait_known) {
-    if (job.origin == WantedJob::Origin::resize) {
+  void add(const JobRow& job, const JobResult& result, bool wait_known) {
+    if (job.spec->origin == JobSpec::Origin::resize) {
       add_use(job, result);
       return;
     }
@@ -44,7 +43,7 @@ class Tally {
     }
     ++outcome_.started;
     add_use(job, result);
-    if (wait_known && job.has_wait()) {
+    if (wait_known && job.spec->has_wait()) {
       for_each_wait(job, result, [&](Duration wait) { waits_.push_back(wait); });
     }
     if (result.finished) {
@@ -86,16 +85,11 @@ class Tally {
   }
 
  private:
-  void add_use(const WantedJob& job, const JobResult& result) {
-    outcome_.used += result.used;
-    if (job.counted) {
-      add_counted(*job.counted, job.declared.tasks, result);
-    }
-  }
-
-  void add_counted(const Resources& counted, TaskCount tasks, const JobResult& result) {
-    for (const auto& [name, amount] : counted) {
-      for (const auto& [count, period] : result.spans) {
+  void add_use(const JobRow& job, const JobResult& result) {
+    outcome_.used += job.used_in(result);
+    const TaskCount tasks = job.spec->declared.tasks;
+    for (const auto& [name, amount] : job.spec->counted) {
+      for (const auto& [count, period, holding, place] : result.spans) {
         const Int128 whole = AmountTime::of(amount, period.length()).count;
         outcome_.used.add(name, {whole / tasks * count + whole % tasks * count / tasks});
       }
@@ -140,16 +134,16 @@ Outcomes tallied(const Demand& demand, const std::vector<JobResult>* results,
   const Instant horizon = strands_for_good ? std::max(last_end_in(*results), last_end_in(*baseline)) : never;
   Period busy = Period::nothing();
   for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
-    const WantedJob& job = demand.jobs[index];
+    const JobRow& job = demand.jobs[index];
     const JobResult& result = results == nullptr ? job.recorded : (*results)[index];
     const bool is_stranded =
         baseline != nullptr && (*baseline)[index].started() && !result.started() && job.withdrawn == never;
-    const JobSubmitted& declared = job.declared;
-    for (Tally* tally : {&all, &roles[declared.role], &users[job.user],
+    const JobSubmitted& declared = job.spec->declared;
+    for (Tally* tally : {&all, &roles[declared.role], &users[job.spec->user],
                          declared.partition.empty() ? nullptr : &partitions[declared.partition],
                          declared.qos.empty() ? nullptr : &qos[declared.qos]}) {
       if (tally != nullptr) {
-        tally->add(job, result, results != nullptr || job.wait_known);
+        tally->add(job, result, results != nullptr || job.spec->wait_known);
       }
       if (tally != nullptr && is_stranded) {
         tally->add_stranded(strands_for_good ? std::optional(horizon - job.arrival) : std::nullopt);
@@ -182,9 +176,9 @@ Outcomes outcomes_of(const Demand& demand, const std::vector<JobResult>& results
 std::vector<Duration> wait_percentiles(const Demand& demand, const std::vector<JobResult>* results) {
   std::vector<Duration> waits;
   for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
-    const WantedJob& job = demand.jobs[index];
+    const JobRow& job = demand.jobs[index];
     if (const JobResult& result = results == nullptr ? job.recorded : (*results)[index];
-        result.started() && job.has_wait() && (results != nullptr || job.wait_known)) {
+        result.started() && job.spec->has_wait() && (results != nullptr || job.spec->wait_known)) {
       for_each_wait(job, result, [&](Duration wait) { waits.push_back(wait); });
     }
   }
@@ -199,7 +193,7 @@ std::vector<Duration> wait_percentiles(const Demand& demand, const std::vector<J
 Outcome outcome_within(const RoleId& role, const Demand& demand, const std::vector<JobResult>& results) {
   Tally tally;
   for (std::size_t index = 0; index < results.size(); ++index) {
-    if (is_within(demand.jobs[index].declared.role.text(), role.text())) {
+    if (is_within(demand.jobs[index].spec->declared.role.text(), role.text())) {
       tally.add(demand.jobs[index], results[index], /*wait_known=*/true);
     }
   }

@@ -1,7 +1,6 @@
 #include "replay/simulation/recipient.h"
 
 #include <algorithm>
-#include <span>
 
 namespace fairledger::model {
 namespace {
@@ -91,8 +90,9 @@ class Planner {
   TaskCount slots(const Reply& reply, const LiveJob& job) const {
     const TaskCount count =
         reply.left.is_plain() ? reply.left.count_of(job.shape) : reply.left.by_name().count_of(job.shape);
-    return count > 0 && allocator_.suits(reply.accept.answer.agent, job.wanted->declared) ? std::min(count, job.waiting)
-                                                                                          : 0;
+    return count > 0 && allocator_.suits(reply.accept.answer.agent, job.row->spec->declared)
+               ? std::min(count, job.waiting)
+               : 0;
   }
 
   TaskCount slots(const LiveJob& job) const {

@@ -1,12 +1,11 @@
 #include "replay/run.h"
 
-#include "ledger/history/provenance.h"
 #include "ledger/import/native.h"
-#include "ledger/import/settings.h"
+#include "ledger/import/settings/settings.h"
 #include "ledger/os/scratch_folder.h"
-#include "replay/audit/shortfall.h"
 #include "replay/demand/assumptions.h"
-#include "replay/whatif/setting_notes.h"
+#include "replay/simulation/setting_notes.h"
+#include "replay/simulation/shortfall.h"
 
 namespace fairledger {
 namespace {
@@ -93,7 +92,7 @@ class NativeDemand {
     if (!only_config_) {
       refuse("a history has either frameworks and jobs, or observed jobs, and this has both");
     }
-    import_.emplace(request_).importer().findings().setting = collector_.finish().config_changes;
+    import_.emplace(request_).importer().findings().config_changes = collector_.finish().config_changes;
   }
 
   void take_observed_line(NativeLine& line) {
@@ -182,8 +181,8 @@ class ScriptRunner {
 
 Scenario with_names_of(const Demand& demand, Scenario scenario) {
   KnownNames known;
-  for (const WantedJob& job : demand.jobs) {
-    std::ranges::for_each(job.declared.resources,
+  for (const JobRow& job : demand.jobs) {
+    std::ranges::for_each(job.spec->declared.resources,
                           [&](const Resource& each) { known.resources.emplace(each.kind.text()); });
   }
   const NameResolver names(std::move(known));

@@ -51,8 +51,8 @@ Schedule schedule_of(const Items& items, TimeOf time_of) {
 
 Schedule arrivals_of(const Demand& demand, std::uint64_t nudge) {
   std::mt19937_64 random(nudge);  // its output, unlike a distribution's, is the same everywhere
-  return schedule_of(demand.jobs, [&](const WantedJob& job) {
-    const Instant time = job.submission();
+  return schedule_of(demand.jobs, [&](const JobRow& job) {
+    const Instant time = job.release();
     const bool moves = nudge != 0 && time >= demand.resumes_at.value_or(time) && random() % 2 == 1;
     return std::min(time + std::chrono::seconds(moves ? 1 : 0), std::max(job.withdrawn, job.arrival));
   });
@@ -69,7 +69,7 @@ class Simulator {
         frameworks_(engine_, demand, scenario.nudge),
         config_schedule_(schedule_of(result_.config_changes, std::mem_fn(&TimedEvent::time))),
         arrivals_(arrivals_of(demand, scenario.nudge)),
-        withdrawals_(schedule_of(demand.jobs, std::mem_fn(&WantedJob::withdrawn))),
+        withdrawals_(schedule_of(demand.jobs, std::mem_fn(&JobRow::withdrawn))),
         ongoing_ends_(schedule_of(start_.ongoing, std::mem_fn(&OngoingTask::end))) {
     launches_directly_ = journal == nullptr && launches_directly(demand, result_.config_changes);
     if (demand.resumes_at) {
@@ -100,7 +100,7 @@ class Simulator {
   }
 
  private:
-  bool is_gang(std::size_t index) const { return demand_.jobs[index].declared.gang && !scenario_.split_gangs; }
+  bool is_gang(std::size_t index) const { return demand_.jobs[index].spec->declared.gang && !scenario_.split_gangs; }
 
   void resume(Instant time) {
     engine_.now = engine_.changed_at = time;
@@ -148,7 +148,7 @@ class Simulator {
     frameworks_.resubmit_due_jobs();
     arrivals_.take_until(now, [&](std::size_t index) { frameworks_.submit(index, is_gang(index)); });
     withdrawals_.take_until(now, [&](std::size_t index) {
-      if (model::LiveJob* const job = workload.find(demand_.jobs[index].declared.job)) {
+      if (model::LiveJob* const job = workload.find(demand_.jobs[index].id)) {
         workload.withdraw(*job);
       }
     });
@@ -178,6 +178,7 @@ class Simulator {
     });
     result_.lost = frameworks_.lost_jobs();
     result_.results = frameworks_.workload().take_results();
+    result_.holdings = frameworks_.workload().holdings;
     return std::move(result_);
   }
 
@@ -199,7 +200,9 @@ class Simulator {
 }  // namespace
 
 bool launches_directly(const Demand& demand, const std::vector<TimedEvent>& config_changes) {
-  const auto is_even = [](const WantedJob& job) { return job.runs.size() == 1 && job.declared.pod == nullptr; };
+  const auto is_even = [&](const JobRow& job) {
+    return TaskLengths::of(job, demand.span.to).runs.size() == 1 && job.spec->declared.pod == nullptr;
+  };
   if (demand.jobs.empty() || !std::ranges::all_of(demand.jobs, is_even)) {
     return false;
   }
@@ -208,7 +211,7 @@ bool launches_directly(const Demand& demand, const std::vector<TimedEvent>& conf
     const auto* const added = std::get_if<AgentAdded>(&event);
     const auto* const updated = std::get_if<AgentUpdated>(&event);
     return (added == nullptr || added->resources.is_plain()) &&
-           (updated == nullptr || (!updated->traits && updated->resources.value_or(Resources()).is_plain()));
+           (updated == nullptr || (!updated->labels && updated->resources.value_or(Resources()).is_plain()));
   };
   PolicyDocument document;
   Policy policy;
@@ -264,7 +267,7 @@ Notes unfinished_notes(const Demand& demand, const Simulation& simulation, std::
     constexpr std::size_t most_named = 10;
     std::vector<std::string> names;
     for (std::size_t i = 0; i < std::min(jobs.size(), most_named); ++i) {
-      names.push_back(quote(demand.jobs[jobs[i]].declared.job));
+      names.push_back(quote(demand.jobs[jobs[i]].id));
     }
     if (!jobs.empty()) {
       notes.push_back(private_note("unfinished_jobs", "{} {}: {} ({}{}).", subject, what, jobs.size(),

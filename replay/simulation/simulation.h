@@ -5,13 +5,14 @@
 
 #include "ledger/journaling_allocator.h"
 #include "replay/demand/demand.h"
-#include "replay/simulation/scenario.h"
+#include "replay/demand/scenario.h"
 
 // Runs demand through the allocator, closed-loop, with modelled frameworks. docs/replay.md states the model.
 namespace fairledger {
 
 struct Simulation {
   std::vector<JobResult> results;          // beside the demand's jobs
+  Interned<Holding> holdings;              // that they point to
   std::vector<TimedEvent> config_changes;  // as it was applied
   std::vector<std::size_t> never_startable;
   std::map<std::string, std::vector<std::size_t>> refused;  // likewise under Slurm's scheduler, by the rule

@@ -3,9 +3,9 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "allocator/allocator.h"
-#include "allocator/queue/slurm/rules.h"
 #include "allocator/resource_text.h"
-#include "replay/demand/derived_id.h"
+#include "allocator/site/rules/rules.h"
+#include "replay/demand/demand.h"
 
 namespace fairledger {
 namespace {
@@ -63,7 +63,7 @@ class TaskMover {
     TaskGroup& group = rest.task.group;
     group.resources = group.resources.by_name();
     if (policy_.slurm != nullptr && rest.job) {
-      const slurm::Rules& rules = *policy_.slurm;
+      const site::Rules& rules = *policy_.slurm;
       for (const AgentId& id : rules.partition(rules.partition_of(*rest.job)).nodes.value_or(std::vector<AgentId>())) {
         put_on(id, rest);
       }
@@ -132,9 +132,9 @@ StartingState starting_state(const Demand& demand, const Scenario& scenario,
       state.jobs.push_back({*job, task.started, /*waiting=*/0, /*started=*/true});
     }
   }
-  for (const WantedJob& job : demand.jobs) {
-    if (job.submission() < *demand.resumes_at) {
-      state.jobs.push_back({job.declared, job.arrival, job.declared.tasks});
+  for (const JobRow& job : demand.jobs) {
+    if (job.release() < *demand.resumes_at) {
+      state.jobs.push_back({job.as_submitted(), job.arrival, job.spec->declared.tasks});
       state.jobs.back().declared.gang &= !scenario.split_gangs;
     }
   }

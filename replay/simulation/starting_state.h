@@ -1,7 +1,7 @@
 #pragma once
 
 #include "replay/demand/demand.h"
-#include "replay/simulation/scenario.h"
+#include "replay/demand/scenario.h"
 
 namespace fairledger {
 

@@ -7,7 +7,7 @@
 
 #include "allocator/books/cluster.h"
 #include "allocator/resource_names.h"
-#include "replay/demand/derived_id.h"
+#include "replay/demand/demand.h"
 
 namespace fairledger::model {
 namespace {
@@ -27,12 +27,11 @@ Workload::Workload(Engine& engine, const Demand& demand, std::uint64_t nudge, st
     : engine_(engine), demand_(demand), nudge_(nudge), changed_(std::move(changed)), results_(demand.jobs.size()) {}
 
 LiveJob& Workload::arrive(std::size_t index, bool gang) {
-  const WantedJob& wanted = demand_.jobs[index];
+  const JobRow& row = demand_.jobs[index];
   const std::size_t age = arrivals_++;
-  LiveJob& job =
-      by_age_.emplace_hint(by_age_.end(), age, LiveJob{index, age, &wanted, wanted.declared.resources.by_name(), gang})
-          ->second;
-  job.waiting = wanted.declared.tasks;
+  LiveJob whole{index, age, &row, TaskLengths::of(row, demand_.span.to), row.spec->declared.resources.by_name(), gang};
+  LiveJob& job = by_age_.emplace_hint(by_age_.end(), age, std::move(whole))->second;
+  job.waiting = row.spec->declared.tasks;
   by_id_[job.id()] = &job;
   return job;
 }
@@ -61,8 +60,8 @@ TaskId Workload::start_group(LiveJob& job, TaskCount count) {
   if (std::vector<Period>& waits = results_[job.index].later_waits; !waits.empty()) {
     waits.back().to = std::min(waits.back().to, engine_.now);
   }
-  const WantedJob::Run& run = job.wanted->runs.at(job.run);
-  job.groups.push_back({count, engine_.now, run.ends_at_withdrawal});
+  const TaskLengths::Run& run = job.lengths.runs.at(job.run);
+  job.groups.push_back({count, engine_.now, run.is_assumed});
   schedule_end(job, engine_.now + nudged(job, run.length));
   job.taken_of_run += count;
   if (job.taken_of_run == run.count) {
@@ -76,17 +75,15 @@ TaskId Workload::start_group(LiveJob& job, TaskCount count) {
 
 void Workload::launch(LiveJob& job, TaskCount count, Resources& pool, Accept& accept) {
   while (count > 0) {
-    const WantedJob::Run& run = job.wanted->runs.at(job.run);
+    const TaskLengths::Run& run = job.lengths.runs.at(job.run);
     Resources of_one = pool.pick(job.shape);
     const TaskCount alike = std::min({count, run.count - job.taken_of_run, pool.count_of(of_one)});
-    if (engine_.allocator().policy().slurm != nullptr) {
-      if (const Resources type = given_gpu_type(job.shape, pool, alike); !type.empty()) {
-        of_one += type;
-        job.gpu_types[job.groups.size()] = type * alike;
-      }
-    }
+    const Resources type =
+        engine_.allocator().policy().slurm == nullptr ? Resources() : given_gpu_type(job.shape, pool, alike);
+    of_one += type;
     pool -= of_one * alike;
     accept.tasks.push_back({start_group(job, alike), std::move(of_one), job.id(), {}, alike});
+    job.groups.back().holding = type.empty() ? nullptr : holdings({job.shape + type});
     count -= alike;
   }
 }
@@ -104,20 +101,13 @@ void Workload::schedule_end(const LiveJob& job, Instant end) {
 void Workload::record_end(LiveJob& job, LiveJob::Group& group) {
   group.running = false;
   job.running -= group.count;
-  results_[job.index].add({group.count, {group.start, engine_.now}});
-  if (const auto type = job.gpu_types.find(static_cast<std::size_t>(&group - job.groups.data()));
-      type != job.gpu_types.end()) {
-    results_[job.index].used.add(type->second, engine_.now - group.start);
-  }
+  results_[job.index].add({group.count, {group.start, engine_.now}, group.holding});
 }
 
 void Workload::add_up(const LiveJob& job) {
   JobResult& result = results_[job.index];
   result.finished = !job.cut_short && job.waiting == 0;
-  result.is_refused = !job.startable && job.wanted->withdrawn == never;
-  for (const auto& [count, period] : result.spans) {
-    result.used.add(job.shape * count, period.length());
-  }
+  result.is_refused = !job.startable && job.row->withdrawn == never;
 }
 
 std::vector<JobResult> Workload::take_results() {
@@ -186,7 +176,7 @@ void Workload::preempt(LiveJob& job, std::optional<Instant> resubmit_at) {
     return;
   }
   job.is_submitted = false;
-  job.waiting = job.wanted->declared.tasks;
+  job.waiting = job.row->spec->declared.tasks;
   job.run = 0;
   results_[job.index].later_waits.push_back({*resubmit_at, never});
 }

@@ -20,11 +20,13 @@ struct LiveJob {
     Instant start;
     bool ends_at_withdrawal;
     bool running = true;
+    const Holding* holding = nullptr;  // where it asked for any GPU and was given a type
   };
 
-  std::size_t index = 0;  // in the demand
-  std::size_t age = 0;    // lower is older
-  const WantedJob* wanted = nullptr;
+  JobIndex index = 0;   // in the demand
+  std::size_t age = 0;  // lower is older
+  const JobRow* row = nullptr;
+  TaskLengths lengths;
   Resources shape;  // of one task, by name
   bool gang = false;
   bool startable = true;
@@ -37,9 +39,8 @@ struct LiveJob {
   std::size_t run = 0;  // the next task is of this run, after `taken_of_run` others
   TaskCount taken_of_run = 0;
   std::vector<Group> groups;
-  std::map<std::size_t, Resources> gpu_types;  // by group, where it asked for any GPU and was given a type
 
-  const JobId& id() const { return wanted->declared.job; }
+  const JobId& id() const { return row->id; }
 };
 
 // The tasks of the modelled jobs: their ids, their ends, and what they used.
@@ -71,6 +72,8 @@ class Workload {
   void end_due_tasks();
 
   std::vector<JobResult> take_results();
+
+  Interned<Holding> holdings;  // that the results point to
 
  private:
   // Groups of one job that end together.

@@ -5,7 +5,7 @@
 #include "allocator/resource_text.h"
 #include "allocator/role_path.h"
 #include "ledger/proof/reexecution.h"
-#include "replay/audit/recount.h"
+#include "replay/audit/feeds/recount.h"
 #include "replay/verify/slurm_checks.h"
 
 namespace fairledger::audit {
@@ -92,12 +92,12 @@ class RuleChecker {
 
  private:
   using Branch = Branches::Branch;
-  // How many waiting jobs have each shape, number of tasks at once and wishes.
-  using Needs = std::map<std::tuple<Resources, TaskCount, Wishes>, std::int64_t>;
+  // How many waiting jobs have each shape, number of tasks at once and constraints.
+  using Needs = std::map<std::tuple<Resources, TaskCount, NodeConstraints>, std::int64_t>;
 
-  static const Wishes& wishes_of(const Recount::Job& job) {
-    static const Wishes none;
-    return job.pod == nullptr ? none : job.pod->wishes;
+  static const NodeConstraints& constraints_of(const Recount::Job& job) {
+    static const NodeConstraints none;
+    return job.pod == nullptr ? none : job.pod->constraints;
   }
 
   void count(const Tenant& tenant, const Resources& amounts, int sign) {
@@ -155,8 +155,8 @@ class RuleChecker {
     }
     for (const auto& [id, count] : offer.jobs) {
       const Recount::Job* const job = state_.waiting_job(id);
-      if (job != nullptr && agent != state_.agents.end() && !wishes_of(*job).admit(agent->second.traits)) {
-        breach(fmt::format("{} is against the wishes of job {}", describe(offer), quote(id)));
+      if (job != nullptr && agent != state_.agents.end() && !constraints_of(*job).admit(agent->second.labels)) {
+        breach(fmt::format("{} is against the constraints of job {}", describe(offer), quote(id)));
       }
     }
     for (const FrameworkId& framework : offer.frameworks) {
@@ -276,8 +276,8 @@ class RuleChecker {
     }
     const Resources offered = offer.resources.plain_part();
     const auto fits = [&](const auto& need) {
-      const auto& [shape, tasks, wishes] = need.first;
-      return offered.count_of(shape) >= tasks && wishes.admit(state_.agents.at(offer.agent).traits);
+      const auto& [shape, tasks, constraints] = need.first;
+      return offered.count_of(shape) >= tasks && constraints.admit(state_.agents.at(offer.agent).labels);
     };
     const auto would_take = [&](const auto& entry) {
       return is_meant(entry.first) && std::ranges::any_of(entry.second, fits);
@@ -288,12 +288,12 @@ class RuleChecker {
   }
 
   void count_need(const Recount::Job& job, TaskCount waiting, int change) {
-    if (job.pod != nullptr && (!job.pod->group.empty() || job.pod->wishes.has_ports())) {
+    if (job.pod != nullptr && (!job.pod->group.empty() || job.pod->constraints.has_ports())) {
       return;  // one offer does not show whether it would have started
     }
     std::map<Tenant, Needs>& tenants = needs_[{job.tenant.framework, job.tenant.role}];
     Needs& needs = tenants[job.tenant];
-    const auto need = needs.try_emplace({job.shape, job.gang ? waiting : 1, wishes_of(job)}).first;
+    const auto need = needs.try_emplace({job.shape, job.gang ? waiting : 1, constraints_of(job)}).first;
     need->second += change;
     if (need->second == 0) {
       needs.erase(need);

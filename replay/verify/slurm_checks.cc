@@ -5,7 +5,7 @@
 
 namespace fairledger::audit {
 
-using slurm::Limit;
+using site::Limit;
 
 // In the order in which they override each other.
 std::vector<SlurmChecks::Holder> SlurmChecks::holders_of(const Job& job) const {
@@ -13,7 +13,7 @@ std::vector<SlurmChecks::Holder> SlurmChecks::holders_of(const Job& job) const {
   const Name qos = rules_->qos_of(job.declared, job.user);
   std::vector<Holder> holders{{fmt::format("QOS {}", qos.text()), &rules_->qos(qos).limits, true}};
   if (const Name& other = rules_->partition(partition).qos; !other.empty() && other != qos) {
-    holders.insert(rules_->qos(qos).flags.contains("overpartqos") ? holders.end() : holders.begin(),
+    holders.insert(rules_->qos(qos).overrides_partition_qos ? holders.end() : holders.begin(),
                    {fmt::format("QOS {}", other.text()), &rules_->qos(other).limits, true});
   }
   const Name account = rules_->account_of(job.declared.role);
@@ -101,7 +101,7 @@ void SlurmChecks::follow(const Record& record, const Policy& policy) {
 
 void SlurmChecks::check_place(Instant now, const Offer& offer, const Job& job) {
   const Name name = rules_->partition_of(job.declared);
-  const slurm::Partition& partition = rules_->partition(name);
+  const site::Partition& partition = rules_->partition(name);
   const auto [nodes, is_new] = sorted_nodes_.try_emplace(name);
   if (is_new && partition.nodes) {
     nodes->second = *partition.nodes;
@@ -111,18 +111,16 @@ void SlurmChecks::check_place(Instant now, const Offer& offer, const Job& job) {
     breaches_.push_back(
         fmt::format("{} lies outside partition {}, or that is not up", describe(offer), quote(name.text())));
   }
-  const Duration limit = rules_->time_limit_of(job.declared);
-  const slurm::Qos& qos = rules_->qos(rules_->qos_of(job.declared, job.user));
-  if (limit > partition.max_time.value_or(limit) && !qos.flags.contains("partitiontimelimit")) {
+  const Duration limit = time_limit_of(job.declared);
+  const site::Qos& qos = rules_->qos(rules_->qos_of(job.declared, job.user));
+  if (limit > partition.max_time.value_or(limit) && !qos.may_pass_max_time) {
     breaches_.push_back(fmt::format("{} is for a job that passes its partition's MaxTime", describe(offer)));
   }
-  const auto has_node = [&](const slurm::Reservation& each) {
-    return std::ranges::count(each.nodes, offer.agent) != 0;
-  };
-  const bool is_in_its_own = std::ranges::any_of(rules_->reservations, [&](const slurm::Reservation& each) {
+  const auto has_node = [&](const site::Reservation& each) { return std::ranges::count(each.nodes, offer.agent) != 0; };
+  const bool is_in_its_own = std::ranges::any_of(rules_->reservations, [&](const site::Reservation& each) {
     return each.name == job.declared.reservation && each.from <= now && now < each.to && has_node(each);
   });
-  for (const slurm::Reservation& each : rules_->reservations) {
+  for (const site::Reservation& each : rules_->reservations) {
     if (!is_in_its_own && each.from < std::min(now + limit, each.to) && now < each.to && has_node(each)) {
       breaches_.push_back(fmt::format("{} reaches into reservation {}", describe(offer), quote(each.name.text())));
     }
@@ -149,7 +147,7 @@ void SlurmChecks::check_limits(const Offer& offer, const Job& job) {
       } else if (limit.measure == Limit::Measure::job_most) {
         is_passed = asked * (declared.gang ? offer.jobs.front().count : 1) > limit.bound;
       } else if (limit.measure == Limit::Measure::wall) {
-        is_passed = rules_->time_limit_of(declared) > std::chrono::minutes(limit.bound / Amount::units(1));
+        is_passed = time_limit_of(declared) > std::chrono::minutes(limit.bound / Amount::units(1));
       }
       if (is_passed && !is_overridden) {
         breaches_.push_back(fmt::format("{} passes {} of {}", describe(offer), limit.key, holder.name));
@@ -168,7 +166,7 @@ void SlurmChecks::check_plan(Instant now, const Cycle& cycle, const PlannedStart
   if (offer == cycle.offers.end() || offer->id != planned.offer || offer->jobs.empty() ||
       !jobs_.contains(offer->jobs.front().job) || !jobs_.contains(planned.job)) {
     breaches_.push_back(fmt::format("the plan for job {} names no offer or no job", quote(planned.job)));
-  } else if (now + rules_->time_limit_of(jobs_.at(offer->jobs.front().job).declared) > planned.start) {
+  } else if (now + time_limit_of(jobs_.at(offer->jobs.front().job).declared) > planned.start) {
     breaches_.push_back(fmt::format("{} delays the planned start of job {}", describe(*offer), quote(planned.job)));
   }
 }
@@ -179,11 +177,11 @@ void SlurmChecks::check_preemption(const Preemption& preemption) {
     const Job& victim = jobs_.at(preemption.job);
     const Job& other = jobs_.at(preemption.by);
     const auto tier_of = [&](const Job& job) { return rules_->partition(rules_->partition_of(job.declared)).tier; };
-    const slurm::Words& weaker = rules_->qos(rules_->qos_of(other.declared, other.user)).preempts;
-    is_allowed = rules_->preempt_by == slurm::Rules::PreemptBy::partition
+    const std::set<Name>& weaker = rules_->qos(rules_->qos_of(other.declared, other.user)).preempts;
+    is_allowed = rules_->preempt_by == site::Rules::PreemptBy::partition
                      ? tier_of(other) > tier_of(victim)
-                     : rules_->preempt_by == slurm::Rules::PreemptBy::qos &&
-                           weaker.contains(rules_->qos_of(victim.declared, victim.user).text());
+                     : rules_->preempt_by == site::Rules::PreemptBy::qos &&
+                           weaker.contains(rules_->qos_of(victim.declared, victim.user));
   }
   if (!is_allowed) {
     breaches_.push_back(fmt::format("job {} may not preempt job {}", quote(preemption.by), quote(preemption.job)));

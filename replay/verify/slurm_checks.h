@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "allocator/queue/slurm/rules.h"
+#include "allocator/site/rules/rules.h"
 #include "ledger/history/holdings.h"
 
 namespace fairledger::audit {
@@ -33,20 +33,23 @@ class SlurmChecks {
   // Limits, with whose they are and whose work they count.
   struct Holder {
     std::string name;
-    const std::vector<slurm::Limit>* limits;
+    const std::vector<site::Limit>* limits;
     bool is_qos;
   };
 
   std::vector<Holder> holders_of(const Job& job) const;
-  std::string scope_of(const Job& job, const Holder& holder, const slurm::Limit& limit) const;
+  std::string scope_of(const Job& job, const Holder& holder, const site::Limit& limit) const;
   void count(const Job& job, const Resources& resources, int sign);
   void count_task(const Holdings::Task& task, int sign);
+  Duration time_limit_of(const JobSubmitted& job) const {
+    return rules_->partition(rules_->partition_of(job)).time_limit_of(job);
+  }
   void check_place(Instant now, const Offer& offer, const Job& job);
   void check_limits(const Offer& offer, const Job& job);
   void check_plan(Instant now, const Cycle& cycle, const PlannedStart& planned);
   void check_preemption(const Preemption& preemption);
 
-  std::shared_ptr<const slurm::Rules> rules_;
+  std::shared_ptr<const site::Rules> rules_;
   std::map<Name, std::vector<AgentId>> sorted_nodes_;
   Holdings holdings_{{.task_started = [this](const Holdings::Task& task) { count_task(task, +1); },
                       .task_ended = [this](const Holdings::Task& task, Instant /*time*/,

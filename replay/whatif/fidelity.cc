@@ -39,6 +39,16 @@ std::string_view to_text(Fidelity::Verdict verdict) {
   return names.at(static_cast<std::size_t>(verdict));
 }
 
+// Two runs of one day on a real Slurm differ by up to a sixth. Over more days that evens out.
+double least_noise(const Demand& demand, const Simulation& baseline, const Simulation& candidate) {
+  if (!uses_slurms_scheduler(baseline.config_changes) && !uses_slurms_scheduler(candidate.config_changes)) {
+    return 0;
+  }
+  const double days =
+      std::chrono::duration<double>(demand.jobs.back().arrival - demand.jobs.front().arrival) / std::chrono::days(1);
+  return 1 / (6 * std::sqrt(std::max(days, 1.0)));
+}
+
 Fidelity fidelity_of(const Demand& demand, const Outcomes& recorded, const Outcomes& baseline) {
   using enum Fidelity::Verdict;
   Fidelity fidelity{.missing = demand.missing};

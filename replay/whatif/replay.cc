@@ -8,10 +8,10 @@
 #include "ledger/history/cluster_config.h"
 #include "ledger/os/parallel.h"
 #include "ledger/text/amount_text.h"
-#include "replay/audit/shortfall.h"
+#include "replay/fidelity.h"
 #include "replay/nothing_recorded.h"
-#include "replay/whatif/noise.h"
-#include "replay/whatif/setting_notes.h"
+#include "replay/simulation/setting_notes.h"
+#include "replay/simulation/shortfall.h"
 #include "replay/whatif/unexplained.h"
 
 namespace fairledger {
@@ -126,8 +126,9 @@ void compare_jobs(const Demand& demand, const Runs& runs, ReplayReport& report) 
   std::ranges::sort(moves);
   moves.resize(std::min(moves.size(), most_listed));
   for (const auto& [distance, index] : moves) {
-    const WantedJob& job = demand.jobs[index];
-    report.moved_most.push_back({job.declared.job, job.declared.role, job.user, wait_in(0, index), wait_in(1, index)});
+    const JobRow& job = demand.jobs[index];
+    report.moved_most.push_back(
+        {job.id, job.spec->declared.role, job.spec->user, wait_in(0, index), wait_in(1, index)});
   }
 }
 
@@ -140,8 +141,8 @@ void note_unknown_names(const Demand& demand, const Simulation& candidate, const
   const Policy before = last_policy(baseline);
   const Policy after = last_policy(candidate);
   for (const auto& [role, settings] : after.roles) {
-    const auto is_in_role = [&role = role](const WantedJob& job) {
-      return is_within(job.declared.role.text(), role.text());
+    const auto is_in_role = [&role = role](const JobRow& job) {
+      return is_within(job.spec->declared.role.text(), role.text());
     };
     if (!before.roles.contains(role) && std::ranges::none_of(demand.jobs, is_in_role)) {
       report.notes.push_back(
@@ -164,9 +165,9 @@ void note_unrecorded_work(const Demand& demand, const Simulation& baseline, Repl
   std::uint64_t jobs = 0;
   ResourceTime used;
   for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
-    if (!demand.jobs[index].recorded.started() && !baseline.results[index].used.empty()) {
+    if (!demand.jobs[index].recorded.started() && !demand.jobs[index].used_in(baseline.results[index]).empty()) {
       ++jobs;
-      used += baseline.results[index].used;
+      used += demand.jobs[index].used_in(baseline.results[index]);
     }
   }
   if (jobs > 0) {
@@ -187,12 +188,14 @@ void add_model_notes(Demand& demand, const ReplayQuery& query, const Opening& op
               "candidate with the baseline; the record shows how close the model comes."));
   }
   add_notes(demand.notes, unmodelled_notes(demand));
-  if (const auto pods = std::ranges::count(demand.jobs, WantedJob::Origin::other_scheduler, &WantedJob::origin)) {
+  if (const auto pods = std::ranges::count(demand.jobs, JobSpec::Origin::other_scheduler,
+                                           [](const JobRow& job) { return job.spec->origin; })) {
     demand.notes.push_back(
         private_note("other_schedulers",
                      "Pods of other schedulers, which keep their nodes and are left out of all waits: {}.", pods));
   }
-  if (const auto resizes = std::ranges::count(demand.jobs, WantedJob::Origin::resize, &WantedJob::origin)) {
+  if (const auto resizes = std::ranges::count(demand.jobs, JobSpec::Origin::resize,
+                                              [](const JobRow& job) { return job.spec->origin; })) {
     demand.notes.push_back(private_note(
         "resizes",
         "Resizes, which are replayed as further work on the pod's node, and count as neither jobs nor waits: {}.",
@@ -228,7 +231,7 @@ void add_report_notes(const Demand& demand, const Runs& runs, ReplayReport& repo
   report.warnings = runs.plain[1].warnings;
   for (const auto& [rule, jobs] : runs.plain[1].refused) {
     std::ranges::transform(jobs, std::back_inserter(report.refused[rule]),
-                           [&](std::size_t index) { return demand.jobs[index].declared.job; });
+                           [&](std::size_t index) { return demand.jobs[index].id; });
   }
 }
 
@@ -247,7 +250,7 @@ Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progre
                                       query.zone.rfc3339(demand.span.from), query.zone.rfc3339(demand.span.to))));
   }
   const auto unknown_waits = std::ranges::count_if(
-      demand.jobs, [](const WantedJob& job) { return job.queued && job.has_wait() && !job.wait_known; });
+      demand.jobs, [](const JobRow& job) { return job.spec->queued && job.spec->has_wait() && !job.spec->wait_known; });
   if (unknown_waits == std::ssize(demand.jobs)) {
     demand.caveats.push_back(general_note(
         "no_waits",

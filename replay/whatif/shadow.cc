@@ -4,7 +4,7 @@
 #include <set>
 
 #include "ledger/history/provenance.h"
-#include "ledger/import/settings.h"
+#include "ledger/import/settings/settings.h"
 #include "ledger/proof/reexecution.h"
 #include "replay/nothing_recorded.h"
 

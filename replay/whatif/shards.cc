@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "ledger/import/input.h"
-#include "ledger/import/nesting.h"
+#include "ledger/import/input/input.h"
+#include "ledger/import/input/nesting.h"
 #include "replay/sweep.h"
 
 namespace fairledger {
@@ -32,32 +32,20 @@ ResourceTime totals_in(const Json& json) {
   return totals;
 }
 
-// A field lies under its key, unless release 1 gave it another place.
-Json::json_pointer place_of(const std::string& key) {
-  const std::map<std::string, std::string> older{{"jobs", "jobs/0"},
-                                                 {"started", "jobs/1"},
-                                                 {"finished", "jobs/2"},
-                                                 {"wait_mean_s", "waits_us/0"},
-                                                 {"wait_p95_s", "waits_us/1"},
-                                                 {"wait_max_s", "waits_us/2"},
-                                                 {"turnaround_mean_s", "turnaround_us"}};
-  return Json::json_pointer("/" + (older.contains(key) ? older.at(key) : key));
-}
-
 Json saved(const Outcome& outcome) {
   Json json;
   for (const auto& field : outcome_counts) {
-    json[place_of(field.key)] = outcome.*field.member;
+    json[field.key] = outcome.*field.member;
   }
   for (const auto& field : outcome_times) {
     const std::optional<Duration>& time = outcome.*field.member;
-    json[place_of(field.key)] = time ? Json(time->count()) : Json();
+    json[field.key] = time ? Json(time->count()) : Json();
   }
   if (outcome.slowdown_mean) {
     json["slowdown_mean"] = *outcome.slowdown_mean;
   }
   for (const auto& field : outcome_totals) {
-    json[place_of(field.key)] = saved(outcome.*field.member);
+    json[field.key] = saved(outcome.*field.member);
   }
   return json;
 }
@@ -65,19 +53,18 @@ Json saved(const Outcome& outcome) {
 Outcome outcome_in(const Json& json) {
   Outcome outcome;
   for (const auto& field : outcome_counts) {
-    const bool is_newer = !field.is_in_csv && !json.contains(place_of(field.key));  // than the file
-    outcome.*field.member = is_newer ? 0 : json.at(place_of(field.key)).get<std::uint64_t>();
+    outcome.*field.member = json.at(field.key).get<std::uint64_t>();
   }
   for (const auto& field : outcome_times) {
-    if (const Json::json_pointer place = place_of(field.key); json.contains(place) && !json.at(place).is_null()) {
-      outcome.*field.member = Duration(json.at(place).get<Duration::rep>());
+    if (!json.at(field.key).is_null()) {
+      outcome.*field.member = Duration(json.at(field.key).get<Duration::rep>());
     }
   }
   if (json.contains("slowdown_mean")) {
     outcome.slowdown_mean = json.at("slowdown_mean").get<std::int64_t>();
   }
   for (const auto& field : outcome_totals) {
-    outcome.*field.member = totals_in(json.at(place_of(field.key)));
+    outcome.*field.member = totals_in(json.at(field.key));
   }
   return outcome;
 }

@@ -4,7 +4,7 @@
 
 #include "allocator/role_path.h"
 #include "ledger/os/parallel.h"
-#include "replay/whatif/noise.h"
+#include "replay/fidelity.h"
 #include "replay/whatif/variations.h"
 
 namespace fairledger {

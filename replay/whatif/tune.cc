@@ -8,7 +8,6 @@
 #include "ledger/history/known_names.h"
 #include "ledger/os/parallel.h"
 #include "replay/nothing_recorded.h"
-#include "replay/whatif/setting_notes.h"
 #include "replay/whatif/trials.h"
 #include "replay/whatif/variations.h"
 
@@ -118,7 +117,7 @@ Instant split_of(const Journal& journal, const ReplayQuery& query) {
 }
 
 void check_role_has_jobs(const Demand& demand, const RoleId& role, std::string_view part) {
-  const auto is_of_role = [&](const WantedJob& job) { return is_within(job.declared.role.text(), role.text()); };
+  const auto is_of_role = [&](const JobRow& job) { return is_within(job.spec->declared.role.text(), role.text()); };
   if (!role.empty() && std::ranges::none_of(demand.jobs, is_of_role)) {
     refuse("role {} has no job in the {} of the period", quote(role), part);
   }

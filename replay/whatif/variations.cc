@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "allocator/queue/slurm/values.h"
+#include "allocator/site/spelling/values.h"
 #include "allocator/text.h"
 #include "ledger/history/provenance.h"
-#include "ledger/import/settings.h"
-#include "replay/audit/shortfall.h"
+#include "ledger/import/settings/settings.h"
+#include "replay/simulation/shortfall.h"
 
 namespace fairledger {
 namespace {

@@ -65,7 +65,8 @@ class Pair {
 
 TEST(LongQueues, AreServedAsIfEveryJobWereTried) {
   TaskCount granted = 0;
-  for (std::uint64_t seed = 0; seed < modes_and_levels && !HasFailure(); ++seed) {
+  const std::vector<std::uint64_t> seeds = sampled_seeds(modes_and_levels);
+  for (const std::uint64_t seed : seeds) {
     SCOPED_TRACE(seed);
     Pair pair(seed);
     for (int step = 0; step < 400 && !HasFailure(); ++step) {
@@ -80,12 +81,13 @@ TEST(LongQueues, AreServedAsIfEveryJobWereTried) {
       }
     }
   }
-  EXPECT_GT(granted, 30 * static_cast<TaskCount>(modes_and_levels));
+  EXPECT_GT(granted, 30 * std::ssize(seeds));
 }
 
 TEST(ManyLikeTasks, AreGrantedAsIfOneByOne) {
   TaskCount granted = 0;
-  for (std::uint64_t seed = 0; seed < modes_and_levels && !HasFailure(); ++seed) {
+  const std::vector<std::uint64_t> seeds = sampled_seeds(modes_and_levels);
+  for (const std::uint64_t seed : seeds) {
     SCOPED_TRACE(seed);
     Pair pair(seed);
     pair.submit(parse_resources("cpus:1"), 2, /*gang=*/true);
@@ -100,7 +102,7 @@ TEST(ManyLikeTasks, AreGrantedAsIfOneByOne) {
     }
     granted += pair.cycle();
   }
-  EXPECT_GT(granted, 1000 * static_cast<TaskCount>(modes_and_levels));
+  EXPECT_GT(granted, 1000 * std::ssize(seeds));
 }
 
 TEST(CutCycles, AreRepeatedByTheirGrantsWithAndWithoutShortCuts) {

@@ -1,4 +1,4 @@
-// The rules that pods add: wishes, groups, claims, and Kubernetes's own order.
+// The rules that pods add: constraints, groups, claims, and Kubernetes's own order.
 #include <gtest/gtest.h>
 
 #include "allocator/allocator.h"
@@ -7,16 +7,17 @@
 namespace fairledger::test {
 namespace {
 
-TEST(Wishes, FollowKubernetesRules) {
-  const Traits traits("age=5 disk= zone=a ~gpu=yes:NoSchedule");
-  const auto admit = [&](const std::string& words) { return Wishes(words).admit(traits); };
-  for (const char* wishes : {"~", "~gpu", "~gpu=yes", "~gpu:NoSchedule", "~:NoSchedule", "~ zone=b,a disk= age>4 age<6",
-                             "~ rack!=1 !rack disk", "~ | zone=b | zone=a age", "~ #TCP/80"}) {
-    EXPECT_TRUE(admit(wishes)) << wishes;
+TEST(NodeConstraints, FollowKubernetesRules) {
+  const NodeLabels labels("age=5 disk= zone=a ~gpu=yes:NoSchedule");
+  const auto admit = [&](const std::string& words) { return NodeConstraints(words).admit(labels); };
+  for (const char* constraints :
+       {"~", "~gpu", "~gpu=yes", "~gpu:NoSchedule", "~:NoSchedule", "~ zone=b,a disk= age>4 age<6",
+        "~ rack!=1 !rack disk", "~ | zone=b | zone=a age", "~ #TCP/80"}) {
+    EXPECT_TRUE(admit(constraints)) << constraints;
   }
-  for (const char* wishes : {"", "~gpu=no", "~gpu:NoExecute", "~gp", "~ zone=b", "~ zone!=a", "~ !disk",
-                             "~ rack=", "~ age>5", "~ zone>0", "~ zone=b | age", "~ | zone=b | zone=a rack"}) {
-    EXPECT_FALSE(admit(wishes)) << wishes;
+  for (const char* constraints : {"", "~gpu=no", "~gpu:NoExecute", "~gp", "~ zone=b", "~ zone!=a", "~ !disk",
+                                  "~ rack=", "~ age>5", "~ zone>0", "~ zone=b | age", "~ | zone=b | zone=a rack"}) {
+    EXPECT_FALSE(admit(constraints)) << constraints;
   }
 }
 
@@ -37,9 +38,9 @@ class Pods : public testing::TestWithParam<const char*> {
     apply(PolicyChanged{
         PolicyDocument::parse(R"({"offers": {"chunk": "task"}, "queue": {"scheduler": ")" + scheduler + "\"}}")});
   }
-  void add_node(const char* name, const char* size, const char* traits = "any=") {
+  void add_node(const char* name, const char* size, const char* labels = "any=") {
     apply(AgentAdded{AgentId(name), parse_resources(size)});
-    apply(AgentUpdated{.agent = AgentId(name), .traits = Traits(traits)});
+    apply(AgentUpdated{.agent = AgentId(name), .labels = NodeLabels(labels)});
   }
   void submit(const char* name, const char* role, const char* size, const PodTerms& terms = {}) {
     sizes_[JobId(name)] = parse_resources(size);
@@ -75,17 +76,17 @@ class Pods : public testing::TestWithParam<const char*> {
   std::map<JobId, Resources> sizes_;
 };
 
-TEST_P(Pods, GoOnlyWhereTheirWishesAndPortsAllow) {
+TEST_P(Pods, GoOnlyWhereTheirConstraintsAndPortsAllow) {
   add_node("n1", "cpus:4", "zone=a ~gpu=:NoSchedule");
   add_node("n2", "cpus:4", "zone=b");
-  submit("tolerant", "a", "cpus:1", {.wishes = Wishes("zone=a ~gpu")});
-  submit("port", "a", "cpus:1", {.wishes = Wishes("#TCP/80")});
-  submit("same-port", "a", "cpus:1", {.wishes = Wishes("#TCP/80@10.0.0.1")});
-  submit("nowhere", "b", "cpus:1", {.wishes = Wishes("zone=a")});
+  submit("tolerant", "a", "cpus:1", {.constraints = NodeConstraints("zone=a ~gpu")});
+  submit("port", "a", "cpus:1", {.constraints = NodeConstraints("#TCP/80")});
+  submit("same-port", "a", "cpus:1", {.constraints = NodeConstraints("#TCP/80@10.0.0.1")});
+  submit("nowhere", "b", "cpus:1", {.constraints = NodeConstraints("zone=a")});
   EXPECT_EQ(place(), (Places{{"tolerant", "n1"}, {"port", "n2"}}));
   EXPECT_EQ(why_waits("same-port"), Obstacle::no_room);
   EXPECT_EQ(why_waits("nowhere"), Obstacle::no_agent);
-  apply(AgentUpdated{.agent = AgentId("n1"), .traits = Traits("zone=a")});
+  apply(AgentUpdated{.agent = AgentId("n1"), .labels = NodeLabels("zone=a")});
   EXPECT_EQ(place(), (Places{{"same-port", "n1"}, {"nowhere", "n1"}}));
 }
 

@@ -3,9 +3,9 @@
 
 #include "allocator/allocator.h"
 #include "allocator/resource_text.h"
+#include "ledger/history/carry_over.h"
 #include "ledger/os/scratch_folder.h"
 #include "ledger/proof/reexecution.h"
-#include "ledger/storage/carry_over.h"
 #include "ledger/storage/codec.h"
 #include "ledger/text/event_json.h"
 #include "ledger/usage/usage.h"

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <fstream>
+#include <set>
 #include <sstream>
 
 #include "allocator/allocator.h"
@@ -12,6 +13,43 @@
 
 namespace fairledger::test {
 namespace {
+
+// Under Slurm's scheduler each offer is taken as it was cut, by a task named JOB@NODE, and each job that waits says
+// why.
+std::string slurm_cycle(Allocator& allocator, Instant time) {
+  Trace trace;
+  const Cycle cycle = allocator.cycle(time, &trace);
+  std::string text;
+  for (const Preemption& each : cycle.timeouts.preempted) {
+    text += fmt::format("  -> {} is preempted by {}{}\n", each.job.text(), each.by.text(),
+                        each.resubmit_at ? ", to be requeued" : "");
+  }
+  std::set<JobId> told;
+  for (const Offer& offer : cycle.offers) {
+    const JobId& job = offer.jobs.front().job;
+    const TaskCount count = offer.jobs.front().count;
+    const TaskId task(fmt::format("{}@{}", job.text(), offer.agent.text()));
+    Resources each;
+    std::ranges::for_each(offer.resources, [&](const Resource& all) {
+      each.add(all.kind, Fraction{1, count}.rounded_down(all.amount));
+    });
+    allocator.apply(time, Accept{{offer.frameworks.front(), offer.role, offer.agent, {}, Duration(), {offer.id}},
+                                 {{task, each, job, {}, count}}});
+    text += fmt::format("  -> {} starts on {} with {} ({})\n", job.text(), offer.agent.text(), to_text(offer.resources),
+                        to_text(offer.stage));
+    told.insert(job);
+  }
+  for (const TraceStep& step : trace.steps) {
+    if (step.verdict == Verdict::reserved) {
+      text += fmt::format("  -> {} is planned for {}\n", step.job.text(),
+                          format_seconds(step.reserved_for.time_since_epoch()));
+    } else if (told.insert(step.job).second) {
+      text += fmt::format("  -> {} waits: {}\n", step.job.text(),
+                          step.limit.empty() ? std::string(to_text(step.verdict)) : step.limit);
+    }
+  }
+  return text;
+}
 
 std::string outcome_of(Allocator& allocator, const NativeLine& line) {
   std::string text;
@@ -24,6 +62,9 @@ std::string outcome_of(Allocator& allocator, const NativeLine& line) {
     const Effects effects = allocator.apply(line.time, *event);
     list_rescinded(effects);
     return text + (effects.lost ? "  -> too late\n" : "");
+  }
+  if (allocator.policy().slurm != nullptr) {
+    return slurm_cycle(allocator, line.time);
   }
   const Cycle cycle = allocator.cycle(line.time);
   list_rescinded(cycle.timeouts);
@@ -71,7 +112,8 @@ TEST_P(ScenarioFile, GoesAsWritten) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Allocator, ScenarioFile,
-                         ::testing::Values("chunks", "quota", "sharing", "task_mode", "refusals"),
+                         ::testing::Values("chunks", "quota", "sharing", "task_mode", "refusals", "slurm_order",
+                                           "slurm_limits"),
                          [](const auto& scenario) { return scenario.param; });
 
 }  // namespace

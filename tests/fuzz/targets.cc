@@ -14,10 +14,10 @@
 #include "daemon/follow/mesos/record_io.h"
 #include "daemon/http/parameters.h"
 #include "daemon/service/tokens.h"
-#include "ledger/import/cluster_files.h"
+#include "ledger/import/input/cluster_files.h"
 #include "ledger/import/kubernetes/captures.h"
 #include "ledger/import/native.h"
-#include "ledger/import/settings.h"
+#include "ledger/import/settings/settings.h"
 #include "ledger/os/descriptor.h"
 #include "ledger/proof/checkpoint.h"
 #include "ledger/storage/codec.h"
@@ -148,7 +148,7 @@ std::map<std::string, Target> all_targets() {
           {"csv", history(std::nullopt)},
           {"mesos", history(InputFormat::mesos)},
           {"kubernetes", history(InputFormat::kubernetes)},
-          {"cluster", one_of({from_file(read_nodes), from_file(read_accounts)})},
+          {"cluster", one_of({from_file(read_node_list), from_file(read_accounts)})},
           {"values", values},
           {"settings", settings},
           {"wire", wire},

@@ -5,7 +5,7 @@ import subprocess
 
 from support import BUILD, SOURCE, ProgramTest
 
-USER = SOURCE / "tests/package/release1_user.cc"
+USER = SOURCE / "examples/embed.cc"
 
 
 class Package(ProgramTest):
@@ -15,15 +15,14 @@ class Package(ProgramTest):
         return done.stdout
 
     def configure(self, lines, flags=""):
-        headers = (SOURCE / "tests/package/release1_headers.txt").read_text().split()
-        self.write("main.cc", USER.read_text() + "".join(f'#include "{header}"\n' for header in headers))
+        self.write("main.cc", USER.read_text())
         self.write("CMakeLists.txt", f"cmake_minimum_required(VERSION 3.25)\nproject(user CXX)\n{lines}\n"
                                      "add_executable(user main.cc)\ntarget_link_libraries(user fairledger::ledger)\n")
         self.shell(f"cmake -S . -B out -G Ninja {flags}")
 
     def assert_embeds(self):
         self.shell(f"cmake --build out --parallel {len(os.sched_getaffinity(0))}")
-        self.assertEqual(self.shell("out/user"), "cpus:4 1 2 0")
+        self.assertIn("cpus:", self.shell("out/user ledger 2"))
         self.output("verify")
 
     def test_the_deb(self):

@@ -4,7 +4,7 @@
 #include <list>
 #include <set>
 
-#include "replay/audit/ideal/entitlement.h"
+#include "replay/shares/entitlement.h"
 #include "tests/support/random_history.h"
 
 namespace fairledger::test {

@@ -4,9 +4,8 @@
 #include "ledger/import/importer.h"
 #include "ledger/os/scratch_folder.h"
 #include "replay/audit.h"
-#include "replay/audit/shortfall.h"
-#include "replay/demand/sort_by_time.h"
 #include "replay/replay.h"
+#include "replay/simulation/shortfall.h"
 #include "tests/support/random_history.h"
 
 namespace fairledger::test {
@@ -100,16 +99,16 @@ TEST(LargeHistories, ShortfallsUnderSlurmAreTheAuditsAcrossBatches) {
   }
 }
 
-TEST(LargeHistories, AreSortedByTimeStably) {
+TEST(LargeHistories, AreSortedByArrivalStably) {
   Dice dice(1);
   for (int size = 0; size < 60; ++size) {
-    std::vector<std::pair<Instant, int>> items;
-    items.reserve(60);
+    JobTable jobs;
     for (int index = 0; index < size; ++index) {
-      items.emplace_back(Instant(seconds(dice.roll(0, 9))), index);
+      jobs.push_back({.submit = Instant(seconds(index)), .arrival = Instant(seconds(dice.roll(0, 9)))});
     }
-    sort_by_time(items, [](const auto& item) { return item.first; });
-    EXPECT_TRUE(std::ranges::adjacent_find(items, std::greater_equal()) == items.end());
+    jobs.sort_by_arrival();
+    const auto key = [](const JobRow& job) { return std::pair(job.arrival, job.submit); };
+    EXPECT_TRUE(std::ranges::adjacent_find(jobs, std::greater_equal(), key) == jobs.end());
   }
 }
 

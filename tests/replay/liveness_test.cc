@@ -39,7 +39,7 @@ Demand random_demand(std::uint64_t seed) {
                            dice.one_in(3),
                            seconds(dice.roll(0, 100))};
     now += seconds(dice.roll(0, 20));
-    demand.jobs.push_back({job, job.user, now, never, {{job.tasks, job.duration.value_or(Duration())}}});
+    demand.jobs.push_back(demand.jobs.row_for({job, job.user}, now));
   }
   return demand;
 }
@@ -49,8 +49,8 @@ std::string log_of(const Demand& demand) {
   for (const auto& [time, event] : demand.config_changes) {
     append_json_lines(log, {time, AppliedEvent{event}});
   }
-  for (const WantedJob& job : demand.jobs) {
-    append_json_lines(log, {job.arrival, AppliedEvent{job.declared}});
+  for (const JobRow& job : demand.jobs) {
+    append_json_lines(log, {job.arrival, AppliedEvent{job.as_submitted()}});
   }
   return log;
 }
@@ -62,9 +62,9 @@ std::vector<bool> fitting_the_empty_cluster(const Demand& demand) {
     twin.apply(time, event);
   }
   std::vector<bool> fits;
-  for (const WantedJob& job : demand.jobs) {
-    twin.apply(job.arrival, job.declared);
-    fits.push_back(twin.can_ever_start(job.declared.job));
+  for (const JobRow& job : demand.jobs) {
+    twin.apply(job.arrival, job.as_submitted());
+    fits.push_back(twin.can_ever_start(job.id));
   }
   return fits;
 }

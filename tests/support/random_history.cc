@@ -111,6 +111,16 @@ Event random_agent_event(const State& state, Dice& dice) {
 
 }  // namespace
 
+std::vector<std::uint64_t> sampled_seeds(std::uint64_t count) {
+  // 5 has no factor in common with the numbers of modes and of levels, so a sample has some of each.
+  const std::uint64_t step = std::getenv("WHOLE_SEARCH") == nullptr ? 5 : 1;  // NOLINT(concurrency-mt-unsafe)
+  std::vector<std::uint64_t> seeds;
+  for (std::uint64_t seed = 0; seed < count; seed += step) {
+    seeds.push_back(seed);
+  }
+  return seeds;
+}
+
 PolicyDocument random_policy(std::uint64_t seed, Dice& dice, RandomPolicyOptions options) {
   constexpr std::array chunks{"agent", "cpus:1", "cpus:2;mem:1024", "20%", "per-framework", "fair-share", "task"};
   constexpr std::array levels{"role,framework", "user,framework", "role,user,framework", "role,user", "role", "user"};

@@ -29,6 +29,9 @@ class Dice {
 // Each seed has one pair of chunk and levels, and every pair comes up once in this many seeds.
 constexpr std::uint64_t modes_and_levels = 42;
 
+// The seeds of a long search: all that are below `count` with WHOLE_SEARCH=1, and otherwise a sample of them.
+std::vector<std::uint64_t> sampled_seeds(std::uint64_t count);
+
 struct RandomPolicyOptions {
   bool may_strand_jobs = true;  // max_chunk, or no growth
 };

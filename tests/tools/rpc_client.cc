@@ -11,7 +11,7 @@
 #include <iostream>
 
 #include "ledger/import/native.h"
-#include "ledger/storage/message.h"
+#include "ledger/storage/event_fields.h"
 #include "schemas/rpc.capnp.h"
 
 namespace fairledger {

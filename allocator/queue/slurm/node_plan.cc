@@ -6,12 +6,11 @@ namespace {
 // Follows some nodes as their work ends.
 class Emptying {
  public:
-  Emptying(Nodes& nodes, const JobClass& likes, const NodeSet& usable)
-      : nodes_(nodes), likes_(likes), usable_(usable), with_room_(nodes.with_room_for(*likes.need) & usable) {}
+  Emptying(site::Nodes& nodes, const JobClass& jobs, const NodeSet& usable)
+      : nodes_(nodes), jobs_(jobs), usable_(usable), with_room_(nodes.with_room_for(*jobs.need) & usable) {}
 
-  bool is_enough() const {
-    return suffices(likes_.shape, with_room_, [&](NodeIndex node) -> const Resources& { return free_on(node); });
-  }
+  bool is_enough() const { return suffices(jobs_, with_room_, std::bind_front(&Emptying::free_on, this)); }
+
   // Ends all that is due by then. Returns the next end after it.
   Instant advance_to(Instant time) {
     if (!next_) {
@@ -28,7 +27,7 @@ class Emptying {
         return end;
       }
       last_end_ = end;
-      if (!with_room_.contains(node) && step->second->covers(likes_.need->amounts)) {
+      if (!with_room_.contains(node) && jobs_.need->fits_in(*step->second)) {
         with_room_.set(node);
       }
     }
@@ -36,51 +35,27 @@ class Emptying {
   }
 
   Instant last_end() const { return last_end_; }
-  NodeSet chosen_nodes() const {
-    std::vector<Room> rooms;
-    with_room_.for_each([&](NodeIndex node) { rooms.push_back({node, &free_on(node)}); });
-    NodeSet chosen = nodes_.none();
-    for (const NodeShare& part : select_nodes(nodes_, likes_.shape, rooms)) {
-      chosen.set(part.node);
-    }
-    return chosen;
+  NodeSet chosen_nodes(const internal::Cluster& cluster, site::State& site) const {
+    return nodes_of(
+        select_nodes(cluster, site, jobs_, jobs_.shape, with_room_, std::bind_front(&Emptying::free_on, this)));
   }
 
  private:
-  const Resources& free_on(NodeIndex node) const {
-    if (until_ == Instant::min()) {
-      return nodes_.agent(node).free;
-    }
-    const std::vector<Nodes::Step>& steps = nodes_.future_of(node);
-    const auto coming = std::ranges::upper_bound(steps, until_, {}, &Nodes::Step::time);
-    return coming == steps.begin() ? nodes_.agent(node).free : std::prev(coming)->free;
+  const site::Amounts& free_on(NodeIndex node) const {
+    return until_ == Instant::min() ? nodes_[node].free : nodes_.free_by(node, until_);
   }
 
-  Nodes& nodes_;
-  const JobClass& likes_;
+  site::Nodes& nodes_;
+  const JobClass& jobs_;
   const NodeSet& usable_;
   NodeSet with_room_;
-  std::optional<Nodes::Steps::const_iterator> next_;
-  Nodes::Steps::const_iterator end_;
+  std::optional<site::Nodes::Steps::const_iterator> next_;
+  site::Nodes::Steps::const_iterator end_;
   Instant until_ = Instant::min();
   Instant last_end_ = Instant::min();
 };
 
-// Most tries of a long plan fail here, at the cost of a few words for each size of node.
-bool fits_when_empty(const Nodes& nodes, const JobClass& likes, const NodeSet& usable) {
-  if (likes.shape.nodes > 0) {
-    return (likes.need->large_enough & usable).size() >= likes.shape.nodes;
-  }
-  TaskCount missing = likes.shape.tasks;
-  for (auto size = nodes.by_size().begin(); missing > 0 && size != nodes.by_size().end(); ++size) {
-    missing -= std::min(missing, size->first.count_of(likes.shape.of_task)) * (size->second & usable).size();
-  }
-  return missing <= 0;
-}
-
 }  // namespace
-
-NodePlan::NodePlan(const Nodes& nodes, Instant from, Instant to) : slices_{{from, nodes.none()}}, end_(to) {}
 
 std::size_t NodePlan::first_ending_after(Instant time) const {
   if (time >= end_) {
@@ -143,20 +118,21 @@ void NodePlan::add(const NodeSet& nodes, Instant from, Instant to) {
   slices_.erase(repeats.begin(), repeats.end());
 }
 
-std::optional<Forecast> forecast_start(Nodes& nodes, const JobClass& likes, const NodeSet& usable, Instant now,
-                                       Instant latest) {
-  if (!fits_when_empty(nodes, likes, usable)) {
+std::optional<Forecast> forecast_start(const internal::Cluster& cluster, site::State& site, const JobClass& jobs,
+                                       const NodeSet& usable, Instant now, Instant latest) {
+  site::Nodes& nodes = site.nodes();
+  if (!site.fits_when_empty(jobs, usable)) {
     return std::nullopt;
   }
   constexpr Duration first_batch = std::chrono::seconds(30);
   // Work that is past its limit is taken to end at any moment.
   const Instant soon = now + std::chrono::seconds(1);
-  Emptying emptying(nodes, likes, usable);
+  Emptying emptying(nodes, jobs, usable);
   if (emptying.is_enough()) {
-    return Forecast{now, emptying.chosen_nodes()};
+    return Forecast{now, emptying.chosen_nodes(cluster, site)};
   }
   Instant next = usable.empty() ? never : emptying.advance_to(Instant::min());
-  const Instant base = next == never ? never : rounded_down(std::max(next, soon), first_batch) + first_batch;
+  const Instant base = next == never ? never : site::rounded_down(std::max(next, soon), first_batch) + first_batch;
   for (Duration batch = first_batch; next != never;) {
     const bool has_its_own = next <= base + batch;
     next = emptying.advance_to(std::max(next, base + batch));
@@ -168,7 +144,7 @@ std::optional<Forecast> forecast_start(Nodes& nodes, const JobClass& likes, cons
       break;
     }
     if (emptying.is_enough()) {
-      return Forecast{std::max(emptying.last_end(), soon), emptying.chosen_nodes()};
+      return Forecast{std::max(emptying.last_end(), soon), emptying.chosen_nodes(cluster, site)};
     }
     const Instant following = next == never ? base : nodes.next_end_after(emptying.last_end());
     do {

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "allocator/queue/slurm/selection.h"
+
 #include <optional>
 #include <vector>
-
-#include "allocator/queue/slurm/waiting.h"
 
 // Planning: when a waiting job could start, and which nodes are kept for it until then.
 namespace fairledger::slurm {
@@ -16,7 +16,7 @@ class NodePlan {
     Instant release = never;  // the first end of a plan that frees one of the others
   };
 
-  NodePlan(const Nodes& nodes, Instant from, Instant to);
+  NodePlan(Instant from, Instant to) : slices_{{from}}, end_(to) {}
 
   // Those of the nodes that have no plan from `from` up to and including `to`.
   NodeSet unplanned(NodeSet nodes, Instant from, Instant to) const;
@@ -48,7 +48,7 @@ struct Forecast {
 // When and where a job of this class would fit on the `usable` nodes, if running work lasts to its time limits.
 // As in Slurm, that work is taken away in ever longer batches, so the start may be later than it need be.
 // Nothing if that is after `latest`.
-std::optional<Forecast> forecast_start(Nodes& nodes, const JobClass& likes, const NodeSet& usable, Instant now,
-                                       Instant latest);
+std::optional<Forecast> forecast_start(const internal::Cluster& cluster, site::State& site, const JobClass& jobs,
+                                       const NodeSet& usable, Instant now, Instant latest);
 
 }  // namespace fairledger::slurm

@@ -1,11 +1,16 @@
 #include "allocator/queue/slurm/preemption.h"
 
 namespace fairledger::slurm {
+
+using site::PreemptMode;
+using site::Rules;
+using site::Terms;
+
 namespace {
 
 PreemptMode mode_against(const Rules& rules, const Terms& attacker, const Terms& victim) {
   if (rules.preempt_by == Rules::PreemptBy::qos) {
-    const bool may = attacker.qos->preempts.contains(victim.qos_name.text()) &&
+    const bool may = attacker.qos->preempts.contains(victim.qos_name) &&
                      attacker.qos->preemption_depth > victim.qos->preemption_depth;
     return may ? victim.qos->preempt_mode.value_or(rules.preempt_mode) : PreemptMode::off;
   }
@@ -14,22 +19,23 @@ PreemptMode mode_against(const Rules& rules, const Terms& attacker, const Terms&
 }
 
 // Lowest QOS or tier first, then the smallest, then the oldest. A job with tasks that still wait is spared.
-std::vector<Victim> candidates_on(Indexes& indexes, const Terms& attacker, const NodeSet& nodes, Instant now) {
-  const Rules& rules = indexes.rules;
+std::vector<Victim> candidates_on(internal::Books& books, site::State& site, const Terms& attacker,
+                                  const NodeSet& nodes) {
+  const Rules& rules = site.rules();
   std::map<std::tuple<std::int64_t, TaskCount, internal::QueuePlace>, Victim> sorted;
   nodes.for_each([&](NodeIndex node) {
-    for (internal::Task* task : indexes.nodes.agent(node).tasks) {
-      if (task->job == nullptr || task->job->waiting > 0) {
+    for (const site::Part* part : site.nodes()[node].parts) {
+      const site::Run& run = *part->run;
+      const Terms& terms = *run.terms;
+      const PreemptMode mode = run.job == nullptr ? PreemptMode::off : mode_against(rules, attacker, terms);
+      if (mode == PreemptMode::off || run.started + terms.qos->exempt_time.value_or(rules.exempt_time) > books.now) {
         continue;
       }
-      internal::Job& job = *task->job;
-      const Terms& terms = indexes.limits.terms_of(job.declared, job.user);
-      const PreemptMode mode = mode_against(rules, attacker, terms);
-      if (mode != PreemptMode::off && task->started + terms.qos->exempt_time.value_or(rules.exempt_time) <= now) {
+      if (internal::Job& job = books.jobs.at(run.id); job.waiting == 0) {
         const std::int64_t standing =
             rules.preempt_by == Rules::PreemptBy::qos ? terms.qos->priority : terms.partition->tier;
         const std::tuple key(standing, std::max<TaskCount>(job.declared.nodes, 1), job.place);
-        sorted.try_emplace(key, Victim{&job, mode}).first->second.tasks.push_back(task);
+        sorted.try_emplace(key, Victim{&job, mode}).first->second.parts.push_back(part);
       }
     }
   });
@@ -44,29 +50,28 @@ std::vector<Victim> candidates_on(Indexes& indexes, const Terms& attacker, const
 // What would be free without some jobs.
 class Clearing {
  public:
-  Clearing(Nodes& nodes, const JobClass& likes, const NodeSet& usable)
-      : nodes_(nodes), likes_(likes), with_room_(nodes.with_room_for(*likes.need) & usable) {}
+  Clearing(site::Nodes& nodes, const JobClass& jobs, const NodeSet& usable)
+      : nodes_(nodes), jobs_(jobs), with_room_(nodes.with_room_for(*jobs.need) & usable) {}
 
   void change(const Victim& victim, bool goes) {
-    for (const internal::Task* task : victim.tasks) {
-      const internal::Agent& agent = *task->agent;
-      Resources& held = held_.try_emplace(agent.rank, agent.held).first->second;
-      held = goes ? held - task->held : held + task->held;
-      with_room_.set(agent.rank, (agent.total - held).covers(likes_.need->amounts));
+    for (const site::Part* part : victim.parts) {
+      site::Amounts& held = held_.try_emplace(part->node, nodes_[part->node].held).first->second;
+      goes ? held -= part->amounts : held += part->amounts;
+      with_room_.set(part->node, jobs_.need->fits_in(free_on(part->node)));
     }
   }
 
-  bool is_enough() const {
-    return suffices(likes_.shape, with_room_, [&](NodeIndex node) {
-      return held_.contains(node) ? nodes_.agent(node).total - held_.at(node) : nodes_.agent(node).free;
-    });
-  }
+  bool is_enough() const { return suffices(jobs_, with_room_, std::bind_front(&Clearing::free_on, this)); }
 
  private:
-  const Nodes& nodes_;
-  const JobClass& likes_;
+  site::Amounts free_on(NodeIndex node) const {
+    return held_.contains(node) ? nodes_[node].capacity - held_.at(node) : nodes_[node].free;
+  }
+
+  const site::Nodes& nodes_;
+  const JobClass& jobs_;
   NodeSet with_room_;
-  absl::flat_hash_map<NodeIndex, Resources> held_;
+  absl::flat_hash_map<NodeIndex, site::Amounts> held_;
 };
 
 }  // namespace
@@ -74,14 +79,15 @@ class Clearing {
 bool may_preempt(const Rules& rules, const Terms& terms) {
   if (rules.preempt_by == Rules::PreemptBy::partition) {
     const auto is_lower = [&](const auto& other) { return other.second.tier < terms.partition->tier; };
-    return terms.partition->tier > Partition().tier || std::ranges::any_of(rules.partitions, is_lower);
+    return terms.partition->tier > site::Partition().tier || std::ranges::any_of(rules.partitions, is_lower);
   }
   return rules.preempt_by == Rules::PreemptBy::qos && !terms.qos->preempts.empty();
 }
 
-std::vector<Victim> choose_victims(Indexes& indexes, const JobClass& likes, const NodeSet& usable, Instant now) {
-  std::vector<Victim> victims = candidates_on(indexes, *likes.terms, usable & likes.need->large_enough, now);
-  Clearing clearing(indexes.nodes, likes, usable);
+std::vector<Victim> choose_victims(internal::Books& books, site::State& site, const JobClass& jobs,
+                                   const NodeSet& usable) {
+  std::vector<Victim> victims = candidates_on(books, site, *jobs.terms, usable & jobs.need->large_enough());
+  Clearing clearing(site.nodes(), jobs, usable);
   std::size_t gone = 0;
   while (!clearing.is_enough()) {
     if (gone == victims.size()) {
@@ -101,12 +107,13 @@ std::vector<Victim> choose_victims(Indexes& indexes, const JobClass& likes, cons
   return needed;
 }
 
-void preempt(internal::Books& books, const Victim& victim, const JobId& by, Effects& effects) {
-  const std::optional<Duration>& delay = books.slurm->rules().requeue_delay;
+void preempt(internal::Books& books, const Rules& rules, const Victim& victim, const JobId& by, Effects& effects) {
+  const std::optional<Duration>& delay = rules.requeue_delay;
   const bool is_requeued = victim.mode == PreemptMode::requeue && delay;
   effects.preempted.push_back({victim.job->declared.job, victim.job->declared.framework, by,
                                is_requeued ? std::optional(books.now + *delay) : std::nullopt});
-  internal::Recipient& recipient = *victim.tasks.front()->recipient;
+  const auto& on_node = books.cluster.at_index(victim.parts.front()->node).tasks;
+  internal::Recipient& recipient = *(*std::ranges::find(on_node, victim.job, &internal::Task::job))->recipient;
   std::vector<internal::Task*> tasks;
   std::ranges::copy_if(recipient.tasks, std::back_inserter(tasks),
                        [&](const internal::Task* task) { return task->job == victim.job; });

@@ -1,23 +1,24 @@
 #pragma once
 
-#include "allocator/queue/slurm/queue.h"
+#include "allocator/queue/slurm/waiting_jobs.h"
 
 namespace fairledger::slurm {
 
 struct Victim {
   internal::Job* job;
-  PreemptMode mode;
-  std::vector<internal::Task*> tasks;  // on the nodes that were looked at
+  site::PreemptMode mode;
+  std::vector<const site::Part*> parts;  // on the nodes that were looked at
 };
 
 // Whether jobs on these terms can preempt any.
-bool may_preempt(const Rules& rules, const Terms& terms);
+bool may_preempt(const site::Rules& rules, const site::Terms& terms);
 
 // The running jobs that must go for one of this class to fit on the `usable` nodes: the lowest first, until it fits,
 // and then without those that it turns out not to need. None if that is not enough.
-std::vector<Victim> choose_victims(Indexes& indexes, const JobClass& likes, const NodeSet& usable, Instant now);
+std::vector<Victim> choose_victims(internal::Books& books, site::State& site, const JobClass& jobs,
+                                   const NodeSet& usable);
 
 // Ends all tasks of the job, and says so in `effects`.
-void preempt(internal::Books& books, const Victim& victim, const JobId& by, Effects& effects);
+void preempt(internal::Books& books, const site::Rules& rules, const Victim& victim, const JobId& by, Effects& effects);
 
 }  // namespace fairledger::slurm

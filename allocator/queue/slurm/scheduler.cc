@@ -1,169 +1,161 @@
 #include "allocator/queue/slurm/scheduler.h"
 
-#include "allocator/queue/slurm/backfill.h"
+#include "allocator/queue/slurm/passes.h"
+#include "allocator/site/spelling/reason_text.h"
 
 namespace fairledger::slurm {
 namespace {
 
-// Goes down the order, and starts what fits. The first job of a partition that must wait for room closes the
-// partition's nodes to all jobs below it.
-class MainPass {
+// Keeps the site in step with the books. An open offer is work there, as if it had been taken.
+class SlurmScheduler : public internal::Scheduler {
  public:
-  explicit MainPass(Starter& starter)
-      : starter_(starter),
-        nodes_(starter.indexes().nodes),
-        walk_(starter.indexes().waiting, starter.is_traced()),
-        open_(nodes_.up()) {}
+  SlurmScheduler(internal::Books& books, const AllocatorState& saved)
+      : books_(books), last_backfill_(saved.last_backfill) {
+    std::ranges::for_each(books.cluster.agents(), [&](const auto& entry) { note_agent(*entry.second, false); });
+    site_.set_policy(books.policy, books.now);
+    std::ranges::for_each(books.jobs, [&](auto& entry) { note_job(entry.second); });
+    std::ranges::for_each(books.tasks, [&](const auto& entry) { note_task(entry.second, false); });
+    std::ranges::for_each(books.offers, [&](const auto& entry) { note_offer(*entry.second, false); });
+    std::ranges::for_each(saved.usage, [&](const AllocatorState::Usage& usage) { site_.usage().restore(usage); });
+  }
 
-  // Returns whether it came to the end. After a preemption, jobs that were stepped over may be able to start.
-  bool run() {
-    while (const std::optional<Turn> turn = walk_.next()) {
-      if (!Starter::is_ready(*turn->job)) {
-        walk_.go_on_with(*turn);
-      } else if (turn->job->recipient->wants_offers && !is_held_back(*turn) && try_to_start(*turn)) {
-        return false;
-      }
+  void note_policy_change() final {
+    site_.set_policy(books_.policy, books_.now);
+    std::ranges::for_each(
+        books_.jobs, [&](const auto& entry) { site_.enrol(entry.second.declared, entry.second.user, books_.now); });
+  }
+
+  void note_agent(const internal::Agent& agent, bool goes) final {
+    goes ? site_.remove_node(agent.index)
+         : site_.set_node(agent.index, agent.id, agent.total, agent.labels, agent.draining);
+  }
+
+  void note_job(internal::Job& job) final {
+    site_.enrol(job.declared, job.user, books_.now);
+    if (job.waiting > 0) {
+      waiting_.add(job);
     }
-    return true;
+  }
+
+  void note_less_waiting(internal::Job& job) final { waiting_.review(job); }
+
+  void note_task(const internal::Task& task, bool ends) final {
+    end_run_of(&task);
+    if (!ends) {
+      start_run_of(&task, task.job, *task.agent,
+                   {.role = task.recipient->role,
+                    .user = task.user,
+                    .payer = task.user,
+                    .started = task.started,
+                    .held = task.held});
+    }
+  }
+
+  void note_offer(const internal::OpenOffer& offer, bool closes) final {
+    end_run_of(&offer);
+    if (!closes) {
+      start_run_of(&offer, offer.jobs.empty() ? nullptr : offer.jobs.front(), *offer.agent,
+                   {.role = offer.offer.role, .started = offer.made, .held = offer.offer.resources});
+    }
+  }
+
+  void save(AllocatorState& state) final {
+    state.usage = site_.usage().saved();
+    state.last_backfill = last_backfill_;
+  }
+
+  void schedule(internal::Drafts& drafts, Cycle& cycle) final {
+    const site::BackfillSettings& backfill = site_.rules().backfill;
+    const bool backfills =
+        backfill.is_on && (books_.now >= last_backfill_ + backfill.interval || books_.now < last_backfill_);
+    last_backfill_ = backfills ? books_.now : last_backfill_;
+    if (!waiting_.any_can_start() && !drafts.is_traced()) {
+      return;
+    }
+    books_.cluster.begin_cycle(std::nullopt);  // which ranks the nodes
+    site_.forget_reservations_over_by(books_.now);
+    waiting_.bring_up_to_date();
+    Starter starter(books_, site_, waiting_, drafts, cycle);
+    PodGroups groups(starter);
+    groups.start_first_claims();
+    run_main_pass(starter, groups);
+    if (backfills) {
+      run_backfill(starter, groups, cycle.planned);
+    }
+  }
+
+  Instant next_deadline() final {
+    if (!waiting_.any_can_start()) {
+      return never;
+    }
+    const site::Rules& rules = site_.rules();
+    const Instant last = books_.last_cycle_time;
+    Instant next = rules.backfill.is_on && last > last_backfill_ ? last_backfill_ + rules.backfill.interval : never;
+    // On an empty cluster, a new order lets no more jobs start.
+    if (!books_.tasks.empty()) {
+      next = std::min(next, rules.priority.tick_at(last) + rules.priority.calc_period);
+    }
+    site_.forget_reservations_over_by(books_.now);
+    for (const auto& [reservation, nodes] : site_.reservations()) {
+      if (reservation->from >= next) {
+        break;
+      }
+      next = std::min(next, reservation->from > last ? reservation->from : reservation->to);
+    }
+    return next;
+  }
+
+  bool can_ever_start(internal::Job& job) final {
+    return std::ranges::any_of(waiting_.classes_of(job), [](const ClassQueue* jobs) { return !jobs->refusal; });
+  }
+
+  std::string why_never_starts(internal::Job& job) final {
+    const ClassQueue& first = *waiting_.classes_of(job).front();
+    return can_ever_start(job) ? "" : to_text(first.refusal, first, site_);
+  }
+
+  Priority priority_of(const JobSubmitted& job, const UserId& user, Instant submitted) final {
+    JobClass jobs{job, user, site_.rules().partitions_of(job).front(), job.tasks};
+    site_.evaluate(jobs, books_.now);
+    site_.update_order(books_.now);
+    return site_.priority_of(jobs, submitted, books_.now);
+  }
+
+  bool is_at_a_limit(internal::Job& job) final {
+    return std::ranges::all_of(waiting_.classes_of(job), [&](const ClassQueue* jobs) {
+      return jobs->refusal || limit_on(site_, *jobs, books_.now, /*is_new_job=*/true);
+    });
   }
 
  private:
-  void trace(const Turn& turn, Verdict verdict, std::string limit = "") const {
-    if (starter_.is_traced()) {
-      starter_.trace(turn, {.stage = Stage::priority, .verdict = verdict, .limit = std::move(limit)});
+  void start_run_of(const void* holder, const internal::Job* job, const internal::Agent& agent, site::Run run) {
+    if (job != nullptr) {
+      std::tie(run.job, run.id, run.user) = std::tuple(&job->declared, job->declared.job, job->user);
+      run.partition = job->partition.empty() ? job->declared.partition : job->partition;
+    }
+    run.parts.push_back({agent.index, run.held});
+    run.held = run.held.by_name();
+    site_.start(runs_.emplace(holder, std::move(run)).first->second, books_.now);
+  }
+
+  void end_run_of(const void* holder) {
+    if (const auto found = runs_.find(holder); found != runs_.end()) {
+      site_.end(found->second, books_.now);
+      runs_.erase(found);
     }
   }
 
-  bool is_held_back(const Turn& turn) {
-    const JobClass& likes = *turn.likes;
-    if (!likes.refusal.empty()) {
-      trace(turn, Verdict::limit, likes.refusal);
-      return true;
-    }
-    if (const AppliedLimit* const limit = starter_.limit_on(turn)) {
-      trace(turn, Verdict::limit, starter_.is_traced() ? limit->text() : "");
-      if (!likes.starts_whole) {
-        walk_.go_on_with(turn);
-      }
-      return true;
-    }
-    if (closed_.contains(likes.partition)) {
-      trace(turn, Verdict::behind);
-      return true;
-    }
-    return false;
-  }
-
-  void close_for(const Turn& turn) {
-    const PartitionQueue& partition = *turn.likes->partition;
-    if (!starter_.may_close_nodes(turn) || starter_.reservation_of(*turn.likes, starter_.now()) != nullptr) {
-      return;
-    }
-    if (starter_.has_traits()) {
-      open_ -= turn.likes->nodes & turn.likes->need->large_enough;
-    } else {
-      open_ -= partition.nodes;
-      closed_.insert(&partition);
-      walk_.leave(partition);
-    }
-  }
-
-  // Returns whether it preempted.
-  bool try_to_start(const Turn& turn) {
-    const JobClass& likes = *turn.likes;
-    const auto usable_by = [&](const JobClass& some) { return starter_.usable_nodes(some, starter_.now()) & open_; };
-    const NodeSet usable = usable_by(likes);
-    const Starter::Attempt attempt = starter_.is_in_a_group(turn)
-                                         ? starter_.try_to_start_group(turn, usable_by, Stage::priority)
-                                         : starter_.try_to_start(turn, usable, Stage::priority);
-    if (attempt.has_preempted) {
-      return true;
-    }
-    if (attempt.limit != nullptr) {
-      trace(turn, Verdict::limit, starter_.is_traced() ? attempt.limit->text() : "");
-      walk_.go_on_with(turn);
-    } else if (!attempt.selection.empty() && (!Starter::is_ready(*turn.job) || starter_.limit_on(turn) != nullptr)) {
-      walk_.go_on_with(turn);
-    } else {
-      wait_for_nodes(turn, usable);
-    }
-    return false;
-  }
-
-  // A job that lacks nodes only because some are out is stepped over, unless too few are left in all.
-  void wait_for_nodes(const Turn& turn, const NodeSet& usable) {
-    const JobClass& likes = *turn.likes;
-    const auto fits_when_empty = [&](const NodeSet& nodes) {
-      return suffices(likes.shape, nodes & likes.need->large_enough,
-                      [&](NodeIndex node) -> const Resources& { return nodes_.agent(node).total; });
-    };
-    const bool is_busy = fits_when_empty(usable);
-    if (starter_.is_traced()) {
-      const bool is_out = !fits_when_empty(starter_.usable_nodes(likes, starter_.now()));
-      trace(turn, is_busy ? Verdict::no_room : (is_out ? Verdict::outage : Verdict::behind));
-    }
-    if (is_busy || (likes.partition->nodes & open_).size() < std::max<TaskCount>(likes.shape.nodes, 1)) {
-      close_for(turn);
-    } else if (likes.shape.nodes > 1) {
-      walk_.go_on_with(turn);
-    }
-  }
-
-  Starter& starter_;
-  Nodes& nodes_;
-  Walk walk_;
-  NodeSet open_;
-  absl::flat_hash_set<const PartitionQueue*> closed_;
+  internal::Books& books_;
+  site::State site_;
+  WaitingJobs waiting_{books_, site_};
+  absl::node_hash_map<const void*, site::Run> runs_;  // by their tasks and offers
+  Instant last_backfill_;
 };
-
-bool is_backfill_due(const Queue& queue, Instant now) {
-  return queue.rules().backfill.is_on &&
-         (now >= queue.last_backfill + queue.rules().backfill.interval || now < queue.last_backfill);
-}
 
 }  // namespace
 
-void schedule(internal::Books& books, internal::Drafts& drafts, Cycle& cycle) {
-  Queue& queue = *books.slurm;
-  const bool backfills = is_backfill_due(queue, books.now);
-  if (backfills) {
-    queue.last_backfill = books.now;
-  }
-  if (!queue.indexes().waiting.any_can_start() && !drafts.is_traced()) {
-    return;
-  }
-  queue.indexes().waiting.bring_up_to_date();
-  Starter starter(books, drafts, cycle);
-  starter.start_first_claims();
-  while (!MainPass(starter).run()) {
-  }
-  if (backfills) {
-    backfill(starter, books.last_offer, cycle.planned);
-  }
-}
-
-Instant next_deadline(internal::Books& books) {
-  Queue& queue = *books.slurm;
-  const Rules& rules = queue.rules();
-  if (!queue.indexes().waiting.any_can_start()) {
-    return never;
-  }
-  const Instant last = books.last_cycle_time;
-  Instant next = never;
-  if (rules.backfill.is_on && last > queue.last_backfill) {
-    next = queue.last_backfill + rules.backfill.interval;
-  }
-  // On an empty cluster, a new order lets no more jobs start.
-  if (!books.tasks.empty()) {
-    next = std::min(next, rules.priority.tick_at(last) + rules.priority.calc_period);
-  }
-  for (const auto& [reservation, nodes] : queue.indexes().nodes.reservations()) {
-    if (reservation->from >= next) {
-      break;
-    }
-    next = std::min(next, reservation->from > last ? reservation->from : reservation->to);
-  }
-  return next;
+std::unique_ptr<internal::Scheduler> make_scheduler(internal::Books& books, const AllocatorState& saved) {
+  return std::make_unique<SlurmScheduler>(books, saved);
 }
 
 }  // namespace fairledger::slurm

@@ -1,14 +1,10 @@
 #pragma once
 
-#include "allocator/offers/drafts.h"
+#include "allocator/books/books.h"
 
-// Slurm's scheduler. docs/slurm-scheduler.md states its rules.
 namespace fairledger::slurm {
 
-// The main pass, and then backfill if it is due. `cycle` gains what it preempts and plans.
-void schedule(internal::Books& books, internal::Drafts& drafts, Cycle& cycle);
-
-// When a cycle could next decide otherwise though no event came.
-Instant next_deadline(internal::Books& books);
+// Slurm's scheduler, for what the books have now and with the usage of `saved`. docs/slurm-scheduler.md has its rules.
+std::unique_ptr<internal::Scheduler> make_scheduler(internal::Books& books, const AllocatorState& saved);
 
 }  // namespace fairledger::slurm

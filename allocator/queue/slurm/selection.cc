@@ -1,17 +1,22 @@
 #include "allocator/queue/slurm/selection.h"
 
-#include <numeric>
-
 namespace fairledger::slurm {
 namespace {
 
+// A node that has room for the job's need.
+struct Room {
+  NodeIndex node;
+  std::size_t rank;
+  const site::Amounts* free;
+};
+
 class Selector {
  public:
-  Selector(const Nodes& nodes, const Shape& shape, const std::vector<Room>& rooms)
+  Selector(const site::Nodes& nodes, const site::Need& need, const site::Shape& shape, const std::vector<Room>& rooms)
       : nodes_(nodes),
+        need_(need),
         shape_(shape),
         rooms_(rooms),
-
         has_gpus_(!shape.of_task[Kind::gpus()].is_zero()),
         missing_(shape.nodes > 0 ? shape.nodes : shape.tasks) {}
 
@@ -34,8 +39,8 @@ class Selector {
   Selection by_least_load() {
     std::vector<Room> sorted = rooms_;
     std::ranges::stable_sort(sorted, {}, [&](const Room& room) {
-      const Amount all = std::max(nodes_.agent(room.node).total[Kind::cpus()], Amount::thousandths(1));
-      return std::pair(nodes_.weight_of(room.node), Fraction::of(all - (*room.free)[Kind::cpus()], all));
+      const Amount all = std::max(nodes_[room.node].capacity[site::KindIndex::cpus], Amount::thousandths(1));
+      return std::pair(nodes_[room.node].weight, Fraction::of(all - (*room.free)[site::KindIndex::cpus], all));
     });
     for (auto room = sorted.begin(); missing_ > 0; ++room) {
       take(*room);
@@ -53,18 +58,20 @@ class Selector {
   };
 
   // To a job with GPUs, Slurm counts only the cpus that go with them, so all rooms look alike.
-  std::int64_t cpus_of(const Room& room) const { return has_gpus_ ? 1 : (*room.free)[Kind::cpus()].thousandths(); }
+  std::int64_t cpus_of(const Room& room) const {
+    return has_gpus_ ? 1 : (*room.free)[site::KindIndex::cpus].thousandths();
+  }
   // In the unit of `missing_`: nodes if their number is fixed, or else tasks.
   TaskCount worth_of(const Room& room) const {
-    return shape_.nodes > 0 ? 1 : std::min(room.free->count_of(shape_.of_task), shape_.tasks);
+    return shape_.nodes > 0 ? 1 : std::min(need_.tasks_in(*room.free), shape_.tasks);
   }
 
   std::vector<Run> runs_of_rooms() const {
     std::vector<Run> runs;
     for (std::size_t index = 0; index < rooms_.size(); ++index) {
       const Room& room = rooms_[index];
-      const std::int64_t weight = nodes_.weight_of(room.node);
-      if (runs.empty() || rooms_[index - 1].node + 1 != room.node || runs.back().weight != weight) {
+      const std::int64_t weight = nodes_[room.node].weight;
+      if (runs.empty() || rooms_[index - 1].rank + 1 != room.rank || runs.back().weight != weight) {
         runs.push_back({index, index, weight});
       }
       runs.back().last = index;
@@ -92,33 +99,44 @@ class Selector {
   }
 
   void take(const Room& room) {
-    chosen_.push_back({room.node, std::min(worth_of(room), missing_)});
-    missing_ -= chosen_.back().tasks;
+    chosen_.emplace_back(room.rank, NodeShare{room.node, std::min(worth_of(room), missing_)});
+    missing_ -= chosen_.back().second.tasks;
   }
 
   Selection finish() {
-    std::ranges::sort(chosen_, {}, &NodeShare::node);
-    for (TaskCount index = 0; index < shape_.nodes; ++index) {
-      chosen_[static_cast<std::size_t>(index)].tasks =
-          shape_.tasks / shape_.nodes + (index < shape_.tasks % shape_.nodes ? 1 : 0);
+    std::ranges::sort(chosen_, {}, [](const auto& each) { return each.first; });
+    Selection selection;
+    for (const auto& [rank, part] : chosen_) {
+      const bool takes_a_further_task = shape_.nodes > 0 && std::ssize(selection) < shape_.tasks % shape_.nodes;
+      selection.push_back(
+          {part.node, shape_.nodes == 0 ? part.tasks : shape_.tasks / shape_.nodes + (takes_a_further_task ? 1 : 0)});
     }
-    return std::move(chosen_);
+    return selection;
   }
 
-  const Nodes& nodes_;
-  const Shape& shape_;
+  const site::Nodes& nodes_;
+  const site::Need& need_;
+  const site::Shape& shape_;
   const std::vector<Room>& rooms_;
 
   bool has_gpus_;
   TaskCount missing_;
-  Selection chosen_;
+  std::vector<std::pair<std::size_t, NodeShare>> chosen_;  // with their ranks
 };
 
 }  // namespace
 
-Selection select_nodes(const Nodes& nodes, const Shape& shape, const std::vector<Room>& rooms) {
-  Selector selector(nodes, shape, rooms);
-  return shape.prefers_least_loaded ? selector.by_least_load() : selector.by_best_fit();
+Selection select_nodes(const internal::Cluster& cluster, site::State& site, const JobClass& jobs,
+                       const site::Shape& shape, const NodeSet& with_room,
+                       absl::FunctionRef<const site::Amounts&(NodeIndex)> free_on) {
+  std::vector<Room> rooms;
+  with_room.for_each([&](NodeIndex node) { rooms.push_back({node, cluster.at_index(node).rank, &free_on(node)}); });
+  if (!std::ranges::is_sorted(rooms, {}, &Room::rank)) {
+    std::ranges::sort(rooms, {}, &Room::rank);
+  }
+  Selector selector(site.nodes(), *jobs.need, shape, rooms);
+  const bool spreads = site.rules().prefers_least_loaded || jobs.terms->partition->prefers_least_loaded;
+  return spreads ? selector.by_least_load() : selector.by_best_fit();
 }
 
 }  // namespace fairledger::slurm

@@ -1,6 +1,5 @@
 #include "daemon/follow/kubernetes/api.h"
 
-#include <array>
 #include <nlohmann/json.hpp>
 
 #include "allocator/error.h"
@@ -13,6 +12,26 @@ using follow::Owned;
 using follow::part_of;
 
 namespace {
+
+// Far more than comes between two polls, unless an answer that is not read as it comes has no end.
+constexpr std::size_t most_unread_bytes = std::size_t{256} << 20U;
+
+void present(const Credentials& credentials, follow::Transfer& transfer) {
+  if (!credentials.authority.empty()) {
+    transfer.set(CURLOPT_CAINFO, nullptr);
+    transfer.set(CURLOPT_CAPATH, nullptr);
+  }
+  for (auto [option, pem] : {std::pair(CURLOPT_CAINFO_BLOB, credentials.authority),
+                             {CURLOPT_SSLCERT_BLOB, credentials.certificate},
+                             {CURLOPT_SSLKEY_BLOB, credentials.key}}) {
+    if (curl_blob blob{pem.data(), pem.size(), CURL_BLOB_COPY}; !pem.empty()) {
+      transfer.set(option, &blob);
+    }
+  }
+  if (!credentials.token.empty()) {
+    transfer.add_header("Authorization: Bearer " + credentials.token);
+  }
+}
 
 bool is_untrusted(CURLcode result) {
   return result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
@@ -39,46 +58,10 @@ struct Api::Parts {
   Owned<CURLM, curl_multi_cleanup> multi{curl_multi_init()};
 };
 
-struct Exchange::Transfer {
-  // Far more than comes between two polls, unless an answer that is not read as it comes has no end.
-  static constexpr std::size_t most_unread = std::size_t{256} << 20U;
-
-  void set(CURLoption option, auto value) { curl_easy_setopt(easy.get(), option, value); }
-  void add_header(const std::string& line) { headers.reset(curl_slist_append(headers.release(), line.c_str())); }
-
-  void set_pem(CURLoption option, std::string pem) {
-    if (!pem.empty()) {
-      curl_blob blob{pem.data(), pem.size(), CURL_BLOB_COPY};
-      set(option, &blob);
-    }
-  }
-
-  void present(const Credentials& credentials) {
-    if (!credentials.authority.empty()) {
-      set(CURLOPT_CAINFO, nullptr);
-      set(CURLOPT_CAPATH, nullptr);
-    }
-    set_pem(CURLOPT_CAINFO_BLOB, credentials.authority);
-    set_pem(CURLOPT_SSLCERT_BLOB, credentials.certificate);
-    set_pem(CURLOPT_SSLKEY_BLOB, credentials.key);
-    if (!credentials.token.empty()) {
-      add_header("Authorization: Bearer " + credentials.token);
-    }
-  }
-
-  CURLM* multi = nullptr;
-  std::string body;
-  std::array<char, CURL_ERROR_SIZE> error{};
-  std::optional<CURLcode> result;
-  Owned<curl_slist, curl_slist_free_all> headers;
-  Owned<CURL, curl_easy_cleanup> easy{curl_easy_init()};
-};
-
-Exchange::Exchange(Api& api, const Call& call) : transfer_(std::make_unique<Transfer>()) {
+Exchange::Exchange(Api& api, const Call& call) : transfer_(std::make_unique<follow::Transfer>(most_unread_bytes)) {
   Api::Parts& parts = *api.parts_;
-  Transfer& transfer = *transfer_;
-  transfer.present(parts.fresh_credentials());
-  transfer.add_header("Accept: application/json");
+  follow::Transfer& transfer = *transfer_;
+  present(parts.fresh_credentials(), transfer);
   if (!call.body.empty()) {
     transfer.add_header(call.method == "PATCH" ? "Content-Type: application/strategic-merge-patch+json"
                                                : "Content-Type: application/json");
@@ -86,45 +69,29 @@ Exchange::Exchange(Api& api, const Call& call) : transfer_(std::make_unique<Tran
   }
   transfer.set(CURLOPT_URL, (parts.url + call.path).c_str());
   transfer.set(CURLOPT_CUSTOMREQUEST, call.method.c_str());
-  transfer.set(CURLOPT_HTTPHEADER, transfer.headers.get());
   transfer.set(CURLOPT_CONNECT_TO, parts.real_host.get());
   // Each watch has a connection of its own, so one that has died takes no other with it.
   transfer.set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   transfer.set(CURLOPT_USERAGENT, "fairledger");
-  transfer.set(CURLOPT_NOSIGNAL, 1L);
-  transfer.set(CURLOPT_CONNECTTIMEOUT, 10L);
   transfer.set(CURLOPT_TIMEOUT_MS,
                static_cast<long>(std::chrono::ceil<std::chrono::milliseconds>(call.timeout).count()));
   if (!parts.access.proxy.empty() || parts.is_local) {
     transfer.set(CURLOPT_PROXY, parts.access.proxy.c_str());
   }
-  transfer.set(CURLOPT_ERRORBUFFER, transfer.error.data());
-  transfer.set(CURLOPT_PRIVATE, &transfer);
-  transfer.set(CURLOPT_WRITEDATA, &transfer.body);
-  transfer.set(
-      CURLOPT_WRITEFUNCTION, +[](char* bytes, std::size_t /*one*/, std::size_t size, void* to) {
-        return static_cast<std::string*>(to)->append(bytes, size).size() > Transfer::most_unread ? 0 : size;
-      });
-  transfer.multi = parts.multi.get();
-  curl_multi_add_handle(transfer.multi, transfer.easy.get());
+  transfer.start(parts.multi.get());
 }
 
-Exchange::~Exchange() { curl_multi_remove_handle(transfer_->multi, transfer_->easy.get()); }
+Exchange::~Exchange() = default;
 
 bool Exchange::is_done() const { return transfer_->result.has_value(); }
 bool Exchange::has_succeeded() const { return transfer_->result == CURLE_OK && status() / 100 == status::ok / 100; }
 bool Exchange::has_timed_out() const { return transfer_->result == CURLE_OPERATION_TIMEDOUT; }
 std::string Exchange::take_body() { return std::exchange(transfer_->body, {}); }
-
-long Exchange::status() const {
-  long code = 0;
-  curl_easy_getinfo(transfer_->easy.get(), CURLINFO_RESPONSE_CODE, &code);
-  return code;
-}
+long Exchange::status() const { return transfer_->status(); }
 
 std::string Exchange::failure() const {
   const CURLcode result = transfer_->result.value_or(CURLE_OK);
-  const std::string cause = transfer_->error.front() == 0 ? curl_easy_strerror(result) : transfer_->error.data();
+  const std::string cause = transfer_->cause();
   if (is_untrusted(result)) {
     return fmt::format(
         "the server's certificate is not trusted ({}); check the kubeconfig's server and certificate-authority", cause);
@@ -192,21 +159,11 @@ const std::string& Api::address() const { return parts_->address; }
 void Api::heed(std::stop_token stop) { parts_->stop = std::move(stop); }
 
 void Api::poll(Duration patience) {
-  CURLM* const multi = parts_->multi.get();
-  int count = 0;
-  curl_multi_poll(multi, nullptr, 0, static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(patience).count()),
-                  nullptr);
-  curl_multi_perform(multi, &count);
-  while (const CURLMsg* const done = curl_multi_info_read(multi, &count)) {
-    Exchange::Transfer* transfer = nullptr;
-    long code = 0;
-    curl_easy_getinfo(done->easy_handle, CURLINFO_PRIVATE, &transfer);
-    curl_easy_getinfo(done->easy_handle, CURLINFO_RESPONSE_CODE, &code);
-    transfer->result = done->data.result;
-    if (code == status::unauthorized) {
+  follow::poll(parts_->multi.get(), patience, [&](const follow::Transfer& done) {
+    if (done.status() == status::unauthorized) {
       parts_->credentials.reset();
     }
-  }
+  });
 }
 
 void Api::finish(const Exchange& exchange) {

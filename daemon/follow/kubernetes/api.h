@@ -5,6 +5,10 @@
 
 #include "daemon/follow/kubernetes/credentials.h"
 
+namespace fairledger::follow {
+class Transfer;
+}
+
 namespace fairledger::kubernetes {
 
 struct Call {
@@ -50,9 +54,7 @@ class Exchange {
   void throw_if_failed() const;
 
  private:
-  friend class Api;
-  struct Transfer;
-  std::unique_ptr<Transfer> transfer_;
+  std::unique_ptr<follow::Transfer> transfer_;
 };
 
 // A cluster's API server. One thread calls it, and it outlives its exchanges.

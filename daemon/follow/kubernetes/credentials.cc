@@ -7,7 +7,7 @@
 #include "allocator/text.h"
 #include "daemon/service/clock.h"
 #include "daemon/service/command.h"
-#include "ledger/import/input.h"
+#include "ledger/import/input/input.h"
 #include "ledger/text/time_text.h"
 
 namespace fairledger::kubernetes {

@@ -61,9 +61,9 @@ class Follower : public follow::LiveSource, Mirror::Listener {
     Findings& findings = recorder_->findings();
     findings.pods = PodSource::watch;
     findings.cluster = mirror_.identity();
-    std::ranges::move(cluster_->take_changes(), std::back_inserter(findings.setting));
+    std::ranges::move(cluster_->take_changes(), std::back_inserter(findings.config_changes));
     if (const std::optional<PayerRule> rule = std::exchange(new_rule_, std::nullopt)) {
-      findings.setting.push_back({Instant(), rule->as_change()});
+      findings.config_changes.push_back({Instant(), rule->as_change()});
     }
     mark_pods_to_meter_again();
     std::erase_if(unsaved_, [&](const auto& entry) { return hand_over(entry.first, entry.second); });

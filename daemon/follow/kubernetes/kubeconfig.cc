@@ -6,8 +6,8 @@
 
 #include "allocator/text.h"
 #include "daemon/service/command.h"
-#include "ledger/import/input.h"
-#include "ledger/import/kubernetes/yaml.h"
+#include "ledger/import/input/input.h"
+#include "ledger/import/kubernetes/objects/yaml.h"
 
 namespace fairledger::kubernetes {
 namespace {

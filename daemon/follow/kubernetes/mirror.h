@@ -6,8 +6,8 @@
 #include "daemon/follow/kubernetes/api.h"
 #include "daemon/service/clock.h"
 #include "daemon/service/metrics.h"
-#include "ledger/import/kubernetes/moment.h"
 #include "ledger/import/kubernetes/object_reader.h"
+#include "ledger/import/kubernetes/objects/moment.h"
 
 namespace fairledger::kubernetes {
 

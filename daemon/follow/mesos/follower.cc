@@ -7,7 +7,7 @@
 
 #include "daemon/follow/mesos/subscription.h"
 #include "daemon/service/clock.h"
-#include "ledger/import/nesting.h"
+#include "ledger/import/input/nesting.h"
 
 namespace fairledger::mesos {
 namespace {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <thread>
-
 #include "daemon/follow/mesos/master.h"
 #include "daemon/follow/recorder.h"
 #include "daemon/service/metrics.h"

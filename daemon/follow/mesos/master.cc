@@ -2,7 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include <array>
 #include <nlohmann/json.hpp>
 
 #include "allocator/error.h"
@@ -61,86 +60,63 @@ Master Master::at(const std::string& url, const std::filesystem::path& credentia
   return master;
 }
 
-struct Call::Transfer {
-  Transfer(const Master& master, std::string_view type) {
-    for (const char* header : {"Content-Type: application/json", "Accept: application/json"}) {
-      headers.reset(curl_slist_append(headers.release(), header));
-    }
-    const auto set = [this](CURLoption option, auto value) { curl_easy_setopt(easy.get(), option, value); };
-    set(CURLOPT_URL, master.url.c_str());
-    set(CURLOPT_COPYPOSTFIELDS, fmt::format(R"({{"type": "{}"}})", type).c_str());
-    set(CURLOPT_HTTPHEADER, headers.get());
-    set(CURLOPT_NOPROXY, "*");
-    set(CURLOPT_NOSIGNAL, 1L);
-    set(CURLOPT_CONNECTTIMEOUT, 10L);
-    set(CURLOPT_FAILONERROR, 1L);
-    set(CURLOPT_ERRORBUFFER, error.data());
-    // The leader is another host, and needs the same credentials. They never go from TLS to plain HTTP.
-    set(CURLOPT_FOLLOWLOCATION, 1L);
-    set(CURLOPT_MAXREDIRS, 5L);
-    set(CURLOPT_UNRESTRICTED_AUTH, 1L);
-    set(CURLOPT_REDIR_PROTOCOLS_STR, master.url.starts_with("https") ? "https" : "http,https");
-    if (!master.principal.empty()) {
-      set(CURLOPT_USERNAME, master.principal.c_str());
-      set(CURLOPT_PASSWORD, master.secret.c_str());
-    }
-    set(CURLOPT_WRITEDATA, &received);
-    set(
-        CURLOPT_WRITEFUNCTION, +[](char* bytes, std::size_t /*one*/, std::size_t size, void* to) {
-          auto& text = *static_cast<std::string*>(to);
-          return text.append(bytes, size).size() > 2 * max_message_bytes ? 0 : size;
-        });
-    curl_multi_add_handle(multi.get(), easy.get());
-  }
-  ~Transfer() { curl_multi_remove_handle(multi.get(), easy.get()); }
-
+struct Call::Parts {
   // Takes what has come, after waiting a little for it.
-  void receive() {
-    int count = 0;
-    curl_multi_poll(multi.get(), nullptr, 0, 200, nullptr);
-    curl_multi_perform(multi.get(), &count);
-    if (const CURLMsg* const done = curl_multi_info_read(multi.get(), &count)) {
-      result = done->data.result;
-    }
+  void receive() const {
+    follow::poll(multi.get(), std::chrono::milliseconds(200), [](const follow::Transfer& /*done*/) {});
   }
 
   void check() const {
-    if (result.value_or(CURLE_OK) != CURLE_OK) {
-      fail(error.front() == 0 ? curl_easy_strerror(*result) : error.data());
+    if (transfer.result != CURLE_OK) {
+      fail(transfer.cause());
     }
   }
 
-  std::string received;
-  std::array<char, CURL_ERROR_SIZE> error{};
-  std::optional<CURLcode> result;
-  Owned<curl_slist, curl_slist_free_all> headers;
-  Owned<CURL, curl_easy_cleanup> easy{curl_easy_init()};
   Owned<CURLM, curl_multi_cleanup> multi{curl_multi_init()};
+  follow::Transfer transfer{2 * max_message_bytes};
 };
 
-Call::Call(const Master& master, std::string_view type) : transfer_(std::make_unique<Transfer>(master, type)) {}
+Call::Call(const Master& master, std::string_view type) : parts_(std::make_unique<Parts>()) {
+  follow::Transfer& transfer = parts_->transfer;
+  transfer.add_header("Content-Type: application/json");
+  transfer.set(CURLOPT_URL, master.url.c_str());
+  transfer.set(CURLOPT_COPYPOSTFIELDS, fmt::format(R"({{"type": "{}"}})", type).c_str());
+  transfer.set(CURLOPT_NOPROXY, "*");
+  transfer.set(CURLOPT_FAILONERROR, 1L);
+  // The leader is another host, and needs the same credentials. They never go from TLS to plain HTTP.
+  transfer.set(CURLOPT_FOLLOWLOCATION, 1L);
+  transfer.set(CURLOPT_MAXREDIRS, 5L);
+  transfer.set(CURLOPT_UNRESTRICTED_AUTH, 1L);
+  transfer.set(CURLOPT_REDIR_PROTOCOLS_STR, master.url.starts_with("https") ? "https" : "http,https");
+  if (!master.principal.empty()) {
+    transfer.set(CURLOPT_USERNAME, master.principal.c_str());
+    transfer.set(CURLOPT_PASSWORD, master.secret.c_str());
+  }
+  transfer.start(parts_->multi.get());
+}
+
 Call::~Call() = default;
 
 std::string Call::reply(Duration patience, const std::stop_token& stop) {
-  for (const auto deadline = std::chrono::steady_clock::now() + patience; !transfer_->result; transfer_->receive()) {
+  for (const auto deadline = std::chrono::steady_clock::now() + patience; !parts_->transfer.result; parts_->receive()) {
     if (stop.stop_requested() || std::chrono::steady_clock::now() > deadline) {
       fail("the master did not answer");
     }
   }
-  transfer_->check();
-  return std::move(transfer_->received);
+  parts_->check();
+  return std::move(parts_->transfer.body);
 }
 
 std::optional<std::string> Call::next_message() {
-  if (std::optional<std::string> message = take_record(transfer_->received)) {
+  if (std::optional<std::string> message = take_record(parts_->transfer.body)) {
     return message;
   }
-  if (transfer_->result) {
-    transfer_->check();
+  if (parts_->transfer.result) {
+    parts_->check();
     fail("the master closed the stream");
   }
-  transfer_->receive();
-  return take_record(transfer_->received);
+  parts_->receive();
+  return take_record(parts_->transfer.body);
 }
 
 }  // namespace fairledger::mesos

@@ -32,9 +32,8 @@ class Call {
   std::optional<std::string> next_message();
 
  private:
-  struct Transfer;
-
-  std::unique_ptr<Transfer> transfer_;
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace fairledger::mesos

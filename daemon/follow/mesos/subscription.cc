@@ -75,7 +75,7 @@ void Subscription::take_roles(const PolicyDocument& roles, Instant now) {
   is_first_poll_ = false;
   if (roles != roles_ && !(roles_.empty() && roles.settings().empty())) {
     Policy::from(roles);
-    recorder_.findings().setting.push_back({since, PolicyChanged{roles_.patch_to(roles), "mesos"}});
+    recorder_.findings().config_changes.push_back({since, PolicyChanged{roles_.patch_to(roles), "mesos"}});
     roles_ = roles;
   }
 }

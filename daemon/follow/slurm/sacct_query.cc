@@ -6,7 +6,7 @@
 #include <random>
 
 #include "allocator/text.h"
-#include "ledger/import/input.h"
+#include "ledger/import/input/input.h"
 #include "ledger/os/descriptor.h"
 
 namespace fairledger::slurm {

@@ -7,9 +7,9 @@
 #include <set>
 #include <thread>
 
-#include "allocator/queue/slurm/values.h"
+#include "allocator/site/spelling/values.h"
 #include "allocator/text.h"
-#include "ledger/import/input.h"
+#include "ledger/import/input/input.h"
 #include "ledger/text/time_text.h"
 
 namespace fairledger::slurm {

@@ -5,8 +5,7 @@
 
 #include <algorithm>
 
-#include "daemon/render/html/page.h"
-#include "ledger/text/amount_text.h"
+#include "daemon/render/formats/markup.h"
 
 namespace fairledger::render {
 namespace {

@@ -3,10 +3,8 @@
 #include <fmt/color.h>
 
 #include <algorithm>
-#include <span>
 
 #include "allocator/text.h"
-#include "ledger/history/provenance.h"
 
 namespace fairledger::render {
 namespace {
@@ -19,7 +17,7 @@ void write_note_figures(JsonWriter& json, const Note::Part& part) {
 }
 
 void write_note_details(JsonWriter& json, const View& view, const Note& note) {
-  json.begin_object().key("code").text(note.code.text()).key("text").text(to_text(note));
+  json.begin_object().name("code", note.code).key("text").text(to_text(note));
   if (!note.period.is_nothing()) {
     json.key("from").text(view.zone.rfc3339(note.period.from)).key("to").text(view.zone.rfc3339(note.period.to));
   }

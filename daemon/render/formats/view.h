@@ -8,9 +8,9 @@
 
 #include <span>
 #include "ledger/journal.h"
+#include "ledger/resource_time.h"
 #include "ledger/text/json_writer.h"
 #include "ledger/text/time_text.h"
-#include "ledger/usage/resource_time.h"
 
 namespace fairledger::render {
 
@@ -63,6 +63,15 @@ class JsonResult {
   JsonWriter& key(std::string_view name) { return json_.break_line().key(name); }
   // An item of a long list, on a line of its own.
   JsonWriter& item();
+  // A list with an object for each item. `write` adds its keys.
+  void objects(std::string_view name, const auto& items, auto write) {
+    key(name).begin_array();
+    for (const auto& each : items) {
+      write(item().begin_object(), each);
+      json_.end_object();
+    }
+    json_.end_array();
+  }
   void finish();
 
  private:

@@ -3,25 +3,15 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
-#include "daemon/render/formats/table.h"
+#include "daemon/render/formats/markup.h"
 
 // Fills the templates in assets/, which are built into the program. A page is one file that asks for nothing else.
 namespace fairledger::render::html {
 
-// Templates take a string as {{name}}, which escapes it. Only these functions' results go into {{{name}}}.
-struct Field;
-using Fields = std::vector<Field>;
-struct Field {
-  std::string_view name;
-  std::variant<std::string, bool, std::vector<Fields>> value;
-};
-
 // Sentences, in which a quoted name that is written from right to left leaves its neighbours in place.
 std::string prose_markup(std::string_view text);
-std::string table_markup(const Grid& grid);
 // The tables that `write` makes.
 std::string markup_of(const View& view, const std::function<void(const View&)>& write);
 

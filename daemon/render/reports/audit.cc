@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "daemon/render/html/audit_page.h"
 #include "daemon/render/reports.h"
+#include "daemon/render/reports/audit_page.h"
 #include "daemon/render/reports/finding.h"
 #include "daemon/render/reports/outcome.h"
 #include "ledger/text/amount_text.h"
@@ -164,12 +164,12 @@ void show_csv(const View& view, const AuditReport& report) {
 
 void write_series(JsonWriter& json, const View& view, const Timeline& timeline, Level by) {
   using Step = Timeline::Step;
-  json.key("series").begin_object().key("times").begin_array();
+  json.begin_object().key("times").begin_array();
   std::ranges::for_each(timeline.times, [&](Instant time) { json.text(view.zone.rfc3339(time)); });
   json.end_array().key("tracks").begin_array();
   for (const auto& [tenant, resource, steps] : timeline.tracks) {
     json.break_line().begin_object().key(to_text(by));
-    json.text_or_null(tenant.text()).key("resource").text(resource.text());
+    json.text_or_null(tenant.text()).name("resource", resource);
     for (const auto& [name, figure] : {std::pair("used", &Step::used),
                                        {"entitled", &Step::entitled},
                                        {"demand", &Step::demand},
@@ -191,10 +191,10 @@ void write_series(JsonWriter& json, const View& view, const Timeline& timeline, 
 }
 
 void write_turn(JsonWriter& json, const Finding::Turn& turn, Level by) {
-  json.key("job").text(turn.job.text()).key("priority").number(turn.priority);
+  json.name("job", turn.job).key("priority").number(turn.priority);
 
-  json.key("delayed").begin_object().key("job").text(turn.delayed.text());
-  json.key(to_text(by)).text(turn.delayed_tenant.text()).key("priority").number(turn.delayed_priority).end_object();
+  json.key("delayed").begin_object().name("job", turn.delayed);
+  json.name(to_text(by), turn.delayed_tenant).key("priority").number(turn.delayed_priority).end_object();
 }
 
 void show_json(const View& view, const AuditReport& report) {
@@ -204,18 +204,14 @@ void show_json(const View& view, const AuditReport& report) {
   result.key("to").text(view.zone.rfc3339(report.period.to));
   result.key("demand_known").flag(report.demand_known);
   result.key("exact").flag(report.is_exact);
-  JsonWriter& json = result.key("rows").begin_array();
-  for (const AuditReport::Row& row : report.rows) {
-    result.item().begin_object().key(to_text(by)).text(row.tenant.text());
+  result.objects("rows", report.rows, [&](JsonWriter& json, const AuditReport::Row& row) {
+    json.name(to_text(by), row.tenant);
     std::ranges::for_each(figures,
                           [&](const auto& figure) { write_seconds(json.key(figure.first), row.*figure.second); });
-    json.end_object();
-  }
-  json.end_array();
+  });
   result.key("findings_in_all").number(report.findings_in_all);
-  result.key("findings").begin_array();
-  for (const Finding& finding : report.findings) {
-    result.item().begin_object().key("kind").text(to_text(finding.kind)).key(to_text(by)).text(finding.tenant.text());
+  result.objects("findings", report.findings, [&](JsonWriter& json, const Finding& finding) {
+    json.key("kind").text(to_text(finding.kind)).name(to_text(by), finding.tenant);
     json.key("from").text(view.zone.rfc3339(finding.period.from)).key("to").text(view.zone.rfc3339(finding.period.to));
     json.key("incident").number(finding.incident).key("explained").flag(finding.is_explained);
     if (finding.turn) {
@@ -226,28 +222,16 @@ void show_json(const View& view, const AuditReport& report) {
     write_seconds(json.key("excess"), finding.excess);
     write_blame(json, finding, by);
     if (report.query.with_series) {
-      write_series(json, view, finding.series, by);
+      write_series(json.key("series"), view, finding.series, by);
     }
-    json.key("summary")
-        .text(summary_of(view, finding, by))
-        .key("next")
-        .text(next_command(view, finding, by))
-        .end_object();
-  }
-  json.end_array();
+    json.key("summary").text(summary_of(view, finding, by)).key("next").text(next_command(view, finding, by));
+  });
   if (report.query.with_series) {
-    write_series(json.break_line(), view, report.series, by);
-    result.key("policy_changes").begin_array();
-    for (const auto& [time, settings] : report.policy_changes) {
-      result.item()
-          .begin_object()
-          .key("time")
-          .text(view.zone.rfc3339(time))
-          .key("settings")
-          .texts(settings)
-          .end_object();
-    }
-    json.end_array();
+    write_series(result.key("series"), view, report.series, by);
+    result.objects("policy_changes", report.policy_changes, [&](JsonWriter& json, const auto& each) {
+      const auto& [time, settings] = each;
+      json.key("time").text(view.zone.rfc3339(time)).key("settings").texts(settings);
+    });
   }
   result.finish();
 }

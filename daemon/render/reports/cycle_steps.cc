@@ -120,7 +120,7 @@ void write_step(JsonWriter& json, const View& view, const TraceStep& step) {
   }
   json.key("shares").begin_array();
   for (const auto& [name, share] : step.standings) {
-    json.begin_object().key("name").text(name.text()).key("share").raw(share_text(share.share));
+    json.begin_object().name("name", name).key("share").raw(share_text(share.share));
     json.key("weight").number(share.weight.millionths, Weight::decimals).end_object();
   }
   json.end_array().key("resources").amounts(step.resources).key("verdict").text(to_text(step.verdict));

@@ -171,12 +171,9 @@ void show_json(const View& view, const Explanation& explanation) {
   if (const std::optional<Explanation::JobRecord>& job = explanation.job) {
     result.key("job")
         .begin_object()
-        .key("job")
-        .text(job->declared.job.text())
-        .key("user")
-        .text(job->user.text())
-        .key("role")
-        .text(job->declared.role.text());
+        .name("job", job->declared.job)
+        .name("user", job->user)
+        .name("role", job->declared.role);
     for (const auto& [key, time] :
          {std::pair("arrival", std::optional(job->arrival)), {"start", job->start}, {"end", job->end}}) {
       json.key(key).text_or_null(time ? view.zone.rfc3339(*time) : "");

@@ -27,15 +27,15 @@ std::string turn_text(const Finding::Turn& turn, const std::string& who, const s
 
 void write_holder(JsonWriter& json, const Finding::Holder& holder, Level by,
                   void (*write_totals)(JsonWriter&, const ResourceTime&)) {
-  write_totals(json.key(to_text(by)).text(holder.tenant.text()).key("excess"), holder.excess);
+  write_totals(json.name(to_text(by), holder.tenant).key("excess"), holder.excess);
   json.key("users").begin_array();
   for (const auto& [user, used] : holder.users) {
-    write_totals(json.begin_object().key("user").text(user.text()).key("used"), used);
+    write_totals(json.begin_object().name("user", user).key("used"), used);
     json.end_object();
   }
   json.end_array().key("jobs").begin_array();
   for (const auto& [job, user, used] : holder.jobs) {
-    write_totals(json.begin_object().key("job").text(job.text()).key("user").text(user.text()).key("used"), used);
+    write_totals(json.begin_object().name("job", job).name("user", user).key("used"), used);
     json.end_object();
   }
   json.end_array();

@@ -3,7 +3,7 @@
 #include "allocator/text.h"
 #include "daemon/render/formats/table.h"
 #include "daemon/render/reports.h"
-#include "daemon/render/reports/billing/entry_facts.h"
+#include "daemon/render/reports/entry_facts.h"
 #include "daemon/render/reports/offer.h"
 #include "ledger/history/provenance.h"
 #include "ledger/history/registered_cluster.h"

@@ -4,7 +4,7 @@
 #include "allocator/resource_text.h"
 #include "daemon/render/formats/table.h"
 #include "daemon/render/reports.h"
-#include "daemon/render/reports/billing/entry_facts.h"
+#include "daemon/render/reports/entry_facts.h"
 #include "ledger/text/amount_text.h"
 
 namespace fairledger::render {
@@ -64,20 +64,13 @@ void write_imports(const View& view, const LedgerHead& ledger, const std::vector
 }
 
 void write_set_aside(JsonResult& result, const View& view, const std::vector<SetAside>& items) {
-  JsonWriter& json = result.key("set_aside").begin_array();
-  for (const auto& [kind, name, period, cause, role, user] : items) {
-    result.item().begin_object().key("kind").text(to_text(kind)).key("name").text_or_null(name);
+  result.objects("set_aside", items, [&](JsonWriter& json, const auto& each) {
+    const auto& [kind, name, period, cause, role, user] = each;
+    json.key("kind").text(to_text(kind)).key("name").text_or_null(name);
     json.key("from").text_or_null(period.from < Instant() ? "" : view.zone.rfc3339(period.from));
     json.key("to").text_or_null(period.to == never ? "" : view.zone.rfc3339(period.to));
-    json.key("role")
-        .text_or_null(role.text())
-        .key("user")
-        .text_or_null(user.text())
-        .key("cause")
-        .text(cause)
-        .end_object();
-  }
-  json.end_array();
+    json.key("role").text_or_null(role.text()).key("user").text_or_null(user.text()).key("cause").text(cause);
+  });
 }
 
 void write_set_aside(const View& view, const std::vector<SetAside>& items) {
@@ -224,19 +217,10 @@ void show(const View& view, const Verification& verification) {
   if (view.format == Format::json) {
     JsonResult result(view, verification.ledger, verification.notes);
     result.key("ok").flag(verification.passed());
-    JsonWriter& json = result.key("checks").begin_array();
-    for (const auto& [name, passed, detail] : verification.checks) {
-      result.item()
-          .begin_object()
-          .key("check")
-          .text(name)
-          .key("ok")
-          .flag(passed)
-          .key("detail")
-          .text(detail)
-          .end_object();
-    }
-    json.end_array();
+    result.objects("checks", verification.checks, [&](JsonWriter& json, const auto& each) {
+      const auto& [name, passed, detail] = each;
+      json.key("check").text(name).key("ok").flag(passed).key("detail").text(detail);
+    });
     result.finish();
     return;
   }

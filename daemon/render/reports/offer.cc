@@ -5,10 +5,10 @@ namespace fairledger::render {
 void write_offer(JsonWriter& json, const View& view, CycleNumber cycle, Instant made, const Offer& offer,
                  const FrameworkId& framework) {
   json.begin_object().key("cycle").number(number(cycle)).key("time").text(view.zone.rfc3339(made));
-  json.key("offer").number(number(offer.id)).key("agent").text(offer.agent.text());
-  json.key("framework").text(framework.text()).key("role").text(offer.role.text());
+  json.key("offer").number(number(offer.id)).name("agent", offer.agent);
+  json.name("framework", framework).name("role", offer.role);
   if (!offer.user.empty()) {
-    json.key("user").text(offer.user.text());
+    json.name("user", offer.user);
   }
   json.key("resources").amounts(offer.resources).key("chunks").number(offer.chunks);
   json.key("stage").text(to_text(offer.stage)).key("bound").text(to_text(offer.bound));
@@ -16,7 +16,7 @@ void write_offer(JsonWriter& json, const View& view, CycleNumber cycle, Instant 
   if (!offer.jobs.empty()) {
     json.key("jobs").begin_array();
     for (const auto& [job, count] : offer.jobs) {
-      json.begin_object().key("job").text(job.text()).key("count").number(count).end_object();
+      json.begin_object().name("job", job).key("count").number(count).end_object();
     }
     json.end_array();
   }
@@ -32,12 +32,10 @@ void show_open_offers(const View& view, const LedgerHead& ledger, const std::vec
   }
   json.end_array();
   if (!preempted.empty()) {
-    result.key("preempted").begin_array();
-    for (const Preemption& each : preempted) {
-      result.item().begin_object().key("job").text(each.job.text()).key("resubmit_at");
-      json.text_or_null(each.resubmit_at ? view.zone.rfc3339(*each.resubmit_at) : "").end_object();
-    }
-    json.end_array();
+    result.objects("preempted", preempted, [&](JsonWriter& json, const Preemption& each) {
+      json.name("job", each.job).key("resubmit_at");
+      json.text_or_null(each.resubmit_at ? view.zone.rfc3339(*each.resubmit_at) : "");
+    });
   }
   result.finish();
 }

@@ -1,6 +1,5 @@
 #include "daemon/render/reports/outcome.h"
 
-#include <array>
 #include <cmath>
 #include <set>
 

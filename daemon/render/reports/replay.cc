@@ -237,18 +237,16 @@ void write_noise(JsonWriter& json, const Noise& noise) {
 }
 
 void write_parties(JsonResult& result, std::string_view list, std::string_view key, const std::vector<Party>& parties) {
-  JsonWriter& json = result.key(list).begin_array();
-  for (const auto& [name, comparison] : parties) {
-    result.item().begin_object().key(key).text(name);
+  result.objects(list, parties, [&](JsonWriter& json, const auto& each) {
+    const auto& [name, comparison] = each;
+    json.key(key).text(name);
     write_outcome(json.key("recorded"), comparison->recorded);
     write_outcome(json.key("baseline"), comparison->baseline);
     write_outcome(json.key("candidate"), comparison->candidate);
     if (const std::optional<Noise>& noise = comparison->noise) {
       write_noise(json.key("noise"), *noise);
     }
-    json.end_object();
-  }
-  json.end_array();
+  });
 }
 
 void show_json(const View& view, const ReplayReport& report) {
@@ -268,27 +266,17 @@ void show_json(const View& view, const ReplayReport& report) {
   for (const auto& [key, list, parties] : groupings_of(report)) {
     write_parties(result, list, key, parties);
   }
-  JsonWriter& json = result.key("refused").begin_array();
-  for (const auto& [rule, jobs] : report.refused) {
-    result.item().begin_object().key("rule").text(rule).key("jobs").texts(jobs);
-    json.end_object();
-  }
-  json.end_array();
-  result.key("moved_most").begin_array();
-  for (const auto& [job, role, user, before, after] : report.moved_most) {
-    result.item()
-        .begin_object()
-        .key("job")
-        .text(job.text())
-        .key("role")
-        .text(role.text())
-        .key("user")
-        .text(user.text());
+  result.objects("refused", report.refused, [&](JsonWriter& json, const auto& each) {
+    const auto& [rule, jobs] = each;
+    json.key("rule").text(rule).key("jobs").texts(jobs);
+  });
+  result.objects("moved_most", report.moved_most, [&](JsonWriter& json, const auto& each) {
+    const auto& [job, role, user, before, after] = each;
+    json.name("job", job).name("role", role).name("user", user);
     json.key("baseline_wait_s").raw(before ? format_seconds(*before) : "null");
-    json.key("candidate_wait_s").raw(after ? format_seconds(*after) : "null").end_object();
-  }
-  json.end_array();
-  result.key("wait_percentiles_s").begin_object();
+    json.key("candidate_wait_s").raw(after ? format_seconds(*after) : "null");
+  });
+  JsonWriter& json = result.key("wait_percentiles_s").begin_object();
   for (std::size_t side = 0; const char* name : {"recorded", "baseline", "candidate"}) {
     result.key(name).begin_array();
     std::ranges::for_each(report.wait_percentiles.at(side++), [&](Duration wait) { json.seconds(wait); });

@@ -7,7 +7,7 @@
 #include "allocator/role_path.h"
 #include "allocator/text.h"
 #include "daemon/render/formats/view.h"
-#include "ledger/import/settings.h"
+#include "ledger/import/settings/settings.h"
 
 namespace fairledger::render {
 namespace {

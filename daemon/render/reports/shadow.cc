@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <set>
 
 #include "daemon/render/formats/table.h"
 #include "daemon/render/html/page.h"
@@ -35,13 +34,11 @@ void show_json(const View& view, const ShadowReport& report) {
   } else {
     json.raw("null");
   }
-  result.key("roles").begin_array();
-  for (const auto& [role, offered] : report.roles) {
-    write_seconds(result.item().begin_object().key("role").text(role.text()).key("recorded"), offered.recorded);
+  result.objects("roles", report.roles, [&](JsonWriter& json, const auto& each) {
+    const auto& [role, offered] = each;
+    write_seconds(json.name("role", role).key("recorded"), offered.recorded);
     write_seconds(json.key("candidate"), offered.candidate);
-    json.end_object();
-  }
-  json.end_array();
+  });
   result.finish();
 }
 

@@ -171,17 +171,15 @@ void show_json(const View& view, const StatusReport& report) {
   json.text_or_null(report.at ? view.zone.rfc3339(*report.at) : "");
   result.key("alert").text_or_null(report.alert);
   result.key("cluster").amounts(report.cluster);
-  result.key("roles").begin_array();
-  for (const Role& role : report.roles) {
-    result.item().begin_object().key("role").text(role.role.text());
+  result.objects("roles", report.roles, [&](JsonWriter& json, const Role& role) {
+    json.name("role", role.role);
     write_sums(json.key("used"), role.used);
     write_sums(json.key("offered"), role.offered);
     write_sums(json.key("waiting"), role.waiting);
     write_sums(json.key("entitled"), role.entitled);
     json.key("share").raw(share_text(role.used_share));
-    json.key("entitled_share").raw(share_text(role.entitled_share)).end_object();
-  }
-  json.end_array();
+    json.key("entitled_share").raw(share_text(role.entitled_share));
+  });
   if (report.is_narrowed) {
     result.finish();
     return;
@@ -193,19 +191,17 @@ void show_json(const View& view, const StatusReport& report) {
     }
   }
   json.end_array();
-  result.key("cycles").begin_array();
-  for (const auto& [cycle, time, offers, offered, timed_out] : report.cycles) {
-    result.item().begin_object().key("cycle").number(number(cycle)).key("time").text(view.zone.rfc3339(time));
-    json.key("offers").number(offers).key("offered").amounts(offered).key("timed_out").number(timed_out).end_object();
-  }
-  json.end_array();
+  result.objects("cycles", report.cycles, [&](JsonWriter& json, const auto& each) {
+    const auto& [cycle, time, offers, offered, timed_out] = each;
+    json.key("cycle").number(number(cycle)).key("time").text(view.zone.rfc3339(time));
+    json.key("offers").number(offers).key("offered").amounts(offered).key("timed_out").number(timed_out);
+  });
   result.key("policy").raw(report.policy.json());
-  result.key("policy_changes").begin_array();
-  for (const auto& [time, change] : report.changes) {
-    result.item().begin_object().key("time").text(view.zone.rfc3339(time)).key("patch").raw(change.patch.json());
-    json.key("actor").text(change.actor).key("reason").text(change.reason).end_object();
-  }
-  json.end_array();
+  result.objects("policy_changes", report.changes, [&](JsonWriter& json, const auto& each) {
+    const auto& [time, change] = each;
+    json.key("time").text(view.zone.rfc3339(time)).key("patch").raw(change.patch.json());
+    json.key("actor").text(change.actor).key("reason").text(change.reason);
+  });
   result.finish();
 }
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "daemon/render/html/page.h"
 #include "daemon/render/reports.h"
 #include "daemon/render/reports/outcome.h"
 #include "ledger/text/amount_text.h"
@@ -37,13 +36,11 @@ void write_settings(JsonWriter& json, const std::vector<std::string>& keys, cons
 }
 
 void write_sweep_rows(JsonResult& result, std::string_view key, const SweepReport& report) {
-  JsonWriter& json = result.key(key).begin_array();
-  for (const SweepReport::Row& row : report.rows) {
-    write_settings(result.item().begin_object().key("settings"), report.keys, row.values);
+  result.objects(key, report.rows, [&](JsonWriter& json, const SweepReport::Row& row) {
+    write_settings(json.key("settings"), report.keys, row.values);
     write_outcome(json.key("outcome"), row.outcome);
-    json.key("unbeaten").flag(row.unbeaten).end_object();
-  }
-  json.end_array();
+    json.key("unbeaten").flag(row.unbeaten);
+  });
 }
 
 void write_sweep_table(const View& view, const SweepReport& report) {

@@ -37,7 +37,7 @@ void write_rows(JsonResult& result, std::string_view key, const View& view, cons
       json.key(to_text(by)).text_or_null(row.name(by));
     }
     if (!is_series && !row.group.pod_name.empty()) {
-      json.key("name").text(row.group.pod_name.text());
+      json.name("name", row.group.pod_name);
     }
     if (is_series || report.query.every) {
       json.key("from").text(view.zone.rfc3339(row.period.from)).key("to").text(view.zone.rfc3339(row.period.to));
@@ -62,7 +62,7 @@ void show_json(const View& view, const UsageReport& report) {
     write_rows(result, "series", view, report);
     JsonWriter& json = result.key("role_tree").begin_array();
     for (const auto& [role, figures] : report.role_tree) {
-      write_figures(result.item().begin_object().key("role").text(role.text()), report, figures);
+      write_figures(result.item().begin_object().name("role", role), report, figures);
     }
     json.end_array();
   }

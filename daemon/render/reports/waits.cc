@@ -88,9 +88,8 @@ std::string_view phrase_of(WaitReason reason) {
 }
 
 void write_shortages(JsonResult& result, const Explanation& explanation) {
-  JsonWriter& json = result.key("shortages").begin_array();
-  for (const Waits::Shortage& each : explanation.waits->shortages) {
-    result.item().begin_object().key("partition").text_or_null(each.partition.text());
+  result.objects("shortages", explanation.waits->shortages, [&](JsonWriter& json, const Waits::Shortage& each) {
+    json.key("partition").text_or_null(each.partition.text());
     json.key("resource").text_or_null(each.resource.text()).key("wait_s").seconds(each.length);
     for (const auto& [key, amount] : {std::pair("capacity", each.capacity),
                                       {"busy", each.busy},
@@ -98,9 +97,8 @@ void write_shortages(JsonResult& result, const Explanation& explanation) {
                                       {"held_by_largest", each.held_by_largest}}) {
       json.key(key).number(amount.thousandths, Amount::decimals);
     }
-    json.key("largest_holder").text_or_null(each.largest_holder.text()).end_object();
-  }
-  json.end_array();
+    json.key("largest_holder").text_or_null(each.largest_holder.text());
+  });
 }
 
 }  // namespace
@@ -206,20 +204,16 @@ void write_waits(JsonResult& result, const View& view, const Explanation& explan
     result.key("reason").text_or_null(explanation.reason ? to_text(explanation.reason->reason) : "");
     result.key("detail").text_or_null(explanation.reason ? explanation.reason->detail : "");
   }
-  result.key("details").begin_array();
-  for (const auto& [why, length] : waits.details) {
-    result.item().begin_object().key("reason").text(to_text(why.reason)).key("detail").text(why.detail);
-    json.key("wait_s").seconds(length).end_object();
-  }
-  json.end_array();
+  result.objects("details", waits.details, [&](JsonWriter& json, const auto& each) {
+    const auto& [why, length] = each;
+    json.key("reason").text(to_text(why.reason)).key("detail").text(why.detail);
+    json.key("wait_s").seconds(length);
+  });
   write_shortages(result, explanation);
-  result.key("held_by").begin_array();
-  for (const Waits::Holder& holder : waits.held_by) {
-    write_holder(result.item().begin_object(), holder, explanation.by);
+  result.objects("held_by", waits.held_by, [&](JsonWriter& json, const Waits::Holder& holder) {
+    write_holder(json, holder, explanation.by);
     write_seconds(json.key("used"), holder.used);
-    json.end_object();
-  }
-  json.end_array();
+  });
   if (explanation.job) {
     result.key("spans").begin_array();
     for (const auto& [period, why] : waits.spans) {
@@ -233,7 +227,7 @@ void write_waits(JsonResult& result, const View& view, const Explanation& explan
     result.key("jobs").number(waits.jobs);
     result.key("longest").begin_array();
     for (const auto& [id, user, submit, wait] : waits.longest) {
-      result.item().begin_object().key("job").text(id.text()).key("user").text(user.text());
+      result.item().begin_object().name("job", id).name("user", user);
       write_by_reason(
           json.key("submit").text(view.zone.rfc3339(submit)).key("wait_s").seconds(wait.total()).key("wait"), wait);
       json.end_object();

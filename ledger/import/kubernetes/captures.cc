@@ -2,7 +2,6 @@
 
 #include <ranges>
 
-#include "ledger/import/importer.h"
 #include "ledger/usage/pod_notes.h"
 
 namespace fairledger::kubernetes {
@@ -57,7 +56,7 @@ class Settlement {
     }
     std::ranges::for_each(captures_.claims, [&](const DeviceClaim& claim) { cluster_.see(claim); });
     take_slices(/*of_later_changes=*/true);
-    std::ranges::move(cluster_.take_changes(), std::back_inserter(findings_.setting));
+    std::ranges::move(cluster_.take_changes(), std::back_inserter(findings_.config_changes));
     if (const MeterNews news = cluster_.take_news(); !tracks_.empty() || !news.empty()) {
       check_namespaces();
       RecordedPods recorded(history, tracks_, news);
@@ -285,7 +284,7 @@ class Settlement {
 void Captures::settle(const ObservedHistory& history, const std::vector<TimedEvent>& config_changes,
                       const ImportOptions& options, Findings& findings, const JobSink& sink) {
   if (rule != PayerRule::in(config_changes)) {
-    findings.setting.push_back({Instant(), rule.as_change()});
+    findings.config_changes.push_back({Instant(), rule.as_change()});
   }
   Settlement(*this, config_changes, options, findings).run(history, sink);
 }

@@ -2,8 +2,8 @@
 
 #include <deque>
 
+#include "ledger/import/input/reading.h"
 #include "ledger/import/kubernetes/pod_rows.h"
-#include "ledger/import/reading.h"
 
 namespace fairledger {
 struct ImportOptions;

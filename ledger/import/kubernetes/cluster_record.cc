@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view quota_actor = "kubernetes";
 
 // Format 2 did not say how a node's cards are shared.
-bool lacks_cards(const Traits& traits) { return traits.label(gpu_vendor_label) && !traits.label(cards_label); }
+bool lacks_cards(const NodeLabels& labels) { return labels.label(gpu_vendor_label) && !labels.label(cards_label); }
 
 std::string tightest_of(const std::map<Name, Ceiling>& quotas) {
   Ceiling tightest;
@@ -52,15 +52,15 @@ void ClusterRecord::follow(Instant time, const Event& event) {
     KnownNode& node = changed(updated->agent);
     node.state.allocatable = updated->resources.value_or(node.state.allocatable);
     node.state.is_cordoned = updated->draining.value_or(node.state.is_cordoned);
-    if (updated->traits) {
+    if (updated->labels) {
       const Instant silent_since = node.silences.since();
-      const bool is_first = node.traits.empty() || (lacks_cards(node.state.traits) && !lacks_cards(*updated->traits));
-      if (node.silences.see(*updated->traits, time) || is_first ||
-          gpu_type_in(node.state.traits) != gpu_type_in(*updated->traits)) {
+      const bool is_first = node.labels.empty() || (lacks_cards(node.state.labels) && !lacks_cards(*updated->labels));
+      if (node.silences.see(*updated->labels, time) || is_first ||
+          gpu_type_in(node.state.labels) != gpu_type_in(*updated->labels)) {
         news_.nodes.insert(updated->agent);
         news_.since = std::min({news_.since, silent_since, node.silences.since(), is_first ? Instant() : time});
       }
-      node.traits[time] = node.state.traits = *updated->traits;
+      node.labels[time] = node.state.labels = *updated->labels;
     }
   } else if (const auto* const removed = std::get_if<AgentRemoved>(&event)) {
     changed(removed->agent).is_present = false;
@@ -81,8 +81,8 @@ void ClusterRecord::change(Instant time, Event event) {
 
 void ClusterRecord::update(const AgentId& node, Node::State state, Instant time) {
   const Node::State& old = nodes_[node].state;
-  state.traits = devices_.traits_of(node, state.traits, old.traits);
-  state.allocatable = in_cards(state.allocatable, state.traits);
+  state.labels = devices_.labels_of(node, state.labels, old.labels);
+  state.allocatable = in_cards(state.allocatable, state.labels);
   if (old != state) {
     change(time, update_between(node, old, state));
   }
@@ -91,7 +91,7 @@ void ClusterRecord::update(const AgentId& node, Node::State state, Instant time)
 void ClusterRecord::update_devices(const AgentId& node, Instant time) {
   if (has_node(node)) {
     Node::State state = nodes_[node].state;
-    state.allocatable -= devices_in(state.traits);
+    state.allocatable -= devices_in(state.labels);
     update(node, std::move(state), std::max(time, nodes_[node].changed));
   }
 }
@@ -122,7 +122,7 @@ void ClusterRecord::see(const Node& node, const Moment& moment) {
   const Instant seen = moment.arrival.value_or(std::max(node.latest, moment.not_before));
   if (known.is_present) {
     // A list shows a change without its time, unless a taint has one.
-    const bool is_back = known.silences.since() != never && !node.state.traits.label(node_labels::silent_since);
+    const bool is_back = known.silences.since() != never && !node.state.labels.label(node_labels::silent_since);
     const Instant changed = is_back ? node.readiness_changed : node.changed;
     const bool is_dated = moment.is_listed && changed > known.changed;
     if (seen > known.changed || (seen == known.changed && !moment.is_listed)) {
@@ -131,9 +131,9 @@ void ClusterRecord::see(const Node& node, const Moment& moment) {
   } else if (node.created >= std::chrono::floor<std::chrono::seconds>(std::max(known.changed, Instant())) ||
              (moment.arrival && *moment.arrival > known.changed)) {
     const Instant joined = std::max(node.created, known.changed);
-    change(joined, AgentAdded{node.name, in_cards(node.state.allocatable, node.state.traits)});
+    change(joined, AgentAdded{node.name, in_cards(node.state.allocatable, node.state.labels)});
     if (const Instant changed = std::min(node.changed, seen); changed > joined) {
-      update(node.name, {node.state.allocatable, false, node.traits_when_well}, joined);
+      update(node.name, {node.state.allocatable, false, node.labels_when_well}, joined);
       update(node.name, node.state, changed);
     }
     update(node.name, node.state, joined);
@@ -162,13 +162,13 @@ const Silences& ClusterRecord::silences_of(const AgentId& node) const {
   return found == nodes_.end() ? none : found->second.silences;
 }
 
-const Traits& ClusterRecord::traits_at(const AgentId& node, Instant time) const {
-  static const Traits none;
+const NodeLabels& ClusterRecord::labels_at(const AgentId& node, Instant time) const {
+  static const NodeLabels none;
   const auto found = nodes_.find(node);
-  if (found == nodes_.end() || found->second.traits.empty()) {
+  if (found == nodes_.end() || found->second.labels.empty()) {
     return none;
   }
-  const std::map<Instant, Traits>& all = found->second.traits;
+  const std::map<Instant, NodeLabels>& all = found->second.labels;
   const auto after = all.upper_bound(time);
   const auto then = after == all.begin() ? after : std::prev(after);
   const auto complete = std::find_if(then, all.end(), [](const auto& each) { return !lacks_cards(each.second); });

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ledger/import/kubernetes/metering/claims.h"
-#include "ledger/import/kubernetes/moment.h"
+#include "ledger/import/kubernetes/objects/moment.h"
 #include "ledger/import/kubernetes/payers.h"
 
 namespace fairledger::kubernetes {
@@ -49,7 +49,7 @@ class ClusterRecord {
   MeterNews take_news();
 
   // These are empty for a node that was never seen.
-  const Traits& traits_at(const AgentId& node, Instant time) const;
+  const NodeLabels& labels_at(const AgentId& node, Instant time) const;
   const Silences& silences_of(const AgentId& node) const;
 
  private:
@@ -57,7 +57,7 @@ class ClusterRecord {
     Node::State state;
     bool is_present = false;
     Instant changed = Instant::min();
-    std::map<Instant, Traits> traits;
+    std::map<Instant, NodeLabels> labels;
     Silences silences;
   };
   struct KnownLimit {

@@ -61,11 +61,11 @@ std::set<std::string> name_and_labels(const Field& metadata) {
   return words;
 }
 
-Wishes selector_of(const Field& selector) {
+NodeConstraints selector_of(const Field& selector) {
   std::set<std::string> words;
   add_labels(words, selector["matchLabels"]);
   add_expressions(words, selector);
-  return Wishes(joined(words));
+  return NodeConstraints(joined(words));
 }
 
 std::string alternative_of(const Field& term) {
@@ -118,19 +118,19 @@ bool has_other_gang_marker(const Field& pod) {
          });
 }
 
-Wishes with_alternatives(std::set<std::string> words, const Field& affinity) {
+NodeConstraints with_alternatives(std::set<std::string> words, const Field& affinity) {
   if (affinity && !affinity["nodeSelectorTerms"].has_items()) {
     words.emplace(no_node);
   }
   std::string text = joined(words);
   affinity["nodeSelectorTerms"].for_each_item(
       [&](const Field& term) { text += (text.empty() ? "| " : " | ") + alternative_of(term); });
-  return Wishes(std::move(text));
+  return NodeConstraints(std::move(text));
 }
 
 }  // namespace
 
-Wishes wishes_of(const Field& pod_spec, std::string_view gpu_vendor) {
+NodeConstraints constraints_of(const Field& pod_spec, std::string_view gpu_vendor) {
   std::set<std::string> words;
   add_labels(words, pod_spec["nodeSelector"]);
   if (!gpu_vendor.empty()) {
@@ -147,7 +147,7 @@ Wishes wishes_of(const Field& pod_spec, std::string_view gpu_vendor) {
 }
 
 // Older volumes state their zones in a label, with "__" between them.
-Wishes wishes_of_volume(const Field& volume) {
+NodeConstraints constraints_of_volume(const Field& volume) {
   std::set<std::string> words;
   const Field affinity = volume["spec"]["nodeAffinity"]["required"];
   for (const std::string_view key : {"topology.kubernetes.io/zone", "topology.kubernetes.io/region"}) {
@@ -158,7 +158,7 @@ Wishes wishes_of_volume(const Field& volume) {
   return with_alternatives(std::move(words), affinity);
 }
 
-std::optional<Wishes> both_of(const Wishes& one, const Wishes& other) {
+std::optional<NodeConstraints> both_of(const NodeConstraints& one, const NodeConstraints& other) {
   constexpr std::size_t most_alternatives = 64;
   std::set<std::string> common;
   std::set<std::string> alternatives{""};
@@ -175,7 +175,7 @@ std::optional<Wishes> both_of(const Wishes& one, const Wishes& other) {
   alternatives.erase("");
   std::string text = joined(common);
   std::ranges::for_each(alternatives, [&](const std::string& each) { text += (text.empty() ? "| " : " | ") + each; });
-  return alternatives.size() > most_alternatives ? std::nullopt : std::optional(Wishes(std::move(text)));
+  return alternatives.size() > most_alternatives ? std::nullopt : std::optional(NodeConstraints(std::move(text)));
 }
 
 std::vector<Name> volume_claims_of(const Field& pod) {
@@ -217,7 +217,7 @@ std::vector<AntiAffinity> anti_affinities_of(const Field& pod_spec, const Namesp
     if (!term["labelSelector"]) {
       return;  // unlike an empty one, it matches no pod
     }
-    const auto add = [&](const NamespaceId& space, const Wishes& space_selector) {
+    const auto add = [&](const NamespaceId& space, const NodeConstraints& space_selector) {
       all.push_back({space, space_selector, selector_of(term["labelSelector"]), word_of(term["topologyKey"].text())});
     };
     term["namespaces"].for_each_item([&](const Field& space) { add(NamespaceId(space.text()), {}); });
@@ -230,9 +230,9 @@ std::vector<AntiAffinity> anti_affinities_of(const Field& pod_spec, const Namesp
   return all;
 }
 
-Traits labels_of(const Field& metadata) { return Traits(joined(name_and_labels(metadata))); }
+NodeLabels labels_of(const Field& metadata) { return NodeLabels(joined(name_and_labels(metadata))); }
 
-Traits traits_of(const Field& node, const std::vector<std::string>& more, bool with_conditions) {
+NodeLabels labels_of(const Field& node, const std::vector<std::string>& more, bool with_conditions) {
   std::set<std::string> words = name_and_labels(node["metadata"]);
   words.insert(more.begin(), more.end());
   node["spec"]["taints"].for_each_item([&](const Field& taint) {
@@ -244,7 +244,7 @@ Traits traits_of(const Field& node, const std::vector<std::string>& more, bool w
       words.insert(fmt::format("~{}={}:{}", word_of(key), word_of(taint["value"].text()), word_of(effect)));
     }
   });
-  return Traits(joined(words));
+  return NodeLabels(joined(words));
 }
 
 }  // namespace fairledger::kubernetes

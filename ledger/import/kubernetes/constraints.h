@@ -1,8 +1,8 @@
 #pragma once
 
-#include "allocator/wishes.h"
-#include "ledger/import/kubernetes/field.h"
-#include "ledger/import/kubernetes/objects.h"
+#include "allocator/constraints.h"
+#include "ledger/import/kubernetes/objects/field.h"
+#include "ledger/import/kubernetes/objects/objects.h"
 
 // Where a pod may run, in the allocator's words.
 namespace fairledger::kubernetes {
@@ -10,18 +10,18 @@ namespace fairledger::kubernetes {
 // A requirement that no node meets.
 constexpr std::string_view no_node = "@none";
 
-Wishes wishes_of(const Field& pod_spec, std::string_view gpu_vendor);
-Wishes wishes_of_volume(const Field& volume);
+NodeConstraints constraints_of(const Field& pod_spec, std::string_view gpu_vendor);
+NodeConstraints constraints_of_volume(const Field& volume);
 // Nothing if they have too many alternatives between them.
-std::optional<Wishes> both_of(const Wishes& one, const Wishes& other);
+std::optional<NodeConstraints> both_of(const NodeConstraints& one, const NodeConstraints& other);
 std::vector<Name> volume_claims_of(const Field& pod);
-// The first hard constraint that wishes cannot express, in words. Empty if it has none.
+// The first hard constraint that constraints cannot express, in words. Empty if it has none.
 std::string_view unmodelled_in(const Field& pod);
 std::vector<AntiAffinity> anti_affinities_of(const Field& pod_spec, const NamespaceId& own_space);
 
 // Of any object, with its name.
-Traits labels_of(const Field& metadata);
+NodeLabels labels_of(const Field& metadata);
 // With these further words. A cordon is left out, since it is the agent's `draining`.
-Traits traits_of(const Field& node, const std::vector<std::string>& more, bool with_conditions);
+NodeLabels labels_of(const Field& node, const std::vector<std::string>& more, bool with_conditions);
 
 }  // namespace fairledger::kubernetes

@@ -1,8 +1,8 @@
 // Files of Kubernetes's objects: lists, and watches with or without events.
 #include "allocator/text.h"
+#include "ledger/import/input/readers.h"
 #include "ledger/import/kubernetes/captures.h"
 #include "ledger/import/kubernetes/object_reader.h"
-#include "ledger/import/readers.h"
 
 namespace fairledger::kubernetes {
 namespace {

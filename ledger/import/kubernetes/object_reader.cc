@@ -1,13 +1,13 @@
 #include "ledger/import/kubernetes/object_reader.h"
 
 #include "allocator/text.h"
-#include "ledger/import/input.h"
+#include "ledger/import/input/input.h"
 #include "ledger/import/kubernetes/constraints.h"
 #include "ledger/import/kubernetes/metering/device_reader.h"
 #include "ledger/import/kubernetes/metering/gpu_names.h"
 #include "ledger/import/kubernetes/metering/gpu_sharing.h"
+#include "ledger/import/kubernetes/objects/quantities.h"
 #include "ledger/import/kubernetes/pod_reader.h"
-#include "ledger/import/kubernetes/quantities.h"
 #include "ledger/text/time_text.h"
 
 namespace fairledger::kubernetes {
@@ -28,7 +28,7 @@ Node read_node(const Field& object) {
   const Field ready = object["status"]["conditions"].item_with("type", "Ready");
   const bool is_silent = ready && lowercase(ready["status"].text()) != "true";
   Node node{.name = imported<AgentId>("name", metadata["name"].text()),
-            .traits_when_well = traits_of(object, labels, /*with_conditions=*/false),
+            .labels_when_well = labels_of(object, labels, /*with_conditions=*/false),
             .most_pods = most_pods,
             .created = metadata["creationTimestamp"].time().value_or(Instant()),
             .latest = last_write_in(metadata),
@@ -38,7 +38,7 @@ Node read_node(const Field& object) {
         fmt::format("{}={}", node_labels::silent_since, format_seconds(node.readiness_changed.time_since_epoch())));
   }
   node.state = {resources, is_silent || object["spec"]["unschedulable"].flag(),
-                traits_of(object, labels, /*with_conditions=*/true)};
+                labels_of(object, labels, /*with_conditions=*/true)};
   object["spec"]["taints"].for_each_item([&](const Field& taint) {
     node.changed = std::max(node.changed, taint["timeAdded"].time().value_or(Instant()));
   });
@@ -151,7 +151,7 @@ void read_object(const Field& object, const Payers& payers, Message& message) {
     } else if (kind == "ResourceClaim") {
       message.object = read_claim(object);
     } else if (kind == "PersistentVolume") {
-      message.object = Volume{Name(object["metadata"]["name"].text()), wishes_of_volume(object)};
+      message.object = Volume{Name(object["metadata"]["name"].text()), constraints_of_volume(object)};
     } else if (kind == "PersistentVolumeClaim") {
       message.object = read_volume_claim(object);
     } else if (kind == "Status") {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "ledger/import/kubernetes/documents.h"
+#include "ledger/import/kubernetes/objects/documents.h"
 #include "ledger/import/kubernetes/payers.h"
 
 namespace fairledger::kubernetes {

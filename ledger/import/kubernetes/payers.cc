@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "allocator/text.h"
-#include "ledger/import/kubernetes/field.h"
+#include "ledger/import/kubernetes/objects/field.h"
 
 namespace fairledger::kubernetes {
 namespace {

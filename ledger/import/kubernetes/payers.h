@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "ledger/import/kubernetes/objects.h"
-#include "ledger/import/kubernetes/payer_rule.h"
+#include "ledger/import/input/payer_rule.h"
+#include "ledger/import/kubernetes/objects/objects.h"
 
 namespace fairledger::kubernetes {
 

@@ -1,7 +1,7 @@
 #include "ledger/import/kubernetes/pod_reader.h"
 
 #include <charconv>
-#include "ledger/import/input.h"
+#include "ledger/import/input/input.h"
 #include "ledger/import/kubernetes/constraints.h"
 #include "ledger/import/kubernetes/metering/gpu_sharing.h"
 #include "ledger/import/kubernetes/pod_request.h"
@@ -105,7 +105,7 @@ Pod read_pod(const Field& object, const Payers& payers) {
       .node = spec["nodeName"].text().empty() ? AgentId() : imported<AgentId>("nodeName", spec["nodeName"].text()),
       .request = with_gpu_shares(resources_of(request.held, Rounding::up), object),
       .request_is_granted = request.is_granted,
-      .wishes = wishes_of(spec, gpu_vendor_in(request.held)),
+      .constraints = constraints_of(spec, gpu_vendor_in(request.held)),
       .priority = static_cast<std::int32_t>(
           std::clamp<std::int64_t>(spec["priority"].integer().value_or(0), INT32_MIN, INT32_MAX)),
       .is_gated = spec["schedulingGates"].has_items(),

@@ -56,8 +56,8 @@ Request request_of(const Field& spec, const Field& status) {
   const bool is_refused = resize["reason"].text() == "Infeasible" || status["resize"].text() == "Infeasible";
   Request request{.is_granted = !(resize && spec["resources"])};
   bool differs = false;
-  const auto size_of = [&](bool counts_wishes) {
-    return [&, counts_wishes](const Field& container, std::string_view statuses) {
+  const auto size_of = [&](bool counts_constraints) {
+    return [&, counts_constraints](const Field& container, std::string_view statuses) {
       const Field own = status[statuses].item_with("name", container["name"].text());
       const Quantities asked = asked_by(container);
       Quantities size = asked;
@@ -66,7 +66,7 @@ Request request_of(const Field& spec, const Field& status) {
       request.is_granted &= is_stated || asked.empty();
       for (const std::string_view name : {"cpu", "memory"}) {  // only these can be resized
         if (is_stated && granted.contains(name)) {
-          size[name] = counts_wishes ? std::max(size[name], granted[name]) : granted[name];
+          size[name] = counts_constraints ? std::max(size[name], granted[name]) : granted[name];
         }
       }
       differs |= size != asked;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ledger/import/kubernetes/quantities.h"
+#include "ledger/import/kubernetes/objects/quantities.h"
 
 namespace fairledger::kubernetes {
 

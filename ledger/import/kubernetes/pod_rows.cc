@@ -83,16 +83,16 @@ void join_recorded(PodTrack& track, const PodTrack& recorded, bool amends) {
 
 void complete_rows(PodTrack& track, const Payers& payers, const Namespaces& namespaces, const ClusterRecord& cluster) {
   const ObservedJob& first = track.rows.front();
-  const Wishes wishes{std::string(first.details.wishes.text())};
-  const bool is_against_wishes = first.start && !wishes.admit(cluster.traits_at(first.agent, *first.start));
+  const NodeConstraints constraints{std::string(first.details.constraints.text())};
+  const bool is_against_constraints = first.start && !constraints.admit(cluster.labels_at(first.agent, *first.start));
   const Name cause = without_tenants(first.details.reason, namespaces);
   for (ObservedJob& row : track.rows) {
     if (!track.payer.empty()) {
       row.role = payers.role_of(track.payer, track.space(), namespaces);
       row.user = payers.user_of(track.payer, track.space(), namespaces);
     }
-    if (is_against_wishes) {
-      row.details.wishes = Name(pinned_to(row.agent, wishes).text());
+    if (is_against_constraints) {
+      row.details.constraints = Name(pinned_to(row.agent, constraints).text());
     }
     row.details.reason = cause;
   }

@@ -3,7 +3,7 @@
 #include <absl/container/node_hash_map.h>
 
 #include "ledger/history/observed_history.h"
-#include "ledger/import/kubernetes/metering/metered_rows.h"
+#include "ledger/import/kubernetes/metered_rows.h"
 
 // Between the tracks of pods and a ledger's rows.
 namespace fairledger::kubernetes {
@@ -25,7 +25,7 @@ struct RecordedPods {
 // Joins the ledger's track into `track`. A pod that has started keeps its payer, unless `amends`.
 void join_recorded(PodTrack& track, const PodTrack& recorded, bool amends);
 
-// Gives the rows their payer, and a pin if they were bound against their wishes.
+// Gives the rows their payer, and a pin if they were bound against their constraints.
 void complete_rows(PodTrack& track, const Payers& payers, const Namespaces& namespaces, const ClusterRecord& cluster);
 
 // Rows of no length, to take the place of the journaled ones that `rows` no longer has.

@@ -57,12 +57,12 @@ void split_last(std::vector<ObservedJob>& rows, Instant time, Name state) {
   rows.push_back(std::move(next));
 }
 
-Wishes pinned_to(const AgentId& node, const Wishes& own) {
+NodeConstraints pinned_to(const AgentId& node, const NodeConstraints& own) {
   std::string text = fmt::format("{}={} ~", name_label, node.text());
   for (const std::string_view word : split(own.text(), " ")) {
     text += word.starts_with('#') ? fmt::format(" {}", word) : "";
   }
-  return Wishes(std::move(text));
+  return NodeConstraints(std::move(text));
 }
 
 PodTrack PodTrack::first_seen(const Pod& pod, const Moment& moment) {
@@ -76,7 +76,7 @@ PodTrack PodTrack::first_seen(const Pod& pod, const Moment& moment) {
   // Its past happened before anyone looked.
   track.see(pod, {moment.arrival, Instant(), moment.is_listed, moment.is_deleted});
   if (!pod.node.empty() && !pod.scheduled) {
-    track.rows.front().details.wishes = Name(pinned_to(pod.node, pod.wishes).text());
+    track.rows.front().details.constraints = Name(pinned_to(pod.node, pod.constraints).text());
   }
   return track;
 }
@@ -131,7 +131,7 @@ bool PodTrack::see(const Pod& pod, const Moment& moment) {
   if (ObservedJob& row = rows.front(); !row.start) {
     payer = pod.payer;
     row.resources = pod.request;
-    row.details.wishes = Name(pod.wishes.text());
+    row.details.constraints = Name(pod.constraints.text());
     row.details.priority = pod.priority;
     row.details.reason = pod.wait_cause.empty() ? row.details.reason : pod.wait_cause;
     if (!pod.node.empty()) {

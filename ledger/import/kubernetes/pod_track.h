@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "ledger/history/observed_job.h"
 #include "ledger/import/kubernetes/metering/meter.h"
-#include "ledger/import/kubernetes/moment.h"
-#include "ledger/import/kubernetes/objects.h"
+#include "ledger/import/kubernetes/objects/moment.h"
+#include "ledger/import/kubernetes/objects/objects.h"
+#include "ledger/records/observed_job.h"
 
 namespace fairledger::kubernetes {
 
@@ -50,7 +50,7 @@ void split_last(std::vector<ObservedJob>& rows, Instant time, Name state);
 Name final_state_of(const Pod& pod);
 Instant end_of(const Pod& pod, const Moment& moment, bool was_running);
 
-// The wishes of a pod that is bound to the node whatever its labels and taints are. It keeps its ports.
-Wishes pinned_to(const AgentId& node, const Wishes& own);
+// The constraints of a pod that is bound to the node whatever its labels and taints are. It keeps its ports.
+NodeConstraints pinned_to(const AgentId& node, const NodeConstraints& own);
 
 }  // namespace fairledger::kubernetes

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
-#include "ledger/history/observed_job.h"
 #include "ledger/record.h"
+#include "ledger/records/observed_job.h"
 
 namespace fairledger {
 

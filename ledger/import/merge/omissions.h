@@ -3,7 +3,7 @@
 #include <map>
 
 #include "ledger/history/unsettled.h"
-#include "ledger/import/reading.h"
+#include "ledger/import/input/reading.h"
 
 namespace fairledger {
 

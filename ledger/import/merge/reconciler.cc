@@ -2,9 +2,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include <span>
-
-#include "ledger/import/job_index.h"
+#include "ledger/import/merge/job_index.h"
 
 namespace fairledger {
 namespace {

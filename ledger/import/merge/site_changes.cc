@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "ledger/history/cluster_config.h"
-#include "ledger/import/settings.h"
+#include "ledger/import/input/sources.h"
+#include "ledger/import/settings/settings.h"
 #include "ledger/import/slurm/site_policy.h"
-#include "ledger/import/sources.h"
 
 namespace fairledger {
 namespace {
@@ -35,7 +35,7 @@ class ChangeList {
   std::vector<TimedEvent> make() {
     add_default_policies();
     const bool has_nodes = !options_.cluster.empty() || findings_.site.has(SitePart::nodes);
-    for (const auto& [time, event] : findings_.setting) {
+    for (const auto& [time, event] : findings_.config_changes) {
       const bool is_policy = std::holds_alternative<PolicyChanged>(event);
       if (is_policy || !has_nodes) {
         events_.push_back({is_policy && time == Instant() ? options_.since : time, event});

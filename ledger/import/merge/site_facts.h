@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ledger/history/observed_history.h"
-#include "ledger/import/reading.h"
+#include "ledger/import/input/reading.h"
 
 namespace fairledger {
 

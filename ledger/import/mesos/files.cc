@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "ledger/import/input/nesting.h"
+#include "ledger/import/input/readers.h"
 #include "ledger/import/mesos/reader.h"
-#include "ledger/import/nesting.h"
-#include "ledger/import/readers.h"
 
 namespace fairledger {
 namespace {

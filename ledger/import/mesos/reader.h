@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
+#include "ledger/import/input/reading.h"
 #include "ledger/import/mesos/values.h"
-#include "ledger/import/reading.h"
 
 namespace fairledger::mesos {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ledger/history/omissions.h"
-#include "ledger/import/input.h"
+#include "ledger/import/input/input.h"
 #include "ledger/period.h"
+#include "ledger/records/omissions.h"
 #include "ledger/text/time_text.h"
 
 namespace fairledger::slurm {

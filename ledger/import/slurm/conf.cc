@@ -2,10 +2,10 @@
 
 #include <absl/strings/str_replace.h>
 
-#include "allocator/queue/slurm/keys.h"
-#include "allocator/queue/slurm/rules.h"
-#include "allocator/queue/slurm/values.h"
 #include "allocator/resource_text.h"
+#include "allocator/site/rules/rules.h"
+#include "allocator/site/spelling/keys.h"
+#include "allocator/site/spelling/values.h"
 #include "allocator/text.h"
 #include "ledger/import/slurm/sacct_fields.h"
 
@@ -117,7 +117,7 @@ void check_in_rules(const Site::Place& place, const std::string& value) {
   Site site;
   site.state(place, {value});
   const PolicyDocument table = site.document_of(place.size() == 1 ? SitePart::settings : SitePart::partitions);
-  Rules::of(Policy::from(PolicyDocument::parse(fmt::format(R"({{"slurm": {}}})", table.json()))));
+  site::Rules::of(Policy::from(PolicyDocument::parse(fmt::format(R"({{"slurm": {}}})", table.json()))));
 }
 
 class ConfReader {

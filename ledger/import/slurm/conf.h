@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ledger/import/reading.h"
+#include "ledger/import/input/reading.h"
 
 namespace fairledger::slurm {
 

@@ -3,11 +3,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "allocator/queue/slurm/keys.h"
-#include "allocator/queue/slurm/values.h"
 #include "allocator/resource_names.h"
 #include "allocator/resource_text.h"
 #include "allocator/role_path.h"
+#include "allocator/site/spelling/keys.h"
+#include "allocator/site/spelling/values.h"
 #include "allocator/text.h"
 #include "ledger/import/slurm/site_policy.h"
 #include "ledger/text/time_text.h"

@@ -2,7 +2,7 @@
 #include <bitset>
 
 #include "allocator/text.h"
-#include "ledger/import/readers.h"
+#include "ledger/import/input/readers.h"
 #include "ledger/import/slurm/sacct_fields.h"
 #include "ledger/import/slurm/sacct_row.h"
 

@@ -5,11 +5,10 @@
 #include <set>
 #include <span>
 
-#include "allocator/queue/slurm/values.h"
 #include "allocator/resource_names.h"
 #include "allocator/resource_text.h"
+#include "allocator/site/spelling/values.h"
 #include "allocator/text.h"
-#include "ledger/import/reading.h"
 
 namespace fairledger::sacct {
 namespace {
@@ -189,16 +188,6 @@ Ceiling parse_every_tres(std::string_view cell, bool exact) {
   }
   if (std::distance(amounts.begin(), amounts.end()) > 256) {
     refuse("there are more than 256 TRES");
-  }
-  return amounts;
-}
-
-Ceiling parse_tres(std::string_view cell, bool exact) {
-  Ceiling amounts;
-  for (const auto& [kind, amount] : parse_every_tres(cell, exact)) {
-    if (kind == Kind::cpus() || kind == Kind::mem() || kind == Kind::gpus()) {
-      amounts.lower_to(kind, amount);
-    }
   }
   return amounts;
 }

@@ -3,17 +3,11 @@
 #include <optional>
 #include <string_view>
 
+#include "ledger/import/input/reading.h"
 #include "ledger/import/table/table.h"
 
 // The values in Slurm's output.
 namespace fairledger::sacct {
-
-// How to make a dump that loses nothing. It ends every message about one that does.
-constexpr std::string_view advice =
-    "use `fairledger collect slurm`, or make the dump with: TZ=UTC sacct -a -X -D -P --noconvert "
-    "--delimiter=\"|$(mktemp -u XXXXXXXXXX)|\" -S START -E END -o "
-    "JobID,JobIDRaw,Cluster,User,Account,Partition,QOS,Submit,Eligible,Start,End,Suspended,State,NNodes,NodeList,"
-    "ReqTRES,AllocTRES,Timelimit,Priority,Reason,Reservation,JobName";
 
 // Whether a cell says "no value": empty, Unknown, None, UNLIMITED and the like.
 bool is_blank(std::string_view cell);
@@ -23,11 +17,8 @@ Duration parse_elapsed(std::string_view cell);
 
 std::int64_t parse_count(std::string_view what, std::string_view cell);
 
-// "cpu=4,mem=16G,gres/gpu=2" as cpus, mem and gpus, zeros included. With `exact`, memory that sacct has rounded is a
-// BadFile.
-Ceiling parse_tres(std::string_view cell, bool exact);
-
-// The same with every TRES, by the names of allocator/resource_names.h.
+// "cpu=4,mem=16G,gres/gpu=2" by the names of allocator/resource_names.h, zeros included. With `exact`, memory that
+// sacct has rounded is a BadFile.
 Ceiling parse_every_tres(std::string_view cell, bool exact);
 
 // A job's total from ReqMem, which older versions give for each core ("5000Mc") or each node ("5000Mn").

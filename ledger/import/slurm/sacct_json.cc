@@ -5,8 +5,7 @@
 
 #include <bitset>
 
-#include "allocator/text.h"
-#include "ledger/import/readers.h"
+#include "ledger/import/input/readers.h"
 #include "ledger/import/slurm/sacct_row.h"
 
 namespace fairledger {

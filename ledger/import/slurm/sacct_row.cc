@@ -1,9 +1,7 @@
 #include "ledger/import/slurm/sacct_row.h"
 
-#include <bitset>
-
-#include "allocator/queue/slurm/values.h"
 #include "allocator/resource_names.h"
+#include "allocator/site/spelling/values.h"
 #include "allocator/text.h"
 #include "ledger/history/job_arrays.h"
 #include "ledger/import/slurm/sacct_fields.h"

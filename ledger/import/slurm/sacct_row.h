@@ -5,7 +5,7 @@
 #include <array>
 #include <bitset>
 
-#include "ledger/import/reading.h"
+#include "ledger/import/input/reading.h"
 
 namespace fairledger::sacct {
 

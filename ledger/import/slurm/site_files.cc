@@ -1,8 +1,8 @@
 // Tells the files of a Slurm site apart, and reads sacctmgr's QOS, events and reservations.
-#include "allocator/queue/slurm/keys.h"
-#include "allocator/queue/slurm/values.h"
+#include "allocator/site/spelling/keys.h"
+#include "allocator/site/spelling/values.h"
 #include "allocator/text.h"
-#include "ledger/import/readers.h"
+#include "ledger/import/input/readers.h"
 #include "ledger/import/slurm/collection.h"
 #include "ledger/import/slurm/conf.h"
 #include "ledger/import/slurm/sacct_fields.h"

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "allocator/queue/slurm/values.h"
+#include "allocator/site/spelling/values.h"
 
 namespace fairledger {
 namespace {

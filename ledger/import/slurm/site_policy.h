@@ -2,7 +2,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "ledger/import/site.h"
+#include "ledger/import/input/site.h"
 
 // The tables of a site within a policy.
 namespace fairledger::slurm {

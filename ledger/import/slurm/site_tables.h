@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ledger/import/reading.h"
+#include "ledger/import/input/reading.h"
 #include "ledger/import/table/table.h"
 
 namespace fairledger::slurm {

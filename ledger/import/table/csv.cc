@@ -7,7 +7,7 @@
 #include "allocator/resource_names.h"
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
-#include "ledger/import/readers.h"
+#include "ledger/import/input/readers.h"
 #include "ledger/import/table/table.h"
 
 namespace fairledger {

@@ -3,10 +3,9 @@
 #include <array>
 #include <span>
 
-#include "allocator/resource_text.h"
 #include "allocator/text.h"
-#include "ledger/import/cluster_files.h"
-#include "ledger/import/readers.h"
+#include "ledger/import/input/cluster_files.h"
+#include "ledger/import/input/readers.h"
 
 namespace fairledger {
 namespace swf {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ledger/import/input.h"
+#include "ledger/import/input/input.h"
 
 namespace fairledger {
 

@@ -1,7 +1,5 @@
 #include "ledger/budget.h"
 
-#include <fmt/format.h>
-
 #include "allocator/role_path.h"
 #include "allocator/text.h"
 #include "ledger/history/name_resolver.h"
@@ -9,7 +7,6 @@
 #include "ledger/usage/billing/bills.h"
 #include "ledger/usage/billing/grant_pool.h"
 #include "ledger/usage/billing/grants.h"
-#include "ledger/usage/billing/slurm_budgets.h"
 #include "ledger/usage/billing/usage_factors.h"
 
 namespace fairledger {

@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include <set>
-#include <span>
 
 namespace fairledger {
 namespace {

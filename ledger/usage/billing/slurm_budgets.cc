@@ -1,11 +1,11 @@
-#include "ledger/usage/billing/slurm_budgets.h"
+#include "ledger/usage/billing/grants.h"
 
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "allocator/queue/slurm/rules.h"
-#include "allocator/queue/slurm/values.h"
 #include "allocator/role_path.h"
+#include "allocator/site/rules/rules.h"
+#include "allocator/site/spelling/values.h"
 #include "allocator/text.h"
 #include "ledger/history/cluster_config.h"
 #include "ledger/usage/billing/grant_pool.h"
@@ -38,7 +38,7 @@ class SlurmBudgets {
   SlurmBudgets(const RecordedUse& use, const PolicyDocument& document, const Zone& zone)
       : use_(use),
         policy_(Policy::from(document)),
-        rules_(slurm::Rules::of(policy_)),
+        rules_(site::Rules::of(policy_)),
         site_(nlohmann::json::parse(document.json()).value("slurm", nlohmann::json::object())),
         period_(counting_period(lowercase(site_.value("PriorityUsageResetPeriod", "")), use.span(), zone)),
         half_life_(policy_.slurm == nullptr ? Duration() : Duration(rules_.priority.half_life)) {}
@@ -114,7 +114,7 @@ class SlurmBudgets {
   using Seconds = std::chrono::duration<double>;
 
   bool decays(const Row& row) const {
-    return half_life_ > Duration() && (row.qos.empty() || !rules_.qos(row.qos).flags.contains("nodecay"));
+    return half_life_ > Duration() && (row.qos.empty() || rules_.qos(row.qos).usage_decays);
   }
 
   double decayed_part(const Period& period, Instant now) const {
@@ -155,7 +155,7 @@ class SlurmBudgets {
 
   const RecordedUse& use_;
   Policy policy_;
-  slurm::Rules rules_;
+  site::Rules rules_;
   nlohmann::json site_;
   Period period_;
   Duration half_life_;

@@ -1,7 +1,5 @@
 #include "ledger/statement.h"
 
-#include <fmt/format.h>
-
 #include "allocator/role_path.h"
 #include "ledger/history/known_names.h"
 #include "ledger/usage/billing/bills.h"

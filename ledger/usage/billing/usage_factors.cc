@@ -1,6 +1,6 @@
 #include "ledger/usage/billing/usage_factors.h"
 
-#include "allocator/queue/slurm/rules.h"
+#include "allocator/site/rules/rules.h"
 #include "allocator/text.h"
 #include "ledger/history/cluster_config.h"
 
@@ -24,7 +24,7 @@ UsageFactors::UsageFactors(const RecordedUse& use) {
       continue;
     }
     std::map<Name, Int128> factors;
-    for (const auto& [name, qos] : slurm::Rules::of(Policy::from(config.policy())).all_qos) {
+    for (const auto& [name, qos] : site::Rules::of(Policy::from(config.policy())).all_qos) {
       factors[Name(lowercase(name.text()))] = factor_of_one * qos.usage_factor.numerator / qos.usage_factor.denominator;
     }
     if (since_.empty() || since_.rbegin()->second != factors) {

@@ -2,10 +2,10 @@
 
 #include "allocator/role_path.h"
 #include "ledger/history/provenance.h"
-#include "ledger/import/settings.h"
+#include "ledger/import/settings/settings.h"
 #include "replay/audit/feeds/declared_demand.h"
 #include "replay/audit/feeds/feed.h"
-#include "replay/audit/recount.h"
+#include "replay/audit/feeds/recount.h"
 
 namespace fairledger::audit {
 namespace {

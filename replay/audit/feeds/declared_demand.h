@@ -1,7 +1,7 @@
 #pragma once
 
-#include "replay/audit/recount.h"
-#include "replay/audit/share_tracker.h"
+#include "replay/audit/feeds/recount.h"
+#include "replay/shares/share_tracker.h"
 
 namespace fairledger::audit {
 

@@ -1,39 +1,6 @@
 #include "replay/audit/feeds/feed.h"
 
-#include "replay/nothing_recorded.h"
-#include "replay/whatif/setting_notes.h"
-
 namespace fairledger::audit {
-
-void ConfigPlayer::advance(ShareTracker& tracker, Instant time) {
-  for (; next_ < config_changes_.size() && config_changes_[next_].time <= time; ++next_) {
-    const auto& [at, event] = config_changes_[next_];
-    tracker.advance(at);
-    config_.follow(event);
-    if (std::holds_alternative<PolicyChanged>(event)) {
-      tracker.set_policy(Policy::from(config_.policy()));
-    } else {
-      tracker.set_capacity(config_.capacity().total(), config_.capacity().total());
-    }
-  }
-  tracker.advance(time);
-}
-
-Period audited_period(const AuditQuery& query, const Period& span, HistoryKind kind) {
-  if (span.is_nothing()) {
-    throw NothingRecorded("the ledger holds no history");
-  }
-  if (query.only_at_end) {  // a decided ledger's last events have begun to hold, while an import's runs stop at its end
-    const Instant from = span.to - Duration(kind == HistoryKind::decided ? 0 : 1);
-    return {from, from + Duration(1)};
-  }
-  const Period period = query.period.clipped_to(span);
-  if (period.empty() && query.period != Period()) {
-    throw NothingRecorded(fmt::format("the period is empty: the record covers {} up to {}",
-                                      query.zone.rfc3339(span.from), query.zone.rfc3339(span.to)));
-  }
-  return period;
-}
 
 std::unique_ptr<Feed> feed_of(const Journal& journal, const AuditQuery& query) {
   for (const PolicyDocument& patch : query.ideal.overrides) {

@@ -6,24 +6,10 @@
 #include "ledger/history/cluster_config.h"
 #include "ledger/history/peak_use.h"
 #include "replay/audit.h"
-#include "replay/audit/episodes.h"
-#include "replay/audit/share_tracker.h"
+#include "replay/shares/share_tracker.h"
+#include "replay/waits/recorded_queue.h"
 
 namespace fairledger::audit {
-
-// Plays changes of policy and agents into a tracker, as time passes.
-class ConfigPlayer {
- public:
-  explicit ConfigPlayer(const std::vector<TimedEvent>& config_changes) : config_changes_(config_changes) {}
-
-  // Brings the tracker up to `time`, and includes the changes at that time.
-  void advance(ShareTracker& tracker, Instant time);
-
- private:
-  const std::vector<TimedEvent>& config_changes_;
-  std::size_t next_ = 0;
-  ClusterConfig config_;
-};
 
 // Why resources that no task or offer holds have not gone to a tenant.
 struct Obstacles {
@@ -67,10 +53,13 @@ class Feed {
   // While the tracker's watcher is being called. `free` is what nobody holds.
   virtual Obstacles obstacles(const ShareTracker& tracker, Instant now, const IsVictim& is_victim,
                               const Vector& free) const = 0;
-  virtual std::vector<Episode> starts_out_of_turn() const { return {}; }
+  // Null unless it plays a queue.
+  virtual const QueueRecord* queue_record() const { return nullptr; }
   // By tenant: what `usage` counts beyond the whole thousandths that a tracker is told of.
   virtual std::map<Name, ResourceTime> use_beyond_instants() const { return {}; }
 
+  // Where it plays a queue, these make further observers for its next play alone.
+  std::vector<std::function<std::unique_ptr<QueueObserver>(RecordedQueue&)>> next_observers;
   Period period;  // of the query, as far as the record has it
   Notes caveats;
   Notes notes;
@@ -82,8 +71,5 @@ class Feed {
 std::unique_ptr<Feed> feed_of(const Journal& journal, const AuditQuery& query);
 std::unique_ptr<Feed> queue_feed(const Journal& journal, const AuditQuery& query);
 std::unique_ptr<Feed> decided_feed(const Journal& journal, const AuditQuery& query);
-
-// Refuses a period that lies outside the record.
-Period audited_period(const AuditQuery& query, const Period& span, HistoryKind kind);
 
 }  // namespace fairledger::audit

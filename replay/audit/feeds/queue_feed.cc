@@ -2,9 +2,7 @@
 
 #include "ledger/usage/spreading.h"
 #include "replay/audit/feeds/feed.h"
-#include "replay/audit/feeds/queue_demand.h"
-#include "replay/audit/waits/out_of_turn.h"
-#include "replay/whatif/setting_notes.h"
+#include "replay/waits/queue_demand.h"
 
 namespace fairledger::audit {
 namespace {
@@ -29,35 +27,41 @@ class QueueFeed : public Feed {
   }
 
   void play(ShareTracker& tracker, const OnRun& on_run, const Progress& progress) override {
-    demand_ = std::make_unique<QueueDemand>(record_, tracker);
-    demand_->play(progress);
-    demand_.reset();
-    for (auto job = record_.jobs.begin(); on_run && job != record_.jobs.end(); ++job) {
-      if (job->part != RecordedJob::Part::offer) {
-        on_run({job->tenant(), job->declared.job, job->run, job->given, job->where()});
-      }
+    RecordedQueue queue(record_);
+    QueueDemand demand(queue, tracker);
+    std::tie(queue_, demand_) = std::pair(&queue, &demand);
+    queue.add_observer(demand);
+    std::vector<std::unique_ptr<QueueObserver>> others;
+    for (const auto& make : std::exchange(next_observers, {})) {
+      queue.add_observer(*others.emplace_back(make(queue)));
+    }
+    queue.play(std::min(tracker.period().to, period.to), progress);
+    if (on_run) {
+      for_each_span([&](const JobRow& job, const Span& span, const Tenant& tenant) {
+        on_run({tenant, job.shown_id(), span.period, job.held_in(span), record_.where(*job.spec)});
+      });
     }
   }
 
   Obstacles obstacles(const ShareTracker& tracker, Instant /*now*/, const IsVictim& is_victim,
                       const Vector& free) const override {
-    RecordedQueue& queue = demand_->queue();
+    RecordedQueue& queue = *queue_;
     Reasons reasons(queue, never);
     std::optional<NodeSet> wanted;
     bool wants_all = false;
     bool any_fits = false;
 
     bool is_unexplained = false;
-    for (const auto& [oldest, likes] : queue.waiting()) {
-      if (is_victim(likes->sample->name(tracker.by())) && demand_->demand_of(*likes) > 0 &&
-          query_.only.has_partition(likes->partition)) {
-        wants_all |= likes->need.takes_any_node && !queue.has_outages();
+    for (const auto& [oldest, jobs] : queue.waiting()) {
+      if (is_victim(Name(jobs->spec->tenant().name(tracker.by()))) && demand_->demand_of(*jobs) > 0 &&
+          query_.only.has_partition(jobs->partition)) {
+        wants_all |= jobs->nodes == queue.site().nodes().present() && !queue.has_outages();
         if (!wants_all) {
-          wanted = wanted.value_or(queue.nodes().none()) |= reasons.usable_nodes(*likes);
+          wanted = wanted.value_or(NodeSet()) |= reasons.open_nodes(*jobs);
         }
-        if (!is_unexplained && reasons.common_reason(*likes) == WaitReason::unexplained) {
+        if (!is_unexplained && reasons.common_reason(*jobs) == WaitReason::unexplained) {
           any_fits = true;
-          is_unexplained = !queue.rules().knows_order() || !reasons.job_ahead(*likes, oldest);
+          is_unexplained = !queue.site().is_slurms() || reasons.job_ahead(*jobs, oldest) == nullptr;
         }
         if (wants_all && is_unexplained) {
           break;
@@ -66,12 +70,12 @@ class QueueFeed : public Feed {
     }
     Obstacles found(tracker.size());
     found.is_down = reasons.is_allocator_down();
-    if (!wants_all && wanted && *wanted != queue.nodes().present()) {
+    if (!wants_all && wanted && *wanted != queue.site().nodes().present()) {
       found.place = place_of(tracker, *wanted);
     }
     if (const std::optional<Resources> within_reach =
-            record_.wishes.empty() ? std::nullopt : free_to(tracker, is_victim, reasons)) {
-      found.place = found.place ? found.place : place_of(tracker, queue.nodes().present());
+            record_.constraint_keys.empty() ? std::nullopt : free_to(tracker, is_victim, reasons)) {
+      found.place = found.place ? found.place : place_of(tracker, queue.site().nodes().present());
       const Vector most = tracker.vector_of(*within_reach);
       std::ranges::transform(found.place->free, most, found.place->free.begin(),
                              [](double a, double b) { return std::min(a, b); });
@@ -83,53 +87,64 @@ class QueueFeed : public Feed {
     return found;
   }
 
-  std::vector<Episode> starts_out_of_turn() const override {
-    return is_imported && uses_slurms_scheduler(record_.config_changes) ? audit::starts_out_of_turn(record_, query_)
-                                                                        : std::vector<Episode>();
-  }
+  const QueueRecord* queue_record() const override { return &record_; }
 
   std::map<Name, ResourceTime> use_beyond_instants() const override {
     std::map<Name, ResourceTime> rests;
-    for (const RecordedJob& job : record_.jobs) {
-      if (const Period part = job.run.clipped_to(period); job.suspended > Duration::zero() && !part.empty()) {
-        const Duration lent(static_cast<Duration::rep>(spread_over(job.run, part, job.suspended.count())));
+    for_each_span([&](const JobRow& job, const Span& span, const Tenant& tenant) {
+      if (const Period part = span.period.clipped_to(period);
+          span.holding->suspended > Duration::zero() && !part.empty()) {
+        const Duration lent(
+            static_cast<Duration::rep>(spread_over(span.period, part, span.holding->suspended.count())));
+        const Resources given = job.held_in(span);
         for (const Kind& kind : {Kind::cpus(), billing_kind()}) {
-          rests[job.name(query_.by)].add(kind, AmountTime::of(job.given[kind], part.length() - lent) -
-                                                   AmountTime::of(steady_use(job)[kind], part.length()));
+          rests[Name(tenant.name(query_.by))].add(kind,
+                                                  AmountTime::of(given[kind], part.length() - lent) -
+                                                      AmountTime::of(steady_use(given, span)[kind], part.length()));
         }
       }
-    }
+    });
     return rests;
   }
 
  private:
-  // Where a tenant's pods have different wishes, the room on nodes that few of them may use is of no use to the others.
-  // Nothing if all have the same.
+  void for_each_span(absl::FunctionRef<void(const JobRow&, const Span&, const Tenant&)> visit) const {
+    for (const JobRow& job : record_.jobs) {
+      for (const Span& span : job.recorded.spans) {
+        if (job.spec->origin != JobSpec::Origin::offer && span.holding != nullptr) {
+          visit(job, span, {span.holding->payer, job.spec->declared.role, job.spec->declared.framework});
+        }
+      }
+    }
+  }
+
+  // Where a tenant's pods have different constraints, the room on nodes that few of them may use is of no use to the
+  // others. Nothing if all have the same.
   std::optional<Resources> free_to(const ShareTracker& tracker, const IsVictim& is_victim, Reasons& reasons) const {
     constexpr std::size_t most_sets = 8;
-    RecordedQueue& queue = demand_->queue();
+    RecordedQueue& queue = *queue_;
     std::vector<std::pair<NodeSet, Resources>> asked;
-    for (const auto& [oldest, likes] : queue.waiting()) {
-      if (is_victim(likes->sample->name(tracker.by())) && demand_->demand_of(*likes) > 0) {
-        NodeSet usable = reasons.usable_nodes(*likes);
+    for (const auto& [oldest, jobs] : queue.waiting()) {
+      if (is_victim(Name(jobs->spec->tenant().name(tracker.by()))) && demand_->demand_of(*jobs) > 0) {
+        NodeSet usable = reasons.open_nodes(*jobs);
         auto set = std::ranges::find(asked, usable, &std::pair<NodeSet, Resources>::first);
         if (set == asked.end() && asked.size() == most_sets) {
           return std::nullopt;
         }
         set = set == asked.end() ? asked.emplace(set, std::move(usable), Resources()) : set;
-        set->second += likes->sample->asked * demand_->demand_of(*likes);
+        set->second += jobs->asked * demand_->demand_of(*jobs);
       }
     }
     Resources reach;
     for (const auto& [nodes, amounts] : asked) {
-      reach += min(amounts, queue.nodes().size_of(nodes) - demand_->held_on(nodes).total);
+      reach += min(amounts, queue.site().nodes().size_of(nodes) - demand_->held_on(nodes).total);
     }
     return asked.size() > 1 ? std::optional(reach) : std::nullopt;
   }
 
   Obstacles::Place place_of(const ShareTracker& tracker, const NodeSet& wanted) const {
     const PlaceHoldings::Held& held = demand_->held_on(wanted);
-    Obstacles::Place place{tracker.vector_of(demand_->queue().nodes().size_of(wanted) - held.total), held.by_tenant};
+    Obstacles::Place place{tracker.vector_of(queue_->site().nodes().size_of(wanted) - held.total), held.by_tenant};
     for (const auto& [partition, runs] : held.runs_by_partition) {
       place.partitions.insert(place.partitions.end(), partition);
     }
@@ -138,7 +153,8 @@ class QueueFeed : public Feed {
 
   const AuditQuery& query_;
   QueueRecord record_;
-  std::unique_ptr<QueueDemand> demand_;  // while it plays
+  RecordedQueue* queue_ = nullptr;  // these two while it plays
+  QueueDemand* demand_ = nullptr;
 };
 
 }  // namespace

@@ -41,8 +41,8 @@ std::vector<JobId> Bookkeeper::recover() {
     apply(Decline{answer_to(open.offer)});
   }
   for (const AllocatorState::Agent& agent : state.agents) {
-    view_.nodes[agent.id].journaled = {agent.total, agent.draining, agent.traits};
-    view_.nodes[agent.id].silences.see(agent.traits, last_run_.journaled_until);
+    view_.nodes[agent.id].journaled = {agent.total, agent.draining, agent.labels};
+    view_.nodes[agent.id].silences.see(agent.labels, last_run_.journaled_until);
     view_.changed_nodes.insert(agent.id);
   }
   for (const AllocatorState::Job& job : state.jobs) {
@@ -129,13 +129,13 @@ void Bookkeeper::journal_node(const AgentId& name) {
     apply(AgentAdded{name, node.state->allocatable});
     node.journaled = {node.state->allocatable};
   }
-  node.state->traits = view_.devices.traits_of(name, node.state->traits, node.journaled->traits);
+  node.state->labels = view_.devices.labels_of(name, node.state->labels, node.journaled->labels);
   if (node.state != node.journaled) {
     apply(update_between(name, *node.journaled, *node.state));
   }
   node.journaled = node.state;
   const bool is_back = node.silences.since() != never;
-  if (node.silences.see(node.state->traits, is_back ? std::min(node.readiness_changed, now_) : now_) || is_new) {
+  if (node.silences.see(node.state->labels, is_back ? std::min(node.readiness_changed, now_) : now_) || is_new) {
     view_.changed_pods.insert(node.pods.begin(), node.pods.end());
   }
 }
@@ -284,12 +284,12 @@ std::string Bookkeeper::why_withheld(const KnownPod& known) {
 JobSubmitted Bookkeeper::job_for(const KnownPod& known) const {
   const Pod& pod = known.pod;
   const RoleId role = payers_.role_of(pod.payer, pod.space, view_.namespaces);
-  PodTerms terms{Name(pod.full_name()), known.volumes.wishes.with(known.exclusions), pod.priority, known.group,
+  PodTerms terms{Name(pod.full_name()), known.volumes.constraints.with(known.exclusions), pod.priority, known.group,
                  known.has_first_claim};
   if (!known.place().empty()) {
-    terms = {terms.name, pinned_to(known.place(), pod.wishes), pod.priority};
+    terms = {terms.name, pinned_to(known.place(), pod.constraints), pod.priority};
   } else if (!known.why_withheld.empty()) {
-    terms = {terms.name, Wishes(std::string(no_node)), pod.priority, {}, false, Name(known.why_withheld)};
+    terms = {terms.name, NodeConstraints(std::string(no_node)), pod.priority, {}, false, Name(known.why_withheld)};
   }
   terms.never_ends = pod.placing.never_ends;
   return {.job = pod.uid,
@@ -318,8 +318,9 @@ void Bookkeeper::note_placed(KnownPod& known, const AgentId& node, Instant time)
   known.settled_until = Instant();
   known.charges.reset();
   const std::optional<Node::State>& state = view_.nodes[node].state;
-  known.node_traits =
-      state && metered(known.pod.request, state->traits) != metered(known.pod.request, {}) ? state->traits : Traits();
+  known.node_labels = state && metered(known.pod.request, state->labels) != metered(known.pod.request, {})
+                          ? state->labels
+                          : NodeLabels();
 }
 
 void Bookkeeper::charge(KnownPod& known) {

@@ -42,7 +42,7 @@ HeldOverTime charges_of(const KnownPod& known, const ClusterView& view, const He
   } else if (pod.node.empty()) {
     return known.is_ours() ? journaled : HeldOverTime();  // a nominated pod keeps room, and pays nothing
   } else {
-    const Resources held = metered(pod.request, known.node_traits) + Resources{{pods_kind(), Amount::units(1)}};
+    const Resources held = metered(pod.request, known.node_labels) + Resources{{pods_kind(), Amount::units(1)}};
     const Amount claims = pod.request[Kind(asks::claims)];
     const HeldOverTime claimed = claims.is_zero() ? HeldOverTime() : view.claims.held_by(pod.uid, claims);
     if (pod.request[Kind(asks::for_others)].is_zero()) {

@@ -37,7 +37,7 @@ void ClusterView::take_slice(const DeviceSlice& slice, const Moment& moment) {
 void ClusterView::take_node(Node node, const Moment& moment) {
   KnownNode& known = nodes[node.name];
   node.state.allocatable.add(pods_kind(), node.most_pods);
-  node.state.traits = devices.traits_of(node.name, node.state.traits, {});
+  node.state.labels = devices.labels_of(node.name, node.state.labels, {});
   known.readiness_changed = moment.date(node.readiness_changed);
   known.state = moment.is_deleted ? std::nullopt : std::optional(std::move(node.state));
   known.seen = moment.arrival.value_or(Instant());
@@ -165,17 +165,17 @@ void ClusterView::recount(KnownPod& known) {
   exclusions_.remove(std::exchange(known.counted_anti_affinities, std::move(terms)), earlier_node);
 }
 
-Wishes ClusterView::exclusions_of(const KnownPod& known) const {
-  const Traits unknown;
+NodeConstraints ClusterView::exclusions_of(const KnownPod& known) const {
+  const NodeLabels unknown;
   const auto space = namespaces.find(known.pod.space);
   return exclusions_.of(known.pod, space == namespaces.end() ? unknown : space->second.all_labels,
-                        [&](const AgentId& name) -> const Traits* {
+                        [&](const AgentId& name) -> const NodeLabels* {
                           const auto node = nodes.find(name);
                           if (node == nodes.end()) {
                             return nullptr;
                           }
                           const std::optional<Node::State>& state = node->second.state;
-                          return state ? &state->traits : nullptr;
+                          return state ? &state->labels : nullptr;
                         });
 }
 
@@ -223,19 +223,19 @@ std::string_view ClusterView::objection_to(const KnownPod& known) const {
   if (!known.volumes.obstacle.empty()) {
     return known.volumes.obstacle;
   }
-  if (state->is_cordoned || !known.volumes.wishes.admit(state->traits)) {
+  if (state->is_cordoned || !known.volumes.constraints.admit(state->labels)) {
     return "the node has been cordoned, or no longer suits the pod";
   }
-  if (!exclusions_of(known).are_met_by(state->traits)) {
+  if (!exclusions_of(known).are_met_by(state->labels)) {
     return "another pod's anti-affinity now keeps it off the node";
   }
   const KnownNode& node = found->second;
   const Resources used_by_others = known.counted_on == known.agent ? node.used - known.counted : node.used;
   const auto has_its_port = [&](const JobId& other) {
-    return other != known.pod.uid && known.pod.wishes.shares_a_port_with(pods.at(other).pod.wishes);
+    return other != known.pod.uid && known.pod.constraints.shares_a_port_with(pods.at(other).pod.constraints);
   };
   const bool is_taken = !(state->allocatable - used_by_others).covers(known.need()) ||
-                        (known.pod.wishes.has_ports() && std::ranges::any_of(node.pods, has_its_port));
+                        (known.pod.constraints.has_ports() && std::ranges::any_of(node.pods, has_its_port));
   return is_taken ? "its room on the node has been taken" : "";
 }
 

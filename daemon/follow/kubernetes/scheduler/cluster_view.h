@@ -39,14 +39,14 @@ struct KnownPod {
 
   Entry entry = Entry::none;
   JobSubmitted job;
-  AgentId agent;             // where it is placed
-  std::string why_withheld;  // from the queue
-  Wishes exclusions;         // as they were when it was last queued
+  AgentId agent;               // where it is placed
+  std::string why_withheld;    // from the queue
+  NodeConstraints exclusions;  // as they were when it was last queued
 
   // Of its task.
   bool has_had_task = false;
   Instant placed;
-  Traits node_traits;                   // then, if they bear on what it pays
+  NodeLabels node_labels;               // then, if they bear on what it pays
   Instant charged_from;                 // at the earliest
   Instant settled_until;                // by an earlier daemon
   std::optional<HeldOverTime> charges;  // as journaled, where that is not just what the task holds
@@ -99,7 +99,7 @@ class ClusterView : public Mirror::Listener {
            claims.has_changes();
   }
   // What other pods' anti-affinity asks of this one now.
-  Wishes exclusions_of(const KnownPod& known) const;
+  NodeConstraints exclusions_of(const KnownPod& known) const;
   // Marks the pods whose exclusions, volumes or claims are out of date as changed.
   void review();
   // Why the pod cannot be bound where it is placed, by all that is known now. Empty if it can.

@@ -23,11 +23,11 @@ void Exclusions::remove(const std::vector<AntiAffinity>& terms, const AgentId& n
   }
 }
 
-Wishes Exclusions::of(const Pod& pod, const Traits& space_labels, const NodeTraits& traits_of) const {
+NodeConstraints Exclusions::of(const Pod& pod, const NodeLabels& space_labels, const NodeLabelList& labels_of) const {
   std::map<std::string_view, std::set<std::string_view>> closed;  // the values of each label
   const auto close = [&](std::string_view label, const AgentId& node) {
-    const Traits* const traits = traits_of(node);
-    if (const std::optional<std::string_view> value = traits == nullptr ? std::nullopt : traits->label(label)) {
+    const NodeLabels* const labels = labels_of(node);
+    if (const std::optional<std::string_view> value = labels == nullptr ? std::nullopt : labels->label(label)) {
       closed[label].insert(*value);
     }
   };
@@ -43,7 +43,7 @@ Wishes Exclusions::of(const Pod& pod, const Traits& space_labels, const NodeTrai
   for (const auto& [label, values] : closed) {
     text += fmt::format("{}{}!={}", text.empty() ? "" : " ", label, fmt::join(values, ","));
   }
-  return Wishes(std::move(text));
+  return NodeConstraints(std::move(text));
 }
 
 }  // namespace fairledger::kubernetes

@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "ledger/import/kubernetes/objects.h"
+#include "ledger/import/kubernetes/objects/objects.h"
 
 namespace fairledger::kubernetes {
 
@@ -12,7 +12,7 @@ namespace fairledger::kubernetes {
 class Exclusions {
  public:
   // Null for a node that is gone.
-  using NodeTraits = std::function<const Traits*(const AgentId&)>;
+  using NodeLabelList = std::function<const NodeLabels*(const AgentId&)>;
 
   void add(const std::vector<AntiAffinity>& terms, const AgentId& node);
   void remove(const std::vector<AntiAffinity>& terms, const AgentId& node);
@@ -23,7 +23,7 @@ class Exclusions {
   bool has_changed() const { return has_changed_; }
 
   // As requirements, such as "zone!=a,b". A namespace whose labels are not yet known matches every selector.
-  Wishes of(const Pod& pod, const Traits& space_labels, const NodeTraits& traits_of) const;
+  NodeConstraints of(const Pod& pod, const NodeLabels& space_labels, const NodeLabelList& labels_of) const;
 
  private:
   using PodsOnNodes = std::map<AgentId, std::size_t>;

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "allocator/text.h"
-#include "ledger/import/input.h"
+#include "ledger/import/input/input.h"
 #include "ledger/os/descriptor.h"
 
 namespace fairledger::kubernetes {

@@ -5,7 +5,7 @@
 
 #include "daemon/follow/kubernetes/api.h"
 #include "daemon/service/clock.h"
-#include "ledger/import/kubernetes/objects.h"
+#include "ledger/import/kubernetes/objects/objects.h"
 
 namespace fairledger::kubernetes {
 

@@ -1,7 +1,7 @@
 #include "daemon/follow/kubernetes/scheduler/policy.h"
 
-#include "allocator/queue/slurm/rules.h"
-#include "ledger/import/kubernetes/payer_rule.h"
+#include "allocator/site/rules/rules.h"
+#include "ledger/import/input/payer_rule.h"
 
 namespace fairledger::kubernetes {
 
@@ -27,7 +27,7 @@ void check_scheduler_policy(const Policy& before, const PolicyDocument& after) {
   if (PayerRule::in(after) != PayerRule::in(before.document)) {
     refuse("the rule for payers is set with --role-from and --user-from");
   }
-  if (policy.slurm != nullptr && policy.slurm->preempt_by != slurm::Rules::PreemptBy::nothing) {
+  if (policy.slurm != nullptr && policy.slurm->preempt_by != site::Rules::PreemptBy::nothing) {
     refuse("a scheduler of pods evicts nothing, so Slurm's preemption cannot be turned on");
   }
 }

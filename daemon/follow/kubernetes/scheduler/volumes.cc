@@ -25,7 +25,7 @@ void Volumes::see(const Volume& volume, const Moment& moment) {
   if (!moment.is_deleted) {
     volumes_[volume.name] = {volume, moment.arrival.value_or(Instant())};
   }
-  if (moment.is_deleted || !old || old.mapped().object.wishes != volume.wishes) {
+  if (moment.is_deleted || !old || old.mapped().object.constraints != volume.constraints) {
     note_change_of_volume(volume.name);
   }
 }
@@ -73,24 +73,24 @@ void Volumes::note_use(const Pod& pod, bool is_over, bool has_place) {
 }
 
 Volumes::Verdict Volumes::verdict_on(const Pod& pod) const {
-  Verdict verdict{pod.wishes};
+  Verdict verdict{pod.constraints};
   for (const Name& name : pod.placing.volume_claims) {
     const ClaimId id{pod.space, name};
     const auto claim = claims_.find(id);
     const auto volume = claim == claims_.end() ? volumes_.end() : volumes_.find(claim->second.object.volume);
     if (volume == volumes_.end()) {
-      return {pod.wishes, "one of its volume claims is missing or not bound, and fairledger binds none"};
+      return {pod.constraints, "one of its volume claims is missing or not bound, and fairledger binds none"};
     }
     if (const auto users = users_.find(id);
         claim->second.object.is_for_one_pod && users != users_.end() &&
         std::get<JobId>(std::ranges::min(users->second | std::views::values)) != pod.uid) {
-      return {pod.wishes, "one of its volume claims is ReadWriteOncePod, and another pod has it"};
+      return {pod.constraints, "one of its volume claims is ReadWriteOncePod, and another pod has it"};
     }
-    const std::optional<Wishes> both = both_of(verdict.wishes, volume->second.object.wishes);
+    const std::optional<NodeConstraints> both = both_of(verdict.constraints, volume->second.object.constraints);
     if (!both) {
-      return {pod.wishes, "its node affinity and that of its volumes have too many alternatives between them"};
+      return {pod.constraints, "its node affinity and that of its volumes have too many alternatives between them"};
     }
-    verdict.wishes = *both;
+    verdict.constraints = *both;
   }
   return verdict;
 }

@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
-#include "ledger/import/kubernetes/moment.h"
-#include "ledger/import/kubernetes/objects.h"
+#include "ledger/import/kubernetes/objects/moment.h"
+#include "ledger/import/kubernetes/objects/objects.h"
 
 namespace fairledger::kubernetes {
 
@@ -13,7 +13,7 @@ class Volumes {
  public:
   // Where a pod may run, or why it may not.
   struct Verdict {
-    Wishes wishes;
+    NodeConstraints constraints;
     std::string_view obstacle;
   };
 

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include "allocator/text.h"
 #include "daemon/render/billing.h"
 #include "daemon/render/reports/sections.h"
 #include "ledger/text/amount_text.h"
@@ -136,7 +135,7 @@ void show_budget_rows(const View& view, const BudgetReport& report) {
 
 void write_budget(JsonWriter& json, const View& view, const Budget& budget) {
   const auto known = [&](BudgetAmount amount) { return budget.is_known ? exact_amount(amount) : "null"; };
-  json.begin_object().key("role").text_or_null(budget.role.text()).key("unit").text(budget.unit.text());
+  json.begin_object().key("role").text_or_null(budget.role.text()).name("unit", budget.unit);
   json.key("name").text_or_null(budget.name).key("source").text(budget.is_slurms() ? "slurm" : "grant");
   json.key("user").text_or_null(budget.user.text()).key("qos").text_or_null(budget.qos.text());
   json.key("from")
@@ -157,7 +156,7 @@ void write_budget(JsonWriter& json, const View& view, const Budget& budget) {
       .key("below")
       .begin_array();
   for (const auto& [role, spent] : budget.spent_below) {
-    json.begin_object().key("role").text(role.text()).key("spent").raw(exact_amount(spent)).end_object();
+    json.begin_object().name("role", role).key("spent").raw(exact_amount(spent)).end_object();
   }
   json.end_array().key("grants").begin_array();
   for (const auto& [stamp, grant, size] : budget.grants) {

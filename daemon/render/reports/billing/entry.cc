@@ -2,7 +2,7 @@
 
 #include "daemon/render/billing.h"
 #include "daemon/render/formats/table.h"
-#include "daemon/render/reports/billing/entry_facts.h"
+#include "daemon/render/reports/entry_facts.h"
 
 namespace fairledger::render {
 

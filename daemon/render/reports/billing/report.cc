@@ -102,9 +102,9 @@ void write_wait_figures(JsonWriter& json, const WaitFigures& waits) {
 }
 
 void write_partitions(JsonResult& result, const PeriodFigures& figures) {
-  JsonWriter& json = result.key("partitions").begin_array();
-  for (const auto& [name, partition] : figures.partitions) {
-    write_wait_figures(result.item().begin_object().key("partition").text(name.text()), partition.waits);
+  result.objects("partitions", figures.partitions, [&](JsonWriter& json, const auto& each) {
+    const auto& [name, partition] = each;
+    write_wait_figures(json.name("partition", name), partition.waits);
     write_utilization(json, partition.use);
     json.key("sizes").begin_array();
     for (std::size_t size = 0; size < partition.by_size.size(); ++size) {
@@ -113,9 +113,8 @@ void write_partitions(JsonResult& result, const PeriodFigures& figures) {
         json.end_object();
       }
     }
-    json.end_array().end_object();
-  }
-  json.end_array();
+    json.end_array();
+  });
 }
 
 void write_period_figures(JsonResult& result, const View& view, const PeriodFigures& figures, bool has_prices) {
@@ -129,20 +128,19 @@ void write_period_figures(JsonResult& result, const View& view, const PeriodFigu
   write_by_reason(result.key("wait"), figures.wait);
   for (const auto& [list, key, ranking] :
        {std::tuple("roles", "role", &figures.roles), {"users", "user", &figures.users}}) {
-    result.key(list).begin_array();
-    for (const auto& [name, used] : std::span(*ranking).first(std::min(ranking->size(), most_top_tenants))) {
-      write_seconds(result.item().begin_object().key(key).text(name.text()).key("used"), used.used);
-      json.key("cost").raw(has_prices ? exact_text(used.cost) : "null").end_object();
-    }
-    json.end_array();
+    result.objects(list, std::span(*ranking).first(std::min(ranking->size(), most_top_tenants)),
+                   [&](JsonWriter& json, const auto& each) {
+                     const auto& [name, used] = each;
+                     write_seconds(json.name(key, name).key("used"), used.used);
+                     json.key("cost").raw(has_prices ? exact_text(used.cost) : "null");
+                   });
   }
-  result.key("findings_in_all").number(figures.findings_in_all).key("findings").begin_array();
-  for (const Finding& finding : figures.findings) {
-    result.item().begin_object().key("kind").text(to_text(finding.kind)).key("role").text(finding.tenant.text());
+  result.key("findings_in_all").number(figures.findings_in_all);
+  result.objects("findings", figures.findings, [&](JsonWriter& json, const Finding& finding) {
+    json.key("kind").text(to_text(finding.kind)).name("role", finding.tenant);
     json.key("from").text(view.zone.rfc3339(finding.period.from)).key("to").text(view.zone.rfc3339(finding.period.to));
-    json.key("summary").text(summary_of(view, finding, Level::role)).end_object();
-  }
-  json.end_array();
+    json.key("summary").text(summary_of(view, finding, Level::role));
+  });
 }
 
 void show_report_json(const View& view, const PeriodReport& report) {

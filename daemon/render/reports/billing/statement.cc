@@ -50,14 +50,9 @@ void show_statement_csv(const View& view, const Statement& statement) {
 }
 
 void write_bill_line(JsonWriter& json, const BillLine& line) {
-  json.begin_object().key("role").text(line.role.text()).key("user").text_or_null(line.user.text());
+  json.begin_object().name("role", line.role).key("user").text_or_null(line.user.text());
   if (line.entry == EntryNumber()) {
-    json.key("partition")
-        .text(line.partition.text())
-        .key("qos")
-        .text(line.qos.text())
-        .key("resource")
-        .text(line.resource.text());
+    json.name("partition", line.partition).name("qos", line.qos).name("resource", line.resource);
     json.key("hours").raw(exact_hours(line.resource, line.used)).key("price").raw(exact_text(line.price));
   } else {
     json.key("job").text_or_null(line.job.text()).key("by").text(line.actor);
@@ -85,12 +80,11 @@ void show_statement_json(const View& view, const Statement& statement) {
   result.key("currency").text_or_null(statement.currency);
   result.key("roles").texts(statement.roles);
   result.key("closed").flag(statement.is_closed());
-  result.key("closings").begin_array();
-  for (const auto& [month, stamp] : statement.closings) {
-    result.item().begin_object().key("month").text(to_text(month)).key("by").text(stamp.actor);
-    json.key("time").text(view.zone.rfc3339(stamp.made)).end_object();
-  }
-  json.end_array();
+  result.objects("closings", statement.closings, [&](JsonWriter& json, const auto& each) {
+    const auto& [month, stamp] = each;
+    json.key("month").text(to_text(month)).key("by").text(stamp.actor);
+    json.key("time").text(view.zone.rfc3339(stamp.made));
+  });
   for (const auto& [key, lines] : {std::pair("lines", &statement.lines),
                                    {"credits", &statement.credits},
                                    {"adjustments", &statement.adjustments}}) {
@@ -100,22 +94,15 @@ void show_statement_json(const View& view, const Statement& statement) {
   }
   write_hours(result.key("unpriced"), statement.all_unpriced());
   if (statement.jobs) {
-    result.key("jobs").begin_array();
-    for (const Statement::Job& job : *statement.jobs) {
-      result.item().begin_object().key("job").text(job.job.text()).key("role").text(job.role.text());
-      json.key("user")
-          .text(job.user.text())
-          .key("partition")
-          .text(job.partition.text())
-          .key("qos")
-          .text(job.qos.text());
+    result.objects("jobs", *statement.jobs, [&](JsonWriter& json, const Statement::Job& job) {
+      json.name("job", job.job).name("role", job.role);
+      json.name("user", job.user).name("partition", job.partition).name("qos", job.qos);
       if (!job.pod_name.empty()) {
-        json.key("name").text(job.pod_name.text());
+        json.name("name", job.pod_name);
       }
       write_hours(json.key("hours"), job.used);
-      json.key("amount").raw(exact_text(job.cost)).end_object();
-    }
-    json.end_array();
+      json.key("amount").raw(exact_text(job.cost));
+    });
   }
   result.key("total").raw(exact_text(statement.total()));
   result.finish();

@@ -1,9 +1,8 @@
 #include "ledger/import/kubernetes/metering/device_reader.h"
 
 #include "allocator/resource_text.h"
-#include "allocator/text.h"
-#include "ledger/import/input.h"
-#include "ledger/import/kubernetes/quantities.h"
+#include "ledger/import/input/input.h"
+#include "ledger/import/kubernetes/objects/quantities.h"
 
 namespace fairledger::kubernetes {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ledger/import/kubernetes/field.h"
-#include "ledger/import/kubernetes/objects.h"
+#include "ledger/import/kubernetes/objects/field.h"
+#include "ledger/import/kubernetes/objects/objects.h"
 
 // The objects of dynamic resource allocation, from v1beta1 on.
 namespace fairledger::kubernetes {

@@ -2,8 +2,8 @@
 
 #include "allocator/resource_names.h"
 #include "ledger/history/gpu_type.h"
-#include "ledger/history/observed_job.h"
 #include "ledger/import/kubernetes/metering/gpu_names.h"
+#include "ledger/records/observed_job.h"
 
 namespace fairledger::kubernetes {
 
@@ -12,7 +12,7 @@ Resources held_at(const HeldOverTime& held, Instant time) {
   return after == held.begin() ? Resources() : std::prev(after)->second;
 }
 
-Resources metered(const Resources& request, const Traits& node) {
+Resources metered(const Resources& request, const NodeLabels& node) {
   const auto is_of_gpus = [](const Resource& each) {
     return each.kind == Kind::gpus() || each.kind.text() == shared_gpus || each.kind.text().starts_with('@');
   };
@@ -42,13 +42,13 @@ Resources metered(const Resources& request, const Traits& node) {
   return held;
 }
 
-bool Silences::see(const Traits& traits, Instant time) {
-  const bool is_silent = traits.label(node_labels::silent_since).has_value();
+bool Silences::see(const NodeLabels& labels, Instant time) {
+  const bool is_silent = labels.label(node_labels::silent_since).has_value();
   if (is_silent == (since() != never)) {
     return false;
   }
   if (is_silent) {
-    const Instant stated(std::chrono::seconds(amount_in(traits, node_labels::silent_since) / Amount::units(1)));
+    const Instant stated(std::chrono::seconds(amount_in(labels, node_labels::silent_since) / Amount::units(1)));
     const Instant from = stated == Instant() ? time : std::min(stated, time);
     periods_.push_back({periods_.empty() ? from : std::max(from, periods_.back().to), never});
   } else {

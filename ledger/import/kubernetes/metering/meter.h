@@ -3,8 +3,8 @@
 #include <map>
 #include <vector>
 
+#include "allocator/constraints.h"
 #include "allocator/resources.h"
-#include "allocator/wishes.h"
 #include "ledger/period.h"
 
 // What a pod pays for. The recorder, the importer and the scheduler all go by this.
@@ -14,14 +14,14 @@ namespace fairledger::kubernetes {
 using HeldOverTime = std::map<Instant, Resources>;
 Resources held_at(const HeldOverTime& held, Instant time);
 
-// `request` with its GPUs in physical cards. A share that the node's traits do not explain is `uncounted`.
-Resources metered(const Resources& request, const Traits& node);
+// `request` with its GPUs in physical cards. A share that the node's labels do not explain is `uncounted`.
+Resources metered(const Resources& request, const NodeLabels& node);
 
 // The periods in which a node was not Ready.
 class Silences {
  public:
   // Returns whether one began or ended. A silence dates its own beginning, so `time` matters for its end.
-  bool see(const Traits& traits, Instant time);
+  bool see(const NodeLabels& labels, Instant time);
   // From when a pod is no longer charged, since it did not outlive a silence. `state` is how it ended, if it has.
   Instant cut_off(const Period& run, std::string_view state) const;
   // Of the one that still lasts.

@@ -43,7 +43,7 @@ const Device* NodeDevices::find(const Name& id) const {
   return found == devices_.end() ? nullptr : &found->second;
 }
 
-Traits NodeDevices::traits_of(const AgentId& node, const Traits& traits, const Traits& earlier) const {
+NodeLabels NodeDevices::labels_of(const AgentId& node, const NodeLabels& labels, const NodeLabels& earlier) const {
   std::string devices(earlier.label(devices_label).value_or(""));
   Name type(earlier.label(device_type_label).value_or(""));
   if (const auto found = slices_.find(node); found != slices_.end()) {
@@ -60,17 +60,17 @@ Traits NodeDevices::traits_of(const AgentId& node, const Traits& traits, const T
     devices = to_text(all);
     type = types.size() == 1 ? *types.begin() : Name();
   }
-  if (devices.empty() && !traits.label(devices_label)) {
-    return traits;
+  if (devices.empty() && !labels.label(devices_label)) {
+    return labels;
   }
-  std::vector<std::string_view> words = split(traits.text(), " ");
+  std::vector<std::string_view> words = split(labels.text(), " ");
   std::erase_if(words, [](std::string_view word) {
     return word.starts_with(devices_label) || word.starts_with(device_type_label);
   });
   std::string text = fmt::to_string(fmt::join(words, " "));
   text += devices.empty() ? "" : fmt::format(" {}={}", devices_label, devices);
   text += devices.empty() || type.empty() ? "" : fmt::format(" {}={}", device_type_label, type.text());
-  return Traits(std::move(text));
+  return NodeLabels(std::move(text));
 }
 
 }  // namespace fairledger::kubernetes

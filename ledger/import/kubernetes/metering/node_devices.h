@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "ledger/import/kubernetes/objects.h"
+#include "ledger/import/kubernetes/objects/objects.h"
 
 namespace fairledger::kubernetes {
 
@@ -16,8 +16,8 @@ class NodeDevices {
 
   // Null if no slice has it.
   const Device* find(const Name& id) const;
-  // `traits`, with the node's devices. Where no slice of the node was ever seen, those of `earlier` stay.
-  Traits traits_of(const AgentId& node, const Traits& traits, const Traits& earlier) const;
+  // `labels`, with the node's devices. Where no slice of the node was ever seen, those of `earlier` stay.
+  NodeLabels labels_of(const AgentId& node, const NodeLabels& labels, const NodeLabels& earlier) const;
 
  private:
   struct SeenSlice {

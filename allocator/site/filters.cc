@@ -1,0 +1,205 @@
+#include "allocator/site/filters.h"
+
+namespace fairledger::site {
+namespace {
+
+// One question, as it goes down the table. A filter adds to `reason` what it found in the way.
+struct Question {
+  const Terms& terms() const { return *jobs.terms; }
+
+  State& site;
+  const JobClass& jobs;
+  Instant start;
+  bool is_new_job = true;
+  const NodeSet* chosen = nullptr;
+  Reason reason;
+};
+
+NodeSet outside_partition(Question& q) { return q.site.nodes().present() - q.site.nodes_of(q.terms().partition_name); }
+
+NodeSet against_constraints(Question& q) {
+  Nodes& nodes = q.site.nodes();
+  return nodes.have_labels() ? nodes.present() - nodes.admitted_by(q.jobs.job.pod_terms().constraints) : NodeSet();
+}
+
+bool exceeds_max_time(Question& q) {
+  return q.jobs.request.time_limit > q.terms().partition->max_time.value_or(Duration::max()) &&
+         !q.terms().qos->may_pass_max_time;
+}
+
+bool exceeds_max_nodes(Question& q) {
+  return q.jobs.request.nodes() > q.terms().partition->max_nodes && !q.terms().qos->may_pass_max_nodes;
+}
+
+bool lacks_min_nodes(Question& q) {
+  return q.jobs.request.nodes() < q.terms().partition->min_nodes && !q.terms().qos->may_pass_min_nodes;
+}
+
+bool exceeds_job_limit(Question& q) {
+  q.reason.limit = first_exceeded_alone(q.terms(), q.jobs.request);
+  return q.reason.limit != nullptr;
+}
+
+bool exceeds_running_limit(Question& q) {
+  q.reason.limit = first_exceeded(q.terms(), q.jobs.request, q.is_new_job, q.start);
+  return q.reason.limit != nullptr;
+}
+
+// A node counts once, however many jobs it has.
+bool exceeds_node_limit(Question& q) {
+  for (const AppliedLimit& applied : q.terms().on_running_work) {
+    if (applied.limit->is_on_nodes()) {
+      const NodeSet counted = applied.counter->counted_nodes();
+      const std::int64_t further = q.chosen == nullptr ? q.jobs.request.nodes() : (*q.chosen - counted).size();
+      if (further > 0 && Amount::units(std::ssize(applied.counter->parts_on_node) + further) > applied.limit->bound &&
+          (q.chosen != nullptr || !q.site.fits(q.jobs, counted & q.jobs.nodes))) {
+        q.reason.limit = &applied;
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+NodeSet with_their_ports(Question& q) {
+  NodeSet closed;
+  if (const NodeConstraints& own = q.jobs.job.pod_terms().constraints; own.has_ports()) {
+    const auto clashes = [&](const Part* part) {
+      return part->run->job != nullptr && own.shares_a_port_with(part->run->job->pod_terms().constraints);
+    };
+    q.jobs.nodes.for_each(
+        [&](NodeIndex node) { closed.set(node, std::ranges::any_of(q.site.nodes()[node].parts, clashes)); });
+  }
+  return closed;
+}
+
+NodeSet outside_own_reservation(Question& q) {
+  const State::Reserved* const own = q.site.reservation_of(q.jobs, q.start);
+  if (own == nullptr) {
+    return {};
+  }
+  q.reason.reservation = own->reservation;
+  return own->reservation->from <= q.start ? q.jobs.nodes - own->nodes : q.jobs.nodes;
+}
+
+// Those that a reservation takes before the jobs' time limit would be over.
+NodeSet reserved_for_others(Question& q) {
+  NodeSet closed;
+  if (q.site.reservation_of(q.jobs, q.start) != nullptr) {
+    return closed;
+  }
+  for (const auto& [reservation, nodes] : q.site.reservations()) {
+    if (reservation->from >= q.start + q.jobs.request.time_limit) {
+      break;
+    }
+    if (reservation->to > q.start) {
+      closed |= nodes;
+      if (q.reason.reservation == nullptr && nodes.meets(q.jobs.nodes & q.jobs.need->large_enough())) {
+        q.reason.reservation = reservation;
+      }
+    }
+  }
+  return closed;
+}
+
+// The first two stages hold until the rules or the nodes change.
+enum class Stage : std::uint8_t { allowed_nodes, refusals, limits, node_limits, room, other_work, outages };
+
+// A filter either bars the jobs, or closes some nodes to them.
+struct Filter {
+  Rule rule;
+  Stage stage;
+  bool (*bars)(Question&) = nullptr;
+  NodeSet (*closes)(Question&) = nullptr;
+};
+
+// The first that leaves a job no way to start is its reason.
+constexpr auto filters = std::to_array<Filter>({
+    {Rule::partition_nodes, Stage::allowed_nodes, nullptr, outside_partition},
+    {Rule::labels, Stage::allowed_nodes, nullptr, against_constraints},
+    {Rule::partition_state, Stage::refusals, [](Question& q) { return !q.terms().partition->is_up; }},
+    {Rule::partition_accounts, Stage::refusals, [](Question& q) { return !q.terms().partition_admits_account; }},
+    {Rule::partition_qos, Stage::refusals, [](Question& q) { return !q.terms().partition_admits_qos; }},
+    {Rule::account_qos, Stage::refusals, [](Question& q) { return !q.terms().account_has_qos; }},
+    {Rule::max_time, Stage::refusals, exceeds_max_time},
+    {Rule::max_nodes, Stage::refusals, exceeds_max_nodes},
+    {Rule::min_nodes, Stage::refusals, lacks_min_nodes},
+    {Rule::job_limit, Stage::refusals, exceeds_job_limit},
+    {Rule::size, Stage::refusals, [](Question& q) { return !q.jobs.can_ever_fit; }},
+    {Rule::running_limit, Stage::limits, exceeds_running_limit},
+    {Rule::node_limit, Stage::node_limits, exceeds_node_limit},
+    {Rule::room, Stage::room, [](Question& q) { return !q.site.fits(q.jobs, q.jobs.nodes); }},
+    {Rule::ports, Stage::other_work, nullptr, with_their_ports},
+    {Rule::own_reservation, Stage::outages, nullptr, outside_own_reservation},
+    {Rule::drained, Stage::outages, nullptr, [](Question& q) { return q.site.nodes().draining(); }},
+    {Rule::reserved, Stage::outages, nullptr, reserved_for_others},
+});
+
+Reason first_to_bar(Question question, Stage stage) {
+  for (const Filter& filter : filters) {
+    if (filter.stage == stage && filter.bars(question)) {
+      question.reason.rule = filter.rule;
+      return question.reason;
+    }
+  }
+  return {};
+}
+
+NodeSet left_open(Question question, NodeSet nodes, Stage first, Stage last) {
+  for (const Filter& filter : filters) {
+    if (first <= filter.stage && filter.stage <= last) {
+      nodes -= filter.closes(question);
+    }
+  }
+  return nodes;
+}
+
+}  // namespace
+
+Reason why_not(State& site, const JobClass& jobs, Instant start, bool is_new_job) {
+  // A record may understate the nodes, so there a limit is the better reason.
+  if (jobs.refusal && jobs.refusal.rule != Rule::size) {
+    return jobs.refusal;
+  }
+  Question question{site, jobs, start, is_new_job};
+  NodeSet nodes = jobs.nodes;
+  for (const Filter& filter : filters) {
+    if (filter.stage < Stage::limits) {
+      continue;
+    }
+    question.reason = {filter.rule};
+    if (filter.bars != nullptr) {
+      if (filter.bars(question)) {
+        return question.reason;
+      }
+    } else if (const NodeSet closed = filter.closes(question);
+               closed.meets(nodes) && !site.fits(jobs, nodes -= closed)) {
+      return question.reason;
+    }
+  }
+  return {};
+}
+
+NodeSet allowed_nodes(State& site, const JobClass& jobs) {
+  return left_open({site, jobs}, site.nodes().present(), Stage::allowed_nodes, Stage::allowed_nodes);
+}
+
+Reason why_never(State& site, const JobClass& jobs) { return first_to_bar({site, jobs}, Stage::refusals); }
+
+Reason limit_on(State& site, const JobClass& jobs, Instant start, bool is_new_job) {
+  return first_to_bar({site, jobs, start, is_new_job}, Stage::limits);
+}
+
+Reason node_limit_on(State& site, const JobClass& jobs, const NodeSet* chosen) {
+  return first_to_bar({.site = site, .jobs = jobs, .chosen = chosen}, Stage::node_limits);
+}
+
+NodeSet open_nodes(State& site, const JobClass& jobs, Instant start) {
+  return left_open({site, jobs, start}, jobs.nodes, Stage::outages, Stage::outages);
+}
+
+NodeSet usable_nodes(State& site, const JobClass& jobs, Instant start) {
+  return left_open({site, jobs, start}, jobs.nodes, Stage::other_work, Stage::outages);
+}
+
+}  // namespace fairledger::site

@@ -1,0 +1,220 @@
+#include "allocator/site/nodes.h"
+
+namespace fairledger::site {
+
+Nodes::Node& Nodes::node_at(NodeIndex index) {
+  nodes_.resize(std::max(nodes_.size(), index + 1));
+  return nodes_[index];
+}
+
+bool Nodes::set(NodeIndex index, const AgentId& id, const Resources& total, const NodeLabels& labels,
+                bool is_draining) {
+  Node& node = node_at(index);
+  if (present_.contains(index) && node.total == total && node.labels == labels) {
+    draining_.set(index, is_draining);
+    return false;
+  }
+  remove(index);
+  std::tie(node.id, node.total, node.labels, node.capacity) = std::tuple(id, total, labels, kinds_.amounts_of(total));
+  indexes_[id] = index;
+  total_ += total.by_name();
+  sizes_.try_emplace(total, Size{total.by_name(), node.capacity}).first->second.nodes.set(index);
+  present_.set(index);
+  draining_.set(index, is_draining);
+  with_labels_.set(index, !labels.empty());
+  std::ranges::for_each(admitted_, [&](auto& entry) { entry.second.set(index, entry.first.admit(labels)); });
+  note_change(index);
+  const bool has_new_kinds = std::exchange(kinds_compiled_, kinds_.all().size()) != kinds_.all().size();
+  for (const auto& [key, need] : needs_) {
+    has_new_kinds ? compile(key, *need) : need->large_enough_.set(index, need->fits_in(node.capacity));
+  }
+  return true;
+}
+
+void Nodes::remove(NodeIndex index) {
+  if (!present_.contains(index)) {
+    return;
+  }
+  Node& node = nodes_[index];
+  NodeSet& of_its_size = sizes_.at(node.total).nodes;
+  for (NodeSet* set : {&present_, &draining_, &with_labels_, &of_its_size}) {
+    set->set(index, false);
+  }
+  if (of_its_size.empty()) {
+    sizes_.erase(node.total);
+  }
+  std::ranges::for_each(needs_, [&](auto& entry) { entry.second->large_enough_.set(index, false); });
+  std::ranges::for_each(admitted_, [&](auto& entry) { entry.second.set(index, false); });
+  indexes_.erase(node.id);
+  total_ -= std::exchange(node.total, {}).by_name();
+  node.capacity = {};
+  unlist_future(index);
+  note_change(index);
+}
+
+void Nodes::hold(Part& part) {
+  part.amounts = kinds_.amounts_of(part.held);
+  Node& node = node_at(part.node);
+  node.held += part.amounts;
+  node.parts.add(part);
+  note_change(part.node);
+}
+
+void Nodes::release(Part& part) {
+  nodes_[part.node].held -= part.amounts;
+  nodes_[part.node].parts.remove(part);
+  note_change(part.node);
+}
+
+void Nodes::note_change(NodeIndex index) {
+  Node& node = nodes_[index];
+  node.free = kinds_.are_plain() ? node.capacity - node.held
+                                 : kinds_.amounts_of(left_of(node.total, kinds_.resources_of(node.held)));
+  with_free_cpus_.set(index, !node.free[KindIndex::cpus].is_zero());
+  with_known_future_.set(index, false);
+  if (latest_changes_.size() > 2 * nodes_.size()) {  // by then a scan of all is cheaper
+    earlier_changes_ += latest_changes_.size();
+    latest_changes_.clear();
+  }
+  latest_changes_.push_back(index);
+}
+
+NodeSet Nodes::named(const std::vector<AgentId>& ids) const {
+  NodeSet nodes;
+  for (const AgentId& id : ids) {
+    if (const auto found = indexes_.find(id); found != indexes_.end()) {
+      nodes.set(found->second);
+    }
+  }
+  return nodes;
+}
+
+const NodeSet& Nodes::admitted_by(const NodeConstraints& constraints) {
+  constexpr std::size_t most_remembered = 4096;
+  if (admitted_.size() > most_remembered) {
+    admitted_.clear();
+  }
+  const auto [place, is_new] = admitted_.try_emplace(constraints);
+  if (NodeSet& admitted = place->second; is_new) {
+    present_.for_each([&](NodeIndex index) { admitted.set(index, constraints.admit(nodes_[index].labels)); });
+  }
+  return place->second;
+}
+
+Resources Nodes::size_of(const NodeSet& nodes) const {
+  Resources sum;
+  for (const auto& [total, size] : sizes_) {
+    sum += size.by_name * (size.nodes & nodes).size();
+  }
+  return sum;
+}
+
+std::shared_ptr<Need> Nodes::need_for(const Resources& of_task, TaskCount tasks_on_node, const RoleId& role) {
+  if (needs_.size() > 2 * needs_in_use_ + 1000) {
+    absl::erase_if(needs_, [](const auto& entry) { return entry.second.use_count() == 1; });
+    needs_in_use_ = needs_.size();
+  }
+  const auto [place, is_new] = needs_.try_emplace({of_task, tasks_on_node, kinds_.are_plain() ? RoleId() : role});
+  if (is_new) {
+    place->second = std::make_shared<Need>();
+    compile(place->first, *place->second);
+  }
+  return place->second;
+}
+
+void Nodes::compile(const NeedKey& key, Need& need) const {
+  const auto& [of_task, tasks_on_node, role] = key;
+  need = {};
+  need.tasks_on_node_ = tasks_on_node;
+  for (const auto& [name, amount] : of_task) {
+    Need::Entry& entry = need.entries_.emplace_back(Need::Entry{amount});
+    for (std::uint32_t index = 0; index < kinds_.all().size(); ++index) {
+      const Kind& kind = kinds_.all()[index];
+      if (kind == name ||
+          (!role.empty() && kind.plain() == name && !Resources{{kind, amount}}.usable_by(role, true).empty())) {
+        entry.kinds.push_back(KindIndex{index});
+      }
+    }
+    need.needs_plain_cpus_ |= name == Kind::cpus() && entry.kinds.size() == 1;
+  }
+  for (const auto& [total, size] : sizes_) {
+    if (need.fits_in(size.capacity)) {
+      need.large_enough_ |= size.nodes;
+    }
+  }
+  rescan(need);
+}
+
+void Nodes::rescan(Need& need) const {
+  need.with_room_ = need.needs_plain_cpus_ ? need.large_enough_ & with_free_cpus_ : need.large_enough_;
+  NodeSet(need.with_room_).for_each([&](NodeIndex index) {
+    need.with_room_.set(index, need.fits_in(nodes_[index].free));
+  });
+  need.changes_seen_ = earlier_changes_ + latest_changes_.size();
+}
+
+const NodeSet& Nodes::with_room_for(Need& need) {
+  const std::uint64_t unseen = earlier_changes_ + latest_changes_.size() - need.changes_seen_;
+  if (need.changes_seen_ < earlier_changes_ ||
+      (unseen > 16 && static_cast<std::int64_t>(unseen) > with_free_cpus_.size())) {
+    rescan(need);
+  }
+  for (; need.changes_seen_ < earlier_changes_ + latest_changes_.size(); ++need.changes_seen_) {
+    const NodeIndex index = latest_changes_[need.changes_seen_ - earlier_changes_];
+    need.with_room_.set(index, need.large_enough_.contains(index) && need.fits_in(nodes_[index].free));
+  }
+  return need.with_room_;
+}
+
+void Nodes::unlist_future(NodeIndex index) {
+  if (with_listed_future_.contains(index)) {
+    with_listed_future_.set(index, false);
+    std::ranges::for_each(nodes_[index].future, [&](const Step& step) { all_steps_.erase({step.time, index}); });
+  }
+}
+
+const std::vector<Nodes::Step>& Nodes::future_of(NodeIndex index) {
+  Node& node = nodes_[index];
+  if (with_known_future_.contains(index)) {
+    return node.future;
+  }
+  with_known_future_.set(index);
+  unlist_future(index);
+  absl::InlinedVector<std::pair<Instant, const Amounts*>, 16> ends;
+  for (const Part* part : node.parts) {
+    ends.emplace_back(part->run->planned_end, &part->amounts);
+  }
+  std::ranges::sort(ends, {}, [](const auto& end) { return end.first; });
+  node.future.clear();
+  Amounts held = node.held;
+  for (std::size_t place = 0; place < ends.size(); ++place) {
+    held -= *ends[place].second;
+    if (place + 1 == ends.size() || ends[place + 1].first != ends[place].first) {
+      node.future.push_back({ends[place].first, node.capacity - held});
+    }
+  }
+  return node.future;
+}
+
+const Amounts& Nodes::free_by(NodeIndex index, Instant time) {
+  const std::vector<Step>& steps = future_of(index);
+  const auto coming = std::ranges::upper_bound(steps, time, {}, &Step::time);
+  return coming == steps.begin() ? nodes_[index].free : std::prev(coming)->free;
+}
+
+const Nodes::Steps& Nodes::all_steps() {
+  (present_ - (with_known_future_ & with_listed_future_)).for_each([&](NodeIndex index) {
+    for (const Step& step : future_of(index)) {
+      all_steps_.emplace(std::pair(step.time, index), &step.free);
+    }
+    with_listed_future_.set(index);
+  });
+  return all_steps_;
+}
+
+Instant Nodes::next_end_after(Instant time) {
+  const auto next = all_steps().upper_bound({time, nodes_.size()});
+  return next == all_steps_.end() ? never : next->first.first;
+}
+
+}  // namespace fairledger::site

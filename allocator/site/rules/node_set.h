@@ -1,0 +1,106 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+namespace fairledger::site {
+
+// A node keeps its index for as long as it is there, whatever other nodes come and go.
+using NodeIndex = std::size_t;
+
+class NodeSet {
+ public:
+  void set(NodeIndex node, bool is_member = true) {
+    if (node / bits >= words_.size()) [[unlikely]] {
+      words_.resize(node / bits + 1);
+    }
+    std::uint64_t& word = words_[node / bits];
+    word = (word & ~(std::uint64_t{1} << (node % bits))) | (static_cast<std::uint64_t>(is_member) << (node % bits));
+  }
+  void clear() { words_.clear(); }
+  bool contains(NodeIndex node) const { return ((word_at(node / bits) >> (node % bits)) & 1U) != 0; }
+  bool empty() const {
+    return std::ranges::all_of(words_, [](std::uint64_t word) { return word == 0; });
+  }
+  std::int64_t size() const {
+    std::int64_t sum = 0;
+    for (const std::uint64_t word : words_) {
+      sum += word == 0 ? 0 : std::popcount(word);
+    }
+    return sum;
+  }
+  bool meets(const NodeSet& other) const {
+    return std::ranges::mismatch(words_, other.words_, [](std::uint64_t a, std::uint64_t b) {
+             return (a & b) == 0;
+           }).in1 != words_.begin() + std::min(words_.size(), other.words_.size());
+  }
+  // The lowest member from `node` on.
+  std::optional<NodeIndex> next(NodeIndex node) const {
+    for (std::uint64_t rest = word_at(node / bits) >> (node % bits); node / bits < words_.size();
+         rest = word_at(node / bits)) {
+      if (rest != 0) {
+        return node + static_cast<std::size_t>(std::countr_zero(rest));
+      }
+      node = (node / bits + 1) * bits;
+    }
+    return std::nullopt;
+  }
+
+  NodeSet& operator&=(const NodeSet& other) { return combine(other, other.words_.size(), std::bit_and()); }
+  NodeSet& operator|=(const NodeSet& other) { return combine(other, wider(other), std::bit_or()); }
+  NodeSet& operator-=(const NodeSet& other) {
+    return combine(other, words_.size(), [](std::uint64_t a, std::uint64_t b) { return a & ~b; });
+  }
+  friend NodeSet operator|(NodeSet a, const NodeSet& b) { return std::move(a |= b); }
+  friend NodeSet operator&(NodeSet a, const NodeSet& b) { return std::move(a &= b); }
+  friend NodeSet operator-(NodeSet a, const NodeSet& b) { return std::move(a -= b); }
+  friend NodeSet operator^(NodeSet a, const NodeSet& b) { return std::move(a.combine(b, a.wider(b), std::bit_xor())); }
+  friend bool operator==(const NodeSet& a, const NodeSet& b) {
+    return a.words_.size() == b.words_.size() ? a.words_ == b.words_ : (a ^ b).empty();
+  }
+
+  // In order. Returns whether `test` held for some member; it stops there.
+  template <class Test>
+  bool any_of(Test test) const {
+    for (std::size_t index = 0; index < words_.size(); ++index) {
+      for (std::uint64_t word = words_[index]; word != 0; word &= word - 1) {
+        if (test(index * bits + static_cast<std::size_t>(std::countr_zero(word)))) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+  template <class Visit>
+  void for_each(Visit visit) const {
+    any_of([&](NodeIndex node) {
+      visit(node);
+      return false;
+    });
+  }
+
+ private:
+  static constexpr std::size_t bits = 64;
+
+  std::uint64_t word_at(std::size_t index) const { return index < words_.size() ? words_[index] : 0; }
+  std::size_t wider(const NodeSet& other) const { return std::max(words_.size(), other.words_.size()); }
+
+  template <class Combine>
+  NodeSet& combine(const NodeSet& other, std::size_t words, Combine combined) {
+    if (words != words_.size()) {
+      words_.resize(words);
+    }
+    std::transform(words_.begin(), words_.begin() + std::min(words, other.words_.size()), other.words_.begin(),
+                   words_.begin(), combined);
+    return *this;
+  }
+
+  absl::InlinedVector<std::uint64_t, 32> words_;
+};
+
+}  // namespace fairledger::site

@@ -1,0 +1,153 @@
+#include "replay/audit/passes.h"
+
+#include <absl/container/flat_hash_set.h>
+#include "replay/waits/reasons.h"
+
+namespace fairledger::audit {
+namespace {
+
+// Slurm takes this long at most to see that a job has ended or arrived, and to come to it.
+constexpr Duration reaction_time = std::chrono::minutes(2);
+
+class TurnWatcher : public QueueObserver {
+ public:
+  TurnWatcher(RecordedQueue& queue, const AuditQuery& query, std::vector<Episode>& episodes)
+      : queue_(queue), site_(queue.site()), query_(query), episodes_(episodes) {}
+
+  bool watches_starts() const final { return true; }
+
+  void note_wait(const WaitingClass& jobs, WaitId /*id*/, const Wait& /*wait*/, int sign) final {
+    if (jobs.waits.size() == (sign > 0 ? 1 : 0)) {
+      const site::JobClass& first = jobs.partitions.front();
+      const JobSubmitted& job = first.job;
+      const auto same = by_room_.try_emplace({job.partition, job.resources, job.tasks, job.nodes}).first;
+      if (sign > 0) {
+        same->second.insert(&jobs);
+      } else if (same->second.erase(&jobs); same->second.empty()) {
+        by_room_.erase(same);
+      }
+    }
+  }
+
+  void note_start(const WaitingClass& jobs, WaitId id, RecordedRun& run) final {
+    if (!site_.is_slurms()) {
+      return;
+    }
+    const std::vector<const WaitingClass*> crowded_out = crowded_out_by(run);
+    if (crowded_out.empty()) {
+      return;
+    }
+    Reasons reasons(queue_, never);
+    const Contender own = reasons.contender(jobs, jobs.partitions.front(), id);
+    std::vector<Contender> ahead;
+    for (const WaitingClass* others : crowded_out) {
+      const Contender other = reasons.contender(*others, reasons.nearest(*others), others->waits.begin()->first);
+      if (other.rank < own.rank && others->nodes.meets(jobs.nodes)) {
+        ahead.push_back(other);
+      }
+    }
+    std::ranges::sort(ahead, std::less(), &Contender::rank);
+    for (const Contender& other : ahead) {
+      if (was_passed_over(other, own, reasons) && add_finding_if_delayed(run, own, other, reasons)) {
+        return;
+      }
+    }
+  }
+
+ private:
+  // Waiting jobs that need the same room.
+  using Room = std::tuple<Name, Resources, TaskCount, TaskCount>;
+
+  bool fit(const WaitingClass& jobs) {
+    return std::ranges::any_of(jobs.partitions,
+                               [&](const site::JobClass& each) { return site_.fits(each, each.nodes); });
+  }
+
+  // Those that fit now, and may not once this run has started. Most starts have none.
+  std::vector<const WaitingClass*> crowded_out_by(RecordedRun& run) {
+    std::vector<const absl::flat_hash_set<const WaitingClass*>*> fitting;
+    for (const auto& [room, all] : by_room_) {
+      const WaitingClass& jobs = **all.begin();
+      const auto is_on_their_nodes = [&](const site::Part& part) { return jobs.nodes.contains(part.node); };
+      if ((!site_.unplaced().empty() || run.parts.empty() || std::ranges::any_of(run.parts, is_on_their_nodes)) &&
+          fit(jobs)) {
+        fitting.push_back(&all);
+      }
+    }
+    std::vector<const WaitingClass*> found;
+    site_.hold_on_trial(run, true);
+    for (const auto* all : fitting) {
+      if (queue_.has_outages() || !fit(**all->begin())) {
+        found.insert(found.end(), all->begin(), all->end());
+      }
+    }
+    site_.hold_on_trial(run, false);
+    return found;
+  }
+
+  bool was_passed_over(const Contender& other, const Contender& own, Reasons& reasons) {
+    const Instant now = queue_.now();
+    const Period& wait = other.wait->period;
+    const WaitId id = other.jobs->waits.begin()->first;
+    return wait.from + reaction_time <= now && std::min(wait.to, queue_.record().period.to) >= now + reaction_time &&
+           reasons.common_reason(*other.jobs) == WaitReason::unexplained &&
+           reasons.job_ahead(*other.jobs, id) == nullptr && surely_outranks(other, own, site_, now) &&
+           reasons.job_ahead(*other.jobs, id, /*counts_near_ties=*/true) == nullptr;
+  }
+
+  bool add_finding_if_delayed(RecordedRun& run, const Contender& own, const Contender& other, Reasons& reasons) {
+    site_.hold_on_trial(run, true);
+    const bool is_delayed = std::ranges::none_of(other.jobs->partitions, [&](const WaitingClass::InPartition& each) {
+      return site_.fits(each, reasons.open_nodes(each));
+    });
+    if (is_delayed) {
+      add_finding(run, own, other, site_.scarcest(*other.in_partition, reasons.open_nodes(*other.jobs)));
+    }
+    site_.hold_on_trial(run, false);
+    return is_delayed;
+  }
+
+  void add_finding(const RecordedRun& run, const Contender& own, const Contender& delayed, const Kind& resource) {
+    const Period period{queue_.now(),
+                        std::min({delayed.wait->period.to, run.span->period.to, queue_.record().period.to})};
+    Finding finding{.kind = Finding::Kind::out_of_turn,
+                    .tenant = Name(run.tenant().name(query_.by)),
+                    .period = period,
+                    .resource = resource,
+                    .turn = Finding::Turn{run.id, own.rank.priority, delayed.wait->job->shown_id(),
+                                          Name(delayed.jobs->spec->tenant().name(query_.by)), delayed.rank.priority}};
+    finding.used.add(run.held, period.length());
+    finding.excess = finding.used;
+    finding.shortfall.add(delayed.jobs->asked, period.length());
+    finding.causes.at(static_cast<std::size_t>(Cause::others_tasks)) = finding.shortfall;
+    finding.held_by.push_back(
+        {finding.tenant, finding.used, {{run.user, finding.used}}, {{run.id, run.user, finding.used}}});
+    const double harm = dominant_share(delayed.jobs->asked, site_.nodes().total()).approximate() *
+                        std::chrono::duration<double>(period.length()).count();
+    const auto is_asked_for = [&](const JobSpec& each) {
+      return query_.only.has(each.declared.role, each.user) && query_.only.has_partition(each.declared.partition);
+    };
+    if (is_asked_for(*own.jobs->spec) || is_asked_for(*delayed.jobs->spec)) {
+      episodes_.push_back({.kind = finding.kind,
+                           .tenant = finding.tenant,
+                           .period = period,
+                           .harm = harm,
+                           .finding = std::move(finding)});
+    }
+  }
+
+  RecordedQueue& queue_;
+  RecordedSite& site_;
+  const AuditQuery& query_;
+  std::vector<Episode>& episodes_;
+  absl::flat_hash_map<Room, absl::flat_hash_set<const WaitingClass*>> by_room_;
+};
+
+}  // namespace
+
+std::unique_ptr<QueueObserver> turn_watcher(RecordedQueue& queue, const AuditQuery& query,
+                                            std::vector<Episode>& episodes) {
+  return std::make_unique<TurnWatcher>(queue, query, episodes);
+}
+
+}  // namespace fairledger::audit

@@ -1,0 +1,69 @@
+#include "replay/waits/place_holdings.h"
+
+namespace fairledger::audit {
+
+void PlaceHoldings::count(Kept& kept, const RecordedRun& run, int sign) {
+  const Resources amounts = site_.held_on(run, kept.nodes);
+  if (amounts.empty()) {
+    return;
+  }
+  Held& held = kept.held;
+  const auto tenant = held.by_tenant.try_emplace(Name(run.tenant().name(by_))).first;
+  for (Resources* sum : {&held.total, &tenant->second}) {
+    *sum = sign > 0 ? std::move(*sum) + amounts : std::move(*sum) - amounts;
+  }
+  if (tenant->second.empty()) {
+    held.by_tenant.erase(tenant);
+  }
+  held.runs_by_partition[run.where] += sign;
+  if (held.runs_by_partition[run.where] == 0) {
+    held.runs_by_partition.erase(run.where);
+  }
+}
+
+// A node that joins or leaves makes a new set, which is much like one that is kept.
+PlaceHoldings::Kept PlaceHoldings::counted(const NodeSet& nodes) {
+  const auto distance = [&](const Kept& kept) { return (kept.nodes ^ nodes).size(); };
+  const auto nearest = std::ranges::min_element(kept_, {}, distance);
+  if (has_unplaced_work() || nearest == kept_.end() || 2 * distance(*nearest) > site_.nodes().present().size()) {
+    Kept fresh{nodes};
+    std::ranges::for_each(site_.runs(), [&](const site::Run* run) { count(fresh, recorded(*run), +1); });
+    return fresh;
+  }
+  Kept moved = *nearest;
+  const std::vector<const RecordedRun*> runs = site_.runs_on(moved.nodes ^ nodes);
+  std::ranges::for_each(runs, [&](const RecordedRun* run) { count(moved, *run, -1); });
+  moved.nodes = nodes;
+  std::ranges::for_each(runs, [&](const RecordedRun* run) { count(moved, *run, +1); });
+  return moved;
+}
+
+const PlaceHoldings::Held& PlaceHoldings::on(const NodeSet& nodes) {
+  auto kept = std::ranges::find(kept_, nodes, &Kept::nodes);
+  if (kept == kept_.end()) {
+    kept = kept_.insert(kept_.begin(), counted(nodes));
+  }
+  kept->changes_unasked = 0;
+  return kept->held;
+}
+
+void PlaceHoldings::age() {
+  constexpr std::size_t most_changes_unasked = 64;
+  std::erase_if(kept_, [&](const Kept& kept) { return kept.changes_unasked == most_changes_unasked; });
+  std::ranges::for_each(kept_, [](Kept& kept) { ++kept.changes_unasked; });
+}
+
+void PlaceHoldings::note(const RecordedRun& run, int sign) {
+  age();
+  std::ranges::for_each(kept_, [&](Kept& kept) { count(kept, run, sign); });
+}
+
+// The partitions say where the work lies whose place is unknown.
+void PlaceHoldings::note_config_change() {
+  if (has_unplaced_work()) {
+    kept_.clear();
+  }
+  age();
+}
+
+}  // namespace fairledger::audit

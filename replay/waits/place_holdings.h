@@ -1,0 +1,43 @@
+#pragma once
+
+#include <list>
+
+#include "replay/waits/recorded_site.h"
+
+namespace fairledger::audit {
+
+// Who holds what on some sets of nodes. A finding asks about the same set at each step, so the answers are kept up to
+// date for as long as that is cheaper than counting afresh.
+class PlaceHoldings {
+ public:
+  struct Held {
+    Resources total;
+    std::map<Name, Resources> by_tenant;
+    std::map<Name, std::int64_t> runs_by_partition;
+  };
+
+  PlaceHoldings(RecordedSite& site, Level by) : site_(site), by_(by) {}
+
+  // It lasts until the next call of any function.
+  const Held& on(const NodeSet& nodes);
+  void note(const RecordedRun& run, int sign);
+  void note_config_change();
+
+ private:
+  struct Kept {
+    NodeSet nodes;
+    Held held;
+    std::size_t changes_unasked = 0;
+  };
+
+  bool has_unplaced_work() const { return !site_.unplaced().empty(); }  // now or earlier
+  void count(Kept& kept, const RecordedRun& run, int sign);
+  Kept counted(const NodeSet& nodes);
+  void age();
+
+  RecordedSite& site_;
+  Level by_;
+  std::list<Kept> kept_;
+};
+
+}  // namespace fairledger::audit

@@ -1,0 +1,233 @@
+#include "replay/waits/recorded_queue.h"
+
+namespace fairledger::audit {
+namespace {
+
+// sacct's Reason stands in for a limit that the rules lack, or that they do not model.
+bool is_beyond_the_rules(std::string_view reason, const site::Terms& terms) {
+  const auto has = [&](std::string_view word) { return reason.find(word) != std::string_view::npos; };
+  if (reason.starts_with("Partition")) {
+    return !terms.partition->nodes;
+  }
+  if (reason.starts_with("JobArray") || (has("Grp") && (has("Wall") || (has("Minutes") && !has("RunMinutes"))))) {
+    return true;
+  }
+  const auto is_of_its_sort = [&](const site::AppliedLimit& limit) {
+    return (limit.holder.kind == site::Holder::Kind::qos) != reason.starts_with("Assoc");
+  };
+  return std::ranges::none_of(terms.on_running_work, is_of_its_sort) &&
+         std::ranges::none_of(terms.on_each_job, is_of_its_sort);
+}
+
+}  // namespace
+
+site::Rank RecordedQueue::rank_of(const site::JobClass& jobs, WaitId id, const Wait& wait) {
+  site_.update_order(now_);
+  return site_.rank_of(jobs, wait.period.from, static_cast<std::uint64_t>(id), now_);
+}
+
+void RecordedQueue::admit(const Wait& wait) {
+  const Instant from = record_.period.from;
+  const bool runs = wait.span != nullptr && !wait.span->period.empty() && wait.span->period.to > from;
+  const bool waits = !wait.period.empty() && wait.period.to > from;
+  if (!runs && !waits) {
+    return;
+  }
+  const auto living = living_.insert(living_.end(), {wait});
+  const auto add = [&, number = ++waits_admitted_](Instant time, Step step) {
+    changes_.push({{std::max(time, from), step, wait.period.from, number}, living});
+  };
+  if (waits || (are_starts_watched_ && wait.period.to >= from)) {
+    add(wait.period.from, Step::arrives);
+  }
+  add(wait.period.to, runs ? Step::starts : Step::is_withdrawn);
+  if (runs) {
+    add(wait.span->period.to, Step::ends);
+  }
+}
+
+Instant RecordedQueue::next_config_change() const {
+  const auto time_of = [](const auto& all, std::size_t next) { return next < all.size() ? all[next].time : never; };
+  return std::min({time_of(record_.config_changes, next_event_), time_of(record_.sightings, next_sighting_),
+                   next_reservation_edge_});
+}
+
+void RecordedQueue::reconfigure() {
+  const bool is_first = next_reservation_edge_ == Instant::min();
+  const std::uint64_t version = site_.version();
+  bool has_new_policy = is_first;
+  for (; next_event_ < record_.config_changes.size() && record_.config_changes[next_event_].time <= now_;
+       ++next_event_) {
+    const Event& event = record_.config_changes[next_event_].event;
+    site_.follow(event);
+    if (std::holds_alternative<PolicyChanged>(event)) {
+      config_.follow(event);
+      has_new_policy = true;
+    }
+  }
+  for (; next_sighting_ < record_.sightings.size() && record_.sightings[next_sighting_].time <= now_;
+       ++next_sighting_) {
+    site_.follow(record_.sightings[next_sighting_]);
+  }
+  if (has_new_policy) {
+    policy_ = Policy::from(config_.policy());
+    site_.set_policy(policy_, now_);
+  }
+  if (is_first) {
+    std::ranges::for_each(record_.past.usage_at(now_, site_.rules()),
+                          [&](const auto& usage) { site_.usage().restore(usage); });
+  }
+  site_.forget_reservations_over_by(now_);
+  out_ = site_.nodes().draining();
+  next_reservation_edge_ = never;
+  for (const auto& [reservation, nodes] : site_.reservations()) {
+    const bool has_begun = reservation->from <= now_;
+    out_ |= has_begun ? nodes : NodeSet();
+    next_reservation_edge_ = std::min(next_reservation_edge_, has_begun ? reservation->to : reservation->from);
+  }
+  for (auto entry = by_age_.begin(); version != site_.version() && entry != by_age_.end(); ++entry) {
+    evaluate(classes_.at(*keys_.at(entry->second)));
+  }
+  std::ranges::for_each(observers_, &QueueObserver::note_config_change);
+}
+
+void RecordedQueue::evaluate(WaitingClass& jobs) {
+  const JobSpec& spec = *jobs.spec;
+  const Name& where = record_.where(spec);
+  jobs.partition = spec.declared.partition.empty() ? site_.rules().default_partition : spec.declared.partition;
+  jobs.where = where.empty() ? jobs.partition : where;
+  jobs.nodes.clear();
+  for (WaitingClass::InPartition& each : jobs.partitions) {
+    site_.evaluate(each, now_);
+    each.large_nodes = each.nodes & each.need->large_enough();
+    each.has_unmodelled_limit = !spec.reason.empty() && is_beyond_the_rules(spec.reason.text(), *each.terms);
+    jobs.nodes |= each.large_nodes;
+  }
+}
+
+void RecordedQueue::enqueue(Living& living) {
+  const Wait& wait = living.wait;
+  const JobSpec& spec = *wait.job->spec;
+  JobSubmitted job = spec.declared;
+  job.tasks = std::max({wait.tasks, spec.like_members, TaskCount{1}});
+  job.gang |= spec.like_members > 0;
+  job.nodes = wait.is_of_whole_job ? job.nodes : 0;
+  Resources asked = spec.asked.empty() ? job.resources.by_name() * wait.tasks : spec.asked;
+  const auto [place, is_new] = classes_.try_emplace(
+      {site::class_key_of(job, spec.user, job.partition, job.tasks), asked, spec.reason, wait.is_of_whole_job});
+  WaitingClass& jobs = place->second;
+  living.id = WaitId{++waits_begun_};
+  living.jobs = &jobs;
+  if (is_new) {
+    jobs = {&spec, std::move(asked), wait.is_of_whole_job};
+    for (const Name& partition : site::partitions_named_by(job)) {
+      jobs.partitions.push_back({{job, spec.user, partition, job.tasks}});
+    }
+    evaluate(jobs);
+    keys_[&jobs] = &place->first;
+    by_age_.emplace_hint(by_age_.end(), living.id, &jobs);
+  }
+  jobs.waits.emplace_hint(jobs.waits.end(), living.id, wait);
+  std::ranges::for_each(observers_, [&](QueueObserver* observer) { observer->note_wait(jobs, living.id, wait, +1); });
+}
+
+void RecordedQueue::dequeue(Living& living) {
+  WaitingClass* const jobs = std::exchange(living.jobs, nullptr);
+  if (jobs == nullptr) {
+    return;
+  }
+  by_age_.erase(jobs->waits.begin()->first);
+  jobs->waits.erase(living.id);
+  if (!jobs->waits.empty()) {
+    by_age_[jobs->waits.begin()->first] = jobs;
+  }
+  std::ranges::for_each(observers_,
+                        [&](QueueObserver* observer) { observer->note_wait(*jobs, living.id, living.wait, -1); });
+  if (jobs->waits.empty()) {
+    classes_.erase(classes_.find(*keys_.extract(jobs).mapped()));
+  }
+}
+
+void RecordedQueue::start_all(std::vector<Living*>& starting) {
+  // Of jobs that start together, those on one node are placed first, since the record says just where they are.
+  const bool are_several = starting.size() > 1;
+  if (are_several) {
+    std::ranges::stable_partition(starting,
+                                  [](const Living* each) { return each->wait.job->spec->declared.nodes == 1; });
+  }
+  if (are_starts_watched_ && are_several) {
+    std::ranges::for_each(
+        starting, [&](Living* each) { site_.hold_on_trial(each->run.emplace(site_.run_for(each->wait)), true); });
+    std::ranges::for_each(starting, [&](Living* each) { site_.hold_on_trial(*each->run, false); });
+    std::ranges::stable_sort(starting, std::less(), [&](const Living* each) {
+      return each->jobs == nullptr ? site::Rank{INT_MAX}
+                                   : rank_of(each->jobs->partitions.front(), each->id, each->wait);
+    });
+  }
+  for (Living* each : starting) {
+    RecordedRun& run = each->run ? *each->run : each->run.emplace(site_.run_for(each->wait));
+    if (each->jobs != nullptr) {
+      std::ranges::for_each(observers_,
+                            [&](QueueObserver* observer) { observer->note_start(*each->jobs, each->id, run); });
+    }
+    dequeue(*each);
+    site_.start(run, now_);
+    std::ranges::for_each(observers_, [&](QueueObserver* observer) { observer->note_run(run, +1); });
+  }
+}
+
+void RecordedQueue::take_changes() {
+  std::vector<Living*> starting;
+  for (; !changes_.empty() && std::get<0>(changes_.top().order) <= now_; changes_.pop()) {
+    Living& living = *changes_.top().living;
+    switch (std::get<Step>(changes_.top().order)) {
+      case Step::arrives:
+        enqueue(living);
+        break;
+      case Step::starts:
+        starting.push_back(&living);
+        break;
+      case Step::ends:
+        std::ranges::for_each(observers_, [&](QueueObserver* observer) { observer->note_run(living.run.value(), -1); });
+        site_.end(living.run.value(), now_);
+        [[fallthrough]];
+      case Step::is_withdrawn:
+        dequeue(living);
+        living_.erase(changes_.top().living);
+    }
+  }
+  start_all(starting);
+}
+
+void RecordedQueue::play(Instant end, const Progress& progress) {
+  are_starts_watched_ = std::ranges::any_of(observers_, &QueueObserver::watches_starts);
+  while (now_ < end) {
+    if (next_config_change() <= now_) {
+      reconfigure();
+    }
+    // Jobs that bring no change, such as those that never waited and ran no time, end no stretch.
+    const auto next_change = [&] { return changes_.empty() ? never : std::get<0>(changes_.top().order); };
+    const auto admit_until = [&](auto time) {
+      for (; next_job_ < record_.size() && record_.job(next_job_).arrival <= time(); ++next_job_) {
+        record_.for_each_wait(next_job_, std::bind_front(&RecordedQueue::admit, this));
+        if (progress && next_job_ % 4096 == 0) {
+          progress(static_cast<double>(next_job_) / static_cast<double>(record_.size()));
+        }
+      }
+    };
+    admit_until([&] { return now_; });
+    take_changes();
+    admit_until(next_change);
+    const Period stretch{now_, std::min({next_change(), next_config_change(), end})};
+    for (QueueObserver* observer : observers_) {
+      for (now_ = stretch.from; now_ < stretch.to;) {
+        const Instant reached = observer->pass({now_, stretch.to});
+        expect(reached > now_ && reached <= stretch.to, "time goes on");
+        now_ = reached;
+      }
+    }
+  }
+  std::ranges::for_each(observers_, &QueueObserver::finish);
+}
+
+}  // namespace fairledger::audit

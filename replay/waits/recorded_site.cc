@@ -1,0 +1,214 @@
+#include "replay/waits/recorded_site.h"
+
+#include "ledger/history/named_nodes.h"
+
+namespace fairledger::audit {
+namespace {
+
+Resources only_kinds_of(const Resources& known, const Resources& amounts) {
+  Resources kept;
+  for (const auto& [kind, amount] : amounts) {
+    kept.add(kind, known[kind.plain()].is_zero() ? Amount() : amount);
+  }
+  return kept;
+}
+
+}  // namespace
+
+RecordedSite::RecordedSite(const QueueRecord& record)
+    // Resources that the cluster has none of bind nobody, unless its nodes are known with their labels.
+    : State({[this](const Resources& asked) {
+               return nodes().total().empty() || has_labels_ ? asked : only_kinds_of(nodes().total(), asked);
+             },
+             std::bind_front(&RecordedSite::leaves_room, this)}),
+      record_(record) {
+  for (const TimedEvent& timed : record.config_changes) {
+    if (const auto* const added = std::get_if<AgentAdded>(&timed.event)) {
+      indexes_.try_emplace(added->agent, indexes_.size());
+      kinds_ = max(std::move(kinds_), added->resources.by_name());
+    } else if (const auto* const updated = std::get_if<AgentUpdated>(&timed.event)) {
+      kinds_ = max(std::move(kinds_), updated->resources.value_or(Resources()).by_name());
+      has_labels_ |= !updated->labels.value_or(NodeLabels()).empty();
+    }
+  }
+}
+
+void RecordedSite::follow(const Event& event) {
+  if (const auto* const added = std::get_if<AgentAdded>(&event)) {
+    set_node(indexes_.at(added->agent), added->agent, added->resources, {}, /*is_draining=*/false);
+  } else if (const auto* const updated = std::get_if<AgentUpdated>(&event)) {
+    const NodeIndex node = indexes_.at(updated->agent);
+    set_node(node, updated->agent, updated->resources.value_or(nodes()[node].total),
+             updated->labels.value_or(nodes()[node].labels),
+             updated->draining.value_or(nodes().draining().contains(node)));
+  } else if (const auto* const removed = std::get_if<AgentRemoved>(&event)) {
+    remove_node(indexes_.at(removed->agent));
+  }
+}
+
+void RecordedSite::follow(const QueueRecord::NodeSighting& sighting) {
+  if (const auto found = indexes_.find(sighting.node); found != indexes_.end()) {
+    assume_in_partition(sighting.partition, found->second);
+  }
+}
+
+const NodeSet& RecordedSite::nodes_at(const Name& where) {
+  auto& [known_at, set] = nodes_at_[where];
+  if (std::exchange(known_at, version()) == version()) {
+    return set;
+  }
+  const auto key = std::ranges::find(record_.constraint_keys, where, [](const auto& entry) { return entry.second; });
+  if (key != record_.constraint_keys.end()) {
+    return set = nodes().admitted_by(key->first);
+  }
+  set.clear();
+  for (const Name& partition : site::partitions_named_by({.partition = where})) {
+    set |= partition.empty() ? nodes().present() : nodes_of(partition);
+  }
+  return set;
+}
+
+RecordedRun RecordedSite::run_for(const Wait& wait) {
+  const auto& [job, span] = std::tie(*wait.job, *wait.span);
+  const JobSubmitted& declared = job.spec->declared;
+  const bool is_as_declared = record_.demand != nullptr;
+  const Resources given = is_as_declared ? declared.resources * span.count : job.held_in(span);
+  const UserId& user = is_as_declared ? job.spec->user : span.holding->payer;
+  const Name& where = record_.where(*job.spec);
+  RecordedRun run{
+      {&declared, job.shown_id(), declared.role, user, {}, declared.partition, span.period.from, given.by_name()},
+      &job,
+      &span,
+      ++runs_made_,
+      where.empty() ? rules().default_partition : where,
+      only_kinds_of(kinds_, given)};
+  run.payer = run.is_offer() || is_as_declared ? UserId() : user;
+  spread(run);
+  return run;
+}
+
+// Slurm records only the job's totals. They are spread evenly, as far as each node has room.
+void RecordedSite::spread(RecordedRun& run) {
+  auto& parts = run.parts;
+  const Place* const place = record_.demand == nullptr ? run.span->place : nullptr;
+  for (const AgentId& id : place == nullptr
+                               ? std::vector<AgentId>()
+                               : nodes_in(place->first.empty() ? place->second.text() : "", place->first)) {
+    const auto found = indexes_.find(id);
+    if (found == indexes_.end()) {
+      return parts.clear();
+    }
+    parts.push_back({found->second});
+  }
+  if (parts.size() == 1 || (parts.empty() && indexes_.size() == 1)) {
+    parts = {{parts.empty() ? 0 : parts.front().node, run.on_nodes}};
+    return;
+  }
+  std::vector<Resources> free;
+  std::ranges::transform(parts, std::back_inserter(free), [&](const site::Part& part) {
+    return nodes().present().contains(part.node) ? nodes().free_on(part.node) : Resources();
+  });
+  for (const auto& [kind, amount] : parts.empty() ? Resources() : run.on_nodes) {
+    Amount left = amount;
+    const auto give = [&, &kind = kind](std::size_t index, Amount most) {
+      const Amount given = std::min(most, free[index][kind] - parts[index].held[kind]);
+      parts[index].held.add(kind, given);
+      left -= given;
+    };
+    for (std::size_t index = 0; index < parts.size(); ++index) {
+      const auto others = static_cast<std::int64_t>(parts.size() - index);
+      give(index, std::min(left, Amount::units((left / Amount::units(1) + others - 1) / others)));
+    }
+    for (std::size_t index = 0; index < parts.size(); ++index) {
+      give(index, left);
+    }
+    parts.back().held.add(kind, left);
+  }
+}
+
+void RecordedSite::count_room(const RecordedRun& run, bool holds) {
+  Resources& sum = run.parts.empty() ? unplaced_[run.where] : placed_;
+  holds ? sum += run.on_nodes.by_name() : sum -= run.on_nodes.by_name();
+  unplaced_runs_ += run.parts.empty() && !run.on_nodes.empty() ? (holds ? 1 : -1) : 0;
+}
+
+void RecordedSite::start(RecordedRun& run, Instant now) {
+  State::start(run, now);
+  count_room(run, true);
+}
+
+void RecordedSite::end(RecordedRun& run, Instant now) {
+  State::end(run, now);
+  count_room(run, false);
+}
+
+void RecordedSite::hold_on_trial(RecordedRun& run, bool holds) {
+  for (site::Part& part : run.parts) {
+    part.run = &run;
+    holds ? nodes().hold(part) : nodes().release(part);
+  }
+  count_room(run, holds);
+}
+
+std::vector<const RecordedRun*> RecordedSite::runs_on(const NodeSet& among) {
+  std::vector<const RecordedRun*> found;
+  among.for_each([&](NodeIndex node) {
+    std::ranges::transform(nodes()[node].parts, std::back_inserter(found),
+                           [](const site::Part* part) { return &recorded(*part->run); });
+  });
+  std::ranges::sort(found, {}, &RecordedRun::serial);
+  found.erase(std::ranges::unique(found).begin(), found.end());
+  return found;
+}
+
+Resources RecordedSite::unplaced_within(const NodeSet& among, std::optional<Instant> by) {
+  Resources sum;
+  for (auto entry = unplaced_.begin(); !by && entry != unplaced_.end(); ++entry) {
+    sum += (nodes_at(entry->first) - among).empty() ? entry->second : Resources();
+  }
+  for (auto run = runs().begin(); by && run != runs().end(); ++run) {
+    if (const RecordedRun& each = recorded(**run);
+        each.parts.empty() && each.planned_end > *by && (nodes_at(each.where) - among).empty()) {
+      sum += each.on_nodes;
+    }
+  }
+  return sum;
+}
+
+// Work whose place is unknown takes its room somewhere in its partition.
+bool RecordedSite::leaves_room(const site::JobClass& jobs, const NodeSet& usable, std::optional<Instant> by) {
+  if (unplaced_runs_ == 0) {
+    return true;
+  }
+  const Resources total = jobs.shape.of_task * jobs.shape.tasks;
+  return (nodes().total() - (by ? Resources() : placed_) - unplaced_within(nodes().present(), by)).covers(total) &&
+         (nodes().size_of(jobs.nodes - (jobs.need->large_enough() - usable)) - unplaced_within(jobs.nodes, by))
+             .covers(total);
+}
+
+Kind RecordedSite::scarcest(const site::JobClass& jobs, const NodeSet& among) {
+  const Resources unplaced = unplaced_within(jobs.nodes, std::nullopt);
+  std::tuple<Int128, int, Kind> least{Int128{INT64_MAX} * INT64_MAX, 0, Kind::cpus()};
+  for (const auto& [kind, amount] : jobs.shape.of_task* jobs.shape.tasks_on_node()) {
+    const std::shared_ptr<site::Need> need = nodes().need_for({{kind, amount}}, 1, jobs.job.role);
+    Int128 room = -(unplaced[kind] / amount);
+    (nodes().with_room_for(*need) & among).for_each([&](NodeIndex node) {
+      room += need->tasks_in(nodes()[node].free);
+    });
+    const int rank = is_gpu_type(kind) ? 0 : kind == Kind::gpus() ? 1 : kind == Kind::cpus() ? 2 : 3;
+    least = std::min(least, {std::max<Int128>(room, 0), rank, kind});
+  }
+  return std::get<Kind>(least);
+}
+
+Resources RecordedSite::held_on(const RecordedRun& run, const NodeSet& among) {
+  Resources held = run.parts.empty() && nodes_at(run.where).meets(among) ? run.on_nodes : Resources();
+  for (const site::Part& part : run.parts) {
+    if (among.contains(part.node)) {
+      held += part.held;
+    }
+  }
+  return held.by_name();
+}
+
+}  // namespace fairledger::audit
