@@ -43,7 +43,7 @@ void adopt(Books& books, Policy policy) {
 
 // New levels make new recipients. Tasks and jobs carry over; offers, filters and grant counts were the old ones'.
 void change_policy(std::unique_ptr<Books>& books, const PolicyChanged& event, Effects& effects) {
-  Policy next = Policy::from(books->policy.document.patched(event.patch));
+  Policy next = Policy::from(books->policy.document.patched(event.patch), books->policy.rules);
   if (next.levels == books->policy.levels) {
     adopt(*books, std::move(next));
     return;
@@ -109,6 +109,14 @@ Effects Allocator::apply(Instant time, const Event& event) {
     throw;
   }
   return effects;
+}
+
+void Allocator::follow_rules(std::uint32_t version) {
+  if (version != books_->policy.rules) {
+    AllocatorState same = state();
+    same.rules = version;
+    books_ = restored(same);
+  }
 }
 
 Cycle Allocator::cycle(Instant time, Trace* trace, CycleLimit limit) {

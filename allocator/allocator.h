@@ -17,9 +17,6 @@ class Books;
 class DirectLaunch;
 }  // namespace internal
 
-// Grows when the same events would give other decisions. A ledger says which rules made its cycles.
-constexpr std::uint32_t rules_version = 1;
-
 // The rules: events in, offers out. It has no clock, I/O or threads, and the same calls give the same results on any
 // build. docs/allocation.md states the rules. One thread at a time may call it.
 //
@@ -38,6 +35,8 @@ class Allocator {
   ~Allocator();
 
   Effects apply(Instant time, const Event& event);
+  // From now on it decides as that version did, so that earlier cycles can be made again.
+  void follow_rules(std::uint32_t version);
 
   // Takes back the offers that have timed out, and offers what is free. A trace changes no decision.
   Cycle cycle(Instant time, Trace* trace = nullptr, CycleLimit limit = {});

@@ -21,6 +21,7 @@ enum class Bound : std::uint8_t { free, chunk, max_chunk, guarantee, limit, head
 struct JobTasks {
   JobId job;
   TaskCount count = 0;
+  Name partition;  // of several that the job names, the one that it is given
 
   friend bool operator==(const JobTasks&, const JobTasks&) = default;
 };
@@ -80,6 +81,7 @@ struct Effects {
   std::vector<Rescission> rescinded;
   std::vector<TaskId> dropped;  // tasks that went with their agent or framework, or were preempted
   std::vector<Preemption> preempted;
+  std::vector<Name> partitions;  // for each task group of an accept, as in JobTasks; none if all are empty
 
   friend bool operator==(const Effects&, const Effects&) = default;
 };

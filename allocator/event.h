@@ -74,6 +74,24 @@ struct FrameworkRemoved {
   FrameworkId framework;
 };
 
+// What else a job may say to Slurm's scheduler.
+struct JobOptions {
+  friend std::strong_ordering operator<=>(const JobOptions&, const JobOptions&) = default;
+  template <class Hash>
+  friend Hash AbslHashValue(Hash state, const JobOptions& options) {
+    return Hash::combine(std::move(state), options.features, options.is_exclusive, options.nice, options.licences,
+                         options.array);
+  }
+
+  Name features;  // as `sbatch --constraint` takes them
+  bool is_exclusive = false;
+  bool has_memory_per_cpu = false;  // so it gets more memory with each cpu that it did not ask for
+  std::int32_t nice = 0;
+  Resources licences;  // of the whole job
+  JobId array;
+  TaskCount array_limit = 0;  // how many jobs of the array may run at once; 0 is any number
+};
+
 struct JobSubmitted {
   // Two that have PodTerms are equal only if they share them.
   friend bool operator==(const JobSubmitted&, const JobSubmitted&) = default;
@@ -94,6 +112,7 @@ struct JobSubmitted {
   TaskCount nodes = 0;  // over which a gang's tasks are spread evenly; 0 is as many as they need
 
   std::shared_ptr<const PodTerms> pod;  // mostly null
+  JobOptions options;
 
   // A pod has a name beside its id, which is its uid. So one that is submitted again is the same job.
   bool is_pod() const { return !pod_terms().name.empty(); }

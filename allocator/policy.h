@@ -83,9 +83,12 @@ struct RolePolicy {
 };
 
 // A checked policy. docs/policy.md says what each key means.
+// Grows when the same events would give other decisions. A ledger says which rules made its cycles.
+constexpr std::uint32_t rules_version = 2;
+
 struct Policy {
   // Refuses an unknown key or a senseless value, by name.
-  static Policy from(const PolicyDocument& document);
+  static Policy from(const PolicyDocument& document, std::uint32_t rules = rules_version);
 
   // The same for a patch, as far as each key can be judged alone.
   static void check_keys(const PolicyDocument& patch);
@@ -98,6 +101,7 @@ struct Policy {
   Resources unit_of(const RoleId& role) const;
 
   PolicyDocument document;
+  std::uint32_t rules = rules_version;  // by which it is read
   OfferPolicy offers;
   std::vector<Level> levels{Level::role, Level::framework};
   std::map<RoleId, RolePolicy> roles;

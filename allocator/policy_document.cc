@@ -355,10 +355,11 @@ std::vector<std::string> PolicyDocument::settings() const {
   return settings;
 }
 
-Policy Policy::from(const PolicyDocument& document) {
+Policy Policy::from(const PolicyDocument& document, std::uint32_t rules) {
   Scheduler scheduler = Scheduler::drf;
   Policy policy = read_policy(document, scheduler);
   internal::check_consistency(policy);
+  policy.rules = rules;
   policy.goes_by_priority = scheduler == Scheduler::kubernetes;
   if (scheduler == Scheduler::slurm) {
     policy.slurm = std::make_shared<const site::Rules>(site::Rules::of(policy));

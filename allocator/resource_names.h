@@ -16,6 +16,8 @@ inline bool is_gpu_type(const Kind& name) { return name.text().starts_with("gpus
 // "a100" for that.
 inline std::string_view gpu_type_of(const Kind& name) { return name.text().substr(name.text().find('/') + 1); }
 
+inline bool is_licence(const Kind& name) { return name.text().starts_with("license/") && name.is_plain(); }
+
 // A node takes only so many pods, so under our scheduler each pod asks for one of these.
 inline const Kind& pods_kind() {
   static const Kind kind("pods");

@@ -27,6 +27,8 @@ struct AllocatorState {
     Instant submitted;
     TaskCount waiting = 0;
     bool started = false;
+    Name partition;                    // of several that it names, the one that it was last given
+    std::optional<Instant> ages_from;  // where a limit on accruing jobs put that off; `never` while it does
   };
   // A framework in one of its roles, and for one user where user is a level.
   struct Recipient {
@@ -40,6 +42,7 @@ struct AllocatorState {
     RoleId role;
     AgentId agent;
     Instant started;
+    Name partition;  // its job's, as above
 
     Resources total() const { return group.resources * group.count; }
   };
@@ -90,6 +93,8 @@ struct AllocatorState {
   std::vector<GrantCount> grant_counts;
   std::vector<Usage> usage;
   Instant last_backfill;
+  std::vector<Usage> spent;  // against each GrpTRESMins
+  std::uint32_t rules = rules_version;
 };
 
 }  // namespace fairledger

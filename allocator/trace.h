@@ -69,6 +69,7 @@ struct Priority {
   std::int64_t qos = 0;
   std::int64_t association = 0;
   std::int64_t resources = 0;
+  std::int64_t nice = 0;  // what that adds, so mostly below 0
 };
 
 // A long cycle is cut short at `most_steps`.

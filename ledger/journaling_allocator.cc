@@ -70,6 +70,7 @@ absl::StatusOr<JournalingAllocator> JournalingAllocator::open(const LedgerPath& 
              quote(folder.folder.native()));
     }
     Allocator allocator = allocator_at(journal, journal.head().size);
+    allocator.follow_rules(rules_version);  // the journal says so before its next record
     return JournalingAllocator(std::move(journal), std::move(allocator), /*all_at_once=*/false);
   });
 }
@@ -109,6 +110,7 @@ std::vector<Effects> JournalingAllocator::apply_or_undo(Instant time, const Batc
     if (!effects.empty()) {  // a trial misses only the limits on the number of agents and on their overdraft
       journal_.commit();
       allocator_ = allocator_at(journal_, head().size);
+      allocator_.follow_rules(rules_version);
     }
     throw;
   }

@@ -39,6 +39,8 @@ struct ReplayReport {
     Outcome candidate;
     std::optional<Noise> noise;
     Outcome recorded;
+    std::optional<Noise> delay_noise;
+    Fidelity::Verdict fidelity = Fidelity::Verdict::unknown;  // of this row's own baseline
   };
   struct MovedJob {
     JobId job;

@@ -40,6 +40,7 @@ struct Waits {
   // The wait for `resources` in one partition, by the one that was scarcest. Amounts are averages over that wait.
   struct Shortage {
     Name partition;
+    Name nodes;  // that could take the jobs, as Slurm lists them; empty if all could
     Kind resource;
     Duration length{};
     AmountSum capacity;  // of the nodes that the jobs could use

@@ -45,6 +45,8 @@ struct Snapshot {
   version @13 :UInt32 = 1;
   usage @14 :List(Usage);
   lastBackfill @15 :Int64;
+  spent @16 :List(Usage);
+  rules @17 :UInt32 = 1;
 
   struct Usage {
     role @0 :Text;
@@ -68,6 +70,9 @@ struct Snapshot {
     submitted @1 :Int64;
     waiting @2 :Int64;
     started @3 :Bool;
+    partition @4 :Text;
+    isPutOff @5 :Bool;
+    agesFrom @6 :Int64;
   }
   struct Task {
     tasks @0 :Journal.TaskGroup;
@@ -75,6 +80,7 @@ struct Snapshot {
     role @2 :Text;
     agent @3 :Text;
     started @4 :Int64;
+    partition @5 :Text;
   }
   struct OpenOffer {
     offer @0 :Journal.Offer;

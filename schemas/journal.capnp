@@ -106,6 +106,14 @@ struct Job {
   reservation @11 :Text;
   nodes @12 :Int64;
   pod @13 :PodTerms;
+  # Format 3 added these. allocator/event.h explains them.
+  features @14 :Text;
+  isExclusive @15 :Bool;
+  hasMemoryPerCpu @16 :Bool;
+  nice @17 :Int32;
+  licences @18 :List(Resource);
+  array @19 :Text;
+  arrayLimit @20 :Int64;
 }
 
 # allocator/constraints.h
@@ -159,6 +167,7 @@ struct Effects {
   kept @4 :UInt64;  # 0 is none
   lost @5 :Bool;
   preempted @6 :List(Preemption);
+  partitions @7 :List(Text);
 
   struct Preemption {
     job @0 :Text;
@@ -206,6 +215,7 @@ struct Offer {
   struct JobTasks {
     job @0 :Text;
     count @1 :Int64;
+    partition @2 :Text;  # of several that the job names
   }
   enum Stage { guarantee @0; fairShare @1; reservation @2; backfill @3; priority @4; }
   enum Bound { free @0; chunk @1; maxChunk @2; guarantee @3; limit @4; headroom @5; unit @6; task @7; }

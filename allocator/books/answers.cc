@@ -222,6 +222,10 @@ class Answering {
   void launch_tasks() {
     for (std::size_t i = 0; i < tasks_.size(); ++i) {
       books_.add_task(tasks_[i], effects_.payers[i], *recipient_, agent_, jobs_[i], books_.now);
+      if (jobs_[i] != nullptr && !jobs_[i]->partition.empty()) {
+        effects_.partitions.resize(tasks_.size());
+        effects_.partitions[i] = jobs_[i]->partition;
+      }
       if (jobs_[i] != nullptr) {
         books_.stop_waiting(*jobs_[i], tasks_[i].count);
       }

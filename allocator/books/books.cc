@@ -306,7 +306,7 @@ void Books::add_to_offer(OpenOffer& offer, const Resources& resources) {
 void Books::earmark(OpenOffer& offer, Job& job, TaskCount count) {
   if (offer.jobs.empty() || offer.jobs.back() != &job) {
     offer.jobs.push_back(&job);
-    offer.offer.jobs.push_back({job.declared.job});
+    offer.offer.jobs.push_back({job.declared.job, 0, job.partition});
   }
   offer.offer.jobs.back().count += count;
   job.offered += count;

@@ -3,7 +3,10 @@
 
 #include <algorithm>
 
+#include "allocator/resource_names.h"
+#include "allocator/resource_text.h"
 #include "allocator/role_path.h"
+#include "allocator/site/rules/features.h"
 
 namespace fairledger::internal {
 namespace {
@@ -67,6 +70,21 @@ void change_roles(Books& books, Framework& framework, std::vector<RoleId> roles,
     }
   }
   books.review_all(framework);
+}
+
+void check_options(const JobSubmitted& job) {
+  const JobOptions& options = job.options;
+  if (!options.features.empty() && !site::is_feature_expression(options.features.text())) {
+    refuse("job {} has the features {}; expected some like milan&ib or broadwell|skylake", quote(job.job),
+           quote(options.features.text()));
+  }
+  if (!std::ranges::all_of(options.licences, is_licence, &Resource::kind)) {
+    refuse("job {} has the licences {}; expected some like license/ansys:2", quote(job.job),
+           quote(to_text(options.licences)));
+  }
+  if (options.array_limit < 0 || (options.array_limit > 0 && options.array.empty())) {
+    refuse("job {} has an array's limit below 0, or names no array", quote(job.job));
+  }
 }
 
 }  // namespace
@@ -200,6 +218,7 @@ void handle(Books& books, const JobSubmitted& event, Effects& /*effects*/) {
       check_name("a job's partition, QOS or reservation", name->text());
     }
   }
+  check_options(event);
   if (event.nodes < 0 || event.nodes > event.tasks) {
     refuse("job {} has {} tasks, which cannot lie on {} nodes", quote(event.job), event.tasks, event.nodes);
   }

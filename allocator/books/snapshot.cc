@@ -63,7 +63,7 @@ void restore(Books& books, const AllocatorState::OpenOffer& saved) {
   open->made = saved.made;
   open->cycle = saved.cycle;
   open->kept = saved.kept;
-  for (const auto& [id, count] : offer.jobs) {
+  for (const auto& [id, count, partition] : offer.jobs) {
     if (Job* const job = open->jobs.emplace_back(id.empty() ? nullptr : &known_job(books, id))) {
       job->offered += count;
     }
@@ -81,7 +81,8 @@ AllocatorState::Task saved(const Task& task) {
           task.recipient->framework->id(),
           task.recipient->role,
           task.agent->id,
-          task.started};
+          task.started,
+          task.job == nullptr ? Name() : task.job->partition};
 }
 
 AllocatorState::OpenOffer saved(const OpenOffer& open) {
@@ -101,7 +102,8 @@ AllocatorState state_of(const Books& books) {
                        .last_cycle = books.last_cycle,
                        .last_offer = books.last_offer,
                        .policy = books.policy.document,
-                       .grant_counts = books.tree.grant_counts()};
+                       .grant_counts = books.tree.grant_counts(),
+                       .rules = books.policy.rules};
   for (const auto& [id, agent] : books.cluster.agents()) {
     state.agents.push_back({id, agent->total, agent->draining, agent->labels});
   }
@@ -115,7 +117,7 @@ AllocatorState state_of(const Books& books) {
     }
   }
   for (const Job* job : sorted_values(books.jobs, &Job::place)) {
-    state.jobs.push_back({job->declared, job->place.submitted, job->waiting, job->started});
+    state.jobs.push_back({job->declared, job->place.submitted, job->waiting, job->started, job->partition});
   }
   for (const Task* task : sorted_values(books.tasks, &Task::id)) {
     state.tasks.push_back(saved(*task));
@@ -138,16 +140,16 @@ std::unique_ptr<Books> books_from(const AllocatorState& state) {
   for (const auto& [id, total, draining, labels] : state.agents) {
     books->cluster.set_labels(books->cluster.add(id, total, draining), labels);
   }
-  books->adopt(Policy::from(state.policy));
+  books->adopt(Policy::from(state.policy, state.rules));
   for (const auto& [declared, suppressed, has_declared_jobs, longest_run] : state.frameworks) {
     Framework& framework = books->add_framework(declared);
     framework.suppressed = {suppressed.begin(), suppressed.end()};
     framework.has_declared_jobs = has_declared_jobs;
     framework.longest_run = longest_run;
   }
-  for (const auto& [declared, submitted, waiting, started] : state.jobs) {
-    known_framework(*books, declared.framework);
-    books->add_job(declared, submitted, waiting, started);
+  for (const AllocatorState::Job& job : state.jobs) {
+    known_framework(*books, job.declared.framework);
+    books->add_job(job.declared, job.submitted, job.waiting, job.started).partition = job.partition;
   }
   for (const auto& task : state.tasks) {
     restore(*books, task);

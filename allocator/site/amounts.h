@@ -17,15 +17,19 @@ class Amounts {
   }
 
   Amounts& operator+=(const Amounts& other) {
+    parts += other.parts;
     by_kind_.resize(std::max(by_kind_.size(), other.by_kind_.size()));
     std::ranges::transform(by_kind_, other.by_kind_, by_kind_.begin(), std::plus());
     return *this;
   }
   Amounts& operator-=(const Amounts& other) {
+    parts -= other.parts;
     std::ranges::transform(by_kind_, other.by_kind_, by_kind_.begin(), std::minus());
     return *this;
   }
   friend Amounts operator-(Amounts a, const Amounts& b) { return std::move(a -= b); }
+
+  std::int64_t parts = 0;  // of work that hold them. In what is free it is below 0, unless the node is idle
 
  private:
   friend class Kinds;

@@ -22,6 +22,27 @@ NodeSet against_constraints(Question& q) {
   return nodes.have_labels() ? nodes.present() - nodes.admitted_by(q.jobs.job.pod_terms().constraints) : NodeSet();
 }
 
+NodeSet without_features(Question& q) {
+  const Name& features = q.jobs.job.options.features;
+  return features.empty() || !q.site.rules().has_features ? NodeSet()
+                                                          : q.site.nodes().present() - q.site.nodes_with(features);
+}
+
+// Where memory is not counted, a node must still have as much as the job asks of it.
+NodeSet with_too_little_memory(Question& q) {
+  if (q.site.rules().counts_memory) {
+    return {};
+  }
+  Nodes& nodes = q.site.nodes();
+  return nodes.present() - nodes.need_for({{Kind::mem(), q.jobs.request.on_node[Kind::mem()]}}, 1, {})->large_enough();
+}
+
+bool is_barred_from_reservation(Question& q) {
+  const State::Reserved* const own = q.site.reservation_of(q.jobs, Instant::min());
+  q.reason.reservation = own == nullptr ? nullptr : own->reservation;
+  return own != nullptr && !q.site.rules().admits(*own->reservation, q.terms().account, q.jobs.user);
+}
+
 bool exceeds_max_time(Question& q) {
   return q.jobs.request.time_limit > q.terms().partition->max_time.value_or(Duration::max()) &&
          !q.terms().qos->may_pass_max_time;
@@ -37,11 +58,18 @@ bool lacks_min_nodes(Question& q) {
 
 bool exceeds_job_limit(Question& q) {
   q.reason.limit = first_exceeded_alone(q.terms(), q.jobs.request);
+  q.reason.limit = q.reason.limit != nullptr ? q.reason.limit
+                                             : first_budget_exceeded_alone(q.site.rules(), q.terms(), q.jobs.request);
   return q.reason.limit != nullptr;
 }
 
 bool exceeds_running_limit(Question& q) {
   q.reason.limit = first_exceeded(q.terms(), q.jobs.request, q.is_new_job, q.start);
+  return q.reason.limit != nullptr;
+}
+
+bool exceeds_budget(Question& q) {
+  q.reason.limit = q.site.spending().first_exceeded(q.site.rules(), q.terms(), q.jobs.request, q.start);
   return q.reason.limit != nullptr;
 }
 
@@ -75,24 +103,31 @@ NodeSet with_their_ports(Question& q) {
 
 NodeSet outside_own_reservation(Question& q) {
   const State::Reserved* const own = q.site.reservation_of(q.jobs, q.start);
-  if (own == nullptr) {
+  if (own == nullptr || own->reservation->is_flexible) {
     return {};
   }
   q.reason.reservation = own->reservation;
   return own->reservation->from <= q.start ? q.jobs.nodes - own->nodes : q.jobs.nodes;
 }
 
+bool attracts(const Reservation& reservation, const Question& q) {
+  return reservation.is_magnetic && reservation.accounts.size() + reservation.users.size() > 0 &&
+         reservation.from <= q.start && q.site.rules().admits(reservation, q.terms().account, q.jobs.user);
+}
+
 // Those that a reservation takes before the jobs' time limit would be over.
 NodeSet reserved_for_others(Question& q) {
   NodeSet closed;
-  if (q.site.reservation_of(q.jobs, q.start) != nullptr) {
+  const State::Reserved* const own = q.site.reservation_of(q.jobs, q.start);
+  if (own != nullptr && !own->reservation->is_flexible) {
     return closed;
   }
   for (const auto& [reservation, nodes] : q.site.reservations()) {
     if (reservation->from >= q.start + q.jobs.request.time_limit) {
       break;
     }
-    if (reservation->to > q.start) {
+    if (reservation->to > q.start && (own == nullptr || own->reservation != reservation) &&
+        !attracts(*reservation, q)) {
       closed |= nodes;
       if (q.reason.reservation == nullptr && nodes.meets(q.jobs.nodes & q.jobs.need->large_enough())) {
         q.reason.reservation = reservation;
@@ -117,16 +152,26 @@ struct Filter {
 constexpr auto filters = std::to_array<Filter>({
     {Rule::partition_nodes, Stage::allowed_nodes, nullptr, outside_partition},
     {Rule::labels, Stage::allowed_nodes, nullptr, against_constraints},
+    {Rule::features, Stage::allowed_nodes, nullptr, without_features},
+    {Rule::memory, Stage::allowed_nodes, nullptr, with_too_little_memory},
     {Rule::partition_state, Stage::refusals, [](Question& q) { return !q.terms().partition->is_up; }},
     {Rule::partition_accounts, Stage::refusals, [](Question& q) { return !q.terms().partition_admits_account; }},
     {Rule::partition_qos, Stage::refusals, [](Question& q) { return !q.terms().partition_admits_qos; }},
     {Rule::account_qos, Stage::refusals, [](Question& q) { return !q.terms().account_has_qos; }},
+    {Rule::reservation_access, Stage::refusals, is_barred_from_reservation},
     {Rule::max_time, Stage::refusals, exceeds_max_time},
     {Rule::max_nodes, Stage::refusals, exceeds_max_nodes},
     {Rule::min_nodes, Stage::refusals, lacks_min_nodes},
     {Rule::job_limit, Stage::refusals, exceeds_job_limit},
+    {Rule::all_licences, Stage::refusals,
+     [](Question& q) { return !q.site.rules().licences.admits(q.jobs.job.options.licences); }},
     {Rule::size, Stage::refusals, [](Question& q) { return !q.jobs.can_ever_fit; }},
+    {Rule::array_limit, Stage::limits,
+     [](Question& q) { return q.is_new_job && q.site.room_in_array(q.jobs.job.options) <= 0; }},
     {Rule::running_limit, Stage::limits, exceeds_running_limit},
+    {Rule::budget, Stage::limits, exceeds_budget},
+    {Rule::licences, Stage::limits,
+     [](Question& q) { return q.is_new_job && q.site.room_in_licences(q.jobs.job.options) <= 0; }},
     {Rule::node_limit, Stage::node_limits, exceeds_node_limit},
     {Rule::room, Stage::room, [](Question& q) { return !q.site.fits(q.jobs, q.jobs.nodes); }},
     {Rule::ports, Stage::other_work, nullptr, with_their_ports},
@@ -137,6 +182,7 @@ constexpr auto filters = std::to_array<Filter>({
 
 Reason first_to_bar(Question question, Stage stage) {
   for (const Filter& filter : filters) {
+    question.reason = {};
     if (filter.stage == stage && filter.bars(question)) {
       question.reason.rule = filter.rule;
       return question.reason;

@@ -10,16 +10,23 @@ enum class Rule : std::uint8_t {
   none,
   partition_nodes,
   labels,
+  features,
+  memory,
   partition_state,
   partition_accounts,
   partition_qos,
   account_qos,
+  reservation_access,
   max_time,
   max_nodes,
   min_nodes,
   job_limit,
+  all_licences,
   size,
+  array_limit,
   running_limit,
+  budget,
+  licences,
   node_limit,
   room,
   ports,
@@ -59,12 +66,18 @@ inline auto class_key_of(const JobSubmitted& job, const UserId& user, const Name
   const PodTerms& pod = job.pod_terms();
   return std::tuple(job.role, user, job.framework, partition, job.qos, job.reservation, std::move(shape.of_task),
                     shape.tasks, shape.nodes, shape.tasks == job.tasks, job.time_limit.value_or(Duration()).count(),
-                    pod.constraints, pod.group, pod.has_first_claim);
+                    pod.constraints, pod.group, pod.has_first_claim, job.options);
 }
 using ClassKey = decltype(class_key_of({}, {}, {}, 0));
 
 // Jobs that wait in one partition, and that the site cannot tell apart but by their age.
 struct JobClass {
+  // Whether anything but room can hold them back for a while.
+  bool has_limits() const {
+    return !terms->on_running_work.empty() || !terms->budgets.empty() || !job.options.licences.empty() ||
+           job.options.array_limit > 0;
+  }
+
   JobSubmitted job;  // one of them
   UserId user;
   Name partition;  // empty for the default one
@@ -74,7 +87,8 @@ struct JobClass {
   std::uint64_t site_version = 0;
   const Terms* terms = nullptr;
   Shape shape;
-  Request request;
+  bool is_exclusive = false;
+  Request request;  // with the least that they would be given
   std::shared_ptr<Need> need;
   NodeSet nodes;   // that they may use, whatever their size
   Reason refusal;  // why they can never start

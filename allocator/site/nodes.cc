@@ -54,6 +54,7 @@ void Nodes::remove(NodeIndex index) {
 
 void Nodes::hold(Part& part) {
   part.amounts = kinds_.amounts_of(part.held);
+  part.amounts.parts = 1;
   Node& node = node_at(part.node);
   node.held += part.amounts;
   node.parts.add(part);
@@ -70,6 +71,7 @@ void Nodes::note_change(NodeIndex index) {
   Node& node = nodes_[index];
   node.free = kinds_.are_plain() ? node.capacity - node.held
                                  : kinds_.amounts_of(left_of(node.total, kinds_.resources_of(node.held)));
+  node.free.parts = -node.held.parts;
   with_free_cpus_.set(index, !node.free[KindIndex::cpus].is_zero());
   with_known_future_.set(index, false);
   if (latest_changes_.size() > 2 * nodes_.size()) {  // by then a scan of all is cheaper
@@ -109,12 +111,14 @@ Resources Nodes::size_of(const NodeSet& nodes) const {
   return sum;
 }
 
-std::shared_ptr<Need> Nodes::need_for(const Resources& of_task, TaskCount tasks_on_node, const RoleId& role) {
+std::shared_ptr<Need> Nodes::need_for(const Resources& of_task, TaskCount tasks_on_node, const RoleId& role,
+                                      bool is_exclusive) {
   if (needs_.size() > 2 * needs_in_use_ + 1000) {
     absl::erase_if(needs_, [](const auto& entry) { return entry.second.use_count() == 1; });
     needs_in_use_ = needs_.size();
   }
-  const auto [place, is_new] = needs_.try_emplace({of_task, tasks_on_node, kinds_.are_plain() ? RoleId() : role});
+  const auto [place, is_new] =
+      needs_.try_emplace({of_task, tasks_on_node, kinds_.are_plain() ? RoleId() : role, is_exclusive});
   if (is_new) {
     place->second = std::make_shared<Need>();
     compile(place->first, *place->second);
@@ -123,9 +127,10 @@ std::shared_ptr<Need> Nodes::need_for(const Resources& of_task, TaskCount tasks_
 }
 
 void Nodes::compile(const NeedKey& key, Need& need) const {
-  const auto& [of_task, tasks_on_node, role] = key;
+  const auto& [of_task, tasks_on_node, role, is_exclusive] = key;
   need = {};
   need.tasks_on_node_ = tasks_on_node;
+  need.is_exclusive_ = is_exclusive;
   for (const auto& [name, amount] : of_task) {
     Need::Entry& entry = need.entries_.emplace_back(Need::Entry{amount});
     for (std::uint32_t index = 0; index < kinds_.all().size(); ++index) {

@@ -44,11 +44,12 @@ struct Run {
 class Need {
  public:
   bool fits_in(const Amounts& free) const {
-    return std::ranges::all_of(entries_,
-                               [&](const Entry& entry) { return entry.in(free) >= entry.amount * tasks_on_node_; });
+    return is_open(free) && std::ranges::all_of(entries_, [&](const Entry& entry) {
+             return entry.in(free) >= entry.amount * tasks_on_node_;
+           });
   }
   TaskCount tasks_in(const Amounts& free) const {
-    TaskCount tasks = max_tasks_of_a_job;
+    TaskCount tasks = is_open(free) ? max_tasks_of_a_job : 0;
     std::ranges::for_each(entries_,
                           [&](const Entry& entry) { tasks = std::min(tasks, entry.in(free) / entry.amount); });
     return tasks;
@@ -70,7 +71,10 @@ class Need {
     absl::InlinedVector<KindIndex, 1> kinds;  // that it may be taken from
   };
 
+  bool is_open(const Amounts& free) const { return !is_exclusive_ || free.parts == 0; }
+
   absl::InlinedVector<Entry, 3> entries_;
+  bool is_exclusive_ = false;
   TaskCount tasks_on_node_ = 1;
   bool needs_plain_cpus_ = false;
   NodeSet large_enough_;
@@ -130,7 +134,8 @@ class Nodes {
   Resources free_on(NodeIndex index) const { return kinds_.resources_of(nodes_[index].free).by_name(); }
 
   // With a `role`, it may also take revocable resources, and those that are reserved for that role.
-  std::shared_ptr<Need> need_for(const Resources& of_task, TaskCount tasks_on_node, const RoleId& role);
+  std::shared_ptr<Need> need_for(const Resources& of_task, TaskCount tasks_on_node, const RoleId& role,
+                                 bool is_exclusive = false);
   const NodeSet& with_room_for(Need& need);
   // Once the work that is due by then has ended.
   const Amounts& free_by(NodeIndex index, Instant time);
@@ -141,7 +146,7 @@ class Nodes {
   Instant next_end_after(Instant time);
 
  private:
-  using NeedKey = std::tuple<Resources, TaskCount, RoleId>;
+  using NeedKey = std::tuple<Resources, TaskCount, RoleId, bool>;
 
   Node& node_at(NodeIndex index);
   void note_change(NodeIndex index);

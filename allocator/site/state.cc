@@ -1,12 +1,14 @@
 #include "allocator/site/state.h"
 
 #include "allocator/site/filters.h"
+#include "allocator/site/rules/features.h"
 
 namespace fairledger::site {
 
 void State::set_policy(const Policy& policy, Instant now) {
   if (rules_ != nullptr) {
     usage_.stop_all(now, rules_->priority);
+    std::ranges::for_each(runs_, [&](const Run* run) { spend(*run, -1, now); });
   }
   is_slurms_ = policy.slurm != nullptr;
   rules_ = is_slurms_ ? policy.slurm : std::make_shared<const Rules>(Rules::of(policy));
@@ -23,16 +25,17 @@ void State::set_policy(const Policy& policy, Instant now) {
   nodes_.present().for_each([&](NodeIndex node) { weigh(node); });
   nodes_.note_new_planned_ends();
   runs_of_job_.clear();
+  jobs_of_array_.clear();
+  licences_in_use_ = {};
+  accrual_.forget_limits();
   for (Run* run : runs_) {
     count(*run, +1);
     bill(*run, +1, now);
+    spend(*run, +1, now);
   }
 }
 
-void State::weigh(NodeIndex node) {
-  const auto stated = rules_->node_weights.find(nodes_[node].id);
-  nodes_.set_weight(node, stated == rules_->node_weights.end() ? 1 : stated->second);
-}
+void State::weigh(NodeIndex node) { nodes_.set_weight(node, rules_->node(nodes_[node].id).weight); }
 
 void State::set_node(NodeIndex node, const AgentId& id, const Resources& total, const NodeLabels& labels,
                      bool is_draining) {
@@ -86,6 +89,7 @@ void State::start(Run& run, Instant now) {
   runs_.add(run);
   count(run, +1);
   bill(run, +1, now);
+  spend(run, +1, now);
   for (Part& part : run.parts) {
     part.run = &run;
     nodes_.hold(part);
@@ -96,6 +100,7 @@ void State::end(Run& run, Instant now) {
   runs_.remove(run);
   count(run, -1);
   bill(run, -1, now);
+  spend(run, -1, now);
   std::ranges::for_each(run.parts, [&](Part& part) { nodes_.release(part); });
 }
 
@@ -103,9 +108,10 @@ void State::count(Run& run, int sign) {
   if (sign > 0) {
     run.terms = &limits_->terms_of(run.role, run.user, run.partition, run.job == nullptr ? Name() : run.job->qos);
     run.planned_end =
-        run.started + (run.job == nullptr ? std::chrono::days(365) : run.terms->partition->time_limit_of(*run.job));
+        run.started + (run.job == nullptr ? unlimited_time : run.terms->partition->time_limit_of(*run.job));
   }
-  if (run.job == nullptr || run.terms->counters.empty()) {
+  if (run.job == nullptr ||
+      (run.terms->counters.empty() && run.job->options.licences.empty() && run.job->options.array_limit == 0)) {
     return;
   }
   Resources elsewhere = run.held;
@@ -119,10 +125,62 @@ void State::count(Run& run, int sign) {
   const auto runs = runs_of_job_.try_emplace(run.id).first;
   runs->second += sign;
   if (!run.id.empty() && runs->second == (sign > 0 ? 1 : 0)) {
-    Limits::count_job(*run.terms, sign);
+    count_job(run, sign);
   }
   if (runs->second == 0) {
     runs_of_job_.erase(runs);
+  }
+}
+
+void State::count_job(const Run& run, int sign) {
+  const JobOptions& options = run.job->options;
+  Limits::count_job(*run.terms, options.licences, sign);
+  sign > 0 ? licences_in_use_ += options.licences : licences_in_use_ -= options.licences;
+  if (options.array_limit > 0) {
+    jobs_of_array_[options.array] += sign;
+    if (jobs_of_array_[options.array] == 0) {
+      jobs_of_array_.erase(options.array);
+    }
+  }
+}
+
+std::int64_t State::room_in_array(const JobOptions& options) const {
+  const auto running = jobs_of_array_.find(options.array);
+  return options.array_limit == 0 ? INT64_MAX
+                                  : options.array_limit - (running == jobs_of_array_.end() ? 0 : running->second);
+}
+
+// A licence whose number the rules do not state, such as a remote one, binds nobody.
+std::int64_t State::room_in_licences(const JobOptions& options) const {
+  std::int64_t room = INT64_MAX;
+  for (const auto& [kind, amount] : options.licences) {
+    if (const std::optional<Amount> all = rules_->licences[kind]) {
+      room = std::min(room, (*all - licences_in_use_[kind]) / amount);
+    }
+  }
+  return room;
+}
+
+const NodeSet& State::nodes_with(const Name& features) {
+  auto& [known_at, nodes] = by_features_[features];
+  if (std::exchange(known_at, version_) != version_) {
+    nodes.clear();
+    nodes_.present().for_each([&, &nodes = nodes](NodeIndex node) {
+      nodes.set(node, has_features(rules_->node(nodes_[node].id).features, features.text()));
+    });
+  }
+  return nodes;
+}
+
+void State::spend(const Run& run, int sign, Instant now) {
+  if (rules_->has_budgets && !run.payer.empty()) {
+    spending_.count(*rules_, *limits_, *run.terms, run.held, std::max<TaskCount>(std::ssize(run.parts), 1), sign, now);
+  }
+}
+
+void State::add_waiting(const JobSubmitted& job, const UserId& user, std::uint64_t serial, Instant now) {
+  if (rules_->priority.age > 0) {
+    accrual_.add(limits_->terms_of(job.role, user, rules_->partitions_of(job).front(), job.qos), serial, now);
   }
 }
 
@@ -166,12 +224,17 @@ void State::evaluate(JobClass& jobs, Instant now) {
   const PartitionNodes& partition = partition_named(terms.partition_name);
   Shape& shape = jobs.shape = Shape::of(job, jobs.waiting);
   jobs.terms = &terms;
-  jobs.request =
-      request_of(*rules_, terms, shape.of_task, shape.tasks, shape.nodes, terms.partition->time_limit_of(job));
+  jobs.request = request_of(*rules_, terms, shape.of_task, shape.tasks, shape.nodes,
+                            terms.partition->time_limit_of(job), job.options.licences);
+  jobs.is_exclusive = job.options.is_exclusive || terms.partition->is_exclusive || rules_->grain == Rules::Grain::node;
   jobs.nodes = allowed_nodes(*this, jobs);
   shape.of_task = gaps_.known_part ? gaps_.known_part(shape.of_task) : shape.of_task;
+  if (!rules_->counts_memory) {
+    shape.of_task.set(Kind::mem(), {});
+  }
   const auto find_need = [&] {
-    jobs.need = nodes_.need_for(shape.of_task, shape.tasks_on_node(), is_slurms_ ? RoleId() : job.role);
+    jobs.need =
+        nodes_.need_for(shape.of_task, shape.tasks_on_node(), is_slurms_ ? RoleId() : job.role, jobs.is_exclusive);
     jobs.can_ever_fit = fits_when_empty(jobs, jobs.nodes);
   };
   find_need();
@@ -181,12 +244,56 @@ void State::evaluate(JobClass& jobs, Instant now) {
     shape.nodes = 0;
     find_need();
   }
-  jobs.refusal = why_never(*this, jobs);
+
   if (is_slurms_) {
     const ClusterSize cluster{nodes_.present().size(), nodes_.total()[Kind::cpus()]};
-    jobs.fixed = fixed_points(rules_->priority, terms, jobs.request, cluster, partition.total);
+    jobs.fixed = fixed_points(rules_->priority, terms, jobs.request, cluster, partition.total, job.options.nice);
     jobs.usage_place = usage_.place_of(job.role, jobs.user, terms.partition_name, now);
   }
+  if (jobs.is_exclusive && jobs.can_ever_fit && shape.nodes > 0) {
+    raise_to_least_given(jobs);
+  }
+  jobs.refusal = why_never(*this, jobs);
+}
+
+void State::raise_to_least_given(JobClass& jobs) const {
+  std::optional<Resources> least;
+  for (const auto& [total, size] : nodes_.sizes()) {
+    if (const std::optional<NodeIndex> node = (size.nodes & jobs.nodes & jobs.need->large_enough()).next(0)) {
+      const Resources given = given_on(jobs, *node, jobs.shape.tasks / jobs.shape.nodes);
+      least = min(least.value_or(given), given);
+    }
+  }
+  jobs.request = request_with(jobs, least.value_or(Resources()) * jobs.shape.nodes, jobs.shape.nodes);
+}
+
+Request State::request_with(const JobClass& jobs, const Resources& given, TaskCount nodes) const {
+  Request request = jobs.request;
+  request.total =
+      max(request.total,
+          request_of(*rules_, *jobs.terms, given, 1, 1, request.time_limit, jobs.job.options.licences).total);
+  request.total.set(nodes_kind(), Amount::units(nodes));
+  return request;
+}
+
+Resources State::given_on(const JobClass& jobs, NodeIndex node, TaskCount tasks) const {
+  Resources given = jobs.shape.of_task * tasks;
+  const Resources& all = nodes_[node].total;
+  const Amount asked = given[Kind::cpus()];
+  const Amount cpus =
+      jobs.is_exclusive ? all[Kind::cpus()] : rules_->rounded_cpus(nodes_[node].id, asked, all[Kind::cpus()]);
+  if (cpus > asked) {
+    given.set(Kind::cpus(), cpus);
+    if (jobs.job.options.has_memory_per_cpu && !asked.is_zero()) {
+      given.set(Kind::mem(), std::min(Fraction::of(cpus, asked).rounded_down(given[Kind::mem()]), all[Kind::mem()]));
+    }
+  }
+  for (const auto& [kind, amount] : jobs.is_exclusive ? all : Resources()) {
+    if (kind == Kind::gpus() || (is_gpu_type(kind) && kind.is_plain())) {
+      given.set(kind, amount);
+    }
+  }
+  return given;
 }
 
 bool State::fits(const JobClass& jobs, const NodeSet& nodes, std::optional<Instant> by) {
@@ -227,7 +334,7 @@ Rank State::rank_of(const JobClass& jobs, Instant arrival, std::uint64_t serial,
   }
   const PrioritySettings& settings = rules_->priority;
   const Points sum = jobs.fixed.sum() + fair_share_points(settings, fair_shares_->factor_of(jobs.usage_place)) +
-                     age_points(settings, arrival, now);
+                     age_points(settings, accrual_.ages_from(serial).value_or(arrival), now);
   return {rules_->preempt_by == Rules::PreemptBy::qos ? jobs.terms->qos->preemption_depth : 0,
           !jobs.job.reservation.empty(),
           jobs.terms->partition->tier,

@@ -3,7 +3,9 @@
 #include <functional>
 
 #include "allocator/site/job_class.h"
+#include "allocator/site/order/accrual.h"
 #include "allocator/site/order/fair_share.h"
+#include "allocator/site/order/spending.h"
 
 namespace fairledger::site {
 
@@ -36,15 +38,24 @@ class State {
   void end(Run& run, Instant now);
   // A user counts in the ranks of fair share from their first job on.
   void enrol(const JobSubmitted& job, const UserId& user, Instant now);
+  // From when a job begins to wait until it starts or goes. After a change of policy, each is added again.
+  void add_waiting(const JobSubmitted& job, const UserId& user, std::uint64_t serial, Instant now);
+  void remove_waiting(std::uint64_t serial, Instant now) { accrual_.remove(serial, now); }
 
   const Rules& rules() const { return *rules_; }
   // Whether the policy's scheduler is Slurm's. If not, the rules are only its limits, and the order is unknown.
   bool is_slurms() const { return is_slurms_; }
   Nodes& nodes() { return nodes_; }
   DecayedUsage& usage() { return usage_; }
+  Spending& spending() { return spending_; }
+  Accrual& accrual() { return accrual_; }
   const IndexedList<Run, &Run::place_among_runs>& runs() const { return runs_; }
   // Of the jobs that some limit counts.
   bool is_running(const JobId& job) const { return runs_of_job_.contains(job); }
+  // How many more of these jobs could run, going by their array's limit, or by the licences.
+  std::int64_t room_in_array(const JobOptions& options) const;
+  std::int64_t room_in_licences(const JobOptions& options) const;
+  const NodeSet& nodes_with(const Name& features);
   const NodeSet& nodes_of(const Name& partition) { return partition_named(partition).nodes; }
   // By their starts.
   const std::vector<Reserved>& reservations() const { return reservations_; }
@@ -56,6 +67,11 @@ class State {
   std::uint64_t version() const { return version_; }
   // Works out what the rules and the nodes mean for the class. It costs nothing if that is up to date.
   void evaluate(JobClass& jobs, Instant now);
+  // What so many of their tasks get there: whole cores or the whole node, and memory only if that is counted.
+  Resources given_on(const JobClass& jobs, NodeIndex node, TaskCount tasks) const;
+  // Their request, if they get this in all.
+  Request request_with(const JobClass& jobs, const Resources& given, TaskCount nodes) const;
+
   // Now, or once the work that is due `by` then has ended.
   bool fits(const JobClass& jobs, const NodeSet& nodes, std::optional<Instant> by = std::nullopt);
   bool fits_when_empty(const JobClass& jobs, const NodeSet& nodes) const;
@@ -76,6 +92,9 @@ class State {
   const PartitionNodes& partition_named(const Name& name);
   void weigh(NodeIndex node);
   void count(Run& run, int sign);
+  void count_job(const Run& run, int sign);
+  void spend(const Run& run, int sign, Instant now);
+  void raise_to_least_given(JobClass& jobs) const;
   void bill(const Run& run, int sign, Instant now);
 
   RecordGaps gaps_;
@@ -88,8 +107,13 @@ class State {
   std::vector<Reserved> reservations_;
   IndexedList<Run, &Run::place_among_runs> runs_;
   absl::flat_hash_map<JobId, std::int64_t> runs_of_job_;
+  absl::flat_hash_map<JobId, std::int64_t> jobs_of_array_;
+  Resources licences_in_use_;
+  absl::flat_hash_map<Name, std::pair<std::uint64_t, NodeSet>> by_features_;  // each with the version
   std::optional<Limits> limits_;
   DecayedUsage usage_;
+  Spending spending_;
+  Accrual accrual_;
   std::optional<FairShares> fair_shares_;
   std::uint64_t order_version_ = 0;
 };

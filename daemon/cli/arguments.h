@@ -24,7 +24,7 @@ struct Arguments {
   Text policy;
   Texts settings, assumptions;
   Text nodes, agent_count, agent_resources, site;
-  Texts added_nodes, removed_nodes;
+  Texts added_nodes, removed_nodes, routes, growths;
 
   Text input_format, header, cluster, partition, role_from, user_from, accounts, since, void_import;
   Texts columns, scales;

@@ -148,6 +148,10 @@ class Command {
   }
   Command& with_what_if() {
     with_policy().with_cluster().with_site_changes().with_split_gangs().with_assumptions();
+    values("--route", &Arguments::routes, "IF:PARTITION",
+           "Send these jobs to another partition, as in 'time_limit<=2h:short'; also by cpus, gpus or account");
+    values("--demand", &Arguments::growths, "PERCENT",
+           "With this many of the jobs, as in 130%; for one account, physics=130%");
     return flag("--keep-unexplained", &Arguments::keep_unexplained,
                 "Hold each job back for as long as the record does not explain its wait: the cautious estimate");
   }

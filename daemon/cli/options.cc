@@ -222,6 +222,12 @@ Scenario scenario_of(const Arguments& arguments) {
       scenario.removed_nodes.emplace(name);
     }
   }
+  for (const std::string& text : arguments.routes) {
+    scenario.routes.push_back(within("--route", [&] { return Route::parse(text); }));
+  }
+  for (const std::string& text : arguments.growths) {
+    scenario.growths.push_back(within("--demand", [&] { return Growth::parse(text); }));
+  }
   return scenario;
 }
 

@@ -155,10 +155,11 @@ ExitStatus replay_command(const Arguments& typed) {
   const render::View& view = output.view(journal.opening());
   if (arguments.shadow &&
       (arguments.noise || query.save || !query.assumptions.empty() || query.candidate.changes_nodes() ||
-       arguments.site || arguments.split_gangs || arguments.keep_unexplained)) {
+       query.candidate.changes_jobs() || arguments.site || arguments.split_gangs || arguments.keep_unexplained)) {
     refuse(
-        "--shadow changes only the policy; --noise, --save, --assume, --split-gangs, --keep-unexplained, --site and a "
-        "cluster are for a full replay");
+        "--shadow changes only the policy; --noise, --save, --assume, --split-gangs, --keep-unexplained, --route, "
+        "--demand, "
+        "--site and a cluster are for a full replay");
   }
   show_or_say_empty(view, journal, "Replay", [&] {
     if (arguments.shadow) {

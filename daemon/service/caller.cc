@@ -21,8 +21,11 @@ class Judge {
   }
   void operator()(const JobSubmitted& event) {
     const auto& [job, framework, role, resources, user, tasks, gang, duration, limit, partition, qos, reservation,
-                 nodes, pod] = event;
+                 nodes, pod, options] = event;
     judge(framework, role, user);
+    if (options.nice < 0) {
+      object("raise its priority");
+    }
     if (event.pod_terms().has_first_claim) {
       object("make a first claim");
     }

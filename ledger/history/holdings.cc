@@ -78,6 +78,7 @@ void Holdings::start_tasks(Instant time, const Accept& accept, const Effects& ef
   for (std::size_t i = 0; i < accept.tasks.size(); ++i) {
     Task task{accept.tasks[i], accept.answer.framework, accept.answer.role, accept.answer.agent, time};
     task.group.user = effects.payers[i];
+    task.partition = i < effects.partitions.size() ? effects.partitions[i] : Name();
     start(std::move(task));
   }
 }

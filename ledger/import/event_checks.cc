@@ -67,6 +67,8 @@ const auto check_job = [](JobSubmitted& job) {
   check_optional("partition", job.partition);
   check_optional("qos", job.qos);
   check_optional("reservation", job.reservation);
+  check_optional("array", job.options.array);
+  respell(job.options.licences);
   check_optional("name", job.pod_terms().name);
   check_optional("group", job.pod_terms().group);
   check_text("wishes", job.pod_terms().constraints.text());

@@ -197,6 +197,20 @@ std::shared_ptr<const PodTerms> pod_terms_in(Fields& in) {
   return pod == PodTerms() ? nullptr : std::make_shared<const PodTerms>(std::move(pod));
 }
 
+JobOptions options_in(Fields& in) {
+  const std::int64_t nice = in.optional("nice", to_priority).value_or(0);
+  if (nice > INT32_MAX) {
+    refuse("nice: {} is more than {}", nice, INT32_MAX);
+  }
+  return {in.optional_id<Name>("features"),
+          in.optional("exclusive", to_flag).value_or(false),
+          in.optional("mem_per_cpu", to_flag).value_or(false),
+          static_cast<std::int32_t>(nice),
+          in.optional("licenses", to_resources).value_or(Resources()),
+          in.optional_id<JobId>("array"),
+          in.optional("array_limit", to_count).value_or(0)};
+}
+
 using EventReader = std::pair<std::string_view, Event (*)(Fields&)>;
 constexpr std::array<EventReader, std::variant_size_v<Event>> event_readers{{
     {"accept",
@@ -226,7 +240,8 @@ constexpr std::array<EventReader, std::variant_size_v<Event>> event_readers{{
                            in.optional_id<Name>("qos"),
                            in.optional_id<Name>("reservation"),
                            in.optional("nodes", to_count).value_or(0),
-                           pod_terms_in(in)};
+                           pod_terms_in(in),
+                           options_in(in)};
      }},
     {"job_cancelled", [](Fields& in) -> Event { return JobCancelled{in.id<JobId>("job")}; }},
     {"suppress",

@@ -13,7 +13,7 @@ namespace {
 std::string details(const Offer& offer) {
   std::string text = fmt::format(" ({} chunks, stage {}, bound by {}, share {}/{}", offer.chunks, to_text(offer.stage),
                                  to_text(offer.bound), offer.share_before.numerator, offer.share_before.denominator);
-  for (const auto& [job, count] : offer.jobs) {
+  for (const auto& [job, count, partition] : offer.jobs) {
     text += fmt::format(", {} tasks of job {}", count, quote(job));
   }
   return text + ")";
@@ -54,8 +54,10 @@ std::string describe(const Offer& offer) {
 std::optional<std::string> reexecute(Allocator& allocator, const Record& record) {
   if (const auto* const opening = std::get_if<Opening>(&record.body)) {
     check_rules_known(opening->versions);
+    allocator.follow_rules(opening->versions.rules);
   } else if (const auto* const upgrade = std::get_if<Upgrade>(&record.body)) {
     check_rules_known(upgrade->versions);
+    allocator.follow_rules(upgrade->versions.rules);
   }
   try {
     if (const auto* applied = std::get_if<AppliedEvent>(&record.body)) {

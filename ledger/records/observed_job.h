@@ -23,6 +23,8 @@ struct JobDetails {
   Resources requested;  // of every kind, where that is not what it was given
 
   Name constraints;  // of a pod, as allocator/constraints.h has them
+  Name features;     // sacct's Constraints
+  Name options;      // as stated_options.h has them
 
   friend bool operator==(const JobDetails&, const JobDetails&) = default;
 };
@@ -35,15 +37,17 @@ struct JobText {
   std::string_view key;
   Name JobDetails::*member;
 };
-inline constexpr std::array<JobText, 9> job_texts{{{"cluster", &JobDetails::cluster},
-                                                   {"partition", &JobDetails::partition},
-                                                   {"qos", &JobDetails::qos},
-                                                   {"state", &JobDetails::state},
-                                                   {"nodes", &JobDetails::nodes},
-                                                   {"reservation", &JobDetails::reservation},
-                                                   {"name", &JobDetails::name},
-                                                   {"reason", &JobDetails::reason},
-                                                   {"wishes", &JobDetails::constraints}}};
+inline constexpr std::array<JobText, 11> job_texts{{{"cluster", &JobDetails::cluster},
+                                                    {"partition", &JobDetails::partition},
+                                                    {"qos", &JobDetails::qos},
+                                                    {"state", &JobDetails::state},
+                                                    {"nodes", &JobDetails::nodes},
+                                                    {"reservation", &JobDetails::reservation},
+                                                    {"name", &JobDetails::name},
+                                                    {"reason", &JobDetails::reason},
+                                                    {"wishes", &JobDetails::constraints},
+                                                    {"features", &JobDetails::features},
+                                                    {"options", &JobDetails::options}}};
 
 // What another scheduler did with one job, or with one run of it. It is known by its id and its submit time.
 struct ObservedJob {

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "allocator/amount.h"
+#include "allocator/text.h"
 #include "ledger/period.h"
 
 namespace fairledger {
@@ -10,6 +11,9 @@ namespace fairledger {
 // A time in which nodes took no ordinary jobs. One that is powered down would have been woken for a job.
 struct Outage {
   enum class Kind : std::uint8_t { down, drained, reserved, powered_down };
+
+  bool is_maintenance() const { return kind == Kind::reserved && has_flag("MAINT"); }
+  bool has_flag(std::string_view flag) const { return uppercase(reason).find(flag) != std::string::npos; }
 
   Kind kind = Kind::down;
   Period period;       // it ends `never` while it lasts

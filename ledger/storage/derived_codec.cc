@@ -30,6 +30,8 @@ void list_fields(Fields<Out, In> field, Like<State::Job> auto& job) {
   field(job.submitted, &Out::setSubmitted, &In::getSubmitted);
   field(job.waiting, &Out::setWaiting, &In::getWaiting);
   field(job.started, &Out::setStarted, &In::getStarted);
+  field(job.partition, &Out::initPartition, &In::getPartition);
+  field.flagged(job.ages_from, &Out::setAgesFrom, &In::getAgesFrom, &Out::setIsPutOff, &In::getIsPutOff);
 }
 
 template <class Out, class In>
@@ -39,6 +41,7 @@ void list_fields(Fields<Out, In> field, Like<State::Task> auto& task) {
   field(task.role, &Out::initRole, &In::getRole);
   field(task.agent, &Out::initAgent, &In::getAgent);
   field(task.started, &Out::setStarted, &In::getStarted);
+  field(task.partition, &Out::initPartition, &In::getPartition);
 }
 
 template <class Out, class In>
@@ -109,6 +112,8 @@ void list_fields(Fields<Out, In> field, Like<State> auto& state) {
   field(state.grant_counts, &Out::initGrantCounts, &In::getGrantCounts);
   field(state.usage, &Out::initUsage, &In::getUsage);
   field(state.last_backfill, &Out::setLastBackfill, &In::getLastBackfill);
+  field(state.spent, &Out::initSpent, &In::getSpent);
+  field(state.rules, &Out::setRules, &In::getRules);
 }
 
 template <class Out, class In>

@@ -74,6 +74,13 @@ void list_fields(Fields<Out, In> field, Like<JobSubmitted> auto& job) {
   field(job.qos, &Out::initQos, &In::getQos);
   field(job.reservation, &Out::initReservation, &In::getReservation);
   field(job.nodes, &Out::setNodes, &In::getNodes);
+  field(job.options.features, &Out::initFeatures, &In::getFeatures);
+  field(job.options.is_exclusive, &Out::setIsExclusive, &In::getIsExclusive);
+  field(job.options.has_memory_per_cpu, &Out::setHasMemoryPerCpu, &In::getHasMemoryPerCpu);
+  field(job.options.nice, &Out::setNice, &In::getNice);
+  field(job.options.licences, &Out::initLicences, &In::getLicences);
+  field(job.options.array, &Out::initArray, &In::getArray);
+  field(job.options.array_limit, &Out::setArrayLimit, &In::getArrayLimit);
   if constexpr (is_written<decltype(job)>) {
     job.pod == nullptr ? void() : write(field.out.initPod(), *job.pod);
   } else if (field.in.hasPod()) {
@@ -182,12 +189,14 @@ void list_fields(Fields<Out, In> field, Like<Effects> auto& effects) {
   field(effects.rescinded, &Out::initRescinded, &In::getRescinded);
   field(effects.dropped, &Out::initDropped, &In::getDropped);
   field(effects.preempted, &Out::initPreempted, &In::getPreempted);
+  field(effects.partitions, &Out::initPartitions, &In::getPartitions);
 }
 
 template <class Out, class In>
 void list_fields(Fields<Out, In> field, Like<JobTasks> auto& tasks) {
   field(tasks.job, &Out::initJob, &In::getJob);
   field(tasks.count, &Out::setCount, &In::getCount);
+  field(tasks.partition, &Out::initPartition, &In::getPartition);
 }
 
 template <class Out, class In>

@@ -481,8 +481,10 @@ Record Journal::appended_at(LedgerSize position) {
 }
 
 bool Journal::wants_snapshot() const {
-  return parts_->bytes_since_snapshot >=
-         std::max(least_bytes_between_snapshots, journal_bytes_per_snapshot_byte * parts_->snapshot_bytes);
+  // The allocator follows this program's rules already, and the records so far do not.
+  return !parts_->is_upgrade_due &&
+         parts_->bytes_since_snapshot >=
+             std::max(least_bytes_between_snapshots, journal_bytes_per_snapshot_byte * parts_->snapshot_bytes);
 }
 
 void Journal::append_snapshot(const AllocatorState& state) {

@@ -129,6 +129,12 @@ struct EventLines {
     job.with("duration_s", event.duration).with("time_limit_s", event.time_limit);
     job.with("partition", event.partition.text()).with("qos", event.qos.text());
     job.with("reservation", event.reservation.text()).with_count("nodes", event.nodes, 0);
+    const JobOptions& options = event.options;
+    job.with("features", options.features.text()).with_flag("exclusive", options.is_exclusive);
+    job.with_flag("mem_per_cpu", options.has_memory_per_cpu).with_count("nice", options.nice, 0);
+    job.with("licenses", to_text(options.licences))
+        .with("array", options.array)
+        .with_count("array_limit", options.array_limit, 0);
     const PodTerms& pod = event.pod_terms();
     job.with("name", pod.name.text()).with("wishes", pod.constraints.text()).with_count("priority", pod.priority, 0);
     job.with("group", pod.group.text()).with_flag("first_claim", pod.has_first_claim);

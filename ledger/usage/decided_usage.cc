@@ -135,7 +135,7 @@ class DecidedUsage {
     if (label.empty()) {
       return;
     }
-    const JobGroup group{.partition = job.partition,
+    const JobGroup group{.partition = task.partition.empty() ? job.partition : task.partition,
                          .qos = job.qos,
                          .state = state,
                          .job = label,

@@ -66,7 +66,7 @@ Allocator allocator_then(const Journal& journal, Instant time, const Progress& p
     state.agents.push_back({id, total});
   }
   if (const Policy policy = Policy::from(config.policy()); policy.slurm != nullptr) {
-    state.usage = PastUse(journal, time, progress).usage_at(time, *policy.slurm);
+    PastUse(journal, time, progress).add_to(state, time, *policy.slurm);
   }
   return Allocator(state);
 }

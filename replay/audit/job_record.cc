@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ledger/records/stated_options.h"
 #include "replay/demand/job_fold.h"
 
 namespace fairledger::audit {
@@ -43,6 +44,7 @@ std::optional<Explanation::JobRecord> find_observed(const Journal& journal, cons
                                rows.back().details.state,
                                job.from_kubernetes ? job.job : JobId()};
   found.as_tasks->job = job.shown_id();
+  found.as_tasks->options.nice = StatedOptions::parse(job.details.options.text()).nice.value_or(0);
   if (job.alias.text().starts_with(fmt::format("{}_", id.text()))) {  // an array's last task has the array's number
     found.declared.job = job.alias;
   }

@@ -20,7 +20,10 @@ class TurnWatcher : public QueueObserver {
     if (jobs.waits.size() == (sign > 0 ? 1 : 0)) {
       const site::JobClass& first = jobs.partitions.front();
       const JobSubmitted& job = first.job;
-      const auto same = by_room_.try_emplace({job.partition, job.resources, job.tasks, job.nodes}).first;
+      const auto same = by_room_
+                            .try_emplace({job.partition, job.resources, job.tasks, job.nodes, job.options.features,
+                                          job.options.is_exclusive})
+                            .first;
       if (sign > 0) {
         same->second.insert(&jobs);
       } else if (same->second.erase(&jobs); same->second.empty()) {
@@ -38,7 +41,7 @@ class TurnWatcher : public QueueObserver {
       return;
     }
     Reasons reasons(queue_, never);
-    const Contender own = reasons.contender(jobs, jobs.partitions.front(), id);
+    const Contender own = reasons.contender(jobs, jobs.in(run.partition), id);
     std::vector<Contender> ahead;
     for (const WaitingClass* others : crowded_out) {
       const Contender other = reasons.contender(*others, reasons.nearest(*others), others->waits.begin()->first);
@@ -56,7 +59,7 @@ class TurnWatcher : public QueueObserver {
 
  private:
   // Waiting jobs that need the same room.
-  using Room = std::tuple<Name, Resources, TaskCount, TaskCount>;
+  using Room = std::tuple<Name, Resources, TaskCount, TaskCount, Name, bool>;
 
   bool fit(const WaitingClass& jobs) {
     return std::ranges::any_of(jobs.partitions,

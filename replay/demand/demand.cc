@@ -139,6 +139,7 @@ Demand demand_of(const Journal& journal, const Period& period, const Zone& zone,
   });
   Demand demand = collector.finish();
   demand.from_import = journal.opening().from_import;
+  demand.period = period;
   if (demand.resumes_at) {
     AllocatorState state = allocator_at(journal, size_at_start).state();
     demand.open_offers = std::move(state.offers);

@@ -23,13 +23,23 @@ struct OngoingTask {
   Instant end;
 };
 
+// Jobs that become eligible a moment after some others are all over.
+struct Chain {
+  std::vector<JobId> before;
+  std::vector<JobId> after;
+  Duration delay{};
+};
+
 struct Demand {
   std::vector<TimedEvent> config_changes;  // policy, agents and frameworks, in time order
   JobTable jobs;                           // by arrival, with ids of their own
   Notes caveats;                           // what the history cannot answer, to be said first
   Notes notes;                             // what had to be assumed
   std::vector<std::string> missing;        // what a simulation needs, and the ledger lacks
-  Period span = Period::nothing();         // of the record
+  std::vector<Chain> chains;
+  Period period;                        // that was asked for
+  std::vector<Outage> planned_outages;  // maintenance, and nodes that were powered down
+  Period span = Period::nothing();      // of the record
   bool from_import = false;
   bool keeps_unexplained = false;
 
@@ -39,6 +49,9 @@ struct Demand {
   std::vector<AllocatorState::OpenOffer> open_offers;
   std::vector<AllocatorState::GrantCount> grant_counts;
   PastUse past;  // only where Slurm's scheduler needs it
+
+  // The same jobs as a scenario routes or repeats them. Null if it does neither.
+  std::shared_ptr<const Demand> changed;
 };
 
 // Takes the demand out of decided history, record by record.

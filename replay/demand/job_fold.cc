@@ -21,7 +21,7 @@ void JobFold::start_from(const AllocatorState& state) {
   holdings_.start_from({.frameworks = state.frameworks});
   std::ranges::for_each(state.jobs, [&](const AllocatorState::Job& job) { submit(job.declared, job.submitted); });
   holdings_.start_from(state);
-  for (const auto& [declared, submitted, waiting, started] : state.jobs) {
+  for (const auto& [declared, submitted, waiting, started, partition, ages_from] : state.jobs) {
     // Of the tasks that were gone by then, a snapshot has only their number.
     if (Living& job = living(declared.job); job.row != nullptr && job.unlaunched > waiting) {
       job.row->recorded.add({job.unlaunched - waiting, {submitted, submitted}});
@@ -146,7 +146,8 @@ void JobFold::end(const Holdings::Task& task, Instant time, Holding::Ending endi
   entry.running -= group.count;
   entry.is_resized |= state.text() == resized_state;
   if (JobRow* const row = entry.row) {
-    const Holding* const holding = table_.holdings({group.resources, 1, group.user, ending, state, entry.is_preempted});
+    const Holding* const holding =
+        table_.holdings({group.resources, 1, group.user, ending, state, entry.is_preempted, {}, task.partition});
     row->recorded.add({group.count,
                        {task.started, time},
                        holding,

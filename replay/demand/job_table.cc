@@ -52,14 +52,28 @@ Resources JobRow::held_in(const Span& span) const {
 
 ResourceTime JobRow::used_in(const JobResult& result) const {
   ResourceTime used;
-  for (const Span& span : result.spans) {
-    const Duration awake =
-        std::max(span.period.length() - (span.holding == nullptr ? Duration() : span.holding->suspended), Duration());
-    for (const auto& [name, amount] : held_in(span).by_name()) {
-      used.add(name, AmountTime::of(amount, name == Kind::cpus() ? awake : span.period.length()));
-    }
+  std::ranges::for_each(result.spans, [&](const Span& span) { used += used_in(span, {}); });
+  return used;
+}
+
+ResourceTime JobRow::used_in(const Span& span, const Period& period) const {
+  const Duration whole = span.period.length();
+  const Duration part = span.period.clipped_to(period).length();
+  Duration awake = part;
+  if (span.holding != nullptr && span.holding->suspended > Duration::zero() && part > Duration::zero()) {
+    awake -= Duration(static_cast<Duration::rep>(Int128{std::min(span.holding->suspended, whole).count()} *
+                                                 part.count() / whole.count()));
+  }
+  ResourceTime used;
+  for (const auto& [name, amount] : held_in(span).by_name()) {
+    used.add(name, AmountTime::of(amount, name == Kind::cpus() ? awake : part));
   }
   return used;
+}
+
+bool JobResult::was_killed() const {
+  return started() && spans.back().was_preempted() &&
+         (later_waits.empty() || later_waits.back().to <= spans.back().period.from);
 }
 
 JobRow JobTable::row_for(JobSpec spec, Instant submit) {
@@ -86,14 +100,16 @@ JobRow JobTable::row_for(JobSpec spec, const ObservedJob& job, Instant record_en
   const TaskCount tasks = row.spec->declared.tasks;
   const Period run{*job.start, job.end.value_or(record_end)};
   const Holding::Ending ending = job.end ? Holding::Ending::own : Holding::Ending::still_running;
-  row.recorded.add({tasks, run,
-                    holdings({job.resources,
-                              tasks,
-                              job.user,
-                              ending,
-                              {},
-                              job.details.state.text() == "PREEMPTED",
-                              std::min(job.suspended, run.length())})});
+  row.recorded.add(
+      {tasks, run,
+       holdings({job.resources,
+                 tasks,
+                 job.user,
+                 ending,
+                 {},
+                 job.details.state.text() == "PREEMPTED",
+                 std::min(job.suspended, run.length()),
+                 row.spec->declared.partition == job.details.partition ? Name() : job.details.partition})});
   row.recorded.finished = job.end.has_value();
   return row;
 }

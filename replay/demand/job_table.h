@@ -28,7 +28,7 @@ struct JobSpec {
   friend Hash AbslHashValue(Hash state, const JobSpec& spec) {
     const JobSubmitted& job = spec.declared;
     return Hash::combine(std::move(state), spec.user, job.role, job.resources, job.tasks, job.partition,
-                         job.time_limit.value_or(Duration()).count(), job.pod);
+                         job.time_limit.value_or(Duration()).count(), job.pod, job.options, spec.after);
   }
 
   JobSubmitted declared;  // without its id and its duration
@@ -37,8 +37,11 @@ struct JobSpec {
   Resources counted;           // what all its tasks are counted to hold beside what they ask for, such as `billing`
   Name reason;                 // as sacct last gave it, if that names a limit
   Name cause;                  // in its scheduler's words: why it was withheld, or why it could not be placed
+  Resources given;             // of one task, where Slurm gave it more than it declares
+  Name after;                  // the jobs that it is stated to depend on, with commas
   TaskCount like_members = 0;  // of its group of pods, with itself, where an audit has counted them
   Origin origin = Origin::submitted;
+  bool was_put_off = false;  // by a hold or a begin time, so not by a dependency
   bool wait_known = true;
   bool queued = true;  // if not, it is known only from its launch
 };
@@ -60,6 +63,7 @@ struct Holding {
   Name state;
   bool was_preempted = false;
   Duration suspended{};  // its cpus were lent out for this long
+  Name partition;        // of several that the job names, the one that it ran in
 };
 
 // One agent, or else nodes as Slurm lists them.
@@ -68,6 +72,8 @@ using Place = std::pair<AgentId, Name>;
 // Tasks of one job that ran together.
 struct Span {
   friend bool operator==(const Span&, const Span&) = default;
+
+  bool was_preempted() const { return holding != nullptr && holding->was_preempted; }
 
   TaskCount count = 0;
   Period period;
@@ -81,10 +87,14 @@ struct JobResult {
   Instant start() const { return spans.front().period.from; }
   Instant end() const;
   void add(const Span& span);
+  // A preemption ended it for good.
+  bool was_killed() const;
 
   absl::InlinedVector<Span, 1> spans;  // in the order of their starts
   std::vector<Period> later_waits;     // one after each preemption; it ends `never` if the job did not run again
+  Instant eligible = Instant::min();   // where that was after its row's arrival; it may be `never`
   bool finished = false;               // every task ran to its own end
+  bool is_absent = false;              // the job is no part of this side of a replay
   bool is_refused = false;             // the policy would never let it start
 };
 
@@ -94,17 +104,27 @@ struct JobRow {
   JobId shown_id() const { return spec->declared.is_pod() ? JobId(spec->declared.pod->name) : id; }
   Resources held_in(const Span& span) const;
   ResourceTime used_in(const JobResult& result) const;
+  // What the span used within the period. Its suspension is spread evenly.
+  ResourceTime used_in(const Span& span, const Period& period) const;
+  // Where it ran, or else as it names them.
+  const Name& partition_in(const Span& span) const {
+    return span.holding == nullptr || span.holding->partition.empty() ? spec->declared.partition
+                                                                      : span.holding->partition;
+  }
+  Instant eligible_in(const JobResult& result) const { return std::max(arrival, result.eligible); }
   // It waits from its arrival, but a simulation submits it only now.
   Instant release() const { return std::max(arrival, held_until); }
 
   JobId id;
   const JobSpec* spec = nullptr;
   Instant submit;
-  Instant arrival;  // when it became eligible
+  Instant arrival;  // when it became eligible, or could have, if other jobs decide that
   Instant withdrawn = never;
   Instant held_until = Instant::min();
   std::optional<Duration> duration;
   JobResult recorded;
+  bool is_chained = false;  // a simulation submits it once the jobs before it in its chain are over
+  bool is_absent = false;   // from a simulation of this table
 };
 
 using JobIndex = std::size_t;

@@ -8,7 +8,10 @@
 #include "ledger/history/gpu_type.h"
 #include "ledger/history/named_nodes.h"
 #include "ledger/history/peak_use.h"
+#include "replay/demand/chains.h"
+#include "replay/demand/core_reservations.h"
 #include "replay/demand/demand.h"
+#include "replay/demand/job_inference.h"
 #include "replay/demand/outages.h"
 #include "replay/demand/shared_details.h"
 
@@ -26,12 +29,14 @@ void add_next_run(JobRow& job, const JobRow& next) {
 
 class ObservedCollector {
  public:
-  ObservedCollector(Demand& demand, const Period& period, const std::vector<TimedEvent>& config_changes,
-                    const std::vector<Kind>& counted, const std::set<Kind>& limited)
+  ObservedCollector(Demand& demand, const ObservedHistory& history, const Period& period,
+                    const std::vector<TimedEvent>& config_changes, const std::vector<Kind>& counted,
+                    const std::set<Kind>& limited)
       : demand_(demand),
         period_(period),
         details_(config_changes),
         counted_(counted),
+        inference_(history, period, config_changes),
         is_slurms_(Policy::from(ClusterConfig::before(config_changes).policy()).slurm != nullptr) {
     std::ranges::for_each(limited, [&](const Kind& type) { details_.add(type); });
   }
@@ -49,7 +54,8 @@ class ObservedCollector {
     }
     is_from_slurm_ |= observed.from_slurm;
     add_shared_details(observed);
-    JobSubmitted declared = declared_of(observed);
+    JobSpec spec = spec_of(observed);
+    JobSubmitted& declared = spec.declared;
     if (declared.resources.empty()) {
       ++sizeless_;
       return;
@@ -62,8 +68,8 @@ class ObservedCollector {
       return;
     }
     suspended_ += observed.start && observed.suspended != Duration::zero() ? 1U : 0U;
-    demand_.jobs.push_back(demand_.jobs.row_for({.declared = std::move(declared), .counted = counted_of(observed)},
-                                                observed, demand_.span.to));
+    spec.counted = counted_of(observed);
+    demand_.jobs.push_back(demand_.jobs.row_for(std::move(spec), observed, demand_.span.to));
   }
 
   void finish(std::vector<TimedEvent> config_changes, const ObservedHistory& history) {
@@ -91,6 +97,10 @@ class ObservedCollector {
     note(suspended_, "Jobs that were suspended, and are replayed for the time that they ran");
     join_preempted_runs();
     settle_jobs(demand_);
+    add_notes(demand_.notes, inference_.notes());
+    if (is_slurms_) {
+      link_chains(demand_);
+    }
   }
 
  private:
@@ -120,14 +130,15 @@ class ObservedCollector {
     return counted;
   }
 
-  JobSubmitted declared_of(const ObservedJob& observed) {
-    JobSubmitted job = declared_job(observed);
-    rounded_ += job.resources * job.tasks == observed.resources ? 0U : 1U;
+  JobSpec spec_of(const ObservedJob& observed) {
+    JobSpec spec = inference_.spec_of(observed, /*is_running=*/observed.start.value_or(never) < period_.from);
+    JobSubmitted& job = spec.declared;
+    rounded_ += !spec.given.empty() || job.resources * job.tasks == observed.resources ? 0U : 1U;
     // Slurm's scheduler chooses the type anew, but for work that is running already.
     if (is_slurms_ && asked_for_any_gpu(observed) && observed.start.value_or(never) >= period_.from) {
       job.resources = without_gpu_types(job.resources);
     }
-    return job;
+    return spec;
   }
 
   void join_preempted_runs() {
@@ -135,8 +146,7 @@ class ObservedCollector {
     jobs.sort_by_arrival();
     std::map<JobId, JobRow*> interrupted;
     for (JobRow& job : jobs) {
-      const bool was_preempted =
-          is_slurms_ && job.recorded.started() && job.recorded.spans.front().holding->was_preempted;
+      const bool was_preempted = is_slurms_ && job.recorded.started() && job.recorded.spans.front().was_preempted();
       const auto earlier = interrupted.extract(job.id);
       const bool goes_on = earlier && earlier.mapped()->spec->declared.tasks == job.spec->declared.tasks;
       if (was_preempted) {
@@ -197,6 +207,7 @@ class ObservedCollector {
   Period period_;
   SharedDetails details_;
   const std::vector<Kind>& counted_;
+  JobInference inference_;
   bool is_slurms_;  // the history's scheduler
   bool is_from_slurm_ = false;
   std::map<FrameworkId, Roles> frameworks_;
@@ -211,7 +222,7 @@ class ObservedCollector {
 
 Demand observed_demand(const ObservedHistory& history, const Period& period, const Zone& zone, const Progress& progress,
                        const std::vector<Kind>& counted, std::set<Kind> limited) {
-  Demand demand{.notes = history.notes(period, zone), .span = history.span(), .from_import = true};
+  Demand demand{.notes = history.notes(period, zone), .period = period, .span = history.span(), .from_import = true};
   if (demand.span.is_nothing()) {
     return demand;
   }
@@ -222,10 +233,15 @@ Demand observed_demand(const ObservedHistory& history, const Period& period, con
       add_limited_gpu_types(changed->patch, limited);
     }
   }
-  ObservedCollector collector(demand, period, config_changes, counted, limited);
+  ObservedCollector collector(demand, history, period, config_changes, counted, limited);
   history.for_each_job(
       period, [&](ObservedJob& job) { collector.add(job); }, progress);
   collector.finish(with_gpu_types(std::move(config_changes), limited), history);
+  demand.planned_outages = history.outages();
+  take_core_reservations(demand.planned_outages, demand.config_changes);
+  std::erase_if(demand.planned_outages, [](const Outage& outage) {
+    return !outage.is_maintenance() && outage.kind != Outage::Kind::powered_down;
+  });
   demand.missing = missing_from(history, demand, collector.is_from_slurm());
   return demand;
 }

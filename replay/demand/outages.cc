@@ -20,10 +20,13 @@ PolicyDocument reservations_patch(const std::vector<Outage>& outages) {
     if (outage.kind == Outage::Kind::reserved && !outage.nodes.empty()) {
       const std::string name = outage.name.empty() ? "reserved" : outage.name;
       const int number = ++periods[name];
-      patch["slurm"]["reservation"][number == 1 ? name : fmt::format("{}#{}", name, number)] = {
-          {"Nodes", outage.nodes},
-          {"StartTime", seconds_text(outage.period.from)},
-          {"EndTime", seconds_text(outage.period.to)}};
+      nlohmann::json& entry = patch["slurm"]["reservation"][number == 1 ? name : fmt::format("{}#{}", name, number)];
+      entry = {{"Nodes", outage.nodes},
+               {"StartTime", seconds_text(outage.period.from)},
+               {"EndTime", seconds_text(outage.period.to)}};
+      if (outage.has_flag("FLEX")) {
+        entry["Flags"] = "flex";
+      }
     }
   }
   return PolicyDocument::parse(patch.dump());

@@ -2,6 +2,7 @@
 
 #include "allocator/resource_names.h"
 #include "allocator/site/order/decayed_usage.h"
+#include "allocator/site/order/spending.h"
 #include "ledger/history/observed_history.h"
 #include "replay/demand/job_fold.h"
 
@@ -27,7 +28,7 @@ PastUse::PastUse(const Journal& journal, Instant before, const Progress& progres
       const JobSubmitted& declared = job.spec->declared;
       for (const Span& span : job.recorded.spans) {
         const Instant end = span.holding->ending == Holding::Ending::still_running ? never : span.period.to;
-        runs[{declared.role, span.holding->payer, declared.partition, declared.qos, job.held_in(span).by_name(), 1}]
+        runs[{declared.role, span.holding->payer, job.partition_in(span), declared.qos, job.held_in(span).by_name(), 1}]
             .push_back({span.period.from, end});
       }
     }
@@ -35,8 +36,9 @@ PastUse::PastUse(const Journal& journal, Instant before, const Progress& progres
   runs_.assign(std::make_move_iterator(runs.begin()), std::make_move_iterator(runs.end()));
 }
 
-std::vector<AllocatorState::Usage> PastUse::usage_at(Instant time, const site::Rules& rules) const {
+void PastUse::add_to(AllocatorState& state, Instant time, const site::Rules& rules) const {
   site::DecayedUsage usage;
+  site::Spending spending;
   site::Limits limits(rules);
   for (const auto& [use, periods] : runs_) {
     const auto& [role, user, partition, qos, held, nodes] = use;
@@ -45,9 +47,11 @@ std::vector<AllocatorState::Usage> PastUse::usage_at(Instant time, const site::R
     const std::size_t place = usage.place_of(role, user, terms.partition_name, time);
     for (const Period& period : periods) {
       usage.add_past(place, rate, period.from, period.to, time, rules.priority);
+      spending.add_past(rules, limits, terms, held, nodes, period.from, period.to, time);
     }
   }
-  return usage.saved();
+  state.usage = usage.saved();
+  state.spent = spending.usage.saved();
 }
 
 }  // namespace fairledger

@@ -14,7 +14,8 @@ class PastUse {
   PastUse() = default;
   PastUse(const Journal& journal, Instant before, const Progress& progress = {});
 
-  std::vector<AllocatorState::Usage> usage_at(Instant time, const site::Rules& rules) const;
+  // Sets its `usage` and `spent`.
+  void add_to(AllocatorState& state, Instant time, const site::Rules& rules) const;
 
  private:
   // Who ran what: role, user, partition, QOS, resources and nodes.

@@ -87,6 +87,7 @@ class NodeChanges {
         }
       }
       policy = policy.json().find("\"slurm\"") == std::string::npos ? policy : with_partition_nodes(policy, partitions);
+      policy = without_foreign_nodes(policy, names_);
     }
     return copies_.empty() ? policy : with_copied_nodes(policy, copies_);
   }
@@ -170,6 +171,8 @@ std::vector<std::string> Scenario::changes() const {
                            [](const AgentId& id) { return std::string(id.text()); });
     words.push_back(fmt::format("nodes {} removed", slurm::compress_hosts(names)));
   }
+  std::ranges::for_each(routes, [&](const Route& route) { words.push_back("the route " + route.text); });
+  std::ranges::for_each(growths, [&](const Growth& growth) { words.push_back("a demand of " + growth.text); });
   if (split_gangs) {
     words.emplace_back("gangs are split");
   }

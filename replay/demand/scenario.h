@@ -6,6 +6,7 @@
 
 #include "ledger/history/cluster_config.h"
 #include "ledger/import/input/site.h"
+#include "replay/demand/job_changes.h"
 
 namespace fairledger {
 
@@ -17,6 +18,7 @@ struct Scenario {
   };
 
   bool changes_nodes() const;
+  bool changes_jobs() const { return !routes.empty() || !growths.empty(); }
   // In the user's words.
   std::vector<std::string> changes() const;
 
@@ -29,6 +31,8 @@ struct Scenario {
   std::string site_name;
   std::vector<AddedNodes> added_nodes;
   std::set<AgentId> removed_nodes;
+  std::vector<Route> routes;    // the first that takes a job holds
+  std::vector<Growth> growths;  // likewise, but those of an account go first
 };
 
 // Holds a change over a recorded policy as that changes.

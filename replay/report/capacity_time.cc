@@ -4,6 +4,7 @@
 #include "allocator/site/spelling/values.h"
 #include "allocator/text.h"
 #include "ledger/history/cluster_config.h"
+#include "ledger/history/observed_history.h"
 #include "replay/demand/core_reservations.h"
 #include "replay/demand/outages.h"
 
@@ -16,12 +17,12 @@ class CapacityTime {
   CapacityTime(const std::vector<Outage>& outages, const std::vector<CoreReservation>& of_cores, PeriodFigures& figures)
       : figures_(figures) {
     for (const auto& [outage, cpus] : of_cores) {
-      for (const auto& [node, amount] : is_maintenance(outage) ? cpus : std::map<AgentId, Amount>()) {
+      for (const auto& [node, amount] : outage.is_maintenance() ? cpus : std::map<AgentId, Amount>()) {
         nodes_[node].cores_in_maintenance.emplace_back(outage.period, amount);
       }
     }
     for (const Outage& outage : outages) {
-      const bool is_planned = is_maintenance(outage) || outage.kind == Outage::Kind::powered_down;
+      const bool is_planned = outage.is_maintenance() || outage.kind == Outage::Kind::powered_down;
       if (!is_planned || outage.nodes.empty() || outage.period.clipped_to(figures.period).empty()) {
         continue;
       }
@@ -156,8 +157,14 @@ std::vector<NodePool> with_allocated(std::vector<NodePool> pools, const PeriodFi
 
 }  // namespace
 
-bool is_maintenance(const Outage& outage) {
-  return outage.kind == Outage::Kind::reserved && uppercase(outage.reason).find("MAINT") != std::string::npos;
+// The first and the last job of a dump lie a little inside its period, and the cluster was there all the same.
+Period recorded_part(const Period& period, const Period& span) {
+  const Period part = period.clipped_to(span);
+  if (part.empty()) {
+    return part;
+  }
+  return {period.from > part.from - ObservedHistory::shortest_gap ? period.from : part.from,
+          period.to < part.to + ObservedHistory::shortest_gap ? period.to : part.to};
 }
 
 NodePools add_capacity(const std::vector<TimedEvent>& config_changes, std::vector<Outage> outages,

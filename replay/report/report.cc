@@ -14,16 +14,6 @@
 namespace fairledger {
 namespace {
 
-// The first and the last job of a dump lie a little inside its period, and the cluster was there all the same.
-Period recorded_part(const Period& period, const Period& span) {
-  const Period part = period.clipped_to(span);
-  if (part.empty()) {
-    return part;
-  }
-  return {period.from > part.from - ObservedHistory::shortest_gap ? period.from : part.from,
-          period.to < part.to + ObservedHistory::shortest_gap ? period.to : part.to};
-}
-
 PeriodFigures::Ranking ranking_of(const std::map<Name, UsageFigures>& tenants, const ResourceTime& all) {
   PeriodFigures::Ranking ranking(tenants.begin(), tenants.end());
   std::ranges::stable_sort(ranking, std::greater(), [&](const auto& tenant) {
@@ -158,7 +148,7 @@ class FigureMaker {
       }
     }
     if (std::ranges::any_of(outages, [&](const Outage& outage) {
-          return outage.kind == Outage::Kind::reserved && !is_maintenance(outage) &&
+          return outage.kind == Outage::Kind::reserved && !outage.is_maintenance() &&
                  !outage.period.clipped_to(figures_.period).empty();
         })) {
       notes.push_back(general_note("idle_reservations",

@@ -98,13 +98,18 @@ void Frameworks::send(Recipient& recipient, Reply reply) {
 void Frameworks::launch_as_cut(const Offer& offer) {
   Event event = Accept{{offer.frameworks.front(), offer.role, offer.agent, offer.user, Duration::zero()}};
   // Slurm's scheduler makes an offer for each job, so a framework may have several on one agent.
-  if (engine_.allocator().policy().slurm != nullptr) {
+  const bool is_slurms = engine_.allocator().policy().slurm != nullptr;
+  if (is_slurms) {
     std::get<Accept>(event).answer.offers = {offer.id};
   }
   Resources pool = offer.resources;
-  for (const auto& [id, count] : offer.jobs) {
-    LiveJob& job = *workload_.find(id);
-    workload_.launch(job, count, pool, std::get<Accept>(event));
+  for (const JobTasks& tasks : offer.jobs) {
+    LiveJob& job = *workload_.find(tasks.job);
+    if (is_slurms) {
+      workload_.launch_on_all(job, tasks, pool, std::get<Accept>(event));
+    } else {
+      workload_.launch(job, tasks.count, pool, std::get<Accept>(event));
+    }
     if (job.waiting == 0) {
       dequeue(job);
     }

@@ -118,7 +118,8 @@ void Frameworks::follow_preemptions(const Effects& effects) {
   for (const Preemption& preemption : effects.preempted) {
     LiveJob* const job = workload_.find(preemption.job);
     if (job == nullptr) {
-      continue;  // it was running before the demand began
+      preempted_ongoing_.emplace(preemption.job, engine_.now);
+      continue;
     }
     if (preemption.resubmit_at) {
       resubmissions_.emplace(*preemption.resubmit_at, preemption.job);

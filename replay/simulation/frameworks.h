@@ -39,6 +39,7 @@ class Frameworks {
   // What is kept on offer now, by name.
   const Resources& kept(bool by_greedy) const { return by_greedy ? kept_by_greedy_ : hoarded_; }
   const std::vector<std::size_t>& lost_jobs() const { return lost_jobs_; }
+  const std::map<JobId, Instant>& preempted_ongoing() const { return preempted_ongoing_; }
 
  private:
   struct Framework {
@@ -93,6 +94,7 @@ class Frameworks {
   Resources hoarded_;
   Resources kept_by_greedy_;
   std::vector<std::size_t> lost_jobs_;
+  std::map<JobId, Instant> preempted_ongoing_;
   std::multimap<Instant, JobId> resubmissions_;
 };
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "allocator/role_path.h"
-#include "ledger/history/capacity.h"
 #include "ledger/history/cluster_config.h"
+#include "replay/simulation/utilization.h"
 
 namespace fairledger {
 namespace {
@@ -21,7 +21,7 @@ auto percentile_in(std::vector<Duration>& waits, std::ptrdiff_t percent) {
 // Of a job that started. Each run has a wait, as it has a row in Slurm's accounts.
 template <class Visit>
 void for_each_wait(const JobRow& job, const JobResult& result, Visit visit) {
-  visit(result.start() - job.arrival);
+  visit(result.start() - job.eligible_in(result));
   for (const Period& wait : result.later_waits) {
     if (wait.to != never) {
       visit(wait.length());
@@ -31,9 +31,10 @@ void for_each_wait(const JobRow& job, const JobResult& result, Visit visit) {
 
 class Tally {
  public:
-  void add(const JobRow& job, const JobResult& result, bool wait_known) {
+  // Without `joins_runs`, a run that was preempted is a job like any other.
+  void add(const JobRow& job, const JobResult& result, bool wait_known, bool joins_runs = true) {
     if (job.spec->origin == JobSpec::Origin::resize) {
-      add_use(job, result);
+      add_use(job, result, joins_runs);
       return;
     }
     ++outcome_.jobs;
@@ -42,17 +43,20 @@ class Tally {
       return;
     }
     ++outcome_.started;
-    add_use(job, result);
+    const Duration lost = add_use(job, result, joins_runs);
+    outcome_.killed += joins_runs && result.was_killed() ? 1U : 0U;
     if (wait_known && job.spec->has_wait()) {
       for_each_wait(job, result, [&](Duration wait) { waits_.push_back(wait); });
+      lost_time_ += lost.count();
+      ++waiting_jobs_;
     }
     if (result.finished) {
       ++outcome_.finished;
-      turnaround_ += (result.end() - job.arrival).count();
+      const Duration turnaround = result.end() - job.eligible_in(result);
+      turnaround_ += turnaround.count();
       Duration run = result.end() - result.start();
       std::ranges::for_each(result.later_waits, [&](const Period& wait) { run -= wait.length(); });
-      slowdown_ += Int128{(result.end() - job.arrival).count()} * 1'000'000 /
-                   std::max<Duration>(run, std::chrono::minutes(1)).count();
+      slowdown_ += Int128{turnaround.count()} * 1'000'000 / std::max<Duration>(run, std::chrono::minutes(1)).count();
     }
   }
 
@@ -60,12 +64,18 @@ class Tally {
     ++outcome_.stranded;
     if (wait) {
       waits_.push_back(*wait);
+      ++waiting_jobs_;
     }
   }
 
-  Outcome finish(const ResourceTime& available) {
+  void add_preempted(const AllocatorState::Task& task, Instant time, bool is_first_of_job) {
+    outcome_.preemptions += is_first_of_job ? 1U : 0U;
+    outcome_.lost.add(task.total().by_name(), time - task.started);
+  }
+
+  Outcome finish() {
     outcome_.waits = waits_.size();
-    outcome_.available = available;
+
     if (!waits_.empty()) {
       Int128 sum = 0;
       for (const Duration wait : waits_) {
@@ -74,6 +84,7 @@ class Tally {
       const auto p95 = percentile_in(waits_, 95);
       std::ranges::nth_element(waits_, p95);
       outcome_.wait_mean = mean(sum, waits_.size());
+      outcome_.delay_mean = mean(sum + lost_time_, waiting_jobs_);
       outcome_.wait_p95 = *p95;
       outcome_.wait_max = *std::max_element(p95, waits_.end());
     }
@@ -85,33 +96,42 @@ class Tally {
   }
 
  private:
-  void add_use(const JobRow& job, const JobResult& result) {
-    outcome_.used += job.used_in(result);
+  // Returns how long the runs that were preempted took.
+  Duration add_use(const JobRow& job, const JobResult& result, bool joins_runs) {
     const TaskCount tasks = job.spec->declared.tasks;
-    for (const auto& [name, amount] : job.spec->counted) {
-      for (const auto& [count, period, holding, place] : result.spans) {
-        const Int128 whole = AmountTime::of(amount, period.length()).count;
-        outcome_.used.add(name, {whole / tasks * count + whole % tasks * count / tasks});
+    Duration lost_time{};
+    Instant last_preempted = Instant::min();
+    for (const Span& span : result.spans) {
+      const bool is_lost = joins_runs && span.was_preempted();
+      ResourceTime& total = is_lost ? outcome_.lost : outcome_.used;
+      total += job.used_in(span, {});
+      for (const auto& [name, amount] : job.spec->counted) {
+        const Int128 whole = AmountTime::of(amount, span.period.length()).count;
+        total.add(name, {whole / tasks * span.count + whole % tasks * span.count / tasks});
+      }
+      if (is_lost && std::exchange(last_preempted, span.period.to) != span.period.to) {
+        ++outcome_.preemptions;
+        lost_time += span.period.length();
       }
     }
+    return lost_time;
   }
 
   Outcome outcome_;
+  std::uint64_t waiting_jobs_ = 0;
+  Int128 lost_time_ = 0;
   std::vector<Duration> waits_;
   Int128 turnaround_ = 0;
   Int128 slowdown_ = 0;
 };
 
-ResourceTime available_in(const std::vector<TimedEvent>& config_changes, const Period& period) {
-  ResourceTime available;
-  Capacity capacity;
-  for (std::size_t i = 0; i < config_changes.size(); ++i) {
-    capacity.follow(config_changes[i].event);
-    const Period until_next{config_changes[i].time, i + 1 < config_changes.size() ? config_changes[i + 1].time : never};
-    available.add(capacity.total(), until_next.clipped_to(period).length());
-  }
-  return available;
-}
+struct Tallies {
+  Tally all;
+  absl::flat_hash_map<RoleId, Tally> roles;
+  absl::flat_hash_map<UserId, Tally> users;
+  absl::flat_hash_map<Name, Tally> partitions;
+  absl::flat_hash_map<Name, Tally> qos;
+};
 
 Instant last_end_in(const std::vector<JobResult>& results) {
   Instant last = Instant::min();
@@ -121,56 +141,57 @@ Instant last_end_in(const std::vector<JobResult>& results) {
   return last;
 }
 
-// `results` is null for the record's own.
-Outcomes tallied(const Demand& demand, const std::vector<JobResult>* results,
-                 const std::vector<TimedEvent>& config_changes, const std::vector<JobResult>* baseline) {
-  Tally all;
-  absl::flat_hash_map<RoleId, Tally> roles;
-  absl::flat_hash_map<UserId, Tally> users;
-  absl::flat_hash_map<Name, Tally> partitions;
-  absl::flat_hash_map<Name, Tally> qos;
-  const bool strands_for_good =
-      baseline != nullptr && Policy::from(ClusterConfig::before(config_changes).policy()).slurm != nullptr;
-  const Instant horizon = strands_for_good ? std::max(last_end_in(*results), last_end_in(*baseline)) : never;
-  Period busy = Period::nothing();
-  for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
+Outcomes tallied(const Side& side, const Simulation* baseline) {
+  const Demand& demand = side.demand;
+  Tallies tallies;
+  const bool is_slurms = Policy::from(ClusterConfig::before(side.config_changes).policy()).slurm != nullptr;
+  const bool joins_runs = side.simulation != nullptr || is_slurms || !demand.from_import;
+  const bool strands_for_good = baseline != nullptr && is_slurms;
+  const Instant horizon =
+      strands_for_good ? std::max(last_end_in(side.simulation->results), last_end_in(baseline->results)) : never;
+  for (JobIndex index = 0; index < demand.jobs.size(); ++index) {
     const JobRow& job = demand.jobs[index];
-    const JobResult& result = results == nullptr ? job.recorded : (*results)[index];
-    const bool is_stranded =
-        baseline != nullptr && (*baseline)[index].started() && !result.started() && job.withdrawn == never;
-    const JobSubmitted& declared = job.spec->declared;
-    for (Tally* tally : {&all, &roles[declared.role], &users[job.spec->user],
-                         declared.partition.empty() ? nullptr : &partitions[declared.partition],
-                         declared.qos.empty() ? nullptr : &qos[declared.qos]}) {
-      if (tally != nullptr) {
-        tally->add(job, result, results != nullptr || job.spec->wait_known);
-      }
-      if (tally != nullptr && is_stranded) {
-        tally->add_stranded(strands_for_good ? std::optional(horizon - job.arrival) : std::nullopt);
-      }
+    const JobResult& result = side.result(index);
+    if (result.is_absent) {
+      continue;
     }
-    busy.extend_to(Period{job.arrival, result.started() ? result.end() : Instant::min()});
+    const bool is_stranded =
+        baseline != nullptr && baseline->results[index].started() && !result.started() && job.withdrawn == never;
+    const Name& partition = result.started() ? job.partition_in(result.spans.back()) : job.spec->declared.partition;
+    for_each_row(tallies, job.spec->tenant(), partition, job.spec->declared.qos, [&](Tally& tally) {
+      tally.add(job, result, side.simulation != nullptr || job.spec->wait_known, joins_runs);
+      if (is_stranded) {
+        tally.add_stranded(strands_for_good ? std::optional(horizon - job.eligible_in(baseline->results[index]))
+                                            : std::nullopt);
+      }
+    });
   }
-  const ResourceTime available =
-      available_in(config_changes, busy.clipped_to({.from = demand.resumes_at.value_or(Instant::min())}));
-  Outcomes outcomes{all.finish(available)};
-  const auto finish_each = [&](auto& tallies, auto& finished) {
-    for (auto& [key, tally] : tallies) {
-      finished[key] = tally.finish(available);
+  std::set<JobId> preempted;
+  for (const OngoingTask& ongoing : demand.ongoing) {
+    if (const Instant time = side.preemption_of(ongoing); time != never && ongoing.job) {
+      const bool is_first = preempted.insert(ongoing.job->job).second;
+      for_each_row(tallies, {ongoing.task.group.user, ongoing.task.role}, ongoing.job->partition, ongoing.job->qos,
+                   [&](Tally& tally) { tally.add_preempted(ongoing.task, time, is_first); });
+    }
+  }
+  Outcomes outcomes{tallies.all.finish()};
+  const auto finish_each = [](auto& group, auto& finished) {
+    for (auto& [key, tally] : group) {
+      finished[key] = tally.finish();
     }
   };
-  finish_each(roles, outcomes.roles);
-  finish_each(users, outcomes.users);
-  finish_each(partitions, outcomes.partitions);
-  finish_each(qos, outcomes.qos);
+  finish_each(tallies.roles, outcomes.roles);
+  finish_each(tallies.users, outcomes.users);
+  finish_each(tallies.partitions, outcomes.partitions);
+  finish_each(tallies.qos, outcomes.qos);
+  add_utilization(outcomes, side, baseline);
   return outcomes;
 }
 
 }  // namespace
 
-Outcomes outcomes_of(const Demand& demand, const std::vector<JobResult>& results,
-                     const std::vector<TimedEvent>& config_changes, const std::vector<JobResult>* baseline) {
-  return tallied(demand, &results, config_changes, baseline);
+Outcomes outcomes_of(const Simulation& simulation, const Simulation* baseline) {
+  return tallied(Side(simulation), baseline);
 }
 
 std::vector<Duration> wait_percentiles(const Demand& demand, const std::vector<JobResult>* results) {
@@ -178,7 +199,7 @@ std::vector<Duration> wait_percentiles(const Demand& demand, const std::vector<J
   for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
     const JobRow& job = demand.jobs[index];
     if (const JobResult& result = results == nullptr ? job.recorded : (*results)[index];
-        result.started() && job.spec->has_wait() && (results != nullptr || job.spec->wait_known)) {
+        result.started() && !result.is_absent && job.spec->has_wait() && (results != nullptr || job.spec->wait_known)) {
       for_each_wait(job, result, [&](Duration wait) { waits.push_back(wait); });
     }
   }
@@ -190,16 +211,17 @@ std::vector<Duration> wait_percentiles(const Demand& demand, const std::vector<J
   return percentiles;
 }
 
-Outcome outcome_within(const RoleId& role, const Demand& demand, const std::vector<JobResult>& results) {
+Outcome outcome_within(const RoleId& role, const Simulation& simulation) {
   Tally tally;
-  for (std::size_t index = 0; index < results.size(); ++index) {
-    if (is_within(demand.jobs[index].spec->declared.role.text(), role.text())) {
-      tally.add(demand.jobs[index], results[index], /*wait_known=*/true);
+  for (JobIndex index = 0; index < simulation.results.size(); ++index) {
+    if (const JobRow& job = simulation.demand->jobs[index];
+        !job.is_absent && is_within(job.spec->declared.role.text(), role.text())) {
+      tally.add(job, simulation.results[index], /*wait_known=*/true);
     }
   }
-  return tally.finish({});
+  return tally.finish();
 }
 
-Outcomes recorded_outcomes(const Demand& demand) { return tallied(demand, nullptr, demand.config_changes, nullptr); }
+Outcomes recorded_outcomes(const Demand& demand) { return tallied(Side(demand), nullptr); }
 
 }  // namespace fairledger

@@ -207,8 +207,8 @@ RunResult run_demand(const std::function<Demand(std::vector<std::string>& warnin
       request.ledger,
       {.all_at_once = true, .simulated = true, .notes = texts_of(demand.notes), .from_import = demand.from_import}));
   const Simulation simulation = simulate(demand, scenario, &journal, progress);
-  Outcomes outcomes = outcomes_of(demand, simulation.results, simulation.config_changes);
-  audit::add_shortfall(outcomes, demand, &simulation.results, simulation.config_changes, /*by_user=*/false);
+  Outcomes outcomes = outcomes_of(simulation);
+  audit::add_shortfall(outcomes, *simulation.demand, &simulation.results, simulation.config_changes, /*by_user=*/false);
   result.outcome = outcomes.all;
   result.from_import = demand.from_import;
   throw_unless_ok(journal.sync());

@@ -44,7 +44,8 @@ std::string_view why_idle(const std::string& setting, const Policy& policy) {
   return ends_in({".preempt", ".preemptmode"}) && !preempts ? "while PreemptType is preempt/none" : "";
 }
 
-void note_new_names(const Demand& demand, const site::Rules& before, const site::Rules& after, Notes& notes) {
+void note_new_names(const Demand& demand, const Scenario& scenario, const site::Rules& before, const site::Rules& after,
+                    Notes& notes) {
   const auto note_new = [&](std::string_view what, const auto& old_table, const auto& table, const auto& is_used) {
     for (const auto& [name, settings] : table) {
       if (!old_table.contains(name) &&
@@ -54,8 +55,10 @@ void note_new_names(const Demand& demand, const site::Rules& before, const site:
       }
     }
   };
-  note_new("partition", before.partitions, after.partitions,
-           [&](const Name& name, const JobRow& job) { return after.partition_of(job.spec->declared) == name; });
+  note_new("partition", before.partitions, after.partitions, [&](const Name& name, const JobRow& job) {
+    return after.partition_of(job.spec->declared) == name ||
+           std::ranges::count(scenario.routes, name, &Route::partition) != 0;
+  });
   note_new("QOS", before.all_qos, after.all_qos, [&](const Name& name, const JobRow& job) {
     return after.qos_of(job.spec->declared, job.spec->user) == name ||
            after.partition(after.partition_of(job.spec->declared)).qos == name;
@@ -93,7 +96,7 @@ Notes setting_caveats(const Demand& demand, const Scenario& scenario) {
   }
   if (after.slurm != nullptr && !scenario.overrides.empty()) {
     const Policy start = scenario.site == nullptr ? before : Policy::from(with_site(before.document, *scenario.site));
-    note_new_names(demand, site::Rules::of(start), *after.slurm, notes);
+    note_new_names(demand, scenario, site::Rules::of(start), *after.slurm, notes);
   }
   return notes;
 }

@@ -22,8 +22,12 @@ std::vector<Change> changes_of(const Demand& demand, const std::vector<JobResult
   std::uint32_t index = 0;
   for (const JobRow& job : demand.jobs) {
     auto left = static_cast<std::int32_t>(job.spec->declared.tasks);
-    changes.push_back({job.arrival, index, left, 0});
     const JobResult& result = results == nullptr ? job.recorded : (*results)[index];
+    if (result.is_absent || result.eligible == never) {
+      ++index;
+      continue;
+    }
+    changes.push_back({job.eligible_in(result), index, left, 0});
     for (const Period& wait : result.later_waits) {
       if (wait.from <= job.withdrawn) {
         changes.push_back({wait.from, index, static_cast<std::int32_t>(job.spec->declared.tasks), 0});

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "ledger/text/amount_text.h"
+#include "replay/simulation/dependencies.h"
 #include "replay/simulation/frameworks.h"
 #include "replay/simulation/starting_state.h"
 
@@ -54,26 +55,42 @@ Schedule arrivals_of(const Demand& demand, std::uint64_t nudge) {
   return schedule_of(demand.jobs, [&](const JobRow& job) {
     const Instant time = job.release();
     const bool moves = nudge != 0 && time >= demand.resumes_at.value_or(time) && random() % 2 == 1;
-    return std::min(time + std::chrono::seconds(moves ? 1 : 0), std::max(job.withdrawn, job.arrival));
+    return job.is_absent || job.is_chained
+               ? never
+               : std::min(time + std::chrono::seconds(moves ? 1 : 0), std::max(job.withdrawn, job.arrival));
   });
+}
+
+Simulation inputs_of(const Demand& demand, const Scenario& scenario) {
+  expect(!scenario.changes_jobs() || demand.changed != nullptr, "the demand is made for the scenario");
+  Simulation simulation{.changed = scenario.changes_jobs() ? demand.changed : nullptr,
+                        .config_changes = config_changes_under(demand.config_changes, scenario)};
+  simulation.demand = simulation.changed == nullptr ? &demand : simulation.changed.get();
+  if (const auto plain =
+          uses_slurms_scheduler(simulation.config_changes) ? nullptr : without_slurms_options(*simulation.demand)) {
+    simulation.changed = plain;
+    simulation.demand = plain.get();
+  }
+  return simulation;
 }
 
 class Simulator {
  public:
   Simulator(const Demand& demand, const Scenario& scenario, JournalingAllocator* journal)
-      : demand_(demand),
+      : result_(inputs_of(demand, scenario)),
+        demand_(*result_.demand),
         scenario_(scenario),
-        result_{.config_changes = config_changes_under(demand.config_changes, scenario)},
-        start_(starting_state(demand, scenario, result_.config_changes)),
+        start_(starting_state(demand_, scenario, result_.config_changes)),
         engine_(start_.allocator, journal),
-        frameworks_(engine_, demand, scenario.nudge),
+        frameworks_(engine_, demand_, scenario.nudge),
+        dependencies_(demand_),
         config_schedule_(schedule_of(result_.config_changes, std::mem_fn(&TimedEvent::time))),
-        arrivals_(arrivals_of(demand, scenario.nudge)),
-        withdrawals_(schedule_of(demand.jobs, std::mem_fn(&JobRow::withdrawn))),
+        arrivals_(arrivals_of(demand_, scenario.nudge)),
+        withdrawals_(schedule_of(demand_.jobs, std::mem_fn(&JobRow::withdrawn))),
         ongoing_ends_(schedule_of(start_.ongoing, std::mem_fn(&OngoingTask::end))) {
-    launches_directly_ = journal == nullptr && launches_directly(demand, result_.config_changes);
-    if (demand.resumes_at) {
-      resume(*demand.resumes_at);
+    launches_directly_ = journal == nullptr && launches_directly(demand_, result_.config_changes);
+    if (demand_.resumes_at) {
+      resume(*demand_.resumes_at);
     }
   }
 
@@ -81,7 +98,7 @@ class Simulator {
     for (std::uint64_t step = 1;; ++step) {
       const Instant event_time =
           std::min({config_schedule_.next(), arrivals_.next(), withdrawals_.next(), ongoing_ends_.next(),
-                    frameworks_.workload().next_end(), frameworks_.next_resubmission()});
+                    frameworks_.workload().next_end(), frameworks_.next_resubmission(), dependencies_.next_release()});
       const Instant cycle_time = next_cycle(/*is_idle=*/event_time == never);
       if (event_time == never && cycle_time == never) {
         return finish();
@@ -93,6 +110,9 @@ class Simulator {
         run_cycle();
       }
       frameworks_.settle();
+      for (const JobIndex job : frameworks_.workload().take_ended()) {
+        dependencies_.job_is_over(job, engine_.now);
+      }
       if (progress && step % 256 == 0) {
         progress(arrivals_.part_done());
       }
@@ -117,13 +137,15 @@ class Simulator {
   // The first multiple of the interval at which something has changed.
   Instant next_cycle(bool is_idle) const {
     // With nothing running and nothing to come, only timeouts can still help a job, and they may never do so. Slurm's
-    // scheduler then has only the deadlines that can.
+    // scheduler then has only the deadlines that can, but for the decay of a spent budget.
     constexpr int patience = 1000;
     const OfferPolicy& policy = engine_.allocator().policy().offers;
     const bool is_slurms = engine_.allocator().policy().slurm != nullptr;
+    const bool waits_in_vain =
+        is_slurms && is_idle && idle_cycles_ > patience && engine_.allocator().policy().slurm->has_budgets;
     const bool waits_for_deadline = !is_idle || ((policy.timeout || is_slurms) && frameworks_.has_queued_jobs());
     const Instant due = std::min(engine_.changed_at, waits_for_deadline ? engine_.allocator().next_deadline() : never);
-    if (due == never ||
+    if (due == never || waits_in_vain ||
         (is_idle && policy.timeout && !is_slurms && (idle_cycles_ > patience || due > engine_.now + *policy.timeout))) {
       return never;
     }
@@ -147,9 +169,16 @@ class Simulator {
         now, [&](std::size_t index) { frameworks_.apply_config_change(result_.config_changes[index].event); });
     frameworks_.resubmit_due_jobs();
     arrivals_.take_until(now, [&](std::size_t index) { frameworks_.submit(index, is_gang(index)); });
+    while (dependencies_.next_release() <= now) {
+      if (const JobIndex index = dependencies_.take_next(); demand_.jobs[index].withdrawn >= now) {
+        frameworks_.submit(index, is_gang(index));
+      }
+    }
     withdrawals_.take_until(now, [&](std::size_t index) {
       if (model::LiveJob* const job = workload.find(demand_.jobs[index].id)) {
         workload.withdraw(*job);
+      } else {
+        dependencies_.job_is_over(index, now);
       }
     });
     if (config_is_due) {
@@ -179,15 +208,32 @@ class Simulator {
     result_.lost = frameworks_.lost_jobs();
     result_.results = frameworks_.workload().take_results();
     result_.holdings = frameworks_.workload().holdings;
+    result_.preempted_ongoing = frameworks_.preempted_ongoing();
+    const bool is_slurms = uses_slurms_scheduler(result_.config_changes);
+    for (JobIndex index = 0; index < demand_.jobs.size(); ++index) {
+      const JobRow& job = demand_.jobs[index];
+      JobResult& result = result_.results[index];
+      result.is_absent = job.is_absent;
+      if (result.eligible == never && !job.is_absent && job.withdrawn == never) {
+        result_.unreleased.push_back(index);
+      }
+      if (!is_slurms && job.spec->declared.options.array_limit > 0) {
+        result.eligible = std::max(result.eligible, job.recorded.eligible);
+      }
+    }
+    if (is_slurms) {
+      model::set_eligible_in_arrays(demand_, result_.results);
+    }
     return std::move(result_);
   }
 
+  Simulation result_;
   const Demand& demand_;
   const Scenario& scenario_;
-  Simulation result_;
   StartingState start_;
   model::Engine engine_;
   model::Frameworks frameworks_;
+  model::Dependencies dependencies_;
   Schedule config_schedule_;
   Schedule arrivals_;
   Schedule withdrawals_;
@@ -279,7 +325,13 @@ Notes unfinished_notes(const Demand& demand, const Simulation& simulation, std::
     note(jobs, fmt::format("that Slurm would refuse or never start ({})", rule));
   }
   note(simulation.stuck, "left unfinished at the end, because no offer ever fitted them");
+  note(simulation.unreleased, "that depend on a job that never ends");
   note(simulation.lost, "that lost tasks with an agent, and were not run again");
+  if (!simulation.preempted_ongoing.empty()) {
+    notes.push_back(private_note("unfinished_jobs",
+                                 "{} that ran before the period, are preempted, and are not run again: {}.", subject,
+                                 simulation.preempted_ongoing.size()));
+  }
   return notes;
 }
 

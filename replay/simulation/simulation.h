@@ -11,19 +11,23 @@
 namespace fairledger {
 
 struct Simulation {
+  const Demand* demand = nullptr;  // the one that was given, or else `changed`
+  std::shared_ptr<const Demand> changed;
   std::vector<JobResult> results;          // beside the demand's jobs
   Interned<Holding> holdings;              // that they point to
   std::vector<TimedEvent> config_changes;  // as it was applied
   std::vector<std::size_t> never_startable;
   std::map<std::string, std::vector<std::size_t>> refused;  // likewise under Slurm's scheduler, by the rule
-  std::vector<std::size_t> stuck;  // could start on an empty cluster, and were still waiting at the end
-  std::vector<std::size_t> lost;   // with an agent that was removed
-  ResourceTime hoarded;            // kept on offer for gangs
+  std::vector<std::size_t> stuck;              // could start on an empty cluster, and were still waiting at the end
+  std::vector<std::size_t> lost;               // with an agent that was removed
+  std::vector<std::size_t> unreleased;         // a job before them in their chain was never over
+  std::map<JobId, Instant> preempted_ongoing;  // of the jobs that ran before the demand began
+  ResourceTime hoarded;                        // kept on offer for gangs
   ResourceTime kept_by_greedy;
   std::vector<std::string> warnings;
 };
 
-// With `journal`, which must be new, every event and cycle goes through it.
+// With `journal`, which must be new, every event and cycle goes through it. The result points to the demand.
 Simulation simulate(const Demand& demand, const Scenario& scenario, JournalingAllocator* journal = nullptr,
                     const Progress& progress = {});
 

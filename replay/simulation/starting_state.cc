@@ -123,17 +123,18 @@ StartingState starting_state(const Demand& demand, const Scenario& scenario,
   }
   if (policy.slurm != nullptr) {
     state.now = *demand.resumes_at;
-    state.usage = demand.past.usage_at(state.now, *policy.slurm);
+    demand.past.add_to(state, state.now, *policy.slurm);
   }
   absl::flat_hash_set<JobId> running;
   for (const auto& [task, job, end] : start.ongoing) {
     state.tasks.push_back(task);
     if (job && running.insert(job->job).second) {
       state.jobs.push_back({*job, task.started, /*waiting=*/0, /*started=*/true});
+      state.jobs.back().partition = task.partition;
     }
   }
   for (const JobRow& job : demand.jobs) {
-    if (job.release() < *demand.resumes_at) {
+    if (job.release() < *demand.resumes_at && !job.is_chained && !job.is_absent) {
       state.jobs.push_back({job.as_submitted(), job.arrival, job.spec->declared.tasks});
       state.jobs.back().declared.gang &= !scenario.split_gangs;
     }

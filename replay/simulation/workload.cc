@@ -6,25 +6,16 @@
 #include <charconv>
 
 #include "allocator/books/cluster.h"
-#include "allocator/resource_names.h"
 #include "replay/demand/demand.h"
 
 namespace fairledger::model {
-namespace {
-
-// For each of `count` tasks that ask for any GPU, the type that the offer gives them.
-Resources given_gpu_type(const Resources& shape, const Resources& offered, TaskCount count) {
-  const auto is_typed = [](const Resource& resource) { return is_gpu_type(resource.kind); };
-  const Amount gpus = shape[Kind::gpus()];
-  const auto* const type = gpus.is_zero() ? offered.end() : std::ranges::find_if(offered, is_typed);
-  const bool is_given = type != offered.end() && type->amount >= gpus * count && std::ranges::none_of(shape, is_typed);
-  return is_given ? Resources{{type->kind, gpus}} : Resources();
-}
-
-}  // namespace
 
 Workload::Workload(Engine& engine, const Demand& demand, std::uint64_t nudge, std::function<void(LiveJob&)> changed)
-    : engine_(engine), demand_(demand), nudge_(nudge), changed_(std::move(changed)), results_(demand.jobs.size()) {}
+    : engine_(engine), demand_(demand), nudge_(nudge), changed_(std::move(changed)), results_(demand.jobs.size()) {
+  for (JobIndex index = 0; !demand.chains.empty() && index < results_.size(); ++index) {
+    results_[index].eligible = demand.jobs[index].is_chained ? never : Instant::min();
+  }
+}
 
 LiveJob& Workload::arrive(std::size_t index, bool gang) {
   const JobRow& row = demand_.jobs[index];
@@ -32,6 +23,10 @@ LiveJob& Workload::arrive(std::size_t index, bool gang) {
   LiveJob whole{index, age, &row, TaskLengths::of(row, demand_.span.to), row.spec->declared.resources.by_name(), gang};
   LiveJob& job = by_age_.emplace_hint(by_age_.end(), age, std::move(whole))->second;
   job.waiting = row.spec->declared.tasks;
+  if (row.is_chained) {  // time that it is held back for counts as waiting
+    results_[index].eligible =
+        engine_.now == row.held_until ? std::min(row.eligible_in(row.recorded), engine_.now) : engine_.now;
+  }
   by_id_[job.id()] = &job;
   return job;
 }
@@ -78,13 +73,29 @@ void Workload::launch(LiveJob& job, TaskCount count, Resources& pool, Accept& ac
     const TaskLengths::Run& run = job.lengths.runs.at(job.run);
     Resources of_one = pool.pick(job.shape);
     const TaskCount alike = std::min({count, run.count - job.taken_of_run, pool.count_of(of_one)});
-    const Resources type =
-        engine_.allocator().policy().slurm == nullptr ? Resources() : given_gpu_type(job.shape, pool, alike);
-    of_one += type;
+
     pool -= of_one * alike;
     accept.tasks.push_back({start_group(job, alike), std::move(of_one), job.id(), {}, alike});
-    job.groups.back().holding = type.empty() ? nullptr : holdings({job.shape + type});
     count -= alike;
+  }
+}
+
+void Workload::launch_on_all(LiveJob& job, const JobTasks& tasks, Resources offered, Accept& accept) {
+  for (TaskCount left = tasks.count; left > 0;) {
+    Resources of_one;
+    for (const auto& [kind, amount] : offered) {
+      of_one.add(kind, Fraction{1, left}.rounded_down(amount));
+    }
+    // What does not divide evenly goes to the last task.
+    const TaskCount alike =
+        std::min(job.lengths.runs.at(job.run).count - job.taken_of_run, of_one * left == offered ? left : left - 1);
+    const Resources held = max(of_one, job.shape);  // with memory that Slurm does not count
+    offered -= of_one * alike;
+    accept.tasks.push_back({start_group(job, alike), std::move(of_one), job.id(), {}, alike});
+    job.groups.back().holding = held == job.shape && tasks.partition.empty()
+                                    ? nullptr
+                                    : holdings({.resources = held, .partition = tasks.partition});
+    left -= alike;
   }
 }
 
@@ -119,6 +130,7 @@ void Workload::review(LiveJob& job) {
   changed_(job);
   if (job.waiting == 0 && job.running == 0) {
     add_up(job);
+    ended_.push_back(job.index);
     by_id_.erase(job.id());
     by_age_.erase(by_age_.find(job.age));
   }
@@ -167,6 +179,9 @@ void Workload::withdraw(LiveJob& job) {
 void Workload::preempt(LiveJob& job, std::optional<Instant> resubmit_at) {
   for (LiveJob::Group& group : job.groups) {
     if (group.running) {
+      Holding holding = group.holding == nullptr ? Holding{job.shape} : *group.holding;
+      holding.was_preempted = true;
+      group.holding = holdings(std::move(holding));
       record_end(job, group);
     }
   }

@@ -20,7 +20,7 @@ struct LiveJob {
     Instant start;
     bool ends_at_withdrawal;
     bool running = true;
-    const Holding* holding = nullptr;  // where it asked for any GPU and was given a type
+    const Holding* holding = nullptr;  // as in a Span
   };
 
   JobIndex index = 0;   // in the demand
@@ -60,6 +60,8 @@ class Workload {
 
   // Adds `count` of the job's tasks to `accept`, and takes their resources out of `pool`, reserved kinds first.
   void launch(LiveJob& job, TaskCount count, Resources& pool, Accept& accept);
+  // The same for an offer that Slurm's scheduler has made for these tasks. They hold all of it.
+  void launch_on_all(LiveJob& job, const JobTasks& tasks, Resources offered, Accept& accept);
   // Starts `count` of its tasks, which are all of one run, as one group. Returns the group's id.
   TaskId start_group(LiveJob& job, TaskCount count);
   void withdraw(LiveJob& job);
@@ -71,6 +73,8 @@ class Workload {
   Instant next_end() const { return ends_.empty() ? never : ends_.begin()->first; }
   void end_due_tasks();
 
+  // The jobs that have come to their end since the last call.
+  std::vector<JobIndex> take_ended() { return std::exchange(ended_, {}); }
   std::vector<JobResult> take_results();
 
   Interned<Holding> holdings;  // that the results point to
@@ -96,6 +100,7 @@ class Workload {
   std::uint64_t nudge_;
   std::function<void(LiveJob&)> changed_;
   std::vector<JobResult> results_;
+  std::vector<JobIndex> ended_;
   std::size_t arrivals_ = 0;
   std::map<std::size_t, LiveJob> by_age_;
   absl::flat_hash_map<JobId, LiveJob*> by_id_;

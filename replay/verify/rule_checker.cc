@@ -153,7 +153,7 @@ class RuleChecker {
       breach(fmt::format("{} is offered twice: only {} is free", describe(offer),
                          free.empty() ? "nothing" : to_text(free)));
     }
-    for (const auto& [id, count] : offer.jobs) {
+    for (const auto& [id, count, partition] : offer.jobs) {
       const Recount::Job* const job = state_.waiting_job(id);
       if (job != nullptr && agent != state_.agents.end() && !constraints_of(*job).admit(agent->second.labels)) {
         breach(fmt::format("{} is against the constraints of job {}", describe(offer), quote(id)));

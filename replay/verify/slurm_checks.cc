@@ -1,6 +1,7 @@
 #include "replay/verify/slurm_checks.h"
 
 #include "allocator/resource_names.h"
+#include "allocator/site/rules/features.h"
 #include "ledger/proof/reexecution.h"
 
 namespace fairledger::audit {
@@ -9,7 +10,7 @@ using site::Limit;
 
 // In the order in which they override each other.
 std::vector<SlurmChecks::Holder> SlurmChecks::holders_of(const Job& job) const {
-  const Name partition = rules_->partition_of(job.declared);
+  const Name partition = partition_of(job);
   const Name qos = rules_->qos_of(job.declared, job.user);
   std::vector<Holder> holders{{fmt::format("QOS {}", qos.text()), &rules_->qos(qos).limits, true}};
   if (const Name& other = rules_->partition(partition).qos; !other.empty() && other != qos) {
@@ -61,6 +62,7 @@ void SlurmChecks::count_task(const Holdings::Task& task, int sign) {
     return;
   }
   Job& job = found->second;
+  job.partition = task.partition;
   if (rules_ != nullptr) {
     count(job, task.total(), sign);
   }
@@ -75,6 +77,9 @@ void SlurmChecks::follow(const Record& record, const Policy& policy) {
   if (!std::holds_alternative<Cycle>(record.body) || rules_ == nullptr) {
     holdings_.follow(record);
   }
+  if (policy.slurm != rules_) {
+    recount(policy);
+  }
   const auto* const applied = std::get_if<AppliedEvent>(&record.body);
   if (applied == nullptr) {
     return;
@@ -87,20 +92,22 @@ void SlurmChecks::follow(const Record& record, const Policy& policy) {
     } else if (found != jobs_.end()) {
       found->second.waiting = 0;
     }
-  } else if (policy.slurm != rules_) {
-    rules_ = policy.slurm;
-    held_.clear();
-    sorted_nodes_.clear();
-    for (const auto& [id, task] : holdings_.tasks()) {
-      if (rules_ != nullptr && jobs_.contains(task.group.job)) {
-        count(jobs_.at(task.group.job), task.total(), +1);
-      }
+  }
+}
+
+void SlurmChecks::recount(const Policy& policy) {
+  rules_ = policy.slurm;
+  held_.clear();
+  sorted_nodes_.clear();
+  for (const auto& [id, task] : holdings_.tasks()) {
+    if (rules_ != nullptr && jobs_.contains(task.group.job)) {
+      count(jobs_.at(task.group.job), task.total(), +1);
     }
   }
 }
 
 void SlurmChecks::check_place(Instant now, const Offer& offer, const Job& job) {
-  const Name name = rules_->partition_of(job.declared);
+  const Name name = partition_of(job);
   const site::Partition& partition = rules_->partition(name);
   const auto [nodes, is_new] = sorted_nodes_.try_emplace(name);
   if (is_new && partition.nodes) {
@@ -111,14 +118,24 @@ void SlurmChecks::check_place(Instant now, const Offer& offer, const Job& job) {
     breaches_.push_back(
         fmt::format("{} lies outside partition {}, or that is not up", describe(offer), quote(name.text())));
   }
-  const Duration limit = time_limit_of(job.declared);
+  if (!job.partition.empty() && std::ranges::count(rules_->partitions_of(job.declared), job.partition) == 0) {
+    breaches_.push_back(fmt::format("{} is in a partition that its job does not name", describe(offer)));
+  }
+  if (const Name& features = job.declared.options.features;
+      !features.empty() && rules_->has_features &&
+      !site::has_features(rules_->node(offer.agent).features, features.text())) {
+    breaches_.push_back(fmt::format("{} lacks the features of its job", describe(offer)));
+  }
+  const Duration limit = time_limit_of(job);
   const site::Qos& qos = rules_->qos(rules_->qos_of(job.declared, job.user));
   if (limit > partition.max_time.value_or(limit) && !qos.may_pass_max_time) {
     breaches_.push_back(fmt::format("{} is for a job that passes its partition's MaxTime", describe(offer)));
   }
   const auto has_node = [&](const site::Reservation& each) { return std::ranges::count(each.nodes, offer.agent) != 0; };
   const bool is_in_its_own = std::ranges::any_of(rules_->reservations, [&](const site::Reservation& each) {
-    return each.name == job.declared.reservation && each.from <= now && now < each.to && has_node(each);
+    const bool may_use = (each.name == job.declared.reservation || each.is_magnetic) &&
+                         rules_->admits(each, rules_->account_of(job.declared.role), job.user);
+    return may_use && (each.from <= now || each.is_flexible) && now < each.to && has_node(each);
   });
   for (const site::Reservation& each : rules_->reservations) {
     if (!is_in_its_own && each.from < std::min(now + limit, each.to) && now < each.to && has_node(each)) {
@@ -130,6 +147,7 @@ void SlurmChecks::check_place(Instant now, const Offer& offer, const Job& job) {
 // Of the limits on amounts, those on what the job asks for by name.
 void SlurmChecks::check_limits(const Offer& offer, const Job& job) {
   const JobSubmitted& declared = job.declared;
+  const site::Qos& qos = rules_->qos(rules_->qos_of(declared, job.user));
   std::vector<const Limit*> overriding;
   for (const Holder& holder : holders_of(job)) {
     for (const Limit& limit : *holder.limits) {
@@ -138,16 +156,18 @@ void SlurmChecks::check_limits(const Offer& offer, const Job& job) {
                (other->per == limit.per || (limit.key == "MaxJobs" && other->per == Limit::Per::account));
       });
       const Held& held = held_[scope_of(job, holder, limit)];
+      const Fraction factor = holder.is_qos ? Fraction{1, 1} : qos.limit_factor.value_or(Fraction{1, 1});
+      const Amount most = factor.numerator > 0 ? factor.rounded_down(limit.bound) : limit.bound;
       const Amount asked = declared.resources[limit.kind];
       bool is_passed = false;
       if (limit.measure == Limit::Measure::jobs) {
         is_passed = job.running == 0 && Amount::units(std::ssize(held.jobs)) > limit.bound;
       } else if (limit.measure == Limit::Measure::held) {
-        is_passed = !asked.is_zero() && held.resources[limit.kind] > limit.bound;
+        is_passed = !asked.is_zero() && held.resources[limit.kind] > most;
       } else if (limit.measure == Limit::Measure::job_most) {
-        is_passed = asked * (declared.gang ? offer.jobs.front().count : 1) > limit.bound;
+        is_passed = asked * (declared.gang ? offer.jobs.front().count : 1) > most;
       } else if (limit.measure == Limit::Measure::wall) {
-        is_passed = time_limit_of(declared) > std::chrono::minutes(limit.bound / Amount::units(1));
+        is_passed = !qos.factors_requests && time_limit_of(job) > std::chrono::minutes(limit.bound / Amount::units(1));
       }
       if (is_passed && !is_overridden) {
         breaches_.push_back(fmt::format("{} passes {} of {}", describe(offer), limit.key, holder.name));
@@ -166,7 +186,7 @@ void SlurmChecks::check_plan(Instant now, const Cycle& cycle, const PlannedStart
   if (offer == cycle.offers.end() || offer->id != planned.offer || offer->jobs.empty() ||
       !jobs_.contains(offer->jobs.front().job) || !jobs_.contains(planned.job)) {
     breaches_.push_back(fmt::format("the plan for job {} names no offer or no job", quote(planned.job)));
-  } else if (now + time_limit_of(jobs_.at(offer->jobs.front().job).declared) > planned.start) {
+  } else if (now + time_limit_of(jobs_.at(offer->jobs.front().job)) > planned.start) {
     breaches_.push_back(fmt::format("{} delays the planned start of job {}", describe(*offer), quote(planned.job)));
   }
 }
@@ -176,10 +196,13 @@ void SlurmChecks::check_preemption(const Preemption& preemption) {
   if (is_allowed) {
     const Job& victim = jobs_.at(preemption.job);
     const Job& other = jobs_.at(preemption.by);
-    const auto tier_of = [&](const Job& job) { return rules_->partition(rules_->partition_of(job.declared)).tier; };
+    std::int64_t top_tier = 0;
+    for (const Name& name : rules_->partitions_of(other.declared)) {
+      top_tier = std::max(top_tier, rules_->partition(name.empty() ? rules_->default_partition : name).tier);
+    }
     const std::set<Name>& weaker = rules_->qos(rules_->qos_of(other.declared, other.user)).preempts;
     is_allowed = rules_->preempt_by == site::Rules::PreemptBy::partition
-                     ? tier_of(other) > tier_of(victim)
+                     ? top_tier > rules_->partition(partition_of(victim)).tier
                      : rules_->preempt_by == site::Rules::PreemptBy::qos &&
                            weaker.contains(rules_->qos_of(victim.declared, victim.user));
   }
@@ -201,6 +224,7 @@ std::vector<std::string> SlurmChecks::check(Instant now, const Cycle& cycle) {
       breaches_.push_back(fmt::format("{} is not for one waiting job", describe(offer)));
       continue;
     }
+    job->second.partition = offer.jobs.front().partition;
     count(job->second, offer.resources, +1);
     counted.emplace_back(&job->second, &offer);
     check_place(now, offer, job->second);

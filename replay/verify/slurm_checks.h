@@ -25,6 +25,7 @@ class SlurmChecks {
     UserId user;
     TaskCount waiting = 0;
     TaskCount running = 0;
+    Name partition;  // of several that it names, the one that it was last given
   };
   struct Held {
     std::map<JobId, std::int64_t> jobs;  // with the number of their parts
@@ -41,8 +42,12 @@ class SlurmChecks {
   std::string scope_of(const Job& job, const Holder& holder, const site::Limit& limit) const;
   void count(const Job& job, const Resources& resources, int sign);
   void count_task(const Holdings::Task& task, int sign);
-  Duration time_limit_of(const JobSubmitted& job) const {
-    return rules_->partition(rules_->partition_of(job)).time_limit_of(job);
+  void recount(const Policy& policy);
+  Name partition_of(const Job& job) const {
+    return job.partition.empty() ? rules_->partition_of(job.declared) : job.partition;
+  }
+  Duration time_limit_of(const Job& job) const {
+    return rules_->partition(partition_of(job)).time_limit_of(job.declared);
   }
   void check_place(Instant now, const Offer& offer, const Job& job);
   void check_limits(const Offer& offer, const Job& job);

@@ -5,6 +5,7 @@
 #include "allocator/site/rules/rules.h"
 #include "ledger/history/cluster_config.h"
 #include "ledger/history/peak_use.h"
+#include "replay/demand/job_inference.h"
 #include "replay/demand/outages.h"
 #include "replay/demand/shared_details.h"
 #include "replay/waits/queue_record.h"
@@ -21,14 +22,13 @@ Resources asked_by(const ObservedJob& job) {
   return asked.empty() || job.from_kubernetes ? job.resources : asked;
 }
 
-JobRow row_of(const ObservedJob& job, Instant record_end, JobTable& table) {
+JobRow row_of(const ObservedJob& job, JobSpec spec, Instant record_end, JobTable& table) {
   const Name& reason = job.details.reason;
-  JobSpec spec{.declared = declared_job(job),
-               .asked = asked_by(job),
-               .reason = !job.from_kubernetes && names_a_limit(reason.text()) ? reason : Name(),
-               .cause = job.from_kubernetes && !reason.empty()
-                            ? Name(fmt::format("its scheduler said \"{}\"", reason.text()))
-                            : Name()};
+  spec.asked = asked_by(job);
+  spec.given = {};
+  spec.reason = !job.from_kubernetes && names_a_limit(reason.text()) ? reason : Name();
+  spec.cause =
+      job.from_kubernetes && !reason.empty() ? Name(fmt::format("its scheduler said \"{}\"", reason.text())) : Name();
   spec.declared.job = job.shown_id();
   if (asked_for_any_gpu(job)) {
     spec.declared.resources = without_gpu_types(spec.declared.resources);
@@ -66,13 +66,14 @@ void add_jobs(const ObservedHistory& history, const AuditQuery& query, QueueReco
   SharedDetails details(record.config_changes);
   details.add_limited(record.config_changes);
   std::ranges::for_each(query.resources, [&](const Kind& name) { details.add(name); });
+  JobInference inference(history, record.period, record.config_changes);
   history.for_each_job(record.period, [&](ObservedJob& job) {
     job.resources += details.of(job);
     const FrameworkId framework = job.framework_or_user();
     const auto assumed = query.assumptions.find(framework);
     const bool is_backlogged =
         !job.queued && assumed != query.assumptions.end() && assumed->second != Assumption::satisfied;
-    JobRow row = row_of(job, history.span().to, record.jobs);
+    JobRow row = row_of(job, inference.spec_of(job), history.span().to, record.jobs);
     row.arrival =
         is_backlogged && !job.held ? std::min(record.period.from, job.start.value_or(row.withdrawn)) : row.arrival;
     const Instant end =
@@ -91,6 +92,7 @@ void add_jobs(const ObservedHistory& history, const AuditQuery& query, QueueReco
   });
   std::ranges::move(assumption_notes(query.assumptions, frameworks), std::back_inserter(record.notes));
   note_unknown_demand(record, unknown, without_wait);
+  add_notes(record.notes, inference.notes());
 }
 
 bool states_nodes(const std::vector<TimedEvent>& config_changes) {
@@ -153,7 +155,8 @@ void add_what_the_settings_lack(const ObservedHistory& history, QueueRecord& rec
 
 bool names_a_limit(std::string_view reason) {
   return reason.starts_with("QOS") || reason.starts_with("Assoc") || reason.starts_with("Max") ||
-         reason == "JobArrayTaskLimit" || (reason.starts_with("Partition") && reason.ends_with("Limit"));
+         reason == "JobArrayTaskLimit" || reason == "Licenses" ||
+         (reason.starts_with("Partition") && reason.ends_with("Limit"));
 }
 
 QueueRecord observed_queue(const Journal& journal, const AuditQuery& query) {

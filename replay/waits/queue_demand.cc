@@ -5,8 +5,7 @@ namespace fairledger::audit {
 namespace {
 
 bool is_under_limits(const WaitingClass& jobs) {
-  return std::ranges::any_of(jobs.partitions,
-                             [](const site::JobClass& each) { return !each.terms->on_running_work.empty(); });
+  return std::ranges::any_of(jobs.partitions, [](const site::JobClass& each) { return each.has_limits(); });
 }
 
 }  // namespace
@@ -24,7 +23,11 @@ Resources steady_use(Resources held, const Span& span) {
 QueueDemand::QueueDemand(RecordedQueue& queue, ShareTracker& tracker)
     : queue_(queue), site_(queue.site()), tracker_(tracker) {
   for (JobIndex index = 0; index < queue.record().size(); ++index) {
-    partitions_.insert(queue.record().where(*queue.record().job(index).spec));
+    const Name& where = queue.record().where(*queue.record().job(index).spec);
+    if (partitions_.insert(where).second) {
+      std::ranges::for_each(site::partitions_named_by({.partition = where}),
+                            [&](const Name& name) { partitions_.insert(name); });
+    }
   }
   tracker_.advance(queue.now());
 }
@@ -113,7 +116,11 @@ std::int64_t QueueDemand::admitted(const WaitingClass& jobs, const site::JobClas
     const bool counts = limit.measure == Measure::held && !limit.is_on_nodes() && !is_of_role;
     return counts ? in_partition.request.total[limit.kind].thousandths() : 0;
   };
+  const JobOptions& options = in_partition.job.options;
   Int128 count = std::ssize(jobs.waits);
+  if (jobs.are_whole_jobs) {
+    count = std::clamp<Int128>(std::min(site_.room_in_array(options), site_.room_in_licences(options)), 0, count);
+  }
   for (const site::AppliedLimit& applied : in_partition.terms->on_running_work) {
     if (const Int128 each = each_takes(applied); each > 0) {
       count = std::clamp<Int128>(

@@ -53,12 +53,15 @@ QueueRecord decided_queue(const Journal& journal, const AuditQuery& query) {
 void QueueRecord::for_each_wait(JobIndex index, absl::FunctionRef<void(const Wait&)> visit) const {
   const JobRow& row = job(index);
   const JobResult& outcome = result(index);
+  if (outcome.is_absent || outcome.eligible == never) {
+    return;
+  }
   const TaskCount tasks = row.spec->declared.tasks;
   const bool is_withheld = !row.spec->declared.pod_terms().why_withheld.empty();
-  Wait wait{&row, index, row.submit, {row.arrival}, tasks};
+  Wait wait{&row, index, row.submit, {row.eligible_in(outcome)}, tasks};
   auto later_wait = outcome.later_waits.begin();
   const auto end_wait = [&](Instant end, const Span* span) {
-    wait.period = {is_withheld || wait.tasks == 0 ? end : wait.period.from, end};
+    wait.period = {is_withheld || wait.tasks == 0 ? end : std::min(wait.period.from, end), end};
     wait.span = span;
     visit(wait);
   };
@@ -73,6 +76,10 @@ void QueueRecord::for_each_wait(JobIndex index, absl::FunctionRef<void(const Wai
   if (wait.tasks > 0) {
     end_wait(row.withdrawn, nullptr);
   }
+}
+
+const Name& QueueRecord::where(const JobRow& job, const Span& span) const {
+  return job.spec->declared.pod == nullptr ? job.partition_in(span) : where(*job.spec);
 }
 
 const Name& QueueRecord::where(const JobSpec& spec) const {

@@ -40,6 +40,7 @@ struct QueueRecord {
   void for_each_wait(JobIndex index, absl::FunctionRef<void(const Wait&)> visit) const;
   // The job's partition, or the key of its constraints, which then stands in for that.
   const Name& where(const JobSpec& spec) const;
+  const Name& where(const JobRow& job, const Span& span) const;
 
   Period period;
   JobTable jobs;  // that touch the period, by arrival

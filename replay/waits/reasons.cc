@@ -38,7 +38,10 @@ bool Reasons::is_allocator_down() {
 }
 
 void Reasons::note_limit(const site::Reason& cause) {
-  if (cause.rule == site::Rule::running_limit && cause.limit->limit->measure == site::Limit::Measure::minutes_left) {
+  if (cause.rule == site::Rule::budget) {
+    holds_until(site_.rules().priority.tick_at(now_) + site_.rules().priority.calc_period);
+  } else if (cause.rule == site::Rule::running_limit &&
+             cause.limit->limit->measure == site::Limit::Measure::minutes_left) {
     holds_until(site::rounded_down(now_, std::chrono::minutes(1)) + std::chrono::minutes(1));
   }
 }
@@ -63,7 +66,7 @@ NodeSet Reasons::open_nodes(const WaitingClass& jobs) {
 }
 
 bool Reasons::is_at_a_limit(const WaitingClass& jobs, const InPartition& in_partition) {
-  if (in_partition.terms->on_running_work.empty()) {
+  if (!in_partition.has_limits()) {
     return false;
   }
   const site::Reason cause = limit_on(site_, in_partition, now_, jobs.are_whole_jobs);

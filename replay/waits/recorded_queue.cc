@@ -4,12 +4,20 @@ namespace fairledger::audit {
 namespace {
 
 // sacct's Reason stands in for a limit that the rules lack, or that they do not model.
-bool is_beyond_the_rules(std::string_view reason, const site::Terms& terms) {
+bool is_beyond_the_rules(std::string_view reason, const site::JobClass& jobs, const site::Rules& rules) {
+  const site::Terms& terms = *jobs.terms;
   const auto has = [&](std::string_view word) { return reason.find(word) != std::string_view::npos; };
   if (reason.starts_with("Partition")) {
     return !terms.partition->nodes;
   }
-  if (reason.starts_with("JobArray") || (has("Grp") && (has("Wall") || (has("Minutes") && !has("RunMinutes"))))) {
+  if (reason.starts_with("JobArray")) {
+    return jobs.job.options.array_limit == 0;
+  }
+  if (reason == "Licenses") {
+    return std::ranges::none_of(jobs.job.options.licences,
+                                [&](const Resource& each) { return rules.licences[each.kind].has_value(); });
+  }
+  if (has("Grp") && (has("Wall") || (has("Minutes") && !has("RunMinutes")))) {
     return true;
   }
   const auto is_of_its_sort = [&](const site::AppliedLimit& limit) {
@@ -52,6 +60,18 @@ Instant RecordedQueue::next_config_change() const {
                    next_reservation_edge_});
 }
 
+void RecordedQueue::add_waiting_again() {
+  std::map<WaitId, const JobSpec*> oldest_first;
+  for (const auto& [oldest, jobs] : by_age_) {
+    for (auto wait = jobs->waits.begin(); jobs->are_whole_jobs && wait != jobs->waits.end(); ++wait) {
+      oldest_first[wait->first] = jobs->spec;
+    }
+  }
+  for (const auto& [id, spec] : oldest_first) {
+    site_.add_waiting(spec->declared, spec->user, static_cast<std::uint64_t>(id), now_);
+  }
+}
+
 void RecordedQueue::reconfigure() {
   const bool is_first = next_reservation_edge_ == Instant::min();
   const std::uint64_t version = site_.version();
@@ -72,10 +92,13 @@ void RecordedQueue::reconfigure() {
   if (has_new_policy) {
     policy_ = Policy::from(config_.policy());
     site_.set_policy(policy_, now_);
+    add_waiting_again();
   }
   if (is_first) {
-    std::ranges::for_each(record_.past.usage_at(now_, site_.rules()),
-                          [&](const auto& usage) { site_.usage().restore(usage); });
+    AllocatorState past;
+    record_.past.add_to(past, now_, site_.rules());
+    std::ranges::for_each(past.usage, [&](const auto& usage) { site_.usage().restore(usage); });
+    std::ranges::for_each(past.spent, [&](const auto& spent) { site_.spending().usage.restore(spent); });
   }
   site_.forget_reservations_over_by(now_);
   out_ = site_.nodes().draining();
@@ -100,7 +123,7 @@ void RecordedQueue::evaluate(WaitingClass& jobs) {
   for (WaitingClass::InPartition& each : jobs.partitions) {
     site_.evaluate(each, now_);
     each.large_nodes = each.nodes & each.need->large_enough();
-    each.has_unmodelled_limit = !spec.reason.empty() && is_beyond_the_rules(spec.reason.text(), *each.terms);
+    each.has_unmodelled_limit = !spec.reason.empty() && is_beyond_the_rules(spec.reason.text(), each, site_.rules());
     jobs.nodes |= each.large_nodes;
   }
 }
@@ -128,6 +151,9 @@ void RecordedQueue::enqueue(Living& living) {
     by_age_.emplace_hint(by_age_.end(), living.id, &jobs);
   }
   jobs.waits.emplace_hint(jobs.waits.end(), living.id, wait);
+  if (wait.is_of_whole_job) {
+    site_.add_waiting(job, spec.user, static_cast<std::uint64_t>(living.id), now_);
+  }
   std::ranges::for_each(observers_, [&](QueueObserver* observer) { observer->note_wait(jobs, living.id, wait, +1); });
 }
 
@@ -138,6 +164,7 @@ void RecordedQueue::dequeue(Living& living) {
   }
   by_age_.erase(jobs->waits.begin()->first);
   jobs->waits.erase(living.id);
+  site_.remove_waiting(static_cast<std::uint64_t>(living.id), now_);
   if (!jobs->waits.empty()) {
     by_age_[jobs->waits.begin()->first] = jobs;
   }
@@ -161,7 +188,7 @@ void RecordedQueue::start_all(std::vector<Living*>& starting) {
     std::ranges::for_each(starting, [&](Living* each) { site_.hold_on_trial(*each->run, false); });
     std::ranges::stable_sort(starting, std::less(), [&](const Living* each) {
       return each->jobs == nullptr ? site::Rank{INT_MAX}
-                                   : rank_of(each->jobs->partitions.front(), each->id, each->wait);
+                                   : rank_of(each->jobs->in(each->run->partition), each->id, each->wait);
     });
   }
   for (Living* each : starting) {

@@ -18,6 +18,11 @@ struct WaitingClass {
     bool has_unmodelled_limit = false;  // sacct's Reason names one that the rules lack
   };
 
+  // The first, if they do not name it.
+  const InPartition& in(const Name& name) const {
+    const auto* const found = std::ranges::find(partitions, name, &InPartition::partition);
+    return found == partitions.end() ? partitions.front() : *found;
+  }
   const Wait& oldest() const { return waits.begin()->second; }
   bool can_ever_start() const {
     return std::ranges::any_of(partitions,
@@ -99,6 +104,7 @@ class RecordedQueue {
   void take_changes();
   Instant next_config_change() const;
   void reconfigure();
+  void add_waiting_again();
   void evaluate(WaitingClass& jobs);
   void enqueue(Living& living);
   void dequeue(Living& living);

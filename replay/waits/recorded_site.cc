@@ -72,17 +72,20 @@ RecordedRun RecordedSite::run_for(const Wait& wait) {
   const auto& [job, span] = std::tie(*wait.job, *wait.span);
   const JobSubmitted& declared = job.spec->declared;
   const bool is_as_declared = record_.demand != nullptr;
-  const Resources given = is_as_declared ? declared.resources * span.count : job.held_in(span);
+  Resources given = is_as_declared ? declared.resources * span.count : job.held_in(span);
+  if (is_as_declared && declared.pod == nullptr) {  // whole cores or nodes
+    given = max(std::move(given), without_gpu_types(job.held_in(span).by_name()));
+  }
   const UserId& user = is_as_declared ? job.spec->user : span.holding->payer;
-  const Name& where = record_.where(*job.spec);
+  const Name& where = record_.where(job, span);
   RecordedRun run{
-      {&declared, job.shown_id(), declared.role, user, {}, declared.partition, span.period.from, given.by_name()},
+      {&declared, job.shown_id(), declared.role, user, {}, job.partition_in(span), span.period.from, given.by_name()},
       &job,
       &span,
       ++runs_made_,
       where.empty() ? rules().default_partition : where,
       only_kinds_of(kinds_, given)};
-  run.payer = run.is_offer() || is_as_declared ? UserId() : user;
+  run.payer = run.is_offer() || (is_as_declared && !rules().has_budgets) ? UserId() : user;
   spread(run);
   return run;
 }

@@ -13,6 +13,7 @@ class Shortages {
   // Jobs of one class that do not fit on the nodes that they may use.
   struct Waiting {
     Name partition;
+    NodeSet suitable;  // whether or not they are out
     const site::JobClass* job_class;
     NodeSet usable;
     std::int64_t jobs;
@@ -36,12 +37,15 @@ class Shortages {
     std::map<Name, AmountTime> others;
   };
 
-  void add_shortage(const Name& partition, const Kind& resource, const NodeSet& nodes, Duration length);
+  const Name& list_of(const Name& partition, const NodeSet& suitable);
+  void add_shortage(const Name& partition, const Name& list, const Kind& resource, const NodeSet& nodes,
+                    Duration length);
   void tally(const RecordedRun& run);
 
   RecordedSite& site_;
   const WaitQuestion& question_;
-  std::map<std::pair<Name, Kind>, Sums> shortages_;
+  std::map<std::tuple<Name, Kind, Name>, Sums> shortages_;  // with the list of nodes, if those are not all
+  std::vector<std::pair<NodeSet, Name>> lists_;
   std::map<Kind, HoldingTime> wanted_;  // on the nodes that any of the jobs waits for
   std::map<Name, std::pair<ResourceTime, WorkOfHolder>> holders_;
 };

@@ -17,7 +17,7 @@ class WaitTally : public QueueObserver {
       record.for_each_wait(index, [&](const Wait& wait) {
         if (is_subject(wait)) {
           add(wait, {Period{wait.submit, wait.period.from}.clipped_to(record.period),
-                     {WaitReason::not_eligible, record.is_observed ? "" : std::string(wait.job->spec->cause.text())}});
+                     {WaitReason::not_eligible, why_not_eligible(*wait.job->spec)}});
         }
       });
     }
@@ -54,8 +54,8 @@ class WaitTally : public QueueObserver {
     for (auto& [jobs, subjects] : subjects_) {
       review(*jobs, subjects, reasons);
       if (question_.with_holders && reasons.common_reason(*jobs) == WaitReason::resources) {
-        without_room.push_back(
-            {jobs->partition, &reasons.nearest(*jobs), reasons.open_nodes(*jobs), std::ssize(subjects.spans)});
+        without_room.push_back({jobs->partition, jobs->nodes, &reasons.nearest(*jobs), reasons.open_nodes(*jobs),
+                                std::ssize(subjects.spans)});
       }
     }
     if (!without_room.empty()) {
@@ -89,6 +89,16 @@ class WaitTally : public QueueObserver {
     std::map<WaitId, Waits::Span> spans;
     std::optional<Waits::Why> common;  // if all spans are known to have it
   };
+
+  std::string why_not_eligible(const JobSpec& spec) const {
+    if (!spec.after.empty()) {
+      return fmt::format("the end of job {}", spec.after.text());
+    }
+    if (const TaskCount limit = spec.declared.options.array_limit; limit > 0 && !spec.was_put_off) {
+      return fmt::format("an array's limit of {} jobs at once", limit);
+    }
+    return queue_.record().is_observed ? "" : std::string(spec.cause.text());
+  }
 
   bool is_subject(const Wait& wait) const { return wait.is_of_whole_job && question_.is_about(wait); }
 

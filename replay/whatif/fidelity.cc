@@ -32,7 +32,47 @@ std::string summary_of(const Fidelity& fidelity, Duration recorded, std::optiona
                          : "it would help to import " + dumps);
 }
 
+void add_verdicts_of_users(Fidelity& fidelity, const Outcomes& recorded, const Outcomes& baseline) {
+  double well = 0;
+  std::vector<std::pair<double, UserId>> far;  // with the negative of the error
+  for (const auto& [user, outcome] : recorded.users) {
+    const Outcome& modelled = baseline.users.at(user);
+    const Fidelity::Verdict verdict = fidelity_of_row(outcome, modelled);
+    well += verdict == Fidelity::Verdict::close ? total_wait(outcome) : 0;
+    if (verdict == Fidelity::Verdict::far) {
+      far.emplace_back(-std::abs(total_wait(modelled) - total_wait(outcome)), user);
+    }
+  }
+  const double all = total_wait(recorded.all);
+  fidelity.well_modelled = all > 0 ? std::optional(std::min(well / all, 1.0)) : std::nullopt;
+  if (recorded.users.size() < 2 || fidelity.verdict == Fidelity::Verdict::far || all == 0) {
+    return;
+  }
+  fidelity.summary +=
+      fmt::format(" User by user, it models {:.0f}% of the recorded waiting well.", std::min(well / all, 1.0) * 100);
+  if (!far.empty()) {
+    const UserId& worst = std::ranges::min_element(far)->second;
+    fidelity.summary += fmt::format(" It is far off for {} of the {} users, {}{}.", far.size(), recorded.users.size(),
+                                    far.size() > 1 ? "most of all for " : "", quote(worst));
+  }
+}
+
 }  // namespace
+
+Fidelity::Verdict fidelity_of_row(const Outcome& recorded, const Outcome& baseline) {
+  using enum Fidelity::Verdict;
+  const std::optional<Duration> modelled = usual_wait(baseline);
+  if (!recorded.wait_mean || !modelled) {
+    return recorded.wait_mean ? far : unknown;
+  }
+  constexpr Duration small = std::chrono::minutes(3);
+  const Duration real = *recorded.wait_mean;
+  const Duration error = std::chrono::abs(*modelled - real);
+  if (error <= std::max(real * 35 / 100, small)) {
+    return close;
+  }
+  return error <= std::max(std::min(real, *modelled), 2 * small) ? rough : far;
+}
 
 std::string_view to_text(Fidelity::Verdict verdict) {
   constexpr std::array names{"close", "rough", "far", "unknown"};
@@ -75,6 +115,7 @@ Fidelity fidelity_of(const Demand& demand, const Outcomes& recorded, const Outco
     fidelity.verdict = is_near || (modelled && *modelled <= 2 * real && real <= 2 * *modelled) ? rough : far;
   }
   fidelity.summary = summary_of(fidelity, real, modelled);
+  add_verdicts_of_users(fidelity, recorded, baseline);
   if (demand.keeps_unexplained) {
     fidelity.summary += " With --keep-unexplained, this proves little.";
   } else if (fidelity.verdict == far && modelled < real) {

@@ -34,8 +34,7 @@ Runs run_both_sides(const Demand& demand, const ReplayQuery& query, JournalingAl
     return simulate(demand, scenario, index == 1 ? saved : nullptr, report);
   };
   const auto tally = [&](std::size_t index, const Simulation& simulation) {
-    runs.outcomes[index] = outcomes_of(demand, simulation.results, simulation.config_changes,
-                                       index % 2 == 0 ? nullptr : &runs.plain[0].results);
+    runs.outcomes[index] = outcomes_of(simulation, index % 2 == 0 ? nullptr : runs.plain.data());
   };
   const double first_part = 1.0 / (query.noise_runs + 2);
   const auto part_of = [&](double from, double size) {
@@ -43,65 +42,79 @@ Runs run_both_sides(const Demand& demand, const ReplayQuery& query, JournalingAl
   };
   in_parallel(2, 0, part_of(0, first_part),
               [&](std::size_t index, const Progress& report) { runs.plain.at(index) = run(index, report); });
-  in_parallel(runs.outcomes.size() + 1, 0, part_of(first_part, 1 - first_part),
-              [&](std::size_t index, const Progress& report) {
-                if (index == runs.outcomes.size()) {
-                  runs.recorded = recorded_outcomes(demand);
-                  runs.has_exact_shortfall.back() = audit::add_shortfall(
-                      runs.recorded, demand, nullptr, demand.config_changes, /*by_user=*/true, query.exact_work);
-                } else if (index < 2) {
-                  const Simulation& simulation = runs.plain.at(index);
-                  tally(index, simulation);
-                  runs.has_exact_shortfall.at(index) =
-                      audit::add_shortfall(runs.outcomes[index], demand, &simulation.results, simulation.config_changes,
-                                           /*by_user=*/true, query.exact_work);
-                } else {
-                  tally(index, run(index, report));
-                }
-              });
+  in_parallel(
+      runs.outcomes.size() + 1, 0, part_of(first_part, 1 - first_part), [&](std::size_t index, const Progress& report) {
+        if (index == runs.outcomes.size()) {
+          runs.recorded = recorded_outcomes(demand);
+          runs.has_exact_shortfall.back() = audit::add_shortfall(runs.recorded, demand, nullptr, demand.config_changes,
+                                                                 /*by_user=*/true, query.exact_work);
+        } else if (index < 2) {
+          const Simulation& simulation = runs.plain.at(index);
+          tally(index, simulation);
+          runs.has_exact_shortfall.at(index) = audit::add_shortfall(runs.outcomes[index], *simulation.demand,
+                                                                    &simulation.results, simulation.config_changes,
+                                                                    /*by_user=*/true, query.exact_work);
+        } else {
+          tally(index, run(index, report));
+        }
+      });
   return runs;
 }
 
 // The band is the wider of the two sides' ranges. A change counts if it is larger, and the ranges do not overlap.
+using TimeOfOutcome = std::optional<Duration> Outcome::*;
+
 template <class Pick>
-ReplayReport::Comparison compare(Runs& runs, double least_part, Pick pick) {
+std::optional<Noise> average_runs(Runs& runs, double least_part, Pick pick, TimeOfOutcome figure,
+                                  TimeOfOutcome over_runs) {
   std::array<Duration, 2> least{Duration::max(), Duration::max()};
   std::array<Duration, 2> most{};
   for (std::size_t side = 0; side < 2 && runs.outcomes.size() > 2; ++side) {
     Duration sum{};
     std::int64_t count = 0;
     for (std::size_t index = side; index < runs.outcomes.size(); index += 2) {
-      if (const std::optional<Duration>& wait = pick(runs.outcomes[index]).wait_mean) {
+      if (const std::optional<Duration>& wait = pick(runs.outcomes[index]).*figure) {
         least.at(side) = std::min(least.at(side), *wait);
         most.at(side) = std::max(most.at(side), *wait);
         sum += *wait;
         ++count;
       }
     }
-    pick(runs.outcomes[side]).wait_mean_over_runs = count == 0 ? std::nullopt : std::optional(sum / count);
-    pick(runs.recorded).wait_mean_over_runs = pick(runs.recorded).wait_mean;
+    pick(runs.outcomes[side]).*over_runs = count == 0 ? std::nullopt : std::optional(sum / count);
+    pick(runs.recorded).*over_runs = pick(runs.recorded).*figure;
   }
-  ReplayReport::Comparison comparison{pick(runs.outcomes[0]), pick(runs.outcomes[1]), std::nullopt,
-                                      pick(runs.recorded)};
-  const std::optional<Duration>& before = comparison.baseline.wait_mean_over_runs;
-  const std::optional<Duration>& after = comparison.candidate.wait_mean_over_runs;
+  const std::optional<Duration> before = pick(runs.outcomes[0]).*over_runs;
+  const std::optional<Duration> after = pick(runs.outcomes[1]).*over_runs;
   if (before && after) {
     const Duration band =
         std::max({most[0] - least[0], most[1] - least[1], std::chrono::duration_cast<Duration>(*before * least_part)});
-    const bool gains_by_stranding = *after < *before && comparison.candidate.stranded > 0;
+    const bool gains_by_stranding = *after < *before && pick(runs.outcomes[1]).stranded > 0;
     const bool lie_apart = least[0] > most[1] || least[1] > most[0];
-    comparison.noise = {band, std::chrono::abs(*after - *before) > band && lie_apart && !gains_by_stranding};
+    return Noise{band, std::chrono::abs(*after - *before) > band && lie_apart && !gains_by_stranding};
   }
-  return comparison;
+  return std::nullopt;
+}
+
+template <class Pick>
+ReplayReport::Comparison compare(Runs& runs, double least_part, Pick pick) {
+  const std::optional<Noise> of_wait =
+      average_runs(runs, least_part, pick, &Outcome::wait_mean, &Outcome::wait_mean_over_runs);
+  const std::optional<Noise> of_delay =
+      average_runs(runs, least_part, pick, &Outcome::delay_mean, &Outcome::delay_mean_over_runs);
+  const Outcome& baseline = pick(runs.outcomes[0]);
+  const Outcome& recorded = pick(runs.recorded);
+  return {baseline, pick(runs.outcomes[1]), of_wait, recorded, of_delay, fidelity_of_row(recorded, baseline)};
 }
 
 template <class Key>
 std::map<Key, ReplayReport::Comparison> compare_each(Runs& runs, double least_part,
                                                      std::map<Key, Outcome> Outcomes::*group) {
   std::map<Key, ReplayReport::Comparison> comparisons;
-  for (const auto& [key, outcome] : runs.recorded.*group) {
-    comparisons[key] =
-        compare(runs, least_part, [&, &key = key](Outcomes& run) -> Outcome& { return (run.*group).at(key); });
+  for (const Outcomes* side : {&runs.recorded, runs.outcomes.data(), &runs.outcomes[1]}) {
+    std::ranges::for_each(side->*group, [&](const auto& row) { comparisons.try_emplace(row.first); });
+  }
+  for (auto& [key, comparison] : comparisons) {
+    comparison = compare(runs, least_part, [&, &key = key](Outcomes& run) -> Outcome& { return (run.*group)[key]; });
   }
   return comparisons;
 }
@@ -111,9 +124,12 @@ void compare_jobs(const Demand& demand, const Runs& runs, ReplayReport& report) 
   std::vector<std::pair<Duration, std::size_t>> moves;
   const auto wait_in = [&](std::size_t side, std::size_t index) {
     const JobResult& result = runs.plain.at(side).results[index];
-    return result.started() ? std::optional(result.start() - demand.jobs[index].arrival) : std::nullopt;
+    return result.started() ? std::optional(result.start() - demand.jobs[index].eligible_in(result)) : std::nullopt;
   };
   for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
+    if (runs.plain[0].results[index].is_absent || runs.plain[1].results[index].is_absent) {
+      continue;
+    }
     const std::optional<Duration> before = wait_in(0, index);
     const std::optional<Duration> after = wait_in(1, index);
     if (before != after) {
@@ -182,8 +198,8 @@ void add_model_notes(Demand& demand, const ReplayQuery& query, const Opening& op
     demand.notes.push_back(general_note(
         "model", "{}",
         uses_slurms_scheduler(demand.config_changes)
-            ? "Both sides are simulated. Each job arrives when it really became eligible, and runs as long as it "
-              "really did."
+            ? "Both sides are simulated. Each job arrives when it really became eligible, or after the jobs that it "
+              "depends on, and runs as long as it really did."
             : "Both sides are simulated, with modelled frameworks and without outages or site rules. Compare the "
               "candidate with the baseline; the record shows how close the model comes."));
   }
@@ -276,6 +292,7 @@ Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progre
     keep_unexplained(journal, query, demand);
   }
   assume(demand, query.assumptions);
+  change_jobs(demand, query.candidate);
   return demand;
 }
 
@@ -306,6 +323,7 @@ ReplayReport replay(const Journal& journal, const ReplayQuery& query, const Prog
   report.qos = compare_each(runs, least_part, &Outcomes::qos);
   report.recorded = runs.recorded.all;
   report.fidelity = fidelity_of(demand, runs.recorded, runs.outcomes[0]);
+  report.all.fidelity = report.fidelity.verdict;
   report.wait_percentiles = {wait_percentiles(demand, nullptr), wait_percentiles(demand, &runs.plain[0].results),
                              wait_percentiles(demand, &runs.plain[1].results)};
   compare_jobs(demand, runs, report);

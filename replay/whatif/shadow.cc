@@ -65,8 +65,8 @@ class Shadow {
 
  private:
   const Policy& policy_beside(const Policy& recorded) {
-    if (recorded_ != recorded.document) {
-      policy_ = Policy::from(with_settings(recorded_.emplace(recorded.document), overrides_));
+    if (recorded_ != recorded.document || policy_.rules != recorded.rules) {
+      policy_ = Policy::from(with_settings(recorded_.emplace(recorded.document), overrides_), recorded.rules);
       check_modelled(recorded.document, policy_.document);
     }
     return policy_;

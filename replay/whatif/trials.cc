@@ -40,7 +40,7 @@ Trials::Result mean_of(const std::vector<Trials::Result>& runs) {
 
 Trials::Trials(const Demand& demand, const TuneQuery& query, const Progress& progress)
     : demand_(demand), query_(query), baseline_(simulate(demand, {})) {
-  const Outcomes outcomes = outcomes_of(demand, baseline_.results, baseline_.config_changes);
+  const Outcomes outcomes = outcomes_of(baseline_);
   if (const ResourceTime& used = outcomes.all.used; !used.empty() && used[resource_].count == 0) {
     resource_ = used.begin()->name;
   }
@@ -63,7 +63,7 @@ double Trials::figure_of(const Simulation& simulation, const Outcomes& outcomes)
     }
     return hours;
   }
-  const Outcome outcome = query_.role.empty() ? outcomes.all : outcome_within(query_.role, demand_, simulation.results);
+  const Outcome outcome = query_.role.empty() ? outcomes.all : outcome_within(query_.role, simulation);
   if (query_.goal == Goal::slowdown_mean) {
     return outcome.slowdown_mean ? static_cast<double>(*outcome.slowdown_mean) / 1e6 : no_figure;
   }
@@ -72,8 +72,7 @@ double Trials::figure_of(const Simulation& simulation, const Outcomes& outcomes)
 
 Trials::Result Trials::result_of(const Simulation& simulation, bool with_shortfall) const {
   const Outcomes outcomes =
-      with_shortfall ? outcomes_with_shortfall(demand_, simulation, &baseline_)
-                     : outcomes_of(demand_, simulation.results, simulation.config_changes, &baseline_.results);
+      with_shortfall ? outcomes_with_shortfall(simulation, &baseline_) : outcomes_of(simulation, &baseline_);
   Result result{outcomes.all, figure_of(simulation, outcomes)};
   for (const auto& [role, outcome] : outcomes.roles) {
     if (outcome.wait_mean) {

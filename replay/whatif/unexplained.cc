@@ -15,9 +15,9 @@ void keep_unexplained(const Journal& journal, const ReplayQuery& query, Demand& 
   // The demand has ids of its own, so a job is known by its user, its size and its wait.
   const auto key_of = [](const JobRow& job) {
     const JobSubmitted& declared = job.spec->declared;
-    return std::tuple(job.spec->user, declared.partition,
+    return std::tuple(job.spec->user, job.submit.time_since_epoch().count(),
                       (declared.resources.by_name()[Kind::cpus()] * declared.tasks).thousandths(),
-                      job.arrival.time_since_epoch().count(),
+                      job.eligible_in(job.recorded).time_since_epoch().count(),
                       (job.recorded.started() ? job.recorded.start() : never).time_since_epoch().count());
   };
   absl::flat_hash_map<decltype(key_of({})), Instant> held;
@@ -32,8 +32,9 @@ void keep_unexplained(const Journal& journal, const ReplayQuery& query, Demand& 
       job.held_until = found->second;
     }
     if (start != never) {
-      all_waiting += static_cast<double>((start - job.arrival).count());
-      kept_waiting += static_cast<double>((job.release() - job.arrival).count());
+      const Instant eligible = job.eligible_in(job.recorded);
+      all_waiting += static_cast<double>((start - eligible).count());
+      kept_waiting += static_cast<double>((std::max(job.release(), eligible) - eligible).count());
     }
   }
   demand.caveats.push_back(private_note(

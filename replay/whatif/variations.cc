@@ -118,10 +118,9 @@ SweepReport sweep_without_rows(const Journal& journal, const ReplayQuery& query,
   return report;
 }
 
-Outcomes outcomes_with_shortfall(const Demand& demand, const Simulation& simulation, const Simulation* baseline) {
-  Outcomes outcomes = outcomes_of(demand, simulation.results, simulation.config_changes,
-                                  baseline == nullptr ? nullptr : &baseline->results);
-  audit::add_shortfall(outcomes, demand, &simulation.results, simulation.config_changes, /*by_user=*/false);
+Outcomes outcomes_with_shortfall(const Simulation& simulation, const Simulation* baseline) {
+  Outcomes outcomes = outcomes_of(simulation, baseline);
+  audit::add_shortfall(outcomes, *simulation.demand, &simulation.results, simulation.config_changes, /*by_user=*/false);
   return outcomes;
 }
 

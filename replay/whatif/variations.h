@@ -17,6 +17,6 @@ SweepReport sweep_without_rows(const Journal& journal, const ReplayQuery& query,
                                const std::vector<Variation>& variations, const Demand& demand);
 
 // With the shortfalls of the roles. `baseline` is null for the baseline itself.
-Outcomes outcomes_with_shortfall(const Demand& demand, const Simulation& simulation, const Simulation* baseline);
+Outcomes outcomes_with_shortfall(const Simulation& simulation, const Simulation* baseline);
 
 }  // namespace fairledger

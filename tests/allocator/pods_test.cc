@@ -60,7 +60,7 @@ class Pods : public testing::TestWithParam<const char*> {
     Places places;
     for (const Offer& offer : cycle.offers) {
       Accept accept{{offer.frameworks.front(), offer.role, offer.agent, offer.user, Duration::zero(), {offer.id}}};
-      for (const auto& [job, count] : offer.jobs) {
+      for (const auto& [job, count, partition] : offer.jobs) {
         accept.tasks.push_back({TaskId(job.name()), sizes_.at(job), job});
         places.emplace(job.text(), offer.agent.text());
       }

@@ -50,7 +50,7 @@ std::vector<std::string> described(const std::vector<Offer>& offers) {
   std::vector<std::string> lines;
   for (const Offer& offer : offers) {
     lines.push_back(fmt::format("{} in {} chunks", describe(offer), offer.chunks));
-    for (const auto& [job, count] : offer.jobs) {
+    for (const auto& [job, count, partition] : offer.jobs) {
       lines.back() += fmt::format(", {} of {}", count, job.text());
     }
   }

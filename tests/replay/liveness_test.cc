@@ -95,7 +95,7 @@ void expect_no_task_fits(const AllocatorState& state) {
     for (const AllocatorState::OpenOffer& open : state.offers) {
       free -= open.offer.agent == agent.id ? open.offer.resources : Resources();
     }
-    for (const auto& [job, submitted, waiting, started] : state.jobs) {
+    for (const auto& [job, submitted, waiting, started, partition, ages_from] : state.jobs) {
       EXPECT_FALSE(waiting > 0 && !job.gang && free.usable_by(job.role, false).by_name().covers(job.resources))
           << job.job.text() << " fits " << to_text(free) << " on " << agent.id.text() << " at "
           << format_seconds(state.now.time_since_epoch());
@@ -131,9 +131,8 @@ TEST(PoliteFrameworks, TheClusterIsNeverQuietWhileAWaitingTaskFitsAndItsLedgerRe
     });
     const Demand recorded = demand_of(journal, {}, {});
     const Simulation again = simulate(recorded, {});
-    EXPECT_TRUE(outcomes_of(recorded, again.results, again.config_changes).roles ==
-                outcomes_of(demand, original.results, original.config_changes).roles);
-    std::map<RoleId, Outcome> simulated = outcomes_of(demand, original.results, original.config_changes).roles;
+    EXPECT_TRUE(outcomes_of(again).roles == outcomes_of(original).roles);
+    std::map<RoleId, Outcome> simulated = outcomes_of(original).roles;
     for (auto& [role, outcome] : simulated) {
       outcome.refused = 0;  // a record shows only that they did not start
     }

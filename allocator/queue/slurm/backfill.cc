@@ -61,14 +61,22 @@ class Backfill {
 
   static bool is_at(std::int64_t count, std::int64_t most) { return most > 0 && count >= most; }
 
+  bool has_all_its_plans(const ClassQueue& jobs) const {
+    const auto plans = plans_of_array_.find(&jobs);
+    return plans != plans_of_array_.end() &&
+           plans->second >= std::min(settings_.most_plans_of_array, site_.room_in_array(jobs.job.options));
+  }
+
   // Returns whether the pass goes on.
   bool consider(const Turn& turn, Walk& walk) {
     const ClassQueue& jobs = *turn.jobs;
     const site::State::Reserved* const own = site_.reservation_of(jobs, now_);
     std::int64_t& of_user = tested_of_user_[turn.job->user];
     std::int64_t& of_partition = tested_of_partition_[jobs.partition_queue];
-    if (jobs.refusal || !turn.job->recipient->wants_offers || (own != nullptr && own->reservation->from > now_) ||
-        is_at(of_user, settings_.most_of_user) || is_at(of_partition, settings_.most_of_partition)) {
+    if (jobs.refusal || !turn.job->recipient->wants_offers ||
+        (own != nullptr && own->reservation->from > now_ && !own->reservation->is_flexible) ||
+        has_all_its_plans(jobs) || is_at(of_user, settings_.most_of_user) ||
+        is_at(of_partition, settings_.most_of_partition)) {
       done_.insert(&jobs);
       return true;
     }
@@ -80,7 +88,8 @@ class Backfill {
       }
       return true;
     }
-    ++tested_;
+    // To Slurm the waiting jobs of an array are one record.
+    tested_ += jobs.job.options.array.empty() || plans_of_array_.try_emplace(&jobs).second ? 1 : 0;
     ++of_user;
     ++of_partition;
     walk.go_on_with(turn);
@@ -95,6 +104,9 @@ class Backfill {
         done_.insert(&jobs);
       }
       plan_for(turn);
+      if (!jobs.job.options.array.empty()) {
+        ++plans_of_array_[&jobs];
+      }
     }
     return !attempt.has_preempted;
   }
@@ -182,6 +194,7 @@ class Backfill {
   absl::flat_hash_map<UserId, std::int64_t> tested_of_user_;
   absl::flat_hash_map<const PartitionQueue*, std::int64_t> tested_of_partition_;
   absl::flat_hash_map<const PartitionQueue*, std::int64_t> plans_of_partition_;
+  absl::flat_hash_map<const ClassQueue*, std::int64_t> plans_of_array_;
 };
 
 }  // namespace

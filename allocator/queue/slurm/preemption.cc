@@ -28,14 +28,16 @@ std::vector<Victim> candidates_on(internal::Books& books, site::State& site, con
       const site::Run& run = *part->run;
       const Terms& terms = *run.terms;
       const PreemptMode mode = run.job == nullptr ? PreemptMode::off : mode_against(rules, attacker, terms);
-      if (mode == PreemptMode::off || run.started + terms.qos->exempt_time.value_or(rules.exempt_time) > books.now) {
+      const Instant exempt_until = run.started + terms.qos->exempt_time.value_or(rules.exempt_time);
+      if (mode == PreemptMode::off || exempt_until > books.now) {
         continue;
       }
       if (internal::Job& job = books.jobs.at(run.id); job.waiting == 0) {
         const std::int64_t standing =
             rules.preempt_by == Rules::PreemptBy::qos ? terms.qos->priority : terms.partition->tier;
         const std::tuple key(standing, std::max<TaskCount>(job.declared.nodes, 1), job.place);
-        sorted.try_emplace(key, Victim{&job, mode}).first->second.parts.push_back(part);
+        const Duration grace = rules.preempt_by == Rules::PreemptBy::qos ? terms.qos->grace : terms.partition->grace;
+        sorted.try_emplace(key, Victim{&job, mode, exempt_until, grace}).first->second.parts.push_back(part);
       }
     }
   });

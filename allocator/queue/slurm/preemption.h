@@ -7,6 +7,8 @@ namespace fairledger::slurm {
 struct Victim {
   internal::Job* job;
   site::PreemptMode mode;
+  Instant exempt_until;
+  Duration grace{};
   std::vector<const site::Part*> parts;  // on the nodes that were looked at
 };
 

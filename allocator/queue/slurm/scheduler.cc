@@ -1,6 +1,7 @@
 #include "allocator/queue/slurm/scheduler.h"
 
 #include "allocator/queue/slurm/passes.h"
+#include "allocator/queue/slurm/preemption.h"
 #include "allocator/site/spelling/reason_text.h"
 
 namespace fairledger::slurm {
@@ -13,16 +14,22 @@ class SlurmScheduler : public internal::Scheduler {
       : books_(books), last_backfill_(saved.last_backfill) {
     std::ranges::for_each(books.cluster.agents(), [&](const auto& entry) { note_agent(*entry.second, false); });
     site_.set_policy(books.policy, books.now);
-    std::ranges::for_each(books.jobs, [&](auto& entry) { note_job(entry.second); });
+    for (const AllocatorState::Job& job : saved.jobs) {
+      if (job.ages_from) {
+        site_.accrual().restore(books.jobs.at(job.declared.job).place.serial, *job.ages_from);
+      }
+    }
+    std::ranges::for_each(oldest_first(), [&](internal::Job* job) { note_job(*job); });
     std::ranges::for_each(books.tasks, [&](const auto& entry) { note_task(entry.second, false); });
     std::ranges::for_each(books.offers, [&](const auto& entry) { note_offer(*entry.second, false); });
     std::ranges::for_each(saved.usage, [&](const AllocatorState::Usage& usage) { site_.usage().restore(usage); });
+    std::ranges::for_each(saved.spent,
+                          [&](const AllocatorState::Usage& spent) { site_.spending().usage.restore(spent); });
   }
 
   void note_policy_change() final {
     site_.set_policy(books_.policy, books_.now);
-    std::ranges::for_each(
-        books_.jobs, [&](const auto& entry) { site_.enrol(entry.second.declared, entry.second.user, books_.now); });
+    std::ranges::for_each(oldest_first(), [&](const internal::Job* job) { enrol(*job); });
   }
 
   void note_agent(const internal::Agent& agent, bool goes) final {
@@ -31,13 +38,16 @@ class SlurmScheduler : public internal::Scheduler {
   }
 
   void note_job(internal::Job& job) final {
-    site_.enrol(job.declared, job.user, books_.now);
+    enrol(job);
     if (job.waiting > 0) {
       waiting_.add(job);
     }
   }
 
-  void note_less_waiting(internal::Job& job) final { waiting_.review(job); }
+  void note_less_waiting(internal::Job& job) final {
+    site_.remove_waiting(job.place.serial, books_.now);
+    waiting_.review(job);
+  }
 
   void note_task(const internal::Task& task, bool ends) final {
     end_run_of(&task);
@@ -62,6 +72,10 @@ class SlurmScheduler : public internal::Scheduler {
   void save(AllocatorState& state) final {
     state.usage = site_.usage().saved();
     state.last_backfill = last_backfill_;
+    state.spent = site_.spending().usage.saved();
+    for (AllocatorState::Job& job : state.jobs) {
+      job.ages_from = site_.accrual().ages_from(books_.jobs.at(job.declared.job).place.serial);
+    }
   }
 
   void schedule(internal::Drafts& drafts, Cycle& cycle) final {
@@ -91,8 +105,9 @@ class SlurmScheduler : public internal::Scheduler {
     const site::Rules& rules = site_.rules();
     const Instant last = books_.last_cycle_time;
     Instant next = rules.backfill.is_on && last > last_backfill_ ? last_backfill_ + rules.backfill.interval : never;
-    // On an empty cluster, a new order lets no more jobs start.
-    if (!books_.tasks.empty()) {
+    next = std::min(next, next_end_of_grace(last));
+    // On an empty cluster, a new order lets no more jobs start, but usage that decays may.
+    if (!books_.tasks.empty() || rules.has_budgets) {
       next = std::min(next, rules.priority.tick_at(last) + rules.priority.calc_period);
     }
     site_.forget_reservations_over_by(books_.now);
@@ -118,7 +133,10 @@ class SlurmScheduler : public internal::Scheduler {
     JobClass jobs{job, user, site_.rules().partitions_of(job).front(), job.tasks};
     site_.evaluate(jobs, books_.now);
     site_.update_order(books_.now);
-    return site_.priority_of(jobs, submitted, books_.now);
+    const auto known = books_.jobs.find(job.job);
+    const std::optional<Instant> put_off =
+        known == books_.jobs.end() ? std::nullopt : site_.accrual().ages_from(known->second.place.serial);
+    return site_.priority_of(jobs, put_off.value_or(submitted), books_.now);
   }
 
   bool is_at_a_limit(internal::Job& job) final {
@@ -128,6 +146,33 @@ class SlurmScheduler : public internal::Scheduler {
   }
 
  private:
+  std::vector<internal::Job*> oldest_first() {
+    std::vector<internal::Job*> jobs;
+    std::ranges::transform(books_.jobs, std::back_inserter(jobs), [](auto& entry) { return &entry.second; });
+    std::ranges::sort(jobs, {}, &internal::Job::place);
+    return jobs;
+  }
+
+  void enrol(const internal::Job& job) {
+    site_.enrol(job.declared, job.user, books_.now);
+    if (job.waiting > 0 && !job.started) {
+      site_.add_waiting(job.declared, job.user, job.place.serial, books_.now);
+    }
+  }
+
+  Instant next_end_of_grace(Instant after) {
+    Instant next = never;
+    for (const Duration grace : site_.rules().graces) {
+      for (const auto& [key, jobs] : waiting_.classes()) {
+        const auto first = jobs.by_age.lower_bound({after - grace + Duration(1)});
+        if (first != jobs.by_age.end() && may_preempt(site_.rules(), *jobs.terms)) {
+          next = std::min(next, first->first.submitted + grace);
+        }
+      }
+    }
+    return next;
+  }
+
   void start_run_of(const void* holder, const internal::Job* job, const internal::Agent& agent, site::Run run) {
     if (job != nullptr) {
       std::tie(run.job, run.id, run.user) = std::tuple(&job->declared, job->declared.job, job->user);

@@ -30,7 +30,7 @@ bool Starter::is_ready(const Turn& turn) {
 }
 
 site::Reason Starter::limit_on(const Turn& turn) const {
-  return turn.jobs->terms->on_running_work.empty()
+  return !turn.jobs->has_limits()
              ? site::Reason()
              : site::limit_on(site, *turn.jobs, books.now, !site.is_running(turn.job->declared.job));
 }
@@ -89,6 +89,41 @@ Selection Starter::select_now(const Turn& turn, const NodeSet& usable) const {
                       [&](NodeIndex node) -> const site::Amounts& { return site.nodes()[node].free; });
 }
 
+// An exclusive job asks for less than it gets, and limits count what it gets.
+site::Reason Starter::limit_on_given(const Turn& turn, const Selection& selection) const {
+  if (!turn.jobs->has_limits() && turn.jobs->terms->on_each_job.empty()) {
+    return {};
+  }
+  Resources given;
+  Resources asked;
+  for (const auto& [node, tasks] : selection) {
+    given += site.given_on(*turn.jobs, node, tasks);
+    asked += turn.jobs->shape.of_task * tasks;
+  }
+  if (given == asked) {
+    return {};
+  }
+  JobClass as_given = *turn.jobs;
+  as_given.request = site.request_with(as_given, given, std::ssize(selection));
+  const site::Reason refusal = why_never(site, as_given);
+  return refusal ? refusal : site::limit_on(site, as_given, books.now, !site.is_running(turn.job->declared.job));
+}
+
+// Slurm lets a victim run on for its GraceTime. Here that counts from when the job could first have preempted it.
+bool Starter::preempt_for(const Turn& turn, const NodeSet& usable) {
+  const std::vector<Victim> victims = choose_victims(books, site, *turn.jobs, usable);
+  const auto has_had_its_grace = [&](const Victim& victim) {
+    return std::max(turn.job->place.submitted, victim.exempt_until) + victim.grace <= books.now;
+  };
+  if (victims.empty() || !std::ranges::all_of(victims, has_had_its_grace)) {
+    return false;
+  }
+  std::ranges::for_each(victims, [&](const Victim& victim) {
+    preempt(books, site.rules(), victim, turn.job->declared.job, cycle_.timeouts);
+  });
+  return true;
+}
+
 site::Reason Starter::node_limit_on(const Turn& turn, const Selection& selection) const {
   const NodeSet chosen = nodes_of(selection);
   return site::node_limit_on(site, *turn.jobs, &chosen);
@@ -105,10 +140,7 @@ Starter::Attempt Starter::try_to_start(const Turn& turn, const NodeSet& usable, 
   };
   if (attempt.selection.empty() && may_preempt(site.rules(), *jobs.terms) &&
       std::ranges::all_of(jobs.terms->on_running_work, leaves_nodes)) {
-    for (const Victim& victim : choose_victims(books, site, jobs, usable)) {
-      preempt(books, site.rules(), victim, turn.job->declared.job, cycle_.timeouts);
-      attempt.has_preempted = true;
-    }
+    attempt.has_preempted = preempt_for(turn, usable);
     attempt.selection = attempt.has_preempted ? select_now(turn, usable) : Selection();
   }
   if (const site::Reason limit = attempt.selection.empty() ? site::Reason() : node_limit_on(turn, attempt.selection)) {
@@ -116,6 +148,9 @@ Starter::Attempt Starter::try_to_start(const Turn& turn, const NodeSet& usable, 
     if (attempt.selection.empty() || node_limit_on(turn, attempt.selection)) {
       return {.has_preempted = attempt.has_preempted, .limit = limit};
     }
+  }
+  if (const site::Reason limit = limit_on_given(turn, attempt.selection)) {
+    return {.has_preempted = attempt.has_preempted, .limit = limit};
   }
   if (!attempt.selection.empty()) {
     grant(turn, attempt.selection, stage);
@@ -129,7 +164,7 @@ void Starter::grant(const Turn& turn, const Selection& selection, Stage stage) {
   job.partition = waiting.classes_of(job).size() > 1 ? turn.jobs->partition : Name();
   for (const auto& [node, tasks] : selection) {
     internal::Agent& agent = books.cluster.at_index(node);
-    const Resources given = with_gpu_type(job.shape * tasks, agent.free);
+    const Resources given = with_gpu_type(min(site.given_on(*turn.jobs, node, tasks), agent.free), agent.free);
     if (is_traced_) {
       trace(turn, {.stage = stage, .agent = agent.id, .resources = given, .bound = Bound::task});
     }

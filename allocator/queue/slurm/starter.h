@@ -40,6 +40,8 @@ class Starter {
  private:
   site::Shape most_that_may_start(const Turn& turn, const NodeSet& with_room) const;
   site::Reason node_limit_on(const Turn& turn, const Selection& selection) const;
+  site::Reason limit_on_given(const Turn& turn, const Selection& selection) const;
+  bool preempt_for(const Turn& turn, const NodeSet& usable);
 
   internal::Drafts& drafts_;
   Cycle& cycle_;

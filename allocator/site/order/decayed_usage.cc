@@ -27,7 +27,8 @@ Int128 advanced(Int128 usage, Int128 rate, std::int64_t seconds, std::chrono::se
 }  // namespace
 
 Int128 DecayedUsage::Entry::at(Instant time, const PrioritySettings& settings) const {
-  return advanced(amount, rate, seconds_between(since, time), settings.half_life);
+  const Instant reset = settings.reset_at(time);
+  return advanced(since < reset ? 0 : amount, rate, seconds_between(std::max(since, reset), time), settings.half_life);
 }
 
 std::size_t DecayedUsage::place_of(const RoleId& role, const UserId& user, const Name& partition, Instant now) {
@@ -36,6 +37,11 @@ std::size_t DecayedUsage::place_of(const RoleId& role, const UserId& user, const
     entries_.push_back({{role, user, partition, now}});
   }
   return place->second;
+}
+
+const DecayedUsage::Entry* DecayedUsage::find(const RoleId& role, const UserId& user, const Name& partition) const {
+  const auto found = places_.find({role, user, partition});
+  return found == places_.end() ? nullptr : &entries_[found->second];
 }
 
 Int128 DecayedUsage::at_last_tick(const Entry& entry, Instant now, const PrioritySettings& settings) {
@@ -64,7 +70,8 @@ void DecayedUsage::add_past(std::size_t place, Amount rate, Instant from, Instan
                             const PrioritySettings& settings) {
   const auto used_until = [&](Instant time) {
     const Instant end = std::min(to, time);
-    const Int128 at_end = advanced(0, rate.thousandths(), seconds_between(from, end), settings.half_life);
+    const Int128 at_end = advanced(0, rate.thousandths(), seconds_between(std::max(from, settings.reset_at(time)), end),
+                                   settings.half_life);
     return advanced(at_end, 0, seconds_between(end, time), settings.half_life);
   };
   entries_[place].amount += used_until(now);

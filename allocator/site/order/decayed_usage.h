@@ -21,6 +21,8 @@ class DecayedUsage {
 
   // Finds or makes it. An entry keeps its place for good.
   std::size_t place_of(const RoleId& role, const UserId& user, const Name& partition, Instant now);
+  // Null if there is none.
+  const Entry* find(const RoleId& role, const UserId& user, const Name& partition) const;
   const std::vector<Entry>& entries() const { return entries_; }
   // As it was when priorities were last worked out.
   static Int128 at_last_tick(const Entry& entry, Instant now, const PrioritySettings& settings);

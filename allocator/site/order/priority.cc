@@ -5,12 +5,11 @@
 namespace fairledger::site {
 namespace {
 
-constexpr Points point = 1'000'000;
-
 Points capped(Int128 points) { return static_cast<Points>(std::min<Int128>(points, Int128{UINT32_MAX} * point)); }
 
 // To the nearest, so that a tenth of 5,000 is 500 and not just under.
-Points weighted(std::int64_t weight, Factor factor) { return capped((factor.of(Int128{weight} * point * 2) + 1) / 2); }
+Points part_of(Int128 all, Factor factor) { return capped((factor.of(all * 2) + 1) / 2); }
+Points weighted(std::int64_t weight, Factor factor) { return part_of(Int128{weight} * point, factor); }
 
 Factor size_factor(const PrioritySettings& settings, const Request& request, const ClusterSize& cluster) {
   const Factor of_nodes = Factor::ratio(request.total[nodes_kind()] / Amount::units(1), cluster.nodes);
@@ -26,7 +25,7 @@ Factor size_factor(const PrioritySettings& settings, const Request& request, con
 }  // namespace
 
 FixedPoints fixed_points(const PrioritySettings& settings, const Terms& terms, const Request& request,
-                         const ClusterSize& cluster, const Resources& in_partition) {
+                         const ClusterSize& cluster, const Resources& in_partition, std::int32_t nice) {
   const auto of_top = [&](std::int64_t weight, std::int64_t value, std::int64_t top, bool is_normalised) {
     return is_normalised ? weighted(weight, Factor::ratio(value, top)) : capped(Int128{weight} * value * point);
   };
@@ -37,13 +36,14 @@ FixedPoints fixed_points(const PrioritySettings& settings, const Terms& terms, c
       of_top(settings.association, terms.association_priority, settings.top_association,
              settings.normalises_association)};
   for (const auto& [kind, weight] : settings.resources) {
-    const std::int64_t whole_weight = std::abs(weight.numerator / weight.denominator);
+    const Int128 all = Int128{std::abs(weight.numerator)} * point / weight.denominator;
     const std::int64_t asked = request.total[kind].thousandths();
     const Points size = settings.normalises_resources
-                            ? weighted(whole_weight, Factor::ratio(asked, in_partition[kind].thousandths()))
-                            : capped(Int128{whole_weight} * std::min(asked, point * point * 10) * 1000);
+                            ? part_of(all, Factor::ratio(asked, in_partition[kind].thousandths()))
+                            : capped(all * std::min(asked, point * point * 10) / 1000);
     points.resources = capped(points.resources + (weight.numerator < 0 ? -size : size));
   }
+  points.nice = -point * nice;
   return points;
 }
 
@@ -52,7 +52,7 @@ Points fair_share_points(const PrioritySettings& settings, Factor fair_share) {
 }
 
 Points age_points(const PrioritySettings& settings, Instant submitted, Instant now) {
-  if (settings.age == 0) {
+  if (settings.age == 0 || submitted == never) {
     return 0;
   }
   const Duration age = std::max(settings.tick_at(now) - submitted, Duration::zero());
@@ -72,7 +72,8 @@ Priority priority_from(const FixedPoints& fixed, Points fair_share, Points age) 
           rounded(fixed.partition),
           rounded(fixed.qos),
           rounded(fixed.association),
-          rounded(fixed.resources)};
+          rounded(fixed.resources),
+          rounded(fixed.nice)};
 }
 
 }  // namespace fairledger::site

@@ -9,16 +9,18 @@ namespace fairledger::site {
 
 // Millionths of a point of priority.
 using Points = std::int64_t;
+constexpr Points point = 1'000'000;
 
 // The parts of a priority that stay the same while the job waits.
 struct FixedPoints {
-  Points sum() const { return job_size + partition + qos + association + resources; }
+  Points sum() const { return job_size + partition + qos + association + resources + nice; }
 
   Points job_size = 0;
   Points partition = 0;
   Points qos = 0;
   Points association = 0;
   Points resources = 0;
+  Points nice = 0;
 };
 
 // A job's place in the order. Lower goes first.
@@ -45,9 +47,9 @@ struct ClusterSize {
 
 // `in_partition` is all that the job's partition has.
 FixedPoints fixed_points(const PrioritySettings& settings, const Terms& terms, const Request& request,
-                         const ClusterSize& cluster, const Resources& in_partition);
+                         const ClusterSize& cluster, const Resources& in_partition, std::int32_t nice);
 Points fair_share_points(const PrioritySettings& settings, Factor fair_share);
-// As of the last tick before `now`.
+// As of the last tick before `now`. A job that does not gain age was submitted `never`.
 Points age_points(const PrioritySettings& settings, Instant submitted, Instant now);
 
 // From 1 to 2^32 - 1.

@@ -29,7 +29,8 @@ bool is_exceeded_alone(const Limit& limit, const Request& request) {
     case Limit::Measure::minutes_left:
     case Limit::Measure::job_minutes:
     case Limit::Measure::wall:
-      return Int128{amount.thousandths()} * whole_seconds(request.time_limit) > Int128{limit.bound.thousandths()} * 60;
+      return Int128{amount.thousandths()} * whole_seconds(request.counted_time) >
+             Int128{limit.bound.thousandths()} * 60;
     default:
       return amount > limit.bound;
   }
@@ -51,6 +52,8 @@ void find_access(const Rules& rules, const std::vector<const Association*>& asso
 
 }  // namespace
 
+Int128 Counter::left_at(Instant time) const { return held_times_ends - held * whole_seconds(time.time_since_epoch()); }
+
 NodeSet Counter::counted_nodes() const {
   NodeSet nodes;
   for (const auto& [node, parts] : parts_on_node) {
@@ -62,8 +65,14 @@ NodeSet Counter::counted_nodes() const {
 }
 
 Request request_of(const Rules& rules, const Terms& terms, const Resources& of_task, TaskCount tasks, TaskCount nodes,
-                   Duration time_limit) {
-  Request request{of_task * tasks, of_task * (nodes == 0 ? 1 : (tasks + nodes - 1) / nodes), time_limit};
+                   Duration time_limit, const Resources& licences) {
+  Request request{of_task * tasks + licences, of_task * (nodes == 0 ? 1 : (tasks + nodes - 1) / nodes), time_limit,
+                  time_limit};
+  if (const Fraction factor = terms.qos->usage_factor; rules.factors_running_minutes && terms.qos->factors_requests) {
+    request.counted_time =
+        std::chrono::seconds(factor.rounded_down(Amount::thousandths(whole_seconds(time_limit))).thousandths());
+    request.counted_time = std::clamp<Duration>(request.counted_time, {}, longest_duration);
+  }
   nodes = std::max<TaskCount>(nodes, 1);
   request.total.set(billing_kind(), whole_billing(rules, terms, request.total, nodes));
   request.total.set(nodes_kind(), Amount::units(nodes));
@@ -87,6 +96,7 @@ Terms Limits::make_terms(const JobSubmitted& job) {
   const std::vector<const Association*> associations =
       rules_.associations_of(terms.account, job.user, terms.partition_name);
   find_access(rules_, associations, terms);
+  terms.ignores_used_minutes = rules_.factors_running_minutes && terms.qos->usage_factor.numerator == 0;
 
   std::vector<const Limit*> stated;
   std::vector<Name> all_qos{terms.qos_name};
@@ -109,6 +119,25 @@ Terms Limits::make_terms(const JobSubmitted& job) {
   return terms;
 }
 
+void Limits::apply_to(Terms& terms, AppliedLimit applied) {
+  using enum Limit::Measure;
+  const Limit::Measure measure = applied.limit->measure;
+  if (const std::optional<Fraction>& factor = terms.qos->limit_factor; factor && factor->numerator > 0 &&
+                                                                       applied.holder.kind != Holder::Kind::qos &&
+                                                                       (measure == held || measure == job_most)) {
+    Limit& scaled = scaled_.emplace_back(*applied.limit);
+    scaled.bound = Amount::units(factor->rounded_down(scaled.bound) / Amount::units(1));
+    applied.limit = &scaled;
+  }
+  if (measure == accruing) {
+    terms.on_accruing = terms.on_accruing.value_or(applied);
+  } else if (measure == minutes_used) {
+    terms.budgets.push_back(applied);
+  } else {
+    (applied.counter == nullptr ? terms.on_each_job : terms.on_running_work).push_back(applied);
+  }
+}
+
 void Limits::add_limits(Terms& terms, const std::vector<Limit>& limits, const Holder& holder, const UserId& user,
                         std::vector<const Limit*>& stated) {
   const bool is_association = holder.kind != Holder::Kind::qos;
@@ -117,10 +146,13 @@ void Limits::add_limits(Terms& terms, const std::vector<Limit>& limits, const Ho
     // An association's MaxJobs is for each user in each account.
     const bool is_by_both = is_association && limit.per == Limit::Per::user;
     Counter* counter = nullptr;
-    if (limit.is_on_running_work()) {
+    if (limit.is_on_running_work() || limit.measure == Limit::Measure::accruing) {
       counter = &counters_[{holder, place, limit.per == Limit::Per::account || is_by_both ? terms.account : Name(),
                             limit.per == Limit::Per::user ? user : UserId()}];
       counter->limit = &limit;
+      counter->holder = holder;
+    }
+    if (limit.is_on_running_work()) {
       terms.counters.push_back(counter);
     }
     const auto overrides = [&](const Limit* other) {
@@ -128,7 +160,7 @@ void Limits::add_limits(Terms& terms, const std::vector<Limit>& limits, const Ho
              (other->per == limit.per || (is_by_both && other->per != Limit::Per::group));
     };
     if (std::ranges::none_of(stated, overrides)) {
-      (counter == nullptr ? terms.on_each_job : terms.on_running_work).push_back({&limit, holder, counter});
+      apply_to(terms, {&limit, holder, counter});
     }
   }
   for (const Limit& limit : limits) {
@@ -136,6 +168,13 @@ void Limits::add_limits(Terms& terms, const std::vector<Limit>& limits, const Ho
       stated.push_back(&limit);
     }
   }
+}
+
+Amount Limits::rate_in(const Limit& limit, const Terms& terms, const Resources& held, TaskCount nodes) const {
+  const Amount own = limit.kind == nodes_kind() ? Amount::units(nodes) : held[limit.kind];
+  const Amount amount = limit.kind == billing_kind() ? whole_billing(rules_, terms, held, nodes) : own;
+  const bool is_factored = limit.measure != Limit::Measure::held && rules_.factors_running_minutes;
+  return is_factored ? terms.qos->usage_factor.rounded_down(amount) : amount;
 }
 
 void Limits::count(const Terms& terms, NodeIndex node, const Resources& held, Instant end, int sign) const {
@@ -147,17 +186,19 @@ void Limits::count(const Terms& terms, NodeIndex node, const Resources& held, In
         counter->parts_on_node.erase(node);
       }
     } else if (limit.measure != Limit::Measure::jobs) {
-      const Amount own = limit.kind == nodes_kind() ? Amount::units(1) : held[limit.kind];
-      const Int128 amount = (limit.kind == billing_kind() ? whole_billing(rules_, terms, held, 1) : own).thousandths();
+      const Int128 amount = rate_in(limit, terms, held, 1).thousandths();
       counter->held += amount * sign;
       counter->held_times_ends += amount * sign * whole_seconds(end.time_since_epoch());
     }
   }
 }
 
-void Limits::count_job(const Terms& terms, int sign) {
+void Limits::count_job(const Terms& terms, const Resources& licences, int sign) {
   for (Counter* counter : terms.counters) {
-    counter->held += counter->limit->measure == Limit::Measure::jobs ? Amount::units(1).thousandths() * sign : 0;
+    const Limit& limit = *counter->limit;
+    const Amount of_licences = limit.measure == Limit::Measure::held ? licences[limit.kind] : Amount();
+    counter->held +=
+        Int128{(limit.measure == Limit::Measure::jobs ? Amount::units(1) : of_licences).thousandths()} * sign;
   }
 }
 
@@ -182,8 +223,8 @@ const AppliedLimit* first_exceeded(const Terms& terms, const Request& request, b
     if (limit.measure == Limit::Measure::jobs) {
       is_exceeded = is_new_job && counter.held >= bound;
     } else if (limit.measure == Limit::Measure::minutes_left) {
-      const Int128 left = counter.held_times_ends - counter.held * whole_seconds(now.time_since_epoch());
-      is_exceeded = asked > 0 && left + asked * whole_seconds(request.time_limit) > bound * 60;
+      const Int128 left = terms.ignores_used_minutes ? 0 : counter.left_at(now);
+      is_exceeded = asked > 0 && left + asked * whole_seconds(request.counted_time) > bound * 60;
     } else if (!limit.is_on_nodes()) {
       is_exceeded = asked > 0 && counter.held + asked > bound;
     }

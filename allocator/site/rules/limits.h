@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/node_hash_map.h>
 
+#include <deque>
 #include "allocator/site/rules/node_set.h"
 #include "allocator/site/rules/rules.h"
 
@@ -28,8 +29,11 @@ constexpr NodeIndex unknown_node = SIZE_MAX;
 struct Counter {
   // The nodes that count against a limit on nodes.
   NodeSet counted_nodes() const;
+  // Thousandths times the seconds until the time limits.
+  Int128 left_at(Instant time) const;
 
   const Limit* limit = nullptr;
+  Holder holder;
   Int128 held = 0;             // thousandths of the limit's kind, or of jobs
   Int128 held_times_ends = 0;  // with the time limits' ends in seconds
   absl::flat_hash_map<NodeIndex, std::int64_t> parts_on_node;
@@ -52,7 +56,10 @@ struct Terms {
   bool partition_admits_account = true, partition_admits_qos = true, account_has_qos = true;
   std::vector<AppliedLimit> on_each_job;
   std::vector<AppliedLimit> on_running_work;
-  std::vector<Counter*> counters;  // that they count in, also where that limit is overridden for them
+  std::vector<AppliedLimit> budgets;  // GrpTRESMins, which needs the usage so far
+  std::optional<AppliedLimit> on_accruing;
+  bool ignores_used_minutes = false;  // its usage factor is 0
+  std::vector<Counter*> counters;     // that they count in, also where that limit is overridden for them
 };
 
 // A job as the limits see it.
@@ -62,10 +69,11 @@ struct Request {
   Resources total;  // with `billing` and `nodes`
   Resources on_node;
   Duration time_limit;
+  Duration counted_time;  // by limits on minutes
 };
 
 Request request_of(const Rules& rules, const Terms& terms, const Resources& of_task, TaskCount tasks, TaskCount nodes,
-                   Duration time_limit);
+                   Duration time_limit, const Resources& licences = {});
 
 // The first limit that the request exceeds whatever else runs, or null.
 const AppliedLimit* first_exceeded_alone(const Terms& terms, const Request& request);
@@ -82,14 +90,18 @@ class Limits {
 
   // Some tasks on one node begin or cease to count.
   void count(const Terms& terms, NodeIndex node, const Resources& held, Instant end, int sign) const;
-  static void count_job(const Terms& terms, int sign);
+  static void count_job(const Terms& terms, const Resources& licences, int sign);
+  // What tasks on `nodes` nodes add in each second to a limit on minutes.
+  Amount rate_in(const Limit& limit, const Terms& terms, const Resources& held, TaskCount nodes) const;
 
  private:
   Terms make_terms(const JobSubmitted& job);
+  void apply_to(Terms& terms, AppliedLimit applied);
   void add_limits(Terms& terms, const std::vector<Limit>& limits, const Holder& holder, const UserId& user,
                   std::vector<const Limit*>& stated);
 
   const Rules& rules_;
+  std::deque<Limit> scaled_;  // by a LimitFactor
   absl::node_hash_map<std::tuple<RoleId, UserId, Name, Name>, Terms> terms_;
   std::map<std::tuple<Holder, std::size_t, Name, UserId>, Counter> counters_;  // by the limit's place, account and user
 };

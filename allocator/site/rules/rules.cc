@@ -6,8 +6,8 @@
 namespace fairledger::site {
 namespace {
 
-template <class Entry>
-const Entry& entry_or_default(const std::map<Name, Entry>& table, const Name& name) {
+template <class Key, class Entry>
+const Entry& entry_or_default(const std::map<Key, Entry>& table, const Key& name) {
   static const Entry usual;
   const auto found = table.find(name);
   return found == table.end() ? usual : found->second;
@@ -24,6 +24,21 @@ Instant rounded_down(Instant time, Duration step) { return time - (time.time_sin
 
 Instant PrioritySettings::tick_at(Instant time) const { return rounded_down(time, calc_period); }
 
+Instant PrioritySettings::reset_at(Instant time) const {
+  using namespace std::chrono;
+  if (reset == Reset::none) {
+    return Instant::min();
+  }
+  const sys_days today = floor<days>(time);
+  if (reset == Reset::daily || reset == Reset::weekly) {
+    return reset == Reset::daily ? today : today - (weekday(today) - Sunday);
+  }
+  const year_month_day date(today);
+  const unsigned months = reset == Reset::monthly ? 1 : (reset == Reset::quarterly ? 3 : 12);
+  return sys_days(date.year() / month((static_cast<unsigned>(date.month()) - 1) / months * months + 1) / 1);
+}
+
+const NodeSettings& Rules::node(const AgentId& id) const { return entry_or_default(nodes, id); }
 const Partition& Rules::partition(const Name& name) const { return entry_or_default(partitions, name); }
 const Qos& Rules::qos(const Name& name) const { return entry_or_default(all_qos, name); }
 const Account& Rules::account(const Name& name) const { return entry_or_default(accounts, name); }
@@ -101,7 +116,28 @@ absl::InlinedVector<Name, 1> Rules::partitions_of(const JobSubmitted& job) const
 
 Duration Partition::time_limit_of(const JobSubmitted& job) const {
   const bool has_its_own = job.time_limit.value_or(Duration()) > Duration::zero();
-  return has_its_own ? *job.time_limit : default_time.value_or(max_time.value_or(std::chrono::days(365)));
+  return has_its_own ? *job.time_limit : default_time.value_or(max_time.value_or(unlimited_time));
+}
+
+Amount Rules::rounded_cpus(const AgentId& id, Amount asked, Amount all) const {
+  const NodeSettings& settings = node(id);
+  const std::int64_t step = grain == Grain::socket ? all / Amount::units(settings.sockets) : settings.cpus_of_core;
+  const std::int64_t whole = asked.rounded_up_to_unit() / Amount::units(1);
+  return step <= 1 ? asked : std::max(asked, std::min(Amount::units((whole + step - 1) / step * step), all));
+}
+
+// It must be on one of the lists that name who may, and on none that names who may not.
+bool Rules::admits(const Reservation& reservation, const Name& account, const UserId& user) const {
+  std::vector<std::pair<const Words*, std::string>> names{{&reservation.users, lowercase(user.text())}};
+  for (Name above = account; !above.empty(); above = parent_of(above)) {
+    names.emplace_back(&reservation.accounts, lowercase(above.text()));
+  }
+  const auto is_listed = [&](const std::string& sign) {
+    return std::ranges::any_of(names, [&](const auto& each) { return each.first->contains(sign + each.second); });
+  };
+  const auto denies = [](const std::string& word) { return word.starts_with('-'); };
+  return !is_listed("-") && (is_listed("") || (std::ranges::all_of(reservation.users, denies) &&
+                                               std::ranges::all_of(reservation.accounts, denies)));
 }
 
 Amount Rules::billing_of(const Partition& partition, const Resources& resources, TaskCount nodes) const {

@@ -18,29 +18,35 @@ struct Limit {
     jobs,
     held,
     minutes_left,  // amounts times the minutes until their time limits
+    minutes_used,  // amounts times the minutes that they have run, decayed
     // Of one job:
     job_most,
     job_least,
     job_minutes,
     on_node,
     wall,  // in minutes
+    // Of all that wait:
+    accruing,  // jobs that gain priority by their age
   };
   enum class Per : std::uint8_t { group, user, account };
 
-  bool is_on_running_work() const { return measure <= Measure::minutes_left; }
+  bool is_on_running_work() const { return measure <= Measure::minutes_used; }
   // Whether it bounds the nodes in use, each of which counts once.
   bool is_on_nodes() const { return measure == Measure::held && kind == nodes_kind(); }
 
   std::string_view key;
   Measure measure;
   Per per;
-  Kind kind;  // empty for `jobs` and `wall`
+  Kind kind;  // empty for `jobs`, `wall` and `accruing`
   Amount bound;
 };
 
 enum class PreemptMode : std::uint8_t { off, requeue, cancel };
 using Words = std::set<std::string, std::less<>>;  // in small letters
 using KindWeights = std::vector<std::pair<Kind, Fraction>>;
+
+// What Slurm plans with for a job that has no time limit.
+constexpr Duration unlimited_time = std::chrono::days(365);
 
 struct Partition {
   // What Slurm plans with: the job's own, or else the partition's, or else a year.
@@ -49,6 +55,8 @@ struct Partition {
   std::optional<std::vector<AgentId>> nodes;  // none means all
   bool is_up = true;
   bool prefers_least_loaded = false;
+  bool is_exclusive = false;
+  Duration grace{};
   std::optional<Duration> default_time;
   std::optional<Duration> max_time;
   TaskCount min_nodes = 0;
@@ -64,6 +72,9 @@ struct Partition {
 struct Qos {
   std::int64_t priority = 0;
   Fraction usage_factor{1, 1};
+  bool factors_requests = false;  // the usage factor applies to what a job asks of a limit on minutes, too
+  std::optional<Fraction> limit_factor;
+  Duration grace{};
   std::vector<Limit> limits;
   bool overrides_partition_qos = false;
   bool gets_no_plan = false;
@@ -95,13 +106,26 @@ struct Reservation {
   Instant from;
   Instant to;
   std::vector<AgentId> nodes;
+  Words accounts, users;     // that may use it, or with a "-" in front, that may not. None means all
+  bool is_magnetic = false;  // their jobs may use it without naming it
+  bool is_flexible = false;  // its jobs may use other nodes and times too
+};
+
+struct NodeSettings {
+  std::int64_t weight = 1;
+  std::int64_t sockets = 1;
+  std::int64_t cpus_of_core = 1;
+  Words features;
 };
 
 struct PrioritySettings {
+  enum class Reset : std::uint8_t { none, daily, weekly, monthly, quarterly, yearly };
+
   std::int64_t age = 0, association = 0, fairshare = 0, job_size = 0, partition = 0, qos = 0;  // the weights
   KindWeights resources;
   std::chrono::seconds half_life;  // 0: usage never decays
   std::chrono::seconds calc_period;
+  Reset reset = Reset::none;
   Duration max_age;
   std::int64_t dampening = 1;
   bool favors_small = false;
@@ -113,6 +137,8 @@ struct PrioritySettings {
 
   // When priorities were last worked out.
   Instant tick_at(Instant time) const;
+  // When usage was last set to 0, going by UTC.
+  Instant reset_at(Instant time) const;
 };
 
 struct BackfillSettings {
@@ -121,6 +147,7 @@ struct BackfillSettings {
   Duration window = std::chrono::days(1);
   Duration resolution = std::chrono::minutes(1);
   std::int64_t most_tested = 500;
+  std::int64_t most_plans_of_array = 20;
   // 0 is no bound.
   std::int64_t most_started = 0, most_of_user = 0, most_of_partition = 0, most_plans_of_partition = 0;
   // Jobs below these get no plan, and hold up no others.
@@ -130,6 +157,8 @@ struct BackfillSettings {
 
 struct Rules {
   enum class PreemptBy : std::uint8_t { nothing, qos, partition };
+  // The least that a job gets of a node.
+  enum class Grain : std::uint8_t { core, socket, node };
 
   // From the policy's `slurm`, with the weights and limits of its roles. Refuses an unknown key or a senseless value.
   static Rules of(const Policy& policy);
@@ -139,6 +168,7 @@ struct Rules {
   const Partition& partition(const Name& name) const;
   const Qos& qos(const Name& name) const;
   const Account& account(const Name& name) const;
+  const NodeSettings& node(const AgentId& id) const;
 
   // A role that ends in no account's name is an account by its whole path.
   Name account_of(const RoleId& role) const;
@@ -154,23 +184,34 @@ struct Rules {
   Name qos_of(const JobSubmitted& job, const UserId& user) const;
   // Of what lies on `nodes` nodes.
   Amount billing_of(const Partition& partition, const Resources& resources, TaskCount nodes) const;
+  // The cpus that a job gets for those that it asks for, on a node that has `all`, unless it gets the whole node.
+  Amount rounded_cpus(const AgentId& id, Amount asked, Amount all) const;
+  bool admits(const Reservation& reservation, const Name& account, const UserId& user) const;
 
   PrioritySettings priority;
   BackfillSettings backfill;
   bool enforces_limits = true;
   bool enforces_qos = true;
+  bool is_safe = false;      // a job starts only if GrpTRESMins leaves room for all of its time limit
+  bool has_budgets = false;  // any GrpTRESMins
+  bool factors_running_minutes = true;
+  Grain grain = Grain::core;
+  bool counts_memory = true;
+  Ceiling licences;
   bool prefers_least_loaded = false;
   PreemptBy preempt_by = PreemptBy::nothing;
   PreemptMode preempt_mode = PreemptMode::off;
   Duration exempt_time{};
+  std::set<Duration> graces;              // all that are above 0
   std::optional<Duration> requeue_delay;  // none if no job is requeued
   Name default_partition;
-  bool tries_every_partition = false;  // that a job names
+  bool tries_every_partition = true;  // that a job names
   std::map<Name, Partition> partitions;
   std::map<Name, Qos> all_qos;
   std::map<Name, Account> accounts;
   std::map<UserId, Weight> user_shares;  // of those without an association
-  std::map<AgentId, std::int64_t> node_weights;
+  std::map<AgentId, NodeSettings> nodes;
+  bool has_features = false;              // any of them
   std::vector<Reservation> reservations;  // by their starts
 };
 

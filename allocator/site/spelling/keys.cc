@@ -47,7 +47,8 @@ constexpr auto cluster_keys = std::to_array<Key>({
     {"TopologyPlugin", words, "topology/none"},
 });
 
-constexpr auto node_keys = std::to_array<Key>({{"Features", words}, {"Weight", count, "1"}});
+constexpr auto node_keys = std::to_array<Key>(
+    {{"Features", words}, {"Sockets", count, "1"}, {"ThreadsPerCore", count, "1"}, {"Weight", count, "1"}});
 
 constexpr auto partition_keys = std::to_array<Key>({
     {"AllowAccounts", words, "all"},
@@ -85,6 +86,7 @@ constexpr auto qos_keys = std::to_array<Key>({
     {"GrpTRESMins", tres},
     {"GrpTRESRunMins", tres},
     {"GrpWall", time},
+    {"LimitFactor", real},
     {"MaxJobsAccruePerAccount", count, "", "MaxJobsAccruePA"},
     {"MaxJobsAccruePerUser", count, "", "MaxJobsAccruePU"},
     {"MaxJobsPerAccount", count, "", "MaxJobsPA"},
@@ -132,7 +134,12 @@ constexpr auto association_keys = std::to_array<Key>({
 });
 
 // The times are Unix seconds.
-constexpr auto reservation_keys = std::to_array<Key>({{"EndTime", count}, {"Nodes", hosts}, {"StartTime", count}});
+constexpr auto reservation_keys = std::to_array<Key>({{"Accounts", words},
+                                                      {"EndTime", count},
+                                                      {"Flags", words},
+                                                      {"Nodes", hosts},
+                                                      {"StartTime", count},
+                                                      {"Users", words}});
 
 std::string number_text(std::string_view text, int decimals) {
   const std::optional<Int128> millionths = parse_decimal(text, 6);

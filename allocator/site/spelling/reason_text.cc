@@ -31,6 +31,16 @@ std::string limit_text(const AppliedLimit& applied, const State& site) {
   return fmt::format("{} {}={}", holder_text(holder), limit.key, value);
 }
 
+std::string licences_text(const JobClass& jobs, const Rules& rules) {
+  std::vector<std::string> entries;
+  for (const auto& [kind, amount] : jobs.job.options.licences) {
+    if (const std::optional<Amount> all = rules.licences[kind]) {
+      entries.push_back(fmt::format("{}:{}", kind.text().substr(kind.text().find('/') + 1), to_text(*all)));
+    }
+  }
+  return fmt::format("Licenses={}", fmt::join(entries, ","));
+}
+
 std::string drained_text(const JobClass& jobs, Nodes& nodes) {
   std::vector<std::string> names;
   (jobs.nodes & jobs.need->large_enough() & nodes.draining()).for_each([&](NodeIndex node) {
@@ -59,7 +69,18 @@ std::string to_text(const Reason& reason, const JobClass& jobs, State& site) {
       return fmt::format("partition {} MaxNodes={}", partition, terms.partition->max_nodes);
     case Rule::min_nodes:
       return fmt::format("partition {} MinNodes={}", partition, terms.partition->min_nodes);
+    case Rule::reservation_access:
+      return fmt::format("reservation {} is closed to user {} in account {}", reason.reservation->name.text(),
+                         jobs.user.text(), terms.account.text());
+    case Rule::array_limit:
+      return fmt::format("an array's limit of {} jobs at once", jobs.job.options.array_limit);
+    case Rule::all_licences:
+    case Rule::licences:
+      return licences_text(jobs, site.rules());
     case Rule::size:
+      if (const Name& features = jobs.job.options.features; !features.empty() && site.rules().has_features) {
+        return fmt::format("partition {} lacks the nodes with {}", partition, features.text());
+      }
       return partition.empty() ? "the cluster is too small" : fmt::format("partition {} lacks the nodes", partition);
     case Rule::drained:
       return drained_text(jobs, site.nodes());

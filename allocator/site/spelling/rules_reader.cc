@@ -118,22 +118,41 @@ std::optional<std::int64_t> option_in(const Words& options, const std::string& n
 }
 
 // As in Slurm, a value out of range leaves the default.
-BackfillSettings backfill_in(const Words& options) {
-  const auto positive = [&](const std::string& name, std::int64_t usual) {
+BackfillSettings backfill_in(const Words& options, bool has_maxima) {
+  const auto value_of = [&](const std::string& name, std::int64_t usual, std::int64_t most = UINT32_MAX) {
     const std::int64_t value = option_in(options, name).value_or(0);
-    return value > 0 ? value : usual;
+    return value > 0 && (value <= most || !has_maxima) ? value : usual;
   };
+  constexpr std::int64_t month_in_minutes = std::int64_t{30} * 1440;
   return {.is_on = option_in(options, "bf_interval") != -1,
-          .interval = std::chrono::seconds(positive("bf_interval", 30)),
-          .window = std::chrono::minutes(positive("bf_window", 1440)),
-          .resolution = std::chrono::seconds(positive("bf_resolution", 60)),
-          .most_tested = positive("bf_max_job_test", 500),
-          .most_started = positive("bf_max_job_start", 0),
-          .most_of_user = positive("bf_max_job_user", 0),
-          .most_of_partition = positive("bf_max_job_part", 0),
-          .most_plans_of_partition = positive("bf_job_part_count_reserve", 0),
-          .least_age = std::chrono::seconds(positive("bf_min_age_reserve", 0)),
-          .least_priority = positive("bf_min_prio_reserve", 0)};
+          .interval = std::chrono::seconds(value_of("bf_interval", 30, 10'800)),
+          .window = std::chrono::minutes(value_of("bf_window", 1440, month_in_minutes)),
+          .resolution = std::chrono::seconds(value_of("bf_resolution", 60, 3600)),
+          .most_tested = value_of("bf_max_job_test", 500, 1'000'000),
+          .most_plans_of_array = value_of("bf_max_job_array_resv", 20, 1000),
+          .most_started = value_of("bf_max_job_start", 0, 10'000),
+          .most_of_user = value_of("bf_max_job_user", 0),
+          .most_of_partition = value_of("bf_max_job_part", 0),
+          .most_plans_of_partition = value_of("bf_job_part_count_reserve", 0, 100'000),
+          .least_age = std::chrono::seconds(value_of("bf_min_age_reserve", 0, month_in_minutes * 60)),
+          .least_priority = value_of("bf_min_prio_reserve", 0)};
+}
+
+// "ansys:6", "ansys*6" or "ansys", which is one.
+Ceiling licences_in(const Words& entries) {
+  Ceiling licences;
+  for (const std::string_view entry : entries) {
+    const std::size_t mark = entry.find_first_of(":*");
+    const Kind kind = kind_of_tres(fmt::format("license/{}", entry.substr(0, mark)));
+    licences.lower_to(
+        kind, mark == std::string_view::npos ? Amount::units(1) : parse_tres_amount(kind, entry.substr(mark + 1)));
+  }
+  return licences;
+}
+
+PrioritySettings::Reset reset_in(const std::string& word) {
+  constexpr std::array<std::string_view, 6> words{"none", "daily", "weekly", "monthly", "quarterly", "yearly"};
+  return static_cast<PrioritySettings::Reset>((std::ranges::find(words, word) - words.begin()) % std::ssize(words));
 }
 
 std::optional<PreemptMode> preempt_mode_in(const Section& section) {
@@ -168,6 +187,11 @@ constexpr auto limit_keys = std::to_array<LimitKey>({
     {"MaxTRESPerNode", Measure::on_node},
     {"MaxWall", Measure::wall},
     {"MinTRESPerJob", Measure::job_least},
+    {"GrpTRESMins", Measure::minutes_used},
+    {"MaxJobsAccruePerUser", Measure::accruing, Per::user},
+    {"MaxJobsAccrue", Measure::accruing, Per::user},
+    {"MaxJobsAccruePerAccount", Measure::accruing, Per::account},
+    {"GrpJobsAccrue", Measure::accruing},
 });
 
 std::vector<Limit> limits_in(const Section& section) {
@@ -176,7 +200,7 @@ std::vector<Limit> limits_in(const Section& section) {
     if (!section.has(key)) {
       continue;
     }
-    if (measure == Measure::jobs) {
+    if (measure == Measure::jobs || measure == Measure::accruing) {
       limits.push_back({key, measure, per, {}, Amount::units(section.number(key).value())});
     } else if (measure == Measure::wall) {
       const auto minutes = std::chrono::ceil<std::chrono::minutes>(section.length(key).value());
@@ -204,6 +228,8 @@ Partition partition_in(const Section& section) {
                                                                                      : std::nullopt,
           .is_up = section.text("State") == "up" || section.text("State") == "drain",
           .prefers_least_loaded = section.is_yes("LLN"),
+          .is_exclusive = section.text("OverSubscribe") == "exclusive",
+          .grace = std::chrono::seconds(section.number("GraceTime").value()),
           .default_time = section.length("DefaultTime"),
           .max_time = section.length("MaxTime"),
           .min_nodes = section.number("MinNodes").value(),
@@ -219,11 +245,19 @@ Partition partition_in(const Section& section) {
           .billing_weights = section.parsed("TRESBillingWeights", weights_in)};
 }
 
+std::optional<Fraction> fraction_in(const Section& section, std::string_view key) {
+  const std::optional<Int128> millionths = parse_decimal(section.text(key), 6);
+  return millionths ? std::optional(Fraction{static_cast<std::int64_t>(*millionths), 1'000'000}) : std::nullopt;
+}
+
 Qos qos_in(const Section& section) {
   const Words flags = section.list("Flags");
   const Words preempts = section.list("Preempt");
   return {.priority = section.number("Priority").value(),
-          .usage_factor = {static_cast<std::int64_t>(parse_decimal(section.text("UsageFactor"), 6).value()), 1'000'000},
+          .usage_factor = fraction_in(section, "UsageFactor").value(),
+          .factors_requests = flags.contains("usagefactorsafe"),
+          .limit_factor = fraction_in(section, "LimitFactor"),
+          .grace = section.length("GraceTime").value(),
           .limits = limits_in(section),
           .overrides_partition_qos = flags.contains("overpartqos"),
           .gets_no_plan = flags.contains("noreserve"),
@@ -285,6 +319,7 @@ PrioritySettings priority_in(const Section& cluster) {
           .resources = is_multifactor ? cluster.parsed("PriorityWeightTRES", weights_in) : KindWeights(),
           .half_life = seconds("PriorityDecayHalfLife"),
           .calc_period = std::max(seconds("PriorityCalcPeriod"), std::chrono::seconds(60)),
+          .reset = reset_in(cluster.text("PriorityUsageResetPeriod")),
           .max_age = seconds("PriorityMaxAge"),
           .dampening = std::max<std::int64_t>(cluster.number("FairShareDampeningFactor").value(), 1),
           .favors_small = cluster.is_yes("PriorityFavorSmall"),
@@ -297,14 +332,28 @@ PrioritySettings priority_in(const Section& cluster) {
           .normalises_resources = normalises("no_normal_tres")};
 }
 
-void read_cluster(const Section& cluster, Rules& rules) {
+void read_selection(const Section& cluster, Rules& rules) {
+  const Words parameters = cluster.list("SelectTypeParameters");
+  const auto has = [&](std::initializer_list<std::string_view> words) {
+    return std::ranges::find_first_of(words, parameters) != words.end();
+  };
+  const bool is_linear = cluster.text("SelectType").ends_with("linear");
+  rules.grain = is_linear ? Rules::Grain::node
+                          : (has({"cr_socket", "cr_socket_memory"}) ? Rules::Grain::socket : Rules::Grain::core);
+  rules.counts_memory = !has({"cr_core", "cr_cpu", "cr_socket"});
+  rules.prefers_least_loaded = has({"cr_lln"});
+}
+
+void read_cluster(const Section& cluster, std::uint32_t version, Rules& rules) {
   rules.priority = priority_in(cluster);
-  rules.backfill = cluster.parsed("SchedulerParameters", backfill_in);
+  rules.backfill =
+      cluster.parsed("SchedulerParameters", [&](const Words& options) { return backfill_in(options, version > 1); });
+  rules.licences = version > 1 ? cluster.parsed("Licenses", licences_in) : Ceiling();
   rules.backfill.is_on &= cluster.text("SchedulerType").ends_with("backfill");
   const Words enforced = cluster.list("AccountingStorageEnforce");
   rules.enforces_limits = enforced.empty() || enforced.contains("limits") || enforced.contains("safe");
   rules.enforces_qos = enforced.empty() || enforced.contains("qos");
-  rules.prefers_least_loaded = cluster.list("SelectTypeParameters").contains("cr_lln");
+  rules.is_safe = enforced.contains("safe");
   if (const std::string type = cluster.text("PreemptType"); type.ends_with("qos")) {
     rules.preempt_by = Rules::PreemptBy::qos;
   } else if (type.ends_with("partition_prio")) {
@@ -334,7 +383,10 @@ void read_tables(const Section& cluster, Rules& rules) {
     rules.accounts[Name(name)] = account_in(name, section);
   });
   cluster.for_each("node", [&](const std::string& name, const Section& section) {
-    rules.node_weights[AgentId(name)] = section.number("Weight").value();
+    rules.nodes[AgentId(name)] = {section.number("Weight").value(),
+                                  std::max<std::int64_t>(section.number("Sockets").value(), 1),
+                                  section.number("ThreadsPerCore").value(), section.list("Features")};
+    rules.has_features |= section.has("Features");
   });
   // "service#2" is a further period of "service".
   cluster.for_each("reservation", [&](const std::string& name, const Section& section) {
@@ -342,10 +394,51 @@ void read_tables(const Section& cluster, Rules& rules) {
       refuse("policy key slurm.reservation.{} needs Nodes, StartTime and EndTime", name);
     }
     const auto time_of = [&](std::string_view key) { return Instant(std::chrono::seconds(*section.number(key))); };
-    rules.reservations.push_back(
-        {Name(name.substr(0, name.find('#'))), time_of("StartTime"), time_of("EndTime"), nodes_in(section)});
+    rules.reservations.push_back({Name(name.substr(0, name.find('#'))), time_of("StartTime"), time_of("EndTime"),
+                                  nodes_in(section), section.list("Accounts"), section.list("Users"),
+                                  section.list("Flags").contains("magnetic"), section.list("Flags").contains("flex")});
   });
   std::ranges::stable_sort(rules.reservations, {}, &Reservation::from);
+}
+
+template <class Visit>
+void for_each_list_of_limits(Rules& rules, Visit visit) {
+  std::ranges::for_each(rules.all_qos, [&](auto& qos) { visit(qos.second.limits); });
+  for (auto& [name, account] : rules.accounts) {
+    visit(account.limits);
+    std::ranges::for_each(account.users, [&](auto& user) { visit(user.second.limits); });
+  }
+}
+
+// Cycles that version 1 of the rules made must come out the same, and it took no notice of these.
+void leave_out_since_version_1(Rules& rules) {
+  rules.tries_every_partition = rules.factors_running_minutes = false;
+  rules.grain = Rules::Grain::core;
+  rules.counts_memory = true;
+  rules.priority.reset = PrioritySettings::Reset::none;
+  std::ranges::for_each(rules.priority.resources, [](auto& entry) {
+    entry.second = {entry.second.numerator / entry.second.denominator, 1};
+  });
+  for (auto& [name, partition] : rules.partitions) {
+    partition.is_exclusive = false;
+    partition.grace = {};
+  }
+  std::ranges::for_each(rules.all_qos, [](auto& qos) { qos.second.grace = {}; });
+  for_each_list_of_limits(rules, [](std::vector<Limit>& limits) {
+    std::erase_if(limits, [](const Limit& limit) {
+      return limit.measure == Measure::minutes_used || limit.measure == Measure::accruing;
+    });
+  });
+}
+
+void find_waits_on_time(Rules& rules) {
+  std::ranges::for_each(rules.partitions, [&](const auto& partition) { rules.graces.insert(partition.second.grace); });
+  std::ranges::for_each(rules.all_qos, [&](const auto& qos) { rules.graces.insert(qos.second.grace); });
+  rules.graces.erase(Duration::zero());
+  for_each_list_of_limits(rules, [&](const std::vector<Limit>& limits) {
+    rules.has_budgets |=
+        rules.enforces_limits && std::ranges::count(limits, Measure::minutes_used, &Limit::measure) != 0;
+  });
 }
 
 void check_tree(const Rules& rules) {
@@ -410,11 +503,16 @@ Rules Rules::of(const Policy& policy) {
   const Json table = Json::parse(policy.document.json()).value("slurm", Json::object());
   const Section cluster(table, Scope::cluster, "slurm");
   Rules rules;
-  read_cluster(cluster, rules);
+  read_cluster(cluster, policy.rules, rules);
+  read_selection(cluster, rules);
   read_tables(cluster, rules);
   check_tree(rules);
   take_roles(policy, rules);
   find_tops(rules);
+  if (policy.rules == 1) {
+    leave_out_since_version_1(rules);
+  }
+  find_waits_on_time(rules);
   return rules;
 }
 

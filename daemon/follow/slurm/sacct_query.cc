@@ -12,7 +12,6 @@
 namespace fairledger::slurm {
 namespace {
 
-// SubmitLine is never asked for, since it can hold secrets.
 constexpr std::string_view job_columns =
     "JobID,JobIDRaw,Cluster,User,Account,Partition,QOS,Submit,Eligible,Start,End,Elapsed,Suspended,State,NNodes,"
     "NodeList,ReqTRES,AllocTRES,Timelimit,Priority,Reason,Reservation,JobName";
@@ -62,10 +61,14 @@ std::vector<SlurmCommands::Words> SacctQuery::choices_of(const std::set<JobNumbe
   return choices;
 }
 
-SlurmCommands::Words SacctQuery::words_for(const SlurmCommands::Words& choice, std::string_view delimiter) const {
+SlurmCommands::Words SacctQuery::words_for(const SlurmCommands::Words& choice, std::string_view delimiter,
+                                           bool with_columns) const {
   SlurmCommands::Words words{"sacct", "-M", cluster_, "-a", "-X", "-D", "-P", "--noconvert"};
   words.insert(words.end(), choice.begin(), choice.end());
-  words.insert(words.end(), {fmt::format("--delimiter={}", delimiter), "-o", std::string(job_columns)});
+  words.push_back(fmt::format("--delimiter={}", delimiter));
+  if (with_columns) {
+    words.insert(words.end(), {"-o", std::string(job_columns)});
+  }
   return words;
 }
 
@@ -88,6 +91,9 @@ std::vector<JobNumber> SacctQuery::run_into(const std::filesystem::path& file,
   }
   if (!has_header || input.lacks_line_break()) {
     throw Error(Error::Kind::environment, "sacct printed no header, or broke off in mid-row; nothing was changed");
+  }
+  if (has_delimiter && !numbers.empty()) {
+    options_.add_columns(file, words_for(choice, delimiter, /*with_columns=*/false), delimiter);
   }
   if (has_delimiter) {
     return numbers;

@@ -1,13 +1,15 @@
 #pragma once
 
 #include "daemon/follow/slurm/collection_plan.h"
+#include "daemon/follow/slurm/job_options.h"
 
 namespace fairledger::slurm {
 
 // Asks sacct for jobs, so that no text of a tenant's can pass for a row or a field.
 class SacctQuery {
  public:
-  SacctQuery(const SlurmCommands& commands, std::string cluster) : commands_(commands), cluster_(std::move(cluster)) {}
+  SacctQuery(const SlurmCommands& commands, std::string cluster)
+      : commands_(commands), cluster_(std::move(cluster)), options_(commands) {}
 
   // Writes the jobs that these options choose into the file, and returns the number of each row's job.
   std::vector<JobNumber> run_into(const std::filesystem::path& file, const SlurmCommands::Words& choice) const;
@@ -16,12 +18,14 @@ class SacctQuery {
   static std::vector<SlurmCommands::Words> choices_of(const std::set<JobNumber>& numbers);
 
  private:
-  SlurmCommands::Words words_for(const SlurmCommands::Words& choice, std::string_view delimiter) const;
+  SlurmCommands::Words words_for(const SlurmCommands::Words& choice, std::string_view delimiter,
+                                 bool with_columns = true) const;
   std::set<JobNumber> confirmed(const std::vector<JobNumber>& numbers) const;
   void drop_lines_of_names(const std::filesystem::path& file) const;
 
   const SlurmCommands& commands_;
   std::string cluster_;
+  JobOptionsSource options_;
 };
 
 }  // namespace fairledger::slurm

@@ -23,7 +23,7 @@ constexpr const char* qos_columns =
     "format=Name,Priority,GraceTime,Preempt,PreemptExemptTime,PreemptMode,Flags,UsageThres,UsageFactor,"
     "GrpTRES,GrpTRESMins,GrpTRESRunMins,GrpJobs,GrpJobsAccrue,GrpSubmit,GrpWall,MaxTRES,MaxTRESPerNode,"
     "MaxTRESMins,MaxWall,MaxTRESPU,MaxJobsPU,MaxJobsAccruePU,MaxSubmitPU,MaxTRESPA,MaxJobsPA,"
-    "MaxJobsAccruePA,MaxSubmitPA,MinTRES,MinPrioThreshold";
+    "MaxJobsAccruePA,MaxSubmitPA,MinTRES,MinPrioThreshold,LimitFactor,MaxTRESRunMinsPU,MaxTRESRunMinsPA";
 
 // The value in a line "Key = value". Empty if there is none.
 std::string_view setting_in(std::string_view config, std::string_view key) {

@@ -56,14 +56,15 @@ std::string standing_text(const View& view, const Explanation& explanation) {
                      holders_text(standing, explanation.by));
 }
 
-std::array<std::pair<std::string_view, std::int64_t>, 7> parts_of(const Priority& priority) {
+std::array<std::pair<std::string_view, std::int64_t>, 8> parts_of(const Priority& priority) {
   return {{{"age", priority.age},
            {"fairshare", priority.fairshare},
            {"job_size", priority.job_size},
            {"partition", priority.partition},
            {"qos", priority.qos},
            {"association", priority.association},
-           {"tres", priority.resources}}};
+           {"tres", priority.resources},
+           {"nice", priority.nice}}};
 }
 
 bool has_wait(const Explanation& explanation) {
@@ -109,7 +110,7 @@ std::string summary_of(const View& view, const Explanation& explanation) {
   if (const std::optional<Priority>& priority = explanation.priority) {
     std::vector<std::string> parts;
     for (const auto& [name, points] : parts_of(*priority)) {
-      if (points > 0) {
+      if (points != 0) {
         parts.push_back(fmt::format("{} {}", name, points));
       }
     }

@@ -15,8 +15,9 @@ void write_offer(JsonWriter& json, const View& view, CycleNumber cycle, Instant 
   json.key("share_before").raw(share_text(offer.share_before));
   if (!offer.jobs.empty()) {
     json.key("jobs").begin_array();
-    for (const auto& [job, count] : offer.jobs) {
-      json.begin_object().name("job", job).key("count").number(count).end_object();
+    for (const auto& [job, count, partition] : offer.jobs) {
+      json.begin_object().name("job", job).key("count").number(count);
+      (partition.empty() ? json : json.name("partition", partition)).end_object();
     }
     json.end_array();
   }

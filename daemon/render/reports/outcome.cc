@@ -10,13 +10,13 @@ namespace {
 
 std::optional<double> utilization(const Outcome& outcome, const Kind& name) {
   const double available = outcome.available[name].hours();
-  return available > 0 ? std::optional(outcome.used[name].hours() / available) : std::nullopt;
+  return available > 0 ? std::optional(outcome.busy[name].hours() / available) : std::nullopt;
 }
 
 std::vector<Kind> names_in(const std::vector<const Outcome*>& outcomes) {
   std::set<Kind> names;
   for (const Outcome* outcome : outcomes) {
-    for (const ResourceTime* totals : {&outcome->used, &outcome->shortfall}) {
+    for (const ResourceTime* totals : {&outcome->used, &outcome->busy, &outcome->lost, &outcome->shortfall}) {
       for (const auto& [name, total] : *totals) {
         names.insert(name);
       }
@@ -33,6 +33,7 @@ void write_fidelity(JsonWriter& json, const Fidelity& fidelity) {
   json.begin_object().key("verdict").text(to_text(fidelity.verdict));
   json.key("wait_ratio").raw(fidelity.wait_ratio ? fraction_text(*fidelity.wait_ratio) : "null");
   json.key("role_error").raw(fidelity.role_error ? fraction_text(*fidelity.role_error) : "null");
+  json.key("well_modelled").raw(fidelity.well_modelled ? fraction_text(*fidelity.well_modelled) : "null");
   json.key("missing").texts(fidelity.missing);
   json.key("summary").text(fidelity.summary).end_object();
 }
@@ -50,7 +51,11 @@ void write_outcome(JsonWriter& json, const Outcome& outcome) {
   if (outcome.wait_mean_over_runs) {
     json.key("wait_mean_over_runs_s").seconds(*outcome.wait_mean_over_runs);
   }
+  if (outcome.delay_mean_over_runs) {
+    json.key("delay_mean_over_runs_s").seconds(*outcome.delay_mean_over_runs);
+  }
   write_seconds(json.key("used"), outcome.used);
+  write_seconds(json.key("lost"), outcome.lost);
   json.key("utilization").begin_object();
   for (const auto& [name, total] : outcome.available) {
     json.key(name.text()).raw(fraction_text(utilization(outcome, name).value_or(0)));
@@ -80,18 +85,35 @@ void write_outcomes(const View& view, const std::vector<std::pair<std::string, c
     add_row("mean wait over all runs",
             [](const Outcome& outcome) { return duration_cell(outcome.wait_mean_over_runs); });
   }
+  const bool has_preemptions =
+      std::ranges::any_of(outcomes, [](const Outcome* outcome) { return outcome->preemptions > 0; });
   for (const auto& field : outcome_times) {
-    add_row(field.label, [&](const Outcome& outcome) { return duration_cell(outcome.*field.member); });
+    if (has_preemptions || field.member != &Outcome::delay_mean) {
+      add_row(field.label, [&](const Outcome& outcome) { return duration_cell(outcome.*field.member); });
+    }
   }
+  const bool is_of_period =
+      std::ranges::any_of(outcomes, [](const Outcome* outcome) { return outcome->busy != outcome->used; });
   for (const Kind& name : names_in(outcomes)) {
-    add_row(hours_unit(name) + " used", [&](const Outcome& outcome) {
-      const std::optional<double> part = utilization(outcome, name);
-      Cell cell = hours_cell(name, outcome.used);
+    const auto cell_of = [&](const Outcome& outcome, const ResourceTime& hours, bool with_part) {
+      const std::optional<double> part = with_part ? utilization(outcome, name) : std::nullopt;
+      Cell cell = hours_cell(name, hours);
       cell.text += part ? " (" + format_percent(*part) + ")" : "";
       return cell;
-    });
+    };
+    add_row(hours_unit(name) + " used",
+            [&](const Outcome& outcome) { return cell_of(outcome, outcome.used, !is_of_period); });
+    if (is_of_period) {
+      add_row("  by all jobs, within the period",
+              [&](const Outcome& outcome) { return cell_of(outcome, outcome.busy, true); });
+    }
   }
   const Kind main = main_resource(outcomes.front()->used);
+  if (has_preemptions) {
+    add_row("preemptions", [](const Outcome& outcome) { return format_number(outcome.preemptions); });
+    add_row("jobs killed", [](const Outcome& outcome) { return format_number(outcome.killed); });
+    add_row(hours_unit(main) + " thrown away", [&](const Outcome& outcome) { return hours_cell(main, outcome.lost); });
+  }
   add_row(hours_unit(main) + " short of fair shares",
           [&](const Outcome& outcome) { return hours_cell(main, outcome.shortfall); });
   table.finish();
@@ -106,7 +128,9 @@ void OutcomeColumns::add_headings(Table& table) const {
     }
   }
   for (const auto& field : outcome_times) {
-    table.number_column(field.key);
+    if (field.is_in_csv) {
+      table.number_column(field.key);
+    }
   }
   for (const Kind& name : names_) {
     table.number_column(fmt::format("used_{}_s", name.text()))
@@ -122,12 +146,24 @@ void OutcomeColumns::add_cells(Table& table, const Outcome& outcome) const {
     }
   }
   for (const auto& field : outcome_times) {
-    table << duration_cell(outcome.*field.member);
+    if (field.is_in_csv) {
+      table << duration_cell(outcome.*field.member);
+    }
   }
   for (const Kind& name : names_) {
     const std::optional<double> part = utilization(outcome, name);
     table << to_text(outcome.used[name]) << (part ? fraction_text(*part) : "") << to_text(outcome.shortfall[name]);
   }
+}
+
+void OutcomeColumns::add_preemption_headings(Table& table) const {
+  table.number_column("preemptions").number_column("killed").number_column("delay_mean_s");
+  std::ranges::for_each(names_, [&](const Kind& name) { table.number_column(fmt::format("lost_{}_s", name.text())); });
+}
+
+void OutcomeColumns::add_preemption_cells(Table& table, const Outcome& outcome) const {
+  table << outcome.preemptions << outcome.killed << duration_cell(outcome.delay_mean);
+  std::ranges::for_each(names_, [&](const Kind& name) { table << to_text(outcome.lost[name]); });
 }
 
 std::vector<Kind> main_resource_first(const ResourceTime& used) {

@@ -24,6 +24,8 @@ class OutcomeColumns {
 
   void add_headings(Table& table) const;
   void add_cells(Table& table, const Outcome& outcome) const;
+  void add_preemption_headings(Table& table) const;
+  void add_preemption_cells(Table& table, const Outcome& outcome) const;
 
  private:
   std::vector<Kind> names_;

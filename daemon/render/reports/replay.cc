@@ -16,22 +16,35 @@ using Comparison = ReplayReport::Comparison;
 struct Party {
   std::string_view name;
   const Comparison* comparison;
+  bool is_whole = false;  // all jobs, whose baseline and preemptions have sentences of their own
 
-  // Of the mean wait. One whose jobs start on one side only has gained or lost the most that can be.
+  bool counts_lost_runs() const {
+    return !is_whole && comparison->baseline.preemptions + comparison->candidate.preemptions > 0;
+  }
+  bool is_far() const { return !is_whole && comparison->fidelity == Fidelity::Verdict::far; }
+  // More than chance would explain.
+  bool loses_jobs() const { return !is_whole && comparison->candidate.killed > 2 * comparison->baseline.killed; }
+  const std::optional<Noise>& noise() const { return counts_lost_runs() ? comparison->delay_noise : comparison->noise; }
+  // Of the mean wait, or of the mean delay. One whose jobs start on one side only has gained or lost the most that can
+  // be.
   Duration change() const {
-    const auto& [baseline, candidate, noise, recorded] = *comparison;
-    if (baseline.wait_mean && candidate.wait_mean) {
-      return *usual_wait(candidate) - *usual_wait(baseline);
-    }
-    if (baseline.wait_mean) {
+    const auto figure = [&](const Outcome& outcome) {
+      return counts_lost_runs() ? usual_delay(outcome) : usual_wait(outcome);
+    };
+    const std::optional<Duration> before = figure(comparison->baseline);
+    const std::optional<Duration> after = figure(comparison->candidate);
+    if (before && (!after || loses_jobs())) {
       return longest_duration;
     }
-    return candidate.wait_mean ? -longest_duration : Duration();
+    if (!before) {
+      return after ? -longest_duration : Duration();
+    }
+    return *after - *before;
   }
   bool gains_by_stranding() const { return change() < Duration::zero() && comparison->candidate.stranded > 0; }
   bool has_moved() const {
-    return change() != Duration::zero() && !gains_by_stranding() &&
-           comparison->noise.value_or(Noise{.detectable = true}).detectable;
+    return change() != Duration::zero() && !gains_by_stranding() && !is_far() &&
+           (loses_jobs() || noise().value_or(Noise{.detectable = true}).detectable);
   }
 };
 
@@ -52,7 +65,9 @@ constexpr Wording of_the_whole{"the mean wait falls by", "the mean wait rises by
                                "the mean wait shows no detectable change"};
 
 std::string verdict(const Party& party, const Wording& wording = of_a_party) {
-  const auto& [baseline, candidate, noise, recorded] = *party.comparison;
+  const Outcome& baseline = party.comparison->baseline;
+  const Outcome& candidate = party.comparison->candidate;
+  const std::optional<Noise>& noise = party.noise();
   const auto& [shorter, longer, same, within_noise] = wording;
   const std::string band = noise ? fmt::format(" (noise {})", format_duration(noise->band)) : "";
   const std::string starts = baseline.started == candidate.started
@@ -61,14 +76,26 @@ std::string verdict(const Party& party, const Wording& wording = of_a_party) {
   if (!baseline.wait_mean || !candidate.wait_mean) {
     return starts.empty() ? "no job starts" : starts.substr(2);
   }
+  const std::string preempted =
+      party.counts_lost_runs() && baseline.preemptions != candidate.preemptions
+          ? fmt::format("; preemptions: {}, not {}", candidate.preemptions, baseline.preemptions)
+          : "";
+  if (party.is_far()) {
+    return fmt::format("cannot say: its recorded mean wait is {}{}",
+                       duration_cell(party.comparison->recorded.wait_mean).text, starts);
+  }
+  if (party.loses_jobs()) {
+    return fmt::format("loses work; jobs killed: {}, not {}{}", candidate.killed, baseline.killed, starts);
+  }
   if (party.gains_by_stranding()) {
     return "the waits cannot be compared" + starts;
   }
   if (!party.has_moved()) {
-    return std::string(noise ? within_noise : same) + band + starts;
+    return std::string(noise ? within_noise : same) + band + preempted + starts;
   }
-  return fmt::format("{} {}{}{}", party.change() < Duration::zero() ? shorter : longer,
-                     format_duration(std::chrono::abs(party.change())), band, starts);
+  return fmt::format("{} {}{}{}{}{}", party.change() < Duration::zero() ? shorter : longer,
+                     format_duration(std::chrono::abs(party.change())),
+                     party.counts_lost_runs() ? " with lost runs" : "", band, preempted, starts);
 }
 
 // The change from the middle, to the left for a gain, over the band of the noise. `scale` reaches the edge.
@@ -78,7 +105,7 @@ Cell verdict_cell(const Party& party, Duration scale) {
   };
   const bool gains = party.change() < Duration::zero();
   constexpr double least_visible = 0.025;
-  const Duration noise = party.comparison->noise.value_or(Noise()).band;
+  const Duration noise = party.noise().value_or(Noise()).band;
   const double band = noise == Duration::zero() ? 0 : std::max(offset(noise), least_visible);
   // A band that is widened must not hide a change that is beyond it.
   const double change =
@@ -86,7 +113,7 @@ Cell verdict_cell(const Party& party, Duration scale) {
           ? std::copysign(
                 std::min(std::max(std::abs(offset(party.change())), std::min(1.5 * band, band + least_visible)), 0.5),
                 gains ? -1 : 1)
-          : offset(party.change());
+          : offset(party.is_far() ? Duration() : party.change());
   return {verdict(party),
           format_seconds(party.change()),
           !party.has_moved() ? Tone::plain
@@ -103,11 +130,14 @@ Cell verdict_cell(const Party& party, Duration scale) {
 // What is true of those that a table leaves out.
 std::string left_out_text(std::string_view what, std::span<const Party> parties) {
   const auto moved = std::ranges::count_if(parties, &Party::has_moved);
-  const auto stranding = std::ranges::count_if(parties, &Party::gains_by_stranding);
+  const auto far = std::ranges::count_if(parties, &Party::is_far);
+  const auto stranding =
+      std::ranges::count_if(parties, [](const Party& party) { return party.gains_by_stranding() && !party.is_far(); });
   std::vector<std::string> parts;
   for (const auto& [count, text] : {std::pair(moved, "with a change that is no larger"),
                                     {stranding, "whose waits cannot be compared"},
-                                    {std::ssize(parties) - moved - stranding, "with no detectable change"}}) {
+                                    {far, "whose baseline is far from their record"},
+                                    {std::ssize(parties) - moved - stranding - far, "with no detectable change"}}) {
     if (count > 0) {
       parts.push_back(fmt::format("{} {}", count, text));
     }
@@ -120,11 +150,14 @@ void write_parties(const View& view, std::string_view what, std::vector<Party> p
                    std::size_t most_shown) {
   const std::size_t all = parties.size();
   std::ranges::stable_sort(parties, std::greater(), [](const Party& party) {
-    return std::tuple(party.has_moved(), party.gains_by_stranding(), std::chrono::abs(party.change()));
+    return std::tuple(party.has_moved(), party.gains_by_stranding() || party.is_far(),
+                      std::chrono::abs(party.change()));
   });
   std::string left_out;
   if (all > most_shown) {
-    const auto is_notable = [](const Party& party) { return party.has_moved() || party.gains_by_stranding(); };
+    const auto is_notable = [](const Party& party) {
+      return party.has_moved() || party.gains_by_stranding() || party.is_far();
+    };
     const auto shown = std::min(static_cast<std::size_t>(std::ranges::count_if(parties, is_notable)), most_shown);
     left_out = left_out_text(what, std::span(parties).subspan(shown));
     parties.resize(shown);
@@ -136,8 +169,8 @@ void write_parties(const View& view, std::string_view what, std::vector<Party> p
   Duration scale(1);
   for (const Party& party : parties) {
     const Duration change = std::chrono::abs(party.change());
-    scale =
-        std::max({scale, change == longest_duration ? scale : change, party.comparison->noise.value_or(Noise()).band});
+    scale = std::max(
+        {scale, change == longest_duration || party.is_far() ? scale : change, party.noise().value_or(Noise()).band});
   }
   Table table(view, {});
   table.text_column(std::string(what)).number_column("jobs").number_column(hours_unit(resource));
@@ -145,7 +178,8 @@ void write_parties(const View& view, std::string_view what, std::vector<Party> p
       .number_column("after")
       .text_column(view.format == Format::html ? "change" : "");
   for (const Party& party : parties) {
-    const auto& [baseline, candidate, noise, recorded] = *party.comparison;
+    const Outcome& baseline = party.comparison->baseline;
+    const Outcome& candidate = party.comparison->candidate;
     table << party.name << baseline.jobs << hours_cell(resource, baseline.used) << duration_cell(usual_wait(baseline))
           << duration_cell(usual_wait(candidate)) << verdict_cell(party, scale);
   }
@@ -153,6 +187,21 @@ void write_parties(const View& view, std::string_view what, std::vector<Party> p
   if (!left_out.empty()) {
     view.write(paragraph(view, left_out));
   }
+}
+
+// Empty unless they differ.
+std::string preemptions_text(const Outcome& baseline, const Outcome& candidate) {
+  if (baseline.preemptions == candidate.preemptions && baseline.killed == candidate.killed) {
+    return "";
+  }
+  const Kind main = main_resource(baseline.used);
+  return fmt::format(
+      " Preemptions: {}, not {}. They throw away {} {}, not {}.{}", format_number(candidate.preemptions),
+      format_number(baseline.preemptions), hours_cell(main, candidate.lost).text, hours_unit(main),
+      hours_cell(main, baseline.lost).text,
+      baseline.killed == candidate.killed
+          ? ""
+          : fmt::format(" Jobs killed: {}, not {}.", format_number(candidate.killed), format_number(baseline.killed)));
 }
 
 std::string headline_of(const ReplayReport& report) {
@@ -163,10 +212,12 @@ std::string headline_of(const ReplayReport& report) {
                                          " Jobs that would no longer start: {}. They count as waiting to the end, and "
                                          "others gain the room that they leave.",
                                          format_number(stranded));
-  return fmt::format("Replayed {} jobs with {}: {} start or end at another time.{} Overall, {}.",
+  return fmt::format("Replayed {} jobs with {}: {} start or end at another time.{} Overall, {}.{}",
                      format_number(report.all.baseline.jobs),
                      report.changes.empty() ? "no change" : fmt::to_string(fmt::join(report.changes, ", ")),
-                     format_number(report.jobs_changed), refusals, verdict({"", &report.all}, of_the_whole));
+                     format_number(report.jobs_changed), refusals,
+                     verdict({"", &report.all, /*is_whole=*/true}, of_the_whole),
+                     preemptions_text(report.all.baseline, report.all.candidate));
 }
 
 // Each way to group the jobs.
@@ -209,11 +260,13 @@ void show_csv(const View& view, const ReplayReport& report) {
   const OutcomeColumns columns({&report.recorded, &report.all.baseline, &report.all.candidate});
   Table table(view, report.ledger);
   columns.add_headings(table.text_column("by").text_column("name").text_column("side"));
-  table.number_column("noise_band_s").text_column("detectable");
+  columns.add_preemption_headings(
+      table.number_column("noise_band_s").text_column("detectable").text_column("fidelity"));
   const auto add_row = [&](std::string_view by, std::string_view name, std::string_view side, const Outcome& outcome,
-                           const std::optional<Noise>& noise) {
+                           const std::optional<Noise>& noise, std::string_view fidelity = "") {
     columns.add_cells(table << by << name << side, outcome);
     table << (noise ? format_seconds(noise->band) : "") << (noise ? fmt::to_string(noise->detectable) : "");
+    columns.add_preemption_cells(table << fidelity, outcome);
   };
   add_row("all", "", "recorded", report.recorded, std::nullopt);
   for (const auto& [by, parties] : {std::pair("all", std::vector<Party>{{"", &report.all}}),
@@ -221,8 +274,8 @@ void show_csv(const View& view, const ReplayReport& report) {
                                     {"user", parties_of(report.users)},
                                     {"partition", parties_of(report.partitions)},
                                     {"qos", parties_of(report.qos)}}) {
-    for (const auto& [name, comparison] : parties) {
-      add_row(by, name, "baseline", comparison->baseline, std::nullopt);
+    for (const auto& [name, comparison, is_whole] : parties) {
+      add_row(by, name, "baseline", comparison->baseline, std::nullopt, to_text(comparison->fidelity));
       add_row(by, name, "candidate", comparison->candidate, comparison->noise);
     }
   }
@@ -238,8 +291,9 @@ void write_noise(JsonWriter& json, const Noise& noise) {
 
 void write_parties(JsonResult& result, std::string_view list, std::string_view key, const std::vector<Party>& parties) {
   result.objects(list, parties, [&](JsonWriter& json, const auto& each) {
-    const auto& [name, comparison] = each;
+    const auto& [name, comparison, is_whole] = each;
     json.key(key).text(name);
+    json.key("fidelity").begin_object().key("verdict").text(to_text(comparison->fidelity)).end_object();
     write_outcome(json.key("recorded"), comparison->recorded);
     write_outcome(json.key("baseline"), comparison->baseline);
     write_outcome(json.key("candidate"), comparison->candidate);

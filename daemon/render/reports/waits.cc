@@ -29,7 +29,16 @@ std::string count_text(const Kind& resource, AmountSum amount) {
 }
 
 std::string shortage_text(const Waits::Shortage& shortage, const Explanation& explanation) {
-  const std::string where = shortage.partition.empty() ? "" : " in partition " + quote(shortage.partition.text());
+  std::string where = shortage.partition.empty() ? "" : " in partition " + quote(shortage.partition.text());
+  if (const std::string_view nodes = shortage.nodes.text(); !nodes.empty()) {
+    const bool are_several = nodes.find_first_of("[,") != std::string_view::npos;
+    where =
+        fmt::format(" on the {}{} that could take the work ({})", are_several ? "nodes" : "one node",
+                    shortage.partition.empty() ? "" : " of " + quote(shortage.partition.text()),
+                    nodes.size() > 80
+                        ? std::string(nodes.substr(0, nodes.rfind(',', 80) < 80 ? nodes.rfind(',', 80) : 80)) + ", ..."
+                        : std::string(nodes));
+  }
   if (shortage.resource == Kind()) {
     return fmt::format("the nodes that were up{} were too few or too small, even if empty", where);
   }
@@ -89,7 +98,7 @@ std::string_view phrase_of(WaitReason reason) {
 
 void write_shortages(JsonResult& result, const Explanation& explanation) {
   result.objects("shortages", explanation.waits->shortages, [&](JsonWriter& json, const Waits::Shortage& each) {
-    json.key("partition").text_or_null(each.partition.text());
+    json.key("partition").text_or_null(each.partition.text()).key("nodes").text_or_null(each.nodes.text());
     json.key("resource").text_or_null(each.resource.text()).key("wait_s").seconds(each.length);
     for (const auto& [key, amount] : {std::pair("capacity", each.capacity),
                                       {"busy", each.busy},

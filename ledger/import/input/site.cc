@@ -7,6 +7,7 @@
 
 #include "allocator/error.h"
 #include "allocator/resource_text.h"
+#include "allocator/text.h"
 
 namespace fairledger {
 namespace {
@@ -65,9 +66,13 @@ std::vector<AgentAdded> Site::agents(Notes& notes) const {
 }
 
 PolicyDocument Site::document_of(SitePart part) const {
+  const auto of_cluster = values.find({"PreemptMode"});
+  const std::string mode = of_cluster == values.end() ? "off" : lowercase(of_cluster->second.value);
   nlohmann::json document = nlohmann::json::object();
   for (const auto& [place, stated] : values) {
-    if (part_of(place) != part || (stated.is_usual && !place.back().empty())) {
+    const bool is_inherited = place.size() == 3 && place.front() == "partition" && place.back() == "PreemptMode" &&
+                              printed_partitions.contains(place[1]) && lowercase(stated.value) == mode;
+    if (part_of(place) != part || is_inherited || (stated.is_usual && !place.back().empty())) {
       continue;
     }
     nlohmann::json* table = &document;

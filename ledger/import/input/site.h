@@ -38,6 +38,8 @@ struct Site {
   std::optional<Accounts> accounts;
   std::map<AgentId, Resources> kept_for_system;  // of those nodes
   std::optional<bool> tracks_gpus;
+  std::set<std::string>
+      printed_partitions;  // by scontrol, which prints the cluster's PreemptMode for one that has none
   // What a collection has set aside, so that it stays as it was.
   std::set<Place> unread;
   std::set<AgentId> unread_nodes;
@@ -51,7 +53,9 @@ PolicyDocument slurm_scheduler_patch();
 PartitionNodes partition_nodes_in(const PolicyDocument& policy);
 // A partition that is given no nodes has all.
 PolicyDocument with_partition_nodes(const PolicyDocument& policy, const PartitionNodes& partitions);
-// Each copy joins the partitions of its original, and has its weight.
+// Without the settings of nodes, if they are about none of these. No job then needs a feature.
+PolicyDocument without_foreign_nodes(const PolicyDocument& policy, const std::set<AgentId>& nodes);
+// Each copy joins the partitions of its original, and has its features, weight and cores.
 PolicyDocument with_copied_nodes(const PolicyDocument& policy, const std::multimap<AgentId, AgentId>& copies);
 
 }  // namespace fairledger

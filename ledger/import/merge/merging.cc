@@ -5,6 +5,7 @@
 #include "allocator/resource_names.h"
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
+#include "ledger/records/stated_options.h"
 #include "ledger/text/time_text.h"
 
 namespace fairledger {
@@ -261,6 +262,20 @@ std::optional<Row> merge_pair(const Row& older, const Row& newer, RowOrigin orig
   return newer;
 }
 
+// The queue shows options that later rows of the job lack.
+Row with_options_of(Row row, const ObservedJob& other) {
+  if (other.details.options.empty() || other.details.options == row.job.details.options) {
+    return row;
+  }
+  StatedOptions stated = StatedOptions::parse(row.job.details.options.text());
+  stated.complete_from(StatedOptions::parse(other.details.options.text()));
+  if (const Name all(stated.text()); all != row.job.details.options) {
+    row.job.details.options = all;
+    row.number.reset();
+  }
+  return row;
+}
+
 // A table may have a row for each agent of a job.
 bool is_same_run(const ObservedJob& a, const ObservedJob& b) {
   return a.submit == b.submit && (!a.queued || !differ(a.agent.name(), b.agent.name()));
@@ -455,6 +470,7 @@ Merged merge_row(RelatedRows& rows, Row newer, RowOrigin origin) {
       kept.push_back(std::move(older));
       continue;
     }
+    both = with_options_of(with_options_of(*std::move(both), older.job), newer.job);
     merged.news = both->job == older.job ? Merged::News::repeat : Merged::News::update;
     newer = *std::move(both);
   }

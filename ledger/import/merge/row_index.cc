@@ -14,7 +14,8 @@ std::uint64_t digest_of_row(const ObservedJob& job) {
       absl::HashOf(count(job.submit), count(job.eligible), count(job.start), count(job.end), job.suspended.count(),
                    job.time_limit.value_or(Duration(-1)).count(), details.priority.value_or(-1)),
       absl::HashOf(details.cluster, details.partition, details.qos, details.state, details.nodes, details.reservation,
-                   details.name, details.reason, details.constraints, details.other, details.requested));
+                   details.name, details.reason, details.constraints, details.features, details.options, details.other,
+                   details.requested));
 }
 
 // A dump without JobIDRaw knows a task of an array only by its alias, so both names lead to the job. A range such as

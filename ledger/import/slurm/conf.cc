@@ -64,19 +64,33 @@ const std::string& name_in(const Pairs& pairs, const char* key) {
   return name;
 }
 
+std::int64_t sockets_of(const Pairs& node) {
+  const auto count = [&](const char* key) {
+    return std::clamp<std::int64_t>(sacct::parse_count(key, value_in(node, {key}, "1")), 1, 1 << 15);
+  };
+  return node.contains("socketsperboard") ? count("boards") * count("socketsperboard") : count("sockets");
+}
+
 Resources resources_of_node(const Pairs& node) {
   const auto count = [&](std::initializer_list<const char*> keys) {
     return std::min<std::int64_t>(sacct::parse_count(*keys.begin(), value_in(node, keys, "1")), 1 << 15);
   };
-  const std::int64_t sockets =
-      node.contains("socketsperboard") ? count({"boards"}) * count({"socketsperboard"}) : count({"sockets"});
+
   const std::string cpus = value_in(node, {"cputot", "cpus", "procs"});
   Resources resources = parse_gres(value_in(node, {"gres"}));
-  resources.add(Kind::cpus(), cpus.empty() ? Amount::units(std::min<std::int64_t>(sockets, 1 << 15) *
+  resources.add(Kind::cpus(), cpus.empty() ? Amount::units(std::min<std::int64_t>(sockets_of(node), 1 << 15) *
                                                            count({"corespersocket"}) * count({"threadspercore"}))
                                            : parse_amount(Kind::cpus(), cpus));
   resources.add(Kind::mem(), parse_amount(Kind::mem(), value_in(node, {"realmemory"}, "1")));
   return resources;
+}
+
+// 1 where the site counts each core as one CPU, whatever its threads.
+std::int64_t cpus_of_core(const Pairs& node, Amount cpus) {
+  const auto count = [&](const char* key) {
+    return std::clamp<std::int64_t>(sacct::parse_count(key, value_in(node, {key}, "1")), 1, 1 << 15);
+  };
+  return cpus == Amount::units(sockets_of(node) * count("corespersocket")) ? 1 : count("threadspercore");
 }
 
 // Specialized cores and memory.
@@ -90,9 +104,7 @@ Resources kept_for_system(const Pairs& node, Amount cpus) {
   } else if (const std::string list = value_in(node, {"cpuspeclist"}); !list.empty()) {
     kept = Amount::units(std::ssize(expand_hosts(fmt::format("cpu[{}]", list))));
   } else {
-    // A site may count each core as one CPU, whatever its threads.
-    const bool counts_cores = cpus == Amount::units(count("sockets", "1") * count("corespersocket", "1"));
-    kept = Amount::units(count("corespeccount", "0") * (counts_cores ? 1 : count("threadspercore", "1")));
+    kept = Amount::units(count("corespeccount", "0") * cpus_of_core(node, cpus));
   }
   return {{Kind::cpus(), kept}, {Kind::mem(), parse_amount(Kind::mem(), value_in(node, {"memspeclimit"}, "0"))}};
 }
@@ -167,9 +179,8 @@ class ConfReader {
                           [&] { partition["nodes"] = compress_hosts(nodes_named(value_in(partition, {"nodes"}))); })) {
           partition.erase("nodes");
         }
-        // scontrol prints the cluster's mode for a partition that has none of its own.
-        if (partition.contains("totalcpus") && lowercase(value_in(partition, {"preemptmode"})) == "off") {
-          partition.erase("preemptmode");
+        if (partition.contains("totalcpus")) {
+          site_.printed_partitions.insert(name);
         }
         if (const std::string priority = value_in(partition, {"priority"}); !priority.empty()) {
           partition.emplace("priorityjobfactor", priority);
@@ -297,7 +308,10 @@ class ConfReader {
       site_.kept_for_system[AgentId(name)] = kept;
       features_[name] = value_in(node, {"feature", "features", "availablefeatures"});
       state_all(Scope::node, {"node", name},
-                {{"weight", value_in(node, {"weight"}, "1")}, {"features", features_[name]}});
+                {{"weight", value_in(node, {"weight"}, "1")},
+                 {"features", features_[name]},
+                 {"sockets", std::to_string(sockets_of(node))},
+                 {"threadspercore", std::to_string(cpus_of_core(node, resources[Kind::cpus()]))}});
       for (const std::string_view partition : split(partitions, ",")) {
         site_.partition_nodes[std::string(imported<Name>("a partition's name", partition).text())].push_back(name);
       }

@@ -10,7 +10,7 @@ namespace fairledger {
 namespace sacct {
 namespace {
 
-// By Field. SubmitLine is not among them, since it can hold secrets.
+// By Field. `collect` writes the last in the place of SubmitLine.
 constexpr std::array<std::array<std::string_view, 2>, field_count> column_names{
     {{"jobid"},        {"jobidraw"},
      {"cluster"},      {"user"},
@@ -26,7 +26,8 @@ constexpr std::array<std::array<std::string_view, 2>, field_count> column_names{
      {"allocgres"},    {"timelimit"},
      {"timelimitraw"}, {"priority"},
      {"reason"},       {"reservation"},
-     {"jobname"}}};
+     {"jobname"},      {"constraints"},
+     {"submitline"},   {"statedoptions"}}};
 
 bool is_header(const std::vector<std::string>& names) {
   const auto has = [&](std::string_view name) { return std::ranges::find(names, name) != names.end(); };
@@ -133,7 +134,7 @@ void read_sacct(Reading& reading) {
     if (const auto column = other_name.empty() ? table.find({name}) : table.find({name, other_name})) {
       columns.emplace_back(field, *column);
       present.set(field);
-      if (field != sacct::job_name) {
+      if (field < sacct::job_name) {
         used.push_back(*column);
       }
     }

@@ -7,8 +7,10 @@
 
 #include "allocator/resource_names.h"
 #include "allocator/resource_text.h"
+#include "allocator/site/rules/features.h"
 #include "allocator/site/spelling/values.h"
 #include "allocator/text.h"
+#include "ledger/import/slurm/submit_line.h"
 
 namespace fairledger::sacct {
 namespace {
@@ -70,11 +72,32 @@ class SurplusBarSearch {
   }
 
   std::optional<Table::Fields> only_way() const {
-    return readings_.size() == 1 && steps_ < most_steps ? std::optional(found_) : std::nullopt;
+    if (readings_.size() != 1 || steps_ >= most_steps) {
+      return std::nullopt;
+    }
+    Table::Fields row = found_;
+    for (const std::size_t column : {constraints_, submit_line_}) {
+      if (column < row.size()) {
+        row[column] = likeliest_[column];
+      }
+    }
+    return row;
   }
 
  private:
   static constexpr int most_steps = 1'000'000;
+
+  std::size_t column_of(std::string_view name) const {
+    return static_cast<std::size_t>(std::ranges::find(names_, name) - names_.begin());
+  }
+
+  // A command begins with its name, and a bar is far commoner in a constraint than in a job's name.
+  auto likelihood(const Table::Fields& row) const {
+    const std::string_view features = constraints_ < row.size() ? row[constraints_] : "";
+    const bool is_expression = site::is_feature_expression(features);
+    return std::tuple(submit_line_ < row.size() && is_submit_line(row[submit_line_]), is_expression || features.empty(),
+                      is_expression ? features.size() : 0);
+  }
 
   void place(std::size_t column, std::size_t field) {
     if (column == names_.size()) {
@@ -84,6 +107,9 @@ class SurplusBarSearch {
         readings_.insert(reading);
         for (std::size_t index = 0; index < found_.size(); ++index) {
           found_[index] = found_[index] == trial_[index] ? found_[index] : "";
+        }
+        if (found_.empty() || likelihood(trial_) > likelihood(likeliest_)) {
+          likeliest_ = trial_;
         }
         if (found_.empty()) {
           found_ = trial_;
@@ -109,6 +135,9 @@ class SurplusBarSearch {
   const std::vector<std::size_t>& used_;
   Table::Fields trial_;
   Table::Fields found_;
+  Table::Fields likeliest_;
+  std::size_t constraints_ = column_of("constraints");
+  std::size_t submit_line_ = column_of("submitline");
   std::set<Table::Fields> readings_;
   int steps_ = 0;
 };

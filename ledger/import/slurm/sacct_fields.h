@@ -26,7 +26,7 @@ Amount parse_requested_memory(std::string_view cell, std::int64_t cpus, std::opt
 
 // sacct escapes nothing, so a bar in a job's name or command adds fields. This takes them out again. It refuses a row
 // where that can be done in two ways that differ in one of the `used` columns. A text that differs between the ways is
-// left empty, since part of a command line could end up in it.
+// left empty, since part of a command line could end up in it. Only Constraints and SubmitLine are as is likeliest.
 void mend_row(Table::Fields& row, const std::vector<std::string>& names, const std::vector<std::size_t>& used);
 
 // For a dump with such texts, whether a line is the rest of one that has a line break. Empty for any other dump.

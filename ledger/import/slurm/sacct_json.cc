@@ -128,7 +128,9 @@ std::array<std::string, field_count> cells_of(Value job, Reading& reading) {
                                    {partition, "partition"},
                                    {qos, "qos"},
                                    {node_list, "nodes"},
-                                   {job_name, "name"}}) {
+                                   {job_name, "name"},
+                                   {constraints, "constraints"},
+                                   {submit_line, "submit_line"}}) {
     cells[field] = text_in(job[key]);
   }
   for (const auto& [field, key] :

@@ -1,10 +1,12 @@
 #include "ledger/import/slurm/sacct_row.h"
 
 #include "allocator/resource_names.h"
+#include "allocator/site/rules/features.h"
 #include "allocator/site/spelling/values.h"
 #include "allocator/text.h"
 #include "ledger/history/job_arrays.h"
 #include "ledger/import/slurm/sacct_fields.h"
+#include "ledger/import/slurm/submit_line.h"
 
 namespace fairledger::sacct {
 namespace {
@@ -254,6 +256,12 @@ void RowReader::add_details(ObservedJob& job, const std::string& state_word) {
   details.reason = cell(reason) == "None" ? Name() : Name(cell(reason).substr(0, max_name_bytes));
   details.nodes = job.start ? Name(cell(node_list)) : Name();
   details.name = Name(cell(job_name).substr(0, max_name_bytes));
+  details.features = site::is_feature_expression(cell(constraints)) ? Name(cell(constraints)) : Name();
+  if (!cell(submit_line).empty() || !cell(stated_options).empty()) {
+    StatedOptions stated = StatedOptions::parse(cell(stated_options));
+    stated.complete_from(options_in_submit_line(cell(submit_line), cell(partition)));
+    details.options = Name(stated.text());
+  }
   // Slurm has its marks for "not set" at the top of the range.
   if (const std::int64_t number = is_blank(cell(priority)) ? -1 : parse_count("Priority", cell(priority));
       number >= 0 && number < UINT32_MAX - 1) {

@@ -38,7 +38,10 @@ enum Field : std::uint8_t {
   priority,
   reason,
   reservation,
-  job_name,
+  job_name,  // this and the rest are free text, or come from that
+  constraints,
+  submit_line,
+  stated_options,
   field_count,
 };
 

@@ -111,6 +111,13 @@ PartitionNodes partition_nodes_in(const PolicyDocument& policy) {
   return partitions;
 }
 
+PolicyDocument without_foreign_nodes(const PolicyDocument& policy, const std::set<AgentId>& nodes) {
+  const Json stated = slurm::part_in(policy, SitePart::nodes).value("node", Json::object());
+  const bool has_any =
+      std::ranges::any_of(nodes, [&](const AgentId& id) { return stated.contains(std::string(id.text())); });
+  return stated.empty() || has_any ? policy : slurm::with_slurm_patch(policy, {{"node", nullptr}});
+}
+
 PolicyDocument with_copied_nodes(const PolicyDocument& policy, const std::multimap<AgentId, AgentId>& copies) {
   PartitionNodes partitions = partition_nodes_in(policy);
   const Json nodes = slurm::part_in(policy, SitePart::nodes).value("node", Json::object());

@@ -38,7 +38,7 @@ class QueueFeed : public Feed {
     queue.play(std::min(tracker.period().to, period.to), progress);
     if (on_run) {
       for_each_span([&](const JobRow& job, const Span& span, const Tenant& tenant) {
-        on_run({tenant, job.shown_id(), span.period, job.held_in(span), record_.where(*job.spec)});
+        on_run({tenant, job.shown_id(), span.period, job.held_in(span), record_.where(job, span)});
       });
     }
   }

@@ -49,6 +49,7 @@ Recount::Recount(Listener listener)
                      }}) {}
 
 void Recount::start_from(const AllocatorState& state) {
+  policy.rules = state.rules;
   follow_config(PolicyChanged{state.policy});
   for (const auto& [id, total, draining, labels] : state.agents) {
     follow_config(AgentAdded{id, total});
@@ -85,6 +86,10 @@ void Recount::follow(const Record& record) {
     for (const Offer& offer : cycle->offers) {
       open(record.time, offer);
     }
+  } else if (const auto* const opening = std::get_if<Opening>(&record.body)) {
+    policy.rules = opening->versions.rules;
+  } else if (const auto* const upgrade = std::get_if<Upgrade>(&record.body)) {
+    policy = Policy::from(config_.policy(), upgrade->versions.rules);
   }
 }
 
@@ -143,7 +148,7 @@ void Recount::follow_config(const Event& event) {
       subscription.filters.erase(removed->agent);
     }
   } else {
-    policy = Policy::from(config_.policy());
+    policy = Policy::from(config_.policy(), policy.rules);
   }
 }
 
