@@ -291,6 +291,8 @@ paths:
         - {name: noise, in: query, description: "Repeat both sides this often", schema: {type: integer}}
         - {name: add_nodes, in: query, description: "N:NODE, for N more like it", schema: {type: array, items: {type: string}}}
         - {name: remove_nodes, in: query, description: "Without these nodes", schema: {type: array, items: {type: string}}}
+        - {name: route, in: query, description: "Send jobs to another partition, as in time_limit<=2h:short", schema: {type: array, items: {type: string}}}
+        - {name: demand, in: query, description: "This many of the jobs, as in 130% or physics=130%", schema: {type: array, items: {type: string}}}
         - {name: shadow, in: query, description: "Only compare each recorded cycle", schema: {type: boolean}}
         - {name: keep_unexplained, in: query, description: "Keep the waiting that the record does not explain", schema: {type: boolean}}
         - {name: exact, in: query, description: "Work out shares at every event", schema: {type: boolean}}

@@ -1,6 +1,7 @@
 #include "replay/audit/passes.h"
 
 #include <absl/container/flat_hash_set.h>
+#include "ledger/history/named_nodes.h"
 #include "replay/waits/reasons.h"
 
 namespace fairledger::audit {
@@ -12,7 +13,12 @@ constexpr Duration reaction_time = std::chrono::minutes(2);
 class TurnWatcher : public QueueObserver {
  public:
   TurnWatcher(RecordedQueue& queue, const AuditQuery& query, std::vector<Episode>& episodes)
-      : queue_(queue), site_(queue.site()), query_(query), episodes_(episodes) {}
+      : queue_(queue),
+        site_(queue.site()),
+        query_(query),
+        episodes_(episodes),
+        knows_features_(std::ranges::any_of(
+            queue.record().jobs, [](const JobRow& job) { return !job.spec->declared.options.features.empty(); })) {}
 
   bool watches_starts() const final { return true; }
 
@@ -45,7 +51,7 @@ class TurnWatcher : public QueueObserver {
     std::vector<Contender> ahead;
     for (const WaitingClass* others : crowded_out) {
       const Contender other = reasons.contender(*others, reasons.nearest(*others), others->waits.begin()->first);
-      if (other.rank < own.rank && others->nodes.meets(jobs.nodes)) {
+      if (other.rank < own.rank && others->nodes.meets(jobs.nodes) && !may_have_unrecorded_cause(run, other)) {
         ahead.push_back(other);
       }
     }
@@ -86,6 +92,30 @@ class TurnWatcher : public QueueObserver {
     }
     site_.hold_on_trial(run, false);
     return found;
+  }
+
+  bool may_have_unrecorded_cause(const RecordedRun& run, const Contender& other) {
+    if (other.jobs->spec->user == run.row->spec->user) {
+      return true;  // a user may reorder their own jobs
+    }
+    NodeSet nodes;
+    std::ranges::for_each(run.parts, [&](const site::Part& part) { nodes.set(part.node, true); });
+    // How a job lies on several nodes is not recorded, so the room beside it is known only from what started there.
+    const auto is_spread = [&](const RecordedRun* each) { return each != &run && each->parts.size() > 1; };
+    if (!run.held.covers(other.jobs->asked) && std::ranges::any_of(site_.runs_on(nodes), is_spread)) {
+      return true;
+    }
+    const Span* const later = other.wait->span;
+    if (knows_features_ || !site_.rules().has_features || later == nullptr || later->place == nullptr) {
+      return false;
+    }
+    // It may have asked for a feature of the nodes that it got in the end.
+    return std::ranges::any_of(nodes_in(later->place->second.text(), later->place->first), [&](const AgentId& got) {
+      return std::ranges::any_of(run.parts, [&](const site::Part& part) {
+        return !std::ranges::includes(site_.rules().node(site_.nodes()[part.node].id).features,
+                                      site_.rules().node(got).features);
+      });
+    });
   }
 
   bool was_passed_over(const Contender& other, const Contender& own, Reasons& reasons) {
@@ -143,6 +173,7 @@ class TurnWatcher : public QueueObserver {
   RecordedSite& site_;
   const AuditQuery& query_;
   std::vector<Episode>& episodes_;
+  bool knows_features_;  // that the jobs asked for
   absl::flat_hash_map<Room, absl::flat_hash_set<const WaitingClass*>> by_room_;
 };
 

@@ -37,9 +37,9 @@ struct Demand {
   Notes notes;                             // what had to be assumed
   std::vector<std::string> missing;        // what a simulation needs, and the ledger lacks
   std::vector<Chain> chains;
-  Period period;                        // that was asked for
-  std::vector<Outage> planned_outages;  // maintenance, and nodes that were powered down
-  Period span = Period::nothing();      // of the record
+  Period period;                    // that was asked for
+  std::vector<Outage> outages;      // of whole nodes, as they were recorded
+  Period span = Period::nothing();  // of the record
   bool from_import = false;
   bool keeps_unexplained = false;
 

@@ -83,7 +83,7 @@ class ObservedCollector {
       timed.time = std::max(timed.time, demand_.span.from);
     }
     std::ranges::stable_sort(config_changes, {}, &TimedEvent::time);
-    demand_.config_changes = with_outages(std::move(config_changes), history);
+    demand_.config_changes = with_outages(std::move(config_changes), history, demand_.notes);
     if (start > demand_.span.from) {
       demand_.resumes_at = start;
       place_running(start);
@@ -237,11 +237,8 @@ Demand observed_demand(const ObservedHistory& history, const Period& period, con
   history.for_each_job(
       period, [&](ObservedJob& job) { collector.add(job); }, progress);
   collector.finish(with_gpu_types(std::move(config_changes), limited), history);
-  demand.planned_outages = history.outages();
-  take_core_reservations(demand.planned_outages, demand.config_changes);
-  std::erase_if(demand.planned_outages, [](const Outage& outage) {
-    return !outage.is_maintenance() && outage.kind != Outage::Kind::powered_down;
-  });
+  demand.outages = history.outages();
+  take_core_reservations(demand.outages, demand.config_changes);
   demand.missing = missing_from(history, demand, collector.is_from_slurm());
   return demand;
 }

@@ -5,6 +5,7 @@
 
 #include "allocator/site/spelling/values.h"
 #include "replay/demand/core_reservations.h"
+#include "replay/demand/drain_starts.h"
 
 namespace fairledger {
 namespace {
@@ -102,8 +103,10 @@ std::vector<TimedEvent> with_outages(std::vector<TimedEvent> config_changes, con
   return events;
 }
 
-std::vector<TimedEvent> with_outages(std::vector<TimedEvent> config_changes, const ObservedHistory& history) {
+std::vector<TimedEvent> with_outages(std::vector<TimedEvent> config_changes, const ObservedHistory& history,
+                                     Notes& notes) {
   std::vector<Outage> outages = history.outages();
+  infer_starts_of_drains(outages, history, notes);
   const std::vector<CoreReservation> of_cores = take_core_reservations(outages, config_changes);
   return with_outages(without_reserved_cores(std::move(config_changes), of_cores, history), outages);
 }

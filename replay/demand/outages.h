@@ -10,7 +10,8 @@ namespace fairledger {
 // Reservations go into the policy at the first change, since Slurm knows of them ahead.
 std::vector<TimedEvent> with_outages(std::vector<TimedEvent> config_changes, const std::vector<Outage>& outages);
 
-// The same with the history's outages, where a reservation of some cores takes only those.
-std::vector<TimedEvent> with_outages(std::vector<TimedEvent> config_changes, const ObservedHistory& history);
+// The same with the history's outages, where a reservation of some cores takes only those, and drains begin earlier.
+std::vector<TimedEvent> with_outages(std::vector<TimedEvent> config_changes, const ObservedHistory& history,
+                                     Notes& notes);
 
 }  // namespace fairledger

@@ -324,7 +324,9 @@ Notes unfinished_notes(const Demand& demand, const Simulation& simulation, std::
   for (const auto& [rule, jobs] : simulation.refused) {
     note(jobs, fmt::format("that Slurm would refuse or never start ({})", rule));
   }
-  note(simulation.stuck, "left unfinished at the end, because no offer ever fitted them");
+  note(simulation.stuck, uses_slurms_scheduler(simulation.config_changes)
+                             ? "still waiting at the end, as behind a spent GrpTRESMins or for nodes that stay out"
+                             : "left unfinished at the end, because no offer ever fitted them");
   note(simulation.unreleased, "that depend on a job that never ends");
   note(simulation.lost, "that lost tasks with an agent, and were not run again");
   if (!simulation.preempted_ongoing.empty()) {

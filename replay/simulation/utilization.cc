@@ -1,6 +1,7 @@
 #include "replay/simulation/utilization.h"
 
 #include "ledger/history/capacity.h"
+#include "ledger/history/named_nodes.h"
 #include "replay/report/capacity_time.h"
 
 namespace fairledger {
@@ -44,8 +45,19 @@ ResourceTime available_in_period(const Side& side, const Period& period) {
   for (TimedEvent& change : changes) {
     change.time = change.time <= side.demand.span.from ? std::min(change.time, period.from) : change.time;
   }
+  // A node that drains is out only from when its scheduler says so.
+  std::set<AgentId> recorded;
+  for (const Outage& outage : side.demand.outages) {
+    if (outage.kind == Outage::Kind::down || outage.kind == Outage::Kind::drained) {
+      std::ranges::copy(nodes_in(outage.nodes, {}), std::inserter(recorded, recorded.end()));
+    }
+  }
+  std::erase_if(changes, [&](const TimedEvent& change) {
+    const auto* const updated = std::get_if<AgentUpdated>(&change.event);
+    return updated != nullptr && !updated->resources && !updated->labels && recorded.contains(updated->agent);
+  });
   PeriodFigures figures{period};
-  add_capacity(changes, side.demand.planned_outages, figures);
+  add_capacity(changes, side.demand.outages, figures);
   ResourceTime available;
   for (const auto& [kind, total] : figures.cluster.capacity) {
     available.add(kind, {total.count - figures.cluster.outage[kind].count});

@@ -135,14 +135,16 @@ void add_what_the_settings_lack(const ObservedHistory& history, QueueRecord& rec
         "The ledger lacks the site's partitions, so each is taken to be the nodes on which its jobs had run by then. "
         "Import `scontrol show partition` to be sure."));
   }
-  if (!rules.all_qos.empty() &&
-      std::ranges::any_of(rules.accounts, [](const auto& account) { return account.second.is_slurms; })) {
+  const bool has_accounts =
+      std::ranges::any_of(rules.accounts, [](const auto& account) { return account.second.is_slurms; });
+  if (!rules.all_qos.empty() && has_accounts) {
     return;
   }
   Note named = counted_note(
       "assumed_limits",
-      "The ledger lacks the site's limits, so they are taken from sacct's Reason, which is only the last that a job "
-      "had. Import `sacctmgr show qos` and `show assoc` to be sure. Jobs whose Reason names a limit: {count}.");
+      fmt::format("The ledger lacks some of the site's limits, so they are taken from sacct's Reason, which is only "
+                  "the last that a job had. Import {} to be sure. Jobs whose Reason names a limit: {{count}}.",
+                  has_accounts ? "`sacctmgr show qos`" : "`sacctmgr show qos` and `show assoc`"));
   for (const JobRow& job : record.jobs) {
     if (!job.spec->reason.empty() && (job.recorded.started() ? job.recorded.start() : job.withdrawn) > job.arrival) {
       named.count(job.spec->declared.role, job.spec->user, job.id);
@@ -163,7 +165,8 @@ QueueRecord observed_queue(const Journal& journal, const AuditQuery& query) {
   const ObservedHistory history(journal);
   QueueRecord record{.period = audited_period(query, history.span(), HistoryKind::observed), .is_observed = true};
   record.notes = history.notes(record.period, query.zone);
-  record.config_changes = with_outages(config_changes_under(config_of(history, query, record), query.ideal), history);
+  record.config_changes =
+      with_outages(config_changes_under(config_of(history, query, record), query.ideal), history, record.notes);
   add_jobs(history, query, record);
   add_what_the_settings_lack(history, record);
   return record;

@@ -23,10 +23,11 @@ Resources steady_use(Resources held, const Span& span) {
 QueueDemand::QueueDemand(RecordedQueue& queue, ShareTracker& tracker)
     : queue_(queue), site_(queue.site()), tracker_(tracker) {
   for (JobIndex index = 0; index < queue.record().size(); ++index) {
-    const Name& where = queue.record().where(*queue.record().job(index).spec);
-    if (partitions_.insert(where).second) {
-      std::ranges::for_each(site::partitions_named_by({.partition = where}),
-                            [&](const Name& name) { partitions_.insert(name); });
+    const JobSpec& spec = *queue.record().job(index).spec;
+    if (partitions_.insert(queue.record().where(spec)).second && spec.declared.pod == nullptr) {
+      for (const Name& name : site::partitions_named_by(spec.declared)) {
+        partitions_.insert(queue.record().where(name, spec.declared.options.features));
+      }
     }
   }
   tracker_.advance(queue.now());

@@ -24,6 +24,21 @@ void count_like_members(JobTable& jobs) {
   }
 }
 
+using Weight = std::pair<Duration, std::int64_t>;  // of some jobs: their waiting, and their number
+
+// The keys begin with `mark`, as no partition's name can.
+template <class Constraint>
+std::map<Constraint, Name> keys_of_heaviest(const std::map<Constraint, Weight>& weights, std::string_view mark) {
+  constexpr std::size_t most_named = 64;
+  std::vector<std::pair<Constraint, Weight>> ranked(weights.begin(), weights.end());
+  std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second; });
+  std::map<Constraint, Name> keys;
+  for (std::size_t place = 0; place < std::min(ranked.size(), most_named); ++place) {
+    keys[ranked[place].first] = Name(fmt::format("{}{}", mark, place));
+  }
+  return keys;
+}
+
 QueueRecord decided_queue(const Journal& journal, const AuditQuery& query) {
   QueueRecord record{.period = audited_period(query, decided_span(journal), HistoryKind::decided),
                      .notes = opening_notes(journal)};
@@ -79,13 +94,19 @@ void QueueRecord::for_each_wait(JobIndex index, absl::FunctionRef<void(const Wai
 }
 
 const Name& QueueRecord::where(const JobRow& job, const Span& span) const {
-  return job.spec->declared.pod == nullptr ? job.partition_in(span) : where(*job.spec);
+  return job.spec->declared.pod == nullptr ? where(job.partition_in(span), job.spec->declared.options.features)
+                                           : where(*job.spec);
+}
+
+const Name& QueueRecord::where(const Name& partition, const Name& features) const {
+  const auto key = features.empty() ? feature_keys.end() : feature_keys.find({partition, features});
+  return key == feature_keys.end() ? partition : key->second;
 }
 
 const Name& QueueRecord::where(const JobSpec& spec) const {
   const auto key =
       spec.declared.pod == nullptr ? constraint_keys.end() : constraint_keys.find(spec.declared.pod->constraints);
-  return key == constraint_keys.end() ? spec.declared.partition : key->second;
+  return key == constraint_keys.end() ? where(spec.declared.partition, spec.declared.options.features) : key->second;
 }
 
 Period audited_period(const AuditQuery& query, const Period& span, HistoryKind kind) {
@@ -106,21 +127,20 @@ Period audited_period(const AuditQuery& query, const Period& span, HistoryKind k
 
 // The ideal share is bounded by the nodes that work may use, at a cost that grows fast with the number of such sets.
 void name_commonest_constraints(QueueRecord& record) {
-  constexpr std::size_t most_named = 64;
-  std::map<NodeConstraints, std::pair<Duration, std::int64_t>> weights;
+  std::map<NodeConstraints, Weight> of_pods;
+  std::map<std::pair<Name, Name>, Weight> of_features;
   for (JobIndex index = 0; index < record.size(); ++index) {
-    if (const auto& pod = record.job(index).spec->declared.pod) {
-      auto& weight = weights[pod->constraints];
+    const JobSubmitted& job = record.job(index).spec->declared;
+    if (job.pod != nullptr || !job.options.features.empty()) {
+      Weight& weight =
+          job.pod != nullptr ? of_pods[job.pod->constraints] : of_features[{job.partition, job.options.features}];
       record.for_each_wait(index,
                            [&](const Wait& wait) { weight.first += wait.period.clipped_to(record.period).length(); });
       ++weight.second;
     }
   }
-  std::vector<std::pair<NodeConstraints, std::pair<Duration, std::int64_t>>> ranked(weights.begin(), weights.end());
-  std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second; });
-  for (std::size_t place = 0; place < std::min(ranked.size(), most_named); ++place) {
-    record.constraint_keys[ranked[place].first] = Name(fmt::format("\n{}", place));  // which no partition's name can be
-  }
+  record.constraint_keys = keys_of_heaviest(of_pods, "\n");
+  record.feature_keys = keys_of_heaviest(of_features, "\r");
 }
 
 QueueRecord queue_record_of(const Journal& journal, const AuditQuery& query) {

@@ -41,16 +41,18 @@ struct QueueRecord {
   // The job's partition, or the key of its constraints, which then stands in for that.
   const Name& where(const JobSpec& spec) const;
   const Name& where(const JobRow& job, const Span& span) const;
+  const Name& where(const Name& partition, const Name& features) const;
 
   Period period;
   JobTable jobs;  // that touch the period, by arrival
   // For the sides of a replay, which are compared by what their jobs declare, and wherever those ran.
   const Demand* demand = nullptr;
-  const std::vector<JobResult>* results = nullptr;  // null for the demand's own record
-  std::vector<TimedEvent> config_changes;           // with the outages
-  std::vector<NodeSighting> sightings;              // the first of each
-  std::vector<Period> downtimes;                    // of our allocator
-  std::map<NodeConstraints, Name> constraint_keys;  // of the commonest ones
+  const std::vector<JobResult>* results = nullptr;     // null for the demand's own record
+  std::vector<TimedEvent> config_changes;              // with the outages
+  std::vector<NodeSighting> sightings;                 // the first of each
+  std::vector<Period> downtimes;                       // of our allocator
+  std::map<NodeConstraints, Name> constraint_keys;     // of the commonest ones
+  std::map<std::pair<Name, Name>, Name> feature_keys;  // likewise, by the partitions and the features asked for
   PastUse past;
   bool is_observed = false;
   bool demand_known = true;
@@ -65,7 +67,7 @@ Period audited_period(const AuditQuery& query, const Period& span, HistoryKind k
 QueueRecord queue_record_of(const Journal& journal, const AuditQuery& query);
 QueueRecord observed_queue(const Journal& journal, const AuditQuery& query);
 
-// Fills in `constraint_keys`.
+// Fills in `constraint_keys` and `feature_keys`.
 void name_commonest_constraints(QueueRecord& record);
 
 // Whether a Reason of sacct's, such as QOSMaxJobsPerUserLimit, names a limit.

@@ -83,7 +83,12 @@ Reasons::Answer Reasons::answer_for(const WaitingClass& jobs, const InPartition&
   if (in_partition.has_unmodelled_limit && (!in_partition.refusal || in_partition.refusal.rule == size)) {
     return known->second = {WaitReason::limit};
   }
-  const site::Reason cause = why_not(site_, in_partition, start_, jobs.are_whole_jobs);
+  site::Reason cause = why_not(site_, in_partition, start_, jobs.are_whole_jobs);
+  // Slurm counts down the minutes of running jobs only once in a PriorityCalcPeriod, at times that it does not record.
+  if (!cause && site_.is_slurms() && in_partition.has_limits()) {
+    cause = limit_on(site_, in_partition, now_ - site_.rules().priority.calc_period, jobs.are_whole_jobs);
+    cause = cause.rule == running_limit ? cause : site::Reason();
+  }
   note_limit(cause);
   if (!cause || cause.rule > room) {
     note_coming_reservations(in_partition);

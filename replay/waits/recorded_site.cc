@@ -61,9 +61,16 @@ const NodeSet& RecordedSite::nodes_at(const Name& where) {
   if (key != record_.constraint_keys.end()) {
     return set = nodes().admitted_by(key->first);
   }
+  const auto with_features =
+      std::ranges::find(record_.feature_keys, where, [](const auto& entry) { return entry.second; });
+  const auto [partitions, features] =
+      with_features == record_.feature_keys.end() ? std::pair(where, Name()) : with_features->first;
   set.clear();
-  for (const Name& partition : site::partitions_named_by({.partition = where})) {
+  for (const Name& partition : site::partitions_named_by({.partition = partitions})) {
     set |= partition.empty() ? nodes().present() : nodes_of(partition);
+  }
+  if (!features.empty() && rules().has_features) {
+    set = set & nodes_with(features);
   }
   return set;
 }
@@ -111,6 +118,7 @@ void RecordedSite::spread(RecordedRun& run) {
   std::ranges::transform(parts, std::back_inserter(free), [&](const site::Part& part) {
     return nodes().present().contains(part.node) ? nodes().free_on(part.node) : Resources();
   });
+
   for (const auto& [kind, amount] : parts.empty() ? Resources() : run.on_nodes) {
     Amount left = amount;
     const auto give = [&, &kind = kind](std::size_t index, Amount most) {

@@ -220,7 +220,7 @@ void add_model_notes(Demand& demand, const ReplayQuery& query, const Opening& op
   if (demand.resumes_at) {
     demand.notes.push_back(private_note(
         "running_at_start",
-        "Tasks that were running at {} stay where they were and end as recorded. They are not in the figures.",
+        "Tasks that were running at {} stay where they were and end as recorded. They count only in utilization.",
         query.zone.rfc3339(*demand.resumes_at)));
   }
 }

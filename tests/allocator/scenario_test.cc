@@ -113,7 +113,7 @@ TEST_P(ScenarioFile, GoesAsWritten) {
 
 INSTANTIATE_TEST_SUITE_P(Allocator, ScenarioFile,
                          ::testing::Values("chunks", "quota", "sharing", "task_mode", "refusals", "slurm_order",
-                                           "slurm_limits"),
+                                           "slurm_limits", "slurm_campus"),
                          [](const auto& scenario) { return scenario.param; });
 
 }  // namespace

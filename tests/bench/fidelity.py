@@ -6,7 +6,15 @@ from statistics import mean
 from gauges import measured, row, table
 
 SOURCE = Path(__file__).resolve().parents[2]
-DAYS = [SOURCE / "examples/slurm-day", *sorted(path for path in (SOURCE / "tests/lab/days").iterdir() if path.is_dir())]
+DAYS = [SOURCE / "examples/slurm-day", *sorted((SOURCE / "tests/lab/days").glob("[0-9]"))]
+CAMPUS_DAYS = sorted((SOURCE / "tests/lab/days").glob("campus[0-9]"))
+CAMPUS_CHANGES = {
+    "base": "",
+    "buy-new": "--add-nodes 6:new01",
+    "retire-old": "--remove-nodes old[09-16]",
+    "licences": "--set slurm.Licenses=ansys:12",
+    "no-scavenge": "--set slurm.partition.scavenge.State=DOWN",
+}
 CHANGES = {
     "base": "",
     "shares": "--set roles.science/biology.weight=200 --set roles.engineering.weight=10",
@@ -33,7 +41,26 @@ def verdicts(result, before, after):
     return called, wrong
 
 
+def error_text(ratio):
+    return f"{ratio - 1:+.0%}" if round(ratio, 2) != 1 else "0%"
+
+
+def campus(build, folder):
+    table("Day", "Change", "Real mean wait of each run, s", "Predicted", "Error", "Users within 35% or 3 minutes", "Accounts called; wrongly")
+    for number, day in enumerate(CAMPUS_DAYS, 1):
+        ledger, real = folder / day.name, json.loads(day.with_suffix(".json").read_text())
+        measured(build / "fairledger", "import", day, "--tz", "UTC", "--ledger", ledger)
+        for case, flags in CAMPUS_CHANGES.items():
+            result = json.loads(measured(build / "fairledger", "replay", "--noise", 8, *flags.split(), "--format", "json", "--ledger", ledger)[2])
+            waits = [(wait_of(user), mean(run["users"][user["user"]] for run in real[case])) for user in result["users"]]
+            near = sum(abs(predicted - wait) <= max(0.35 * wait, 180) for predicted, wait in waits)
+            row(str(number), case, "; ".join(f"{run['all']:,}" for run in real[case]), f"{wait_of(result):,.0f}",
+                error_text(wait_of(result) / mean(run["all"] for run in real[case])), f"{near} of {len(waits)}",
+                "{}; {}".format(*verdicts(result, real["base"], real[case])))
+
+
 def slurm(build, folder, _loop_s):
+    campus(build, folder)
     table("Day", "Change", "Real mean wait of each run, s", "Predicted", "Error", "In the GPU partition", "In QOS high", "Accounts called; wrongly")
     for number, day in enumerate(DAYS, 1):
         ledger, real = folder / day.name, json.loads(day.with_suffix(".json").read_text())
@@ -44,4 +71,4 @@ def slurm(build, folder, _loop_s):
                       wait_of(result, "partitions", "partition", "gpu") / mean(run["partitions"]["gpu"] for run in real[case]),
                       wait_of(result, "qos", "qos", "high") / mean(run["qos"]["high"] for run in real[case])]
             row(str(number), case, "; ".join(f"{run['all']:,}" for run in real[case]), f"{wait_of(result):,.0f}",
-                *(f"{error - 1:+.0%}" if round(error, 2) != 1 else "0%" for error in errors), "{}; {}".format(*verdicts(result, real["base"], real[case])))
+                *map(error_text, errors), "{}; {}".format(*verdicts(result, real["base"], real[case])))

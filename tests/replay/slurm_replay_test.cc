@@ -56,13 +56,14 @@ TEST_F(SlurmDay, PreemptionShortensTheHighQosWaitAndItsSavedRunReplaysTheSame) {
       "--set slurm.PreemptType=preempt/qos --set slurm.PreemptMode=REQUEUE --set slurm.qos.high.Preempt=normal";
   const Json result = json("replay --noise 3 --save saved " + flags);
   EXPECT_NEAR(wait_in(row_of(result["qos"], "qos", "high")) / real_wait("preempt", "/qos/high"), 1, 0.1);
-  EXPECT_GT(result["candidate"]["used"]["cpus"], result["baseline"]["used"]["cpus"]);
+  EXPECT_EQ(result["candidate"]["used"], result["baseline"]["used"]);
   EXPECT_THAT(output("log --ledger saved"), HasSubstr("job_preempted"));
   EXPECT_EQ(json("verify --ledger saved")["ok"], true);
   const Json again = json("replay --ledger saved");
   EXPECT_EQ(again["recorded"], again["baseline"]);
   EXPECT_EQ(again["baseline"]["wait_mean_s"], result["candidate"]["wait_mean_s"]);
-  EXPECT_EQ(json("usage --ledger saved")["total"]["used"], result["candidate"]["used"]);
+  EXPECT_EQ(json("usage --ledger saved")["total"]["used"]["cpus"],
+            result["candidate"]["used"]["cpus"].get<double>() + result["candidate"]["lost"]["cpus"].get<double>());
   EXPECT_EQ(json("replay --shadow --ledger saved --to 2026-03-02T04:00")["cycles_changed"], 0);
   output("audit --ledger saved");
 }

@@ -224,7 +224,7 @@ Instant Twin::expected_end(const JobId& id, Instant start) const {
 std::vector<Twin::Held> Twin::holdings() const {
   std::vector<Held> all;
   all.reserve(tasks_.size() + offers_.size());
-  for (const auto& [group, framework, role, agent, started] : tasks_) {
+  for (const auto& [group, framework, role, agent, started, partition] : tasks_) {
     all.push_back(
         {who(framework, role, group.user), agent, group.resources * group.count, expected_end(group.job, started)});
   }

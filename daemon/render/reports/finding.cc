@@ -18,7 +18,7 @@ std::string turn_text(const Finding::Turn& turn, const std::string& who, const s
   return fmt::format(
       "{} went out of turn: its job {} (priority {} by the site's rules) took the room in which job {} of {} {} "
       "(priority {}) could have started, and delayed it {}. This is policy or a bug: the usual cause is a priority "
-      "raised by hand, or a constraint that sacct does not record.",
+      "raised by hand, or a choice of nodes, such as --exclude, that sacct does not record.",
       who, quote(turn.job), turn.priority, quote(turn.delayed), to_text(by), quote(turn.delayed_tenant.text()),
       turn.delayed_priority, when);
 }
