@@ -196,7 +196,23 @@ class Simulator {
     }
   }
 
+  // Of the jobs whose turn in a chain never came, some would have been refused anyway.
+  void sort_out_unreleased() {
+    model::Workload& workload = frameworks_.workload();
+    for (JobIndex index = 0; !demand_.chains.empty() && index < demand_.jobs.size(); ++index) {
+      if (const JobRow& job = demand_.jobs[index];
+          workload.awaits_release(index) && !job.is_absent && job.withdrawn == never) {
+        frameworks_.submit(index, is_gang(index));
+        if (model::LiveJob& live = *workload.find(job.id); live.startable) {
+          workload.withdraw(live);
+          result_.unreleased.push_back(index);
+        }
+      }
+    }
+  }
+
   Simulation finish() {
+    sort_out_unreleased();
     frameworks_.workload().for_each([&](model::LiveJob& job) {
       std::vector<std::size_t>& unfinished = job.startable ? result_.stuck : result_.never_startable;
       if (const std::string rule = job.startable ? "" : engine_.allocator().why_never_starts(job.id()); !rule.empty()) {
@@ -214,13 +230,12 @@ class Simulator {
       const JobRow& job = demand_.jobs[index];
       JobResult& result = result_.results[index];
       result.is_absent = job.is_absent;
-      if (result.eligible == never && !job.is_absent && job.withdrawn == never) {
-        result_.unreleased.push_back(index);
-      }
+
       if (!is_slurms && job.spec->declared.options.array_limit > 0) {
         result.eligible = std::max(result.eligible, job.recorded.eligible);
       }
     }
+    std::ranges::for_each(result_.unreleased, [&](JobIndex index) { result_.results[index].eligible = never; });
     if (is_slurms) {
       model::set_eligible_in_arrays(demand_, result_.results);
     }

@@ -51,6 +51,7 @@ class Workload {
 
   LiveJob& arrive(std::size_t index, bool gang);
   LiveJob* find(const JobId& id);
+  bool awaits_release(JobIndex index) const { return results_[index].eligible == never; }
   template <class Visit>
   void for_each(Visit visit) {
     for (auto& [age, job] : by_age_) {

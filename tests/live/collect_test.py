@@ -22,7 +22,7 @@ class Collect(CollectTest):
         (self.folder / "calls").unlink()
         self.collect_at(42)
         self.assertIn("-S 2026-03-02T05:30:00 -E 2026-03-02T18:00:00", (self.folder / "calls").read_text())
-        self.assertNotIn("SubmitLine", (self.folder / "calls").read_text())
+        self.assertNotIn("sbatch", json.dumps(self.logged("job_observed")))
         self.assert_has_the_whole_day()
         self.assertEqual([job["job"] for job in self.logged("job_observed") if job.get("held")], ["9000"])
 

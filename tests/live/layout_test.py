@@ -10,7 +10,7 @@ from support import SOURCE
 ORDER = {"": "allocator schemas ledger replay daemon",
          "allocator": "site books offers queue",
          "ledger": "text os records storage proof history usage import",
-         "replay": "demand shares waits simulation whatif audit report verify",
+         "replay": "demand shares waits audit report simulation whatif verify",
          "daemon": "render service follow http rpc cli"}
 
 

@@ -201,11 +201,13 @@ class Pages(BrowserTest):
     def test_the_terminal_says_truly_what_a_replay_leaves_out(self):
         self.import_jobs([(n, "u", f"r{n}", 0, 600 * n, 600 * n + 600, 8) for n in range(40)], "--agent-count", 1, "--agent-resources", "cpus:8")
         command = ["replay", "--agent-count", 2, "--agent-resources", "cpus:8"]
-        changes = {row["role"]: abs(row["candidate"]["wait_mean_s"] - row["baseline"]["wait_mean_s"]) for row in self.json(*command)["roles"]}
+        rows = [row for row in self.json(*command)["roles"] if row["fidelity"]["verdict"] != "far"]
+        changes = {row["role"]: abs(row["candidate"]["wait_mean_s"] - row["baseline"]["wait_mean_s"]) for row in rows}
         text = " ".join(self.output(*command).split())
         self.assertEqual([changes[role] for role in re.findall(r"\br\d+\b", text)], sorted(changes.values(), reverse=True)[:12])
         same = list(changes.values()).count(0)
-        self.assertIn(f"28 more roles: {28 - same} with a change that is no larger, {same} with no detectable change", text)
+        self.assertIn(f"28 more roles: {len(rows) - 12 - same} with a change that is no larger, {40 - len(rows)} whose baseline is far "
+                      f"from their record, {same} with no detectable change", text)
 
     def test_a_tooltip_stays_on_a_narrow_chart(self):
         self.run_week()

@@ -117,7 +117,7 @@ TEST_F(PlantedWaits, OnlyThoseWhoHeldTheNodesThatAJobMayUseAreBlamed) {
     EXPECT_THAT(
         json("explain --role vision")["summary"],
         HasSubstr(
-            R"(waited 9h, over 1 job. For all of it all 4 a100s in partition "gpu" were busy, and role "ml" held 4)"));
+            R"(For all of it all 4 a100s on the one node of "gpu" that could take the work (a1) were busy, and role "ml" held 4)"));
   }
   EXPECT_THAT(notes_of(json("explain --job 4")), HasSubstr("lacks the site's partitions"));
   EXPECT_EQ(findings("--partition gpu").size(), 1U);
@@ -139,7 +139,7 @@ TEST_F(PlantedWaits, ALimitIsNoStarvationAndIsNamedEvenWithoutTheSitesFiles) {
     EXPECT_EQ(findings(), Json::array());
   }
   EXPECT_THAT(output("explain --job 4"),
-              AllOf(HasSubstr("QOSMaxJobsPerUserLimit"), HasSubstr("lacks the site's limits")));
+              AllOf(HasSubstr("QOSMaxJobsPerUserLimit"), HasSubstr("lacks some of the site's limits")));
 }
 
 TEST_F(PlantedWaits, ALimitThatTheRecordContradictsIsDoubted) {

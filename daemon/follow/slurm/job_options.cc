@@ -63,16 +63,19 @@ void JobOptionsSource::add_columns(const std::filesystem::path& file, SlurmComma
   std::string text;
   Input input(file);
   while (const std::optional<std::string_view> line = input.next_line()) {
-    // After JobID and JobIDRaw. A line without them is the rest of a job's name.
+    // After JobID and JobIDRaw. A line without them is the header, or the rest of a text with a line break.
     const std::size_t first = line->find(delimiter);
     const std::size_t second =
         first == std::string_view::npos ? first : line->find(delimiter, first + delimiter.size());
-    text += line->substr(0, second);
-    if (second != std::string_view::npos) {
-      const std::optional<JobNumber> number = job_number_in(line->substr(0, second).substr(first + delimiter.size()));
-      text += fmt::format("{}{}{}", delimiter,
+    const std::string_view ids = line->substr(0, second);
+    const std::optional<JobNumber> number =
+        second == std::string_view::npos ? std::nullopt : job_number_in(ids.substr(first + delimiter.size()));
+    if (number || (text.empty() && second != std::string_view::npos)) {
+      text += fmt::format("{}{}{}{}", ids, delimiter,
                           number ? cells_of(*number) : fmt::format("Constraints{}StatedOptions", delimiter),
                           line->substr(second));
+    } else {
+      text += *line;
     }
     text += '\n';
   }
