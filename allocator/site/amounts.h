@@ -7,7 +7,7 @@
 
 namespace fairledger::site {
 
-enum class KindIndex : std::uint32_t { cpus };
+enum class KindIndex : std::uint32_t { cpus };  // NOLINT(performance-enum-size): it numbers all kinds
 
 // Amounts by the index of their kind. Subtraction stops at zero.
 class Amounts {

@@ -218,9 +218,11 @@ Reason why_not(State& site, const JobClass& jobs, Instant start, bool is_new_job
       if (filter.bars(question)) {
         return question.reason;
       }
-    } else if (const NodeSet closed = filter.closes(question);
-               closed.meets(nodes) && !site.fits(jobs, nodes -= closed)) {
-      return question.reason;
+    } else if (const NodeSet closed = filter.closes(question); closed.meets(nodes)) {
+      nodes -= closed;
+      if (!site.fits(jobs, nodes)) {
+        return question.reason;
+      }
     }
   }
   return {};

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "allocator/resource_text.h"
+#include "allocator/site/rules/rules.h"
 #include "allocator/site/spelling/values.h"
 #include "allocator/text.h"
 #include "ledger/history/cluster_config.h"

@@ -184,7 +184,7 @@ Name JobInference::partitions_of(const ObservedJob& job, const StatedOptions& st
       names.push_back(name.text());
     }
   }
-  const Name list(fmt::to_string(fmt::join(names, ",")));
+  Name list(fmt::to_string(fmt::join(names, ",")));
   if (list == own || list.text().size() > max_name_bytes) {
     return own;
   }

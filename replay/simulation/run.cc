@@ -104,7 +104,7 @@ class NativeDemand {
   Input& input_;
   const RunRequest& request_;
   Allocator allocator_;
-  DemandCollector collector_{/*simulated=*/false, {}};
+  DemandCollector collector_{/*is_simulated=*/false, {}};
   bool only_config_ = true;
   std::optional<ScratchImport> import_;
 };

@@ -188,9 +188,11 @@ const Wait* Reasons::job_ahead_of(const Contender& own, bool counts_near_ties) {
     if (ahead.wait != own.wait && ahead.in_partition->large_nodes.meets(open) &&
         may_be_kept_for(*ahead.wait, *own.wait) &&
         (!site_.rules().backfill.is_on || could_start_by(*ahead.in_partition, jobs.request.time_limit)) &&
-        (goes_first || !surely_outranks(own, ahead, site_, now_)) &&
-        !site_.fits(jobs, open -= ahead.in_partition->large_nodes)) {
-      return ahead.wait;
+        (goes_first || !surely_outranks(own, ahead, site_, now_))) {
+      open -= ahead.in_partition->large_nodes;
+      if (!site_.fits(jobs, open)) {
+        return ahead.wait;
+      }
     }
   }
   return nullptr;

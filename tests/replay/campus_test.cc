@@ -194,7 +194,8 @@ TEST_P(CampusDay, ASavedRunVerifies) {
   EXPECT_EQ(json("replay --ledger saved")["recorded"]["preemptions"], result["candidate"]["preemptions"]);
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, CampusDay, ::testing::Values("campus1"), [](const auto& day) { return day.param; });
+INSTANTIATE_TEST_SUITE_P(Seeds, CampusDay, ::testing::Values("campus1", "campus2"),
+                         [](const auto& day) { return day.param; });
 
 }  // namespace
 }  // namespace fairledger::test
