@@ -1,15 +1,17 @@
 #include "replay/waits/order_margin.h"
 
-#include "allocator/text.h"
-
 namespace fairledger::audit {
 namespace {
 
 // The levels of the tree of shares, down to the user, that the two have in common.
 std::ptrdiff_t levels_shared(const AllocatorState::Usage& one, const AllocatorState::Usage& other) {
-  const std::vector<std::string_view> path = split(one.role.text(), "/");
-  return std::ranges::mismatch(path, split(other.role.text(), "/")).in1 - path.begin() +
-         (one.role == other.role && one.user == other.user ? 1 : 0);
+  const std::string_view first = one.role.text();
+  const std::string_view second = other.role.text();
+  const auto [in_first, in_second] = std::ranges::mismatch(first, second);
+  const bool is_at_an_end =
+      (in_first == first.end() || *in_first == '/') && (in_second == second.end() || *in_second == '/');
+  return std::count(first.begin(), in_first, '/') + (is_at_an_end ? 1 : 0) +
+         (first == second && one.user == other.user ? 1 : 0);
 }
 
 // At each level of the tree, one branch has a tenth more usage and the other a tenth less, and each is a

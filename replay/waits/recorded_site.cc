@@ -191,8 +191,17 @@ bool RecordedSite::leaves_room(const site::JobClass& jobs, const NodeSet& usable
   if (unplaced_runs_ == 0) {
     return true;
   }
+  // Most waiting jobs fail here, so it copies nothing.
+  const auto exceeds_what_is_free = [&](const Resource& of_task) {
+    Amount needed = of_task.amount * jobs.shape.tasks + placed_[of_task.kind];
+    std::ranges::for_each(unplaced_, [&](const auto& entry) { needed += entry.second[of_task.kind]; });
+    return needed > nodes().total()[of_task.kind];
+  };
+  if (!by && std::ranges::any_of(jobs.shape.of_task, exceeds_what_is_free)) {
+    return false;
+  }
   const Resources total = jobs.shape.of_task * jobs.shape.tasks;
-  return (nodes().total() - (by ? Resources() : placed_) - unplaced_within(nodes().present(), by)).covers(total) &&
+  return (!by || (nodes().total() - unplaced_within(nodes().present(), by)).covers(total)) &&
          (nodes().size_of(jobs.nodes - (jobs.need->large_enough() - usable)) - unplaced_within(jobs.nodes, by))
              .covers(total);
 }
