@@ -42,6 +42,8 @@ struct AuditQuery {
   std::vector<Kind> resources;  // of imported jobs' details, these are counted even if they are not shared out
   Narrowing only;
   ExactWork exact_work = ExactWork::usual;
+  Figures figures = Figures::all;  // of the rows
+
   RoleScope within;  // all other roles are shown as one; only by role
 };
 

@@ -25,6 +25,10 @@ struct ReplayQuery {
   std::vector<Kind> resources;  // of imported jobs' details, these are counted even if they are not shared out
   bool keeps_unexplained = false;
   ExactWork exact_work = ExactWork::usual;  // for the shortfalls
+  // Each user's shortfall costs as much again as the roles', and theirs more than their sum. A row's that is not wanted
+  // is left out.
+  enum class Shortfalls : std::uint8_t { in_all, of_users_if_few_jobs, of_users };
+  Shortfalls shortfalls = Shortfalls::of_users_if_few_jobs;
 };
 
 // How far the mean wait moves when times are nudged by a few seconds, and whether the change is more than that.
@@ -68,7 +72,8 @@ struct ReplayReport {
   std::vector<MovedJob> moved_most;
   std::array<std::vector<Duration>, 3> wait_percentiles;  // of the record, the baseline and the candidate
   bool is_exact = true;                                   // whether the shortfalls are
-  Period period;                                          // that was asked for, as far as the record reaches
+
+  Period period;  // that was asked for, as far as the record reaches
 };
 
 ReplayReport replay(const Journal& journal, const ReplayQuery& query, const Progress& progress = {});

@@ -10,8 +10,9 @@ struct ReportQuery {
   Period period;
   Period before = Period::nothing();
   Zone zone;
-  std::optional<Rates> rates;  // for time that is not closed; by default, those of the last closed month
-  RoleScope within;            // for all but the cluster's utilization
+  std::optional<Rates> rates;        // for time that is not closed; by default, those of the last closed month
+  RoleScope within;                  // for all but the cluster's utilization
+  bool with_findings_before = true;  // if not, those of the period before are only counted
 };
 
 struct Utilization {

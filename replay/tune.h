@@ -40,8 +40,10 @@ struct TuneReport {
   Part search;
   Part holdout;
   bool confirmed = false;
-  std::string doubt;            // why the choice is not confirmed, if that is not for want of a gain
-  std::uint64_t ruled_out = 0;  // tries that strand a job or hurt a role
+  std::string doubt;                       // why the choice is not confirmed, if that is not for want of a gain
+  std::uint64_t ruled_out = 0;             // tries that strand a job or hurt a role
+  std::uint64_t dropped = 0;               // tries that were hopeless on a part of the search's period, and have no row
+  Period screened_on = Period::nothing();  // that part
   Fidelity fidelity;
   SweepReport tries;  // the best first; with the ledger and the notes
 };

@@ -16,6 +16,7 @@ std::string_view to_text(WaitReason reason);
 
 struct WaitByReason {
   Duration& operator[](WaitReason reason) { return lengths.at(static_cast<std::size_t>(reason)); }
+  WaitByReason& operator+=(const WaitByReason& other);
   Duration total() const;
   // Those that have any time, the longest first.
   std::vector<std::pair<WaitReason, Duration>> ranked() const;

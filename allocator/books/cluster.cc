@@ -293,11 +293,13 @@ void Cluster::begin_cycle(std::optional<std::uint64_t> seed) {
     ranked_ = true;
     by_rank_.clear();
     indexes_by_rank_.clear();
+    are_indexes_ranks_ = true;
     std::ranges::for_each(std::array{&with_anything_, &with_cpus_, &with_changes_}, &site::NodeSet::clear);
     for (const auto& [id, agent] : by_id_) {
       agent->rank = by_rank_.size();
       by_rank_.push_back(agent);
       indexes_by_rank_.push_back(agent->index);
+      are_indexes_ranks_ &= agent->index == agent->rank;
       update_sets(*agent);
     }
   }

@@ -55,6 +55,7 @@ class Cluster {
   void narrow(Agent& agent, std::size_t width);
   Agent& at_rank(std::size_t rank) const { return *by_rank_[rank]; }
   Agent& at_index(site::NodeIndex index) const { return *by_index_[index]; }
+  bool are_indexes_ranks() const { return are_indexes_ranks_; }
   // The next rank after this one whose agent is among those indexes, or else the number of agents.
   std::size_t next_among(const site::NodeSet& indexes, std::size_t rank) const;
   // Visits the agents that stand for those of the stretch. `visit` may release what they hold.
@@ -131,6 +132,7 @@ class Cluster {
   TaskCount tallied_slots_ = 0;
 
   bool ranked_ = true;  // if not, the sets wait for the next cycle
+  bool are_indexes_ranks_ = true;
   bool woken_ = false;
   bool joins_ = false;
   std::vector<Agent*> by_rank_;

@@ -1,4 +1,5 @@
 #include "allocator/site/filters.h"
+#include <span>
 
 namespace fairledger::site {
 namespace {
@@ -12,6 +13,7 @@ struct Question {
   Instant start;
   bool is_new_job = true;
   const NodeSet* chosen = nullptr;
+  const Fits* fits = nullptr;
   Reason reason;
 };
 
@@ -173,17 +175,25 @@ constexpr auto filters = std::to_array<Filter>({
     {Rule::licences, Stage::limits,
      [](Question& q) { return q.is_new_job && q.site.room_in_licences(q.jobs.job.options) <= 0; }},
     {Rule::node_limit, Stage::node_limits, exceeds_node_limit},
-    {Rule::room, Stage::room, [](Question& q) { return !q.site.fits(q.jobs, q.jobs.nodes); }},
+    {Rule::room, Stage::room, [](Question& q) { return !(*q.fits)(q.jobs.nodes); }},
     {Rule::ports, Stage::other_work, nullptr, with_their_ports},
     {Rule::own_reservation, Stage::outages, nullptr, outside_own_reservation},
     {Rule::drained, Stage::outages, nullptr, [](Question& q) { return q.site.nodes().draining(); }},
     {Rule::reserved, Stage::outages, nullptr, reserved_for_others},
 });
 
-Reason first_to_bar(Question question, Stage stage) {
-  for (const Filter& filter : filters) {
+constexpr std::span<const Filter> filters_of(Stage first, Stage last) {
+  return {std::ranges::lower_bound(filters, first, {}, &Filter::stage),
+          std::ranges::upper_bound(filters, last, {}, &Filter::stage)};
+}
+static_assert(std::ranges::is_sorted(filters, {}, &Filter::stage));
+
+template <Stage stage>
+Reason first_to_bar(Question question) {
+  constexpr std::span<const Filter> of_stage = filters_of(stage, stage);
+  for (const Filter& filter : of_stage) {
     question.reason = {};
-    if (filter.stage == stage && filter.bars(question)) {
+    if (filter.bars(question)) {
       question.reason.rule = filter.rule;
       return question.reason;
     }
@@ -191,28 +201,26 @@ Reason first_to_bar(Question question, Stage stage) {
   return {};
 }
 
-NodeSet left_open(Question question, NodeSet nodes, Stage first, Stage last) {
-  for (const Filter& filter : filters) {
-    if (first <= filter.stage && filter.stage <= last) {
-      nodes -= filter.closes(question);
-    }
+template <Stage first, Stage last = first>
+NodeSet left_open(Question question, NodeSet nodes) {
+  constexpr std::span<const Filter> of_stages = filters_of(first, last);
+  for (const Filter& filter : of_stages) {
+    nodes -= filter.closes(question);
   }
   return nodes;
 }
 
 }  // namespace
 
-Reason why_not(State& site, const JobClass& jobs, Instant start, bool is_new_job) {
+Reason why_not(State& site, const JobClass& jobs, Instant start, bool is_new_job, Fits fits) {
   // A record may understate the nodes, so there a limit is the better reason.
   if (jobs.refusal && jobs.refusal.rule != Rule::size) {
     return jobs.refusal;
   }
-  Question question{site, jobs, start, is_new_job};
+  Question question{site, jobs, start, is_new_job, nullptr, &fits};
   NodeSet nodes = jobs.nodes;
-  for (const Filter& filter : filters) {
-    if (filter.stage < Stage::limits) {
-      continue;
-    }
+  constexpr std::span<const Filter> of_now = filters_of(Stage::limits, Stage::outages);
+  for (const Filter& filter : of_now) {
     question.reason = {filter.rule};
     if (filter.bars != nullptr) {
       if (filter.bars(question)) {
@@ -220,7 +228,7 @@ Reason why_not(State& site, const JobClass& jobs, Instant start, bool is_new_job
       }
     } else if (const NodeSet closed = filter.closes(question); closed.meets(nodes)) {
       nodes -= closed;
-      if (!site.fits(jobs, nodes)) {
+      if (!fits(nodes)) {
         return question.reason;
       }
     }
@@ -229,25 +237,25 @@ Reason why_not(State& site, const JobClass& jobs, Instant start, bool is_new_job
 }
 
 NodeSet allowed_nodes(State& site, const JobClass& jobs) {
-  return left_open({site, jobs}, site.nodes().present(), Stage::allowed_nodes, Stage::allowed_nodes);
+  return left_open<Stage::allowed_nodes>({site, jobs}, site.nodes().present());
 }
 
-Reason why_never(State& site, const JobClass& jobs) { return first_to_bar({site, jobs}, Stage::refusals); }
+Reason why_never(State& site, const JobClass& jobs) { return first_to_bar<Stage::refusals>({site, jobs}); }
 
 Reason limit_on(State& site, const JobClass& jobs, Instant start, bool is_new_job) {
-  return first_to_bar({site, jobs, start, is_new_job}, Stage::limits);
+  return first_to_bar<Stage::limits>({site, jobs, start, is_new_job});
 }
 
 Reason node_limit_on(State& site, const JobClass& jobs, const NodeSet* chosen) {
-  return first_to_bar({.site = site, .jobs = jobs, .chosen = chosen}, Stage::node_limits);
+  return first_to_bar<Stage::node_limits>({.site = site, .jobs = jobs, .chosen = chosen});
 }
 
 NodeSet open_nodes(State& site, const JobClass& jobs, Instant start) {
-  return left_open({site, jobs, start}, jobs.nodes, Stage::outages, Stage::outages);
+  return left_open<Stage::outages>({site, jobs, start}, jobs.nodes);
 }
 
 NodeSet usable_nodes(State& site, const JobClass& jobs, Instant start) {
-  return left_open({site, jobs, start}, jobs.nodes, Stage::other_work, Stage::outages);
+  return left_open<Stage::other_work, Stage::outages>({site, jobs, start}, jobs.nodes);
 }
 
 }  // namespace fairledger::site

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
 #include "allocator/site/state.h"
 
 // May this job run here now, and if not, why not. Each answer comes from the one table of filters, and each class must
@@ -7,7 +8,9 @@
 namespace fairledger::site {
 
 // The whole question, for jobs that would start at `start`. A job that is not new counts as running already.
-Reason why_not(State& site, const JobClass& jobs, Instant start, bool is_new_job);
+// `fits` answers as State::fits() would, so that a caller can remember what the reason rests on.
+using Fits = absl::FunctionRef<bool(const NodeSet&)>;
+Reason why_not(State& site, const JobClass& jobs, Instant start, bool is_new_job, Fits fits);
 
 // Its parts, for a scheduler that takes them in turn. State::evaluate() keeps the first two in the class.
 NodeSet allowed_nodes(State& site, const JobClass& jobs);

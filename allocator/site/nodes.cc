@@ -48,8 +48,12 @@ void Nodes::remove(NodeIndex index) {
   indexes_.erase(node.id);
   total_ -= std::exchange(node.total, {}).by_name();
   node.capacity = {};
-  unlist_future(index);
   note_change(index);
+}
+
+void Nodes::set_weight(NodeIndex index, std::int64_t weight) {
+  nodes_[index].weight = weight;
+  least_weight_ = std::min(least_weight_, weight);
 }
 
 void Nodes::hold(Part& part) {
@@ -58,12 +62,18 @@ void Nodes::hold(Part& part) {
   Node& node = node_at(part.node);
   node.held += part.amounts;
   node.parts.add(part);
+  if (ends_) {
+    ends_->emplace(part.run->planned_end, part.node);
+  }
   note_change(part.node);
 }
 
 void Nodes::release(Part& part) {
   nodes_[part.node].held -= part.amounts;
   nodes_[part.node].parts.remove(part);
+  if (ends_) {
+    ends_->erase(ends_->find({part.run->planned_end, part.node}));
+  }
   note_change(part.node);
 }
 
@@ -75,8 +85,9 @@ void Nodes::note_change(NodeIndex index) {
   with_free_cpus_.set(index, !node.free[KindIndex::cpus].is_zero());
   with_known_future_.set(index, false);
   if (latest_changes_.size() > 2 * nodes_.size()) {  // by then a scan of all is cheaper
-    earlier_changes_ += latest_changes_.size();
-    latest_changes_.clear();
+    const auto dropped = static_cast<std::ptrdiff_t>(nodes_.size());
+    earlier_changes_ += nodes_.size();
+    latest_changes_.erase(latest_changes_.begin(), latest_changes_.begin() + dropped);
   }
   latest_changes_.push_back(index);
 }
@@ -128,7 +139,9 @@ std::shared_ptr<Need> Nodes::need_for(const Resources& of_task, TaskCount tasks_
 
 void Nodes::compile(const NeedKey& key, Need& need) const {
   const auto& [of_task, tasks_on_node, role, is_exclusive] = key;
+
   need = {};
+
   need.tasks_on_node_ = tasks_on_node;
   need.is_exclusive_ = is_exclusive;
   for (const auto& [name, amount] : of_task) {
@@ -171,11 +184,10 @@ const NodeSet& Nodes::with_room_for(Need& need) {
   return need.with_room_;
 }
 
-void Nodes::unlist_future(NodeIndex index) {
-  if (with_listed_future_.contains(index)) {
-    with_listed_future_.set(index, false);
-    std::ranges::for_each(nodes_[index].future, [&](const Step& step) { all_steps_.erase({step.time, index}); });
-  }
+void Nodes::note_new_planned_ends() {
+  with_known_future_.clear();
+  ends_.reset();
+  std::ranges::for_each(needs_, [](auto& entry) { entry.second->knows_times_ = false; });
 }
 
 const std::vector<Nodes::Step>& Nodes::future_of(NodeIndex index) {
@@ -184,7 +196,6 @@ const std::vector<Nodes::Step>& Nodes::future_of(NodeIndex index) {
     return node.future;
   }
   with_known_future_.set(index);
-  unlist_future(index);
   absl::InlinedVector<std::pair<Instant, const Amounts*>, 16> ends;
   for (const Part* part : node.parts) {
     ends.emplace_back(part->run->planned_end, &part->amounts);
@@ -207,19 +218,79 @@ const Amounts& Nodes::free_by(NodeIndex index, Instant time) {
   return coming == steps.begin() ? nodes_[index].free : std::prev(coming)->free;
 }
 
-const Nodes::Steps& Nodes::all_steps() {
-  (present_ - (with_known_future_ & with_listed_future_)).for_each([&](NodeIndex index) {
-    for (const Step& step : future_of(index)) {
-      all_steps_.emplace(std::pair(step.time, index), &step.free);
+void Nodes::find_time_of_room(Need& need, NodeIndex index) {
+  Instant time = never;
+  if (need.large_enough_.contains(index) && !need.fits_in(nodes_[index].free)) {
+    const std::vector<Step>& steps = future_of(index);
+    const auto first = std::ranges::partition_point(steps, [&](const Step& step) { return !need.fits_in(step.free); });
+    time = first == steps.end() ? never : first->time;
+  }
+  if (const Instant before = std::exchange(need.room_from_[index], time); before != time) {
+    need.by_room_from_.erase({before, index});
+    if (time != never) {
+      need.by_room_from_.emplace(time, index);
     }
-    with_listed_future_.set(index);
-  });
-  return all_steps_;
+  }
+}
+
+void Nodes::find_times_of_room(Need& need) {
+  std::uint64_t& seen = need.changes_seen_for_times_;
+  const std::uint64_t changes = earlier_changes_ + latest_changes_.size();
+  if (seen == changes && need.knows_times_) {
+    return;
+  }
+  need.room_from_.resize(nodes_.size(), never);
+  NodeSet changed;
+  if (!std::exchange(need.knows_times_, true) || seen < earlier_changes_) {
+    for (NodeIndex index = 0; index < nodes_.size(); ++index) {
+      changed.set(index);
+    }
+    seen = changes;
+  }
+  for (; seen < changes; ++seen) {
+    changed.set(latest_changes_[seen - earlier_changes_]);
+  }
+  changed.for_each([&](NodeIndex index) { find_time_of_room(need, index); });
+}
+
+NodeSet Nodes::with_room_by(Need& need, const NodeSet& among, Instant time) {
+  find_times_of_room(need);
+  NodeSet nodes = with_room_for(need);
+  for (auto next = need.by_room_from_.begin(); next != need.by_room_from_.end() && next->first <= time; ++next) {
+    nodes.set(next->second);
+  }
+  return nodes &= among;
+}
+
+Instant Nodes::earliest_room(Need& need, const NodeSet& among, TaskCount count, Instant latest) {
+  TaskCount missing = std::max<TaskCount>(count, 1);
+  missing -= with_room_for(need).count_in_common(among, missing);
+  if (missing == 0) {
+    return Instant::min();
+  }
+  find_times_of_room(need);
+  for (auto next = need.by_room_from_.begin(); next != need.by_room_from_.end() && next->first <= latest; ++next) {
+    missing -= among.contains(next->second) ? 1 : 0;
+    if (missing == 0) {
+      return next->first;
+    }
+  }
+  return never;
+}
+
+const Nodes::Ends& Nodes::ends() {
+  if (!ends_) {
+    ends_.emplace();
+    for (const Node& node : nodes_) {
+      std::ranges::for_each(node.parts, [&](const Part* part) { ends_->emplace(part->run->planned_end, part->node); });
+    }
+  }
+  return *ends_;
 }
 
 Instant Nodes::next_end_after(Instant time) {
-  const auto next = all_steps().upper_bound({time, nodes_.size()});
-  return next == all_steps_.end() ? never : next->first.first;
+  const auto next = ends().upper_bound({time, nodes_.size()});
+  return next == ends().end() ? never : next->first;
 }
 
 }  // namespace fairledger::site

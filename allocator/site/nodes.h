@@ -1,10 +1,11 @@
 #pragma once
 
-#include <absl/container/btree_map.h>
+#include <absl/container/btree_set.h>
 
 #include <memory>
 #include <numeric>
 
+#include <optional>
 #include "allocator/site/amounts.h"
 #include "allocator/site/indexed_list.h"
 #include "allocator/site/rules/limits.h"
@@ -80,6 +81,10 @@ class Need {
   NodeSet large_enough_;
   NodeSet with_room_;
   std::uint64_t changes_seen_ = 0;
+  std::vector<Instant> room_from_;  // by node; `never` for one that has room now, or is too small
+  absl::btree_set<std::pair<Instant, NodeIndex>> by_room_from_;  // the others
+  bool knows_times_ = false;
+  std::uint64_t changes_seen_for_times_ = 0;
 };
 
 // The nodes, and which have room for what: now, and as their work reaches its time limits.
@@ -113,15 +118,17 @@ class Nodes {
   bool set(NodeIndex index, const AgentId& id, const Resources& total, const NodeLabels& labels, bool is_draining);
   // What runs on it may stay.
   void remove(NodeIndex index);
-  void set_weight(NodeIndex index, std::int64_t weight) { nodes_[index].weight = weight; }
+  void set_weight(NodeIndex index, std::int64_t weight);
   // A part may lie on a node that is not there.
   void hold(Part& part);
   void release(Part& part);
-  void note_new_planned_ends() { with_known_future_.clear(); }
+  void note_new_planned_ends();
 
   const Node& operator[](NodeIndex index) const { return nodes_[index]; }
   const NodeSet& present() const { return present_; }
   const NodeSet& draining() const { return draining_; }
+  // No node has a lower one.
+  std::int64_t least_weight() const { return least_weight_; }
   bool have_labels() const { return !with_labels_.empty(); }
   // Those of the names that are there.
   NodeSet named(const std::vector<AgentId>& ids) const;
@@ -137,11 +144,17 @@ class Nodes {
   std::shared_ptr<Need> need_for(const Resources& of_task, TaskCount tasks_on_node, const RoleId& role,
                                  bool is_exclusive = false);
   const NodeSet& with_room_for(Need& need);
+  const std::vector<Step>& future_of(NodeIndex index);
   // Once the work that is due by then has ended.
   const Amounts& free_by(NodeIndex index, Instant time);
-  // One step for each time limit on each node, with what is free after it.
-  using Steps = absl::btree_map<std::pair<Instant, NodeIndex>, const Amounts*>;
-  const Steps& all_steps();
+  // Of these nodes, those that have room by then, if work lasts to its time limits.
+  NodeSet with_room_by(Need& need, const NodeSet& among, Instant time);
+  // From when so many of them have room: Instant::min() if they have now, and `never` if not by `latest`.
+  Instant earliest_room(Need& need, const NodeSet& among, TaskCount count, Instant latest = never);
+
+  // The time limit of each part of the running work, with its node.
+  using Ends = absl::btree_multiset<std::pair<Instant, NodeIndex>>;
+  const Ends& ends();
   // The first time limit after `time` on any node. `never` if there is none.
   Instant next_end_after(Instant time);
 
@@ -152,8 +165,9 @@ class Nodes {
   void note_change(NodeIndex index);
   void compile(const NeedKey& key, Need& need) const;
   void rescan(Need& need) const;
-  const std::vector<Step>& future_of(NodeIndex index);
-  void unlist_future(NodeIndex index);
+
+  void find_time_of_room(Need& need, NodeIndex index);
+  void find_times_of_room(Need& need);
 
   Kinds kinds_;
   std::size_t kinds_compiled_ = 0;
@@ -161,6 +175,7 @@ class Nodes {
   absl::flat_hash_map<AgentId, NodeIndex> indexes_;
   std::map<Resources, Size> sizes_;
   Resources total_;
+  std::int64_t least_weight_ = INT64_MAX;
   NodeSet present_;
   NodeSet draining_;
   NodeSet with_labels_;
@@ -173,8 +188,7 @@ class Nodes {
   std::size_t needs_in_use_ = 0;  // when that was last counted
 
   NodeSet with_known_future_;
-  NodeSet with_listed_future_;  // in `all_steps_`
-  Steps all_steps_;
+  std::optional<Ends> ends_;  // kept from when it is first asked for
 };
 
 }  // namespace fairledger::site

@@ -27,6 +27,8 @@ void State::set_policy(const Policy& policy, Instant now) {
   runs_of_job_.clear();
   jobs_of_array_.clear();
   licences_in_use_ = {};
+  preemptible_parts_.clear();
+  with_preemptible_work_.clear();
   accrual_.forget_limits();
   for (Run* run : runs_) {
     count(*run, +1);
@@ -110,6 +112,9 @@ void State::count(Run& run, int sign) {
     run.planned_end =
         run.started + (run.job == nullptr ? unlimited_time : run.terms->partition->time_limit_of(*run.job));
   }
+  if (run.job != nullptr && run.terms->is_preemptible) {
+    count_preemptible(run, sign);
+  }
   if (run.job == nullptr ||
       (run.terms->counters.empty() && run.job->options.licences.empty() && run.job->options.array_limit == 0)) {
     return;
@@ -129,6 +134,14 @@ void State::count(Run& run, int sign) {
   }
   if (runs->second == 0) {
     runs_of_job_.erase(runs);
+  }
+}
+
+void State::count_preemptible(const Run& run, int sign) {
+  for (const Part& part : run.parts) {
+    preemptible_parts_.resize(std::max(preemptible_parts_.size(), part.node + 1));
+    preemptible_parts_[part.node] += sign;
+    with_preemptible_work_.set(part.node, preemptible_parts_[part.node] > 0);
   }
 }
 
@@ -194,6 +207,14 @@ void State::bill(const Run& run, int sign, Instant now) {
   }
 }
 
+void State::add_past(const JobSubmitted& job, const UserId& payer, const Name& partition, const Resources& held,
+                     TaskCount nodes, Instant from, Instant to, Instant now) {
+  const Terms& terms = limits_->terms_of(job.role, payer, partition, job.qos);
+  usage_.add_past(usage_.place_of(job.role, payer, terms.partition_name, now), usage_rate(*rules_, terms, held, nodes),
+                  from, to, now, rules_->priority);
+  spending_.add_past(*rules_, *limits_, terms, held, nodes, from, to, now);
+}
+
 void State::enrol(const JobSubmitted& job, const UserId& user, Instant now) {
   for (const Name& partition : rules_->partitions_of(job)) {
     usage_.place_of(job.role, user, partition.empty() ? rules_->default_partition : partition, now);
@@ -205,6 +226,19 @@ void State::forget_reservations_over_by(Instant now) {
       std::ranges::partition_point(reservations_, [&](const Reserved& each) { return each.reservation->from <= now; });
   const auto is_over = [&](const Reserved& each) { return each.reservation->to <= now; };
   reservations_.erase(std::remove_if(reservations_.begin(), coming, is_over), coming);
+}
+
+Instant State::next_reservation_edge(Instant start, Duration time_limit) const {
+  Instant next = never;
+  for (const auto& [reservation, nodes] : reservations_) {
+    for (const Instant edge : {reservation->from - time_limit + Duration(1), reservation->from, reservation->to}) {
+      next = edge > start ? std::min(next, edge) : next;
+    }
+    if (reservation->from - time_limit >= next) {
+      break;
+    }
+  }
+  return next;
 }
 
 const State::Reserved* State::reservation_of(const JobClass& jobs, Instant time) const {
@@ -297,25 +331,26 @@ Resources State::given_on(const JobClass& jobs, NodeIndex node, TaskCount tasks)
 }
 
 bool State::fits(const JobClass& jobs, const NodeSet& nodes, std::optional<Instant> by) {
-  if (gaps_.leaves_room && !gaps_.leaves_room(jobs, nodes, by)) {
-    return false;
+  return (!gaps_.leaves_room || gaps_.leaves_room(jobs, nodes, by)) && fits_on_nodes(jobs, nodes, by);
+}
+
+bool State::fits_on_nodes(const JobClass& jobs, const NodeSet& nodes, std::optional<Instant> by) {
+  const NodeSet& with_room = nodes_.with_room_for(*jobs.need);
+  if (jobs.shape.nodes > 0) {
+    return with_room.has_in_common(nodes, jobs.shape.nodes) ||
+           (by && nodes_.earliest_room(*jobs.need, nodes, jobs.shape.nodes, *by) != never);
   }
-  NodeSet with_room = (by ? jobs.need->large_enough() : nodes_.with_room_for(*jobs.need)) & nodes;
-  const auto free_on = [&](NodeIndex node) -> const Amounts& {
-    return by ? nodes_.free_by(node, *by) : nodes_[node].free;
-  };
-  if (by) {
-    (with_room - nodes_.with_room_for(*jobs.need)).for_each([&](NodeIndex node) {
-      with_room.set(node, jobs.need->fits_in(free_on(node)));
-    });
+  if (!by) {
+    return suffices(jobs, with_room & nodes, [&](NodeIndex node) -> const Amounts& { return nodes_[node].free; });
   }
-  return suffices(jobs, with_room, free_on);
+  return suffices(jobs, jobs.need->large_enough() & nodes,
+                  [&](NodeIndex node) -> const Amounts& { return nodes_.free_by(node, *by); });
 }
 
 // Most tries of a long plan fail here, at the cost of a few words for each size of node.
 bool State::fits_when_empty(const JobClass& jobs, const NodeSet& nodes) const {
   if (jobs.shape.nodes > 0) {
-    return (jobs.need->large_enough() & nodes).size() >= jobs.shape.nodes;
+    return jobs.need->large_enough().has_in_common(nodes, jobs.shape.nodes);
   }
   TaskCount missing = jobs.shape.tasks;
   for (auto size = nodes_.sizes().begin(); missing > 0 && size != nodes_.sizes().end(); ++size) {

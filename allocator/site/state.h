@@ -36,6 +36,9 @@ class State {
   void assume_in_partition(const Name& partition, NodeIndex node);
   void start(Run& run, Instant now);
   void end(Run& run, Instant now);
+  // Adds to the usage what a run has used by `now`, which must be the time of all usage so far.
+  void add_past(const JobSubmitted& job, const UserId& payer, const Name& partition, const Resources& held,
+                TaskCount nodes, Instant from, Instant to, Instant now);
   // A user counts in the ranks of fair share from their first job on.
   void enrol(const JobSubmitted& job, const UserId& user, Instant now);
   // From when a job begins to wait until it starts or goes. After a change of policy, each is added again.
@@ -46,10 +49,13 @@ class State {
   // Whether the policy's scheduler is Slurm's. If not, the rules are only its limits, and the order is unknown.
   bool is_slurms() const { return is_slurms_; }
   Nodes& nodes() { return nodes_; }
+  const Nodes& nodes() const { return nodes_; }
   DecayedUsage& usage() { return usage_; }
   Spending& spending() { return spending_; }
   Accrual& accrual() { return accrual_; }
   const IndexedList<Run, &Run::place_among_runs>& runs() const { return runs_; }
+  // Those that run work which some job could preempt.
+  const NodeSet& nodes_with_preemptible_work() const { return with_preemptible_work_; }
   // Of the jobs that some limit counts.
   bool is_running(const JobId& job) const { return runs_of_job_.contains(job); }
   // How many more of these jobs could run, going by their array's limit, or by the licences.
@@ -60,6 +66,8 @@ class State {
   // By their starts.
   const std::vector<Reserved>& reservations() const { return reservations_; }
   void forget_reservations_over_by(Instant now);
+  // The next start after `start` at which reservations could close other nodes to work of that length.
+  Instant next_reservation_edge(Instant start, Duration time_limit) const;
   // The one that the jobs run in, unless it has ended by `time`.
   const Reserved* reservation_of(const JobClass& jobs, Instant time) const;
 
@@ -74,10 +82,13 @@ class State {
 
   // Now, or once the work that is due `by` then has ended.
   bool fits(const JobClass& jobs, const NodeSet& nodes, std::optional<Instant> by = std::nullopt);
+  // The same, whatever work there is whose place is unknown.
+  bool fits_on_nodes(const JobClass& jobs, const NodeSet& nodes, std::optional<Instant> by = std::nullopt);
   bool fits_when_empty(const JobClass& jobs, const NodeSet& nodes) const;
 
   // Works the fair shares out if they are due, and returns a number that grows when they may have changed.
   std::uint64_t update_order(Instant now);
+  const FairShares& fair_shares() const { return fair_shares_.value(); }
   // These two go by the last update.
   Rank rank_of(const JobClass& jobs, Instant arrival, std::uint64_t serial, Instant now) const;
   Priority priority_of(const JobClass& jobs, Instant arrival, Instant now) const;
@@ -93,6 +104,7 @@ class State {
   void weigh(NodeIndex node);
   void count(Run& run, int sign);
   void count_job(const Run& run, int sign);
+  void count_preemptible(const Run& run, int sign);
   void spend(const Run& run, int sign, Instant now);
   void raise_to_least_given(JobClass& jobs) const;
   void bill(const Run& run, int sign, Instant now);
@@ -109,6 +121,8 @@ class State {
   absl::flat_hash_map<JobId, std::int64_t> runs_of_job_;
   absl::flat_hash_map<JobId, std::int64_t> jobs_of_array_;
   Resources licences_in_use_;
+  std::vector<std::int64_t> preemptible_parts_;  // by node
+  NodeSet with_preemptible_work_;
   absl::flat_hash_map<Name, std::pair<std::uint64_t, NodeSet>> by_features_;  // each with the version
   std::optional<Limits> limits_;
   DecayedUsage usage_;

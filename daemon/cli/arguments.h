@@ -49,6 +49,7 @@ struct Arguments {
 
   bool shadow = false;
   bool exact = false;
+  bool user_shortfall = false;
   bool keep_unexplained = false;
   bool fail_on_findings = false;
   Text noise, save, below, lasting, top;

@@ -182,7 +182,8 @@ ExitStatus budget_command(const Arguments& arguments) {
 ExitStatus report_command(const Arguments& arguments) {
   Output output(arguments, Output::Formats::with_page);
   const Billing billing(arguments);
-  const ReportQuery query = report_query_of(arguments, billing);
+  ReportQuery query = report_query_of(arguments, billing);
+  query.with_findings_before = output.format() == render::Format::json;
   render::View view = output.view(billing.journal.opening());
   view.zone = billing.zone;
   show_or_say_empty(view, billing.journal, "Cluster report", [&] {

@@ -147,6 +147,7 @@ class Command {
     return flag("--split-gangs", &Arguments::split_gangs, "Let the tasks of a gang start one by one");
   }
   Command& with_what_if() {
+    with_exact();
     with_policy().with_cluster().with_site_changes().with_split_gangs().with_assumptions();
     values("--route", &Arguments::routes, "IF:PARTITION",
            "Send these jobs to another partition, as in 'time_limit<=2h:short'; also by cpus, gpus or account");
@@ -388,7 +389,8 @@ void add_what_ifs(CLI::App& program, Arguments& arguments) {
       .value("--save", &Arguments::save, "DIR", "Keep the candidate's run as a ledger")
       .flag("--shadow", &Arguments::shadow,
             "Only compare each recorded cycle's offers, with no model of the frameworks")
-      .with_exact()
+      .flag("--user-shortfall", &Arguments::user_shortfall,
+            "Give each user's shortfall in CSV and JSON also beyond 20,000 jobs")
       .with_what_if()
       .as_report();
   Command(program, arguments, "sweep", "Replay every combination of some settings",

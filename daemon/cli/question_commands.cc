@@ -36,6 +36,15 @@ ReplayQuery replay_query_of(const Arguments& arguments, const NameResolver& name
       .exact_work = exact_work_of(arguments)};
 }
 
+// Only CSV and JSON show each row's.
+ReplayQuery::Shortfalls shortfalls_of(const Arguments& arguments, render::Format format) {
+  using enum ReplayQuery::Shortfalls;
+  if (format != render::Format::csv && format != render::Format::json) {
+    return in_all;
+  }
+  return arguments.user_shortfall || arguments.exact ? of_users : of_users_if_few_jobs;
+}
+
 Shard shard_in(const std::string& text) {
   const std::vector<std::string_view> parts = split(text, "/");
   if (parts.size() != 2) {
@@ -171,7 +180,9 @@ ExitStatus replay_command(const Arguments& typed) {
       if (query.save) {
         unwind_on_interrupt();
       }
-      ReplayReport report = replay(journal, query, ProgressLine("replaying").callback());
+      ReplayQuery shown = query;
+      shown.shortfalls = shortfalls_of(arguments, view.format);
+      ReplayReport report = replay(journal, shown, ProgressLine("replaying").callback());
       keep_only(choice_of(arguments, journal.opening()), report);
       warn(report.warnings);
       render::show(view, report);
@@ -196,7 +207,7 @@ ExitStatus sweep_command(const Arguments& arguments) {
                            static_cast<unsigned>(count_in("--jobs", arguments.threads, 1, 4096).value_or(0))};
     const render::View& view = output.view(journal.opening());
     show_or_say_empty(view, journal, "Sweep", [&] {
-      SweepReport report = sweep(journal, query, ProgressLine("sweeping").callback());
+      SweepReport report = sweep(journal, query, ProgressLine("sweeping", ProgressLine::Log::also).callback());
       keep_only(choice_of(resolved, journal.opening()), report);
       if (arguments.shard) {
         output.write(shard_file(report));
@@ -217,7 +228,7 @@ ExitStatus tune_command(const Arguments& typed) {
   const TuneQuery query = tune_query_of(arguments, names);
   const render::View& view = output.view(journal.opening());
   show_or_say_empty(view, journal, "Search for settings", [&] {
-    TuneReport report = tune(journal, query, ProgressLine("searching").callback());
+    TuneReport report = tune(journal, query, ProgressLine("searching", ProgressLine::Log::also).callback());
     keep_only(choice_of(arguments, journal.opening()), report);
     render::show(view, report);
   });

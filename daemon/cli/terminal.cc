@@ -14,6 +14,7 @@
 #include "daemon/cli/output_path.h"
 #include "daemon/render/html/page.h"
 #include "ledger/history/provenance.h"
+#include "ledger/text/time_text.h"
 #include "replay/nothing_recorded.h"
 
 namespace fairledger::cli {
@@ -167,12 +168,23 @@ void ProgressLine::show(double part) {
   if (pending_signal != 0) {
     throw Interrupted{pending_signal};
   }
-  if (const auto now = std::chrono::steady_clock::now(); now >= next_show_) {
-    next_show_ = now + std::chrono::milliseconds(100);
-    is_shown_ = ::isatty(STDERR_FILENO) != 0;
-    if (is_shown_) {
-      to_standard_error(fmt::format("\r{} {:.0f}%\x1b[K", label_, 100 * std::clamp(part, 0.0, 1.0)));
-    }
+  const Clock::time_point now = Clock::now();
+  if (now < next_show_) {
+    return;
+  }
+  next_show_ = now + std::chrono::milliseconds(100);
+  part = std::clamp(part, 0.0, 1.0);
+  std::string text = fmt::format("{} {:.0f}%", label_, 100 * part);
+  if (const Clock::duration so_far = now - start_; so_far >= std::chrono::seconds(3) && part >= 0.005 && part < 1) {
+    text += fmt::format(", about {} left",
+                        format_duration(std::chrono::ceil<std::chrono::seconds>(so_far * (1 / part - 1))));
+  }
+  is_shown_ = ::isatty(STDERR_FILENO) != 0;
+  if (is_shown_) {
+    to_standard_error(fmt::format("\r{}\x1b[K", text));
+  } else if (log_ == Log::also && now >= next_log_) {
+    next_log_ = now + std::max<Clock::duration>(std::chrono::seconds(15), (now - start_) / 10);
+    tell("progress", text);
   }
 }
 

@@ -48,11 +48,14 @@ class Output {
 void show_or_say_empty(const render::View& view, const Journal& journal, std::string_view title,
                        const std::function<void()>& show);
 
-// Shows how far long work has come, if standard error is a terminal. It is also where the work learns of Ctrl-C, so
-// that it can take back what it has half written.
+// Shows how far long work has come, and how long the rest should take, if standard error is a terminal. It is also
+// where the work learns of Ctrl-C, so that it can take back what it has half written.
 class ProgressLine {
  public:
-  explicit ProgressLine(std::string label) : label_(std::move(label)) {}
+  // Whether a file or a pipe gets a line now and then.
+  enum class Log : std::uint8_t { nothing, also };
+
+  explicit ProgressLine(std::string label, Log log = Log::nothing) : label_(std::move(label)), log_(log) {}
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine();
@@ -61,10 +64,15 @@ class ProgressLine {
   Progress callback();
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   void show(double part);
 
   std::string label_;
-  std::chrono::steady_clock::time_point next_show_ = std::chrono::steady_clock::now() + std::chrono::milliseconds(400);
+  Log log_;
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point next_show_ = start_ + std::chrono::milliseconds(400);
+  Clock::time_point next_log_ = start_ + std::chrono::seconds(5);
   bool is_shown_ = false;
 };
 

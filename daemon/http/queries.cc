@@ -79,10 +79,9 @@ Pending in_background(Call& call, std::function<Response(const std::function<boo
 
 Pending run_query(Call& call, std::vector<std::string> command, std::string_view usual_format) {
   const std::string format = lowercase(call.parameters.get("format", usual_format));
-  std::ranges::move(
-      call.parameters.as_flags(
-          "series exact shadow split-gangs keep-unexplained skip-bad-rows amend jobs force correct dry-run again"),
-      std::back_inserter(command));
+  std::ranges::move(call.parameters.as_flags("series exact user-shortfall shadow split-gangs keep-unexplained "
+                                             "skip-bad-rows amend jobs force correct dry-run again"),
+                    std::back_inserter(command));
   for (const RoleId& role : call.caller->is_narrowed() ? call.caller->roles : std::set<RoleId>()) {
     command.push_back(fmt::format("--within={}", role.text()));
   }

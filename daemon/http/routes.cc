@@ -113,7 +113,7 @@ constexpr std::array<Route, 25> routes{{
      "format tz as-of resources"},
     {"POST", "/v1/replay", Access::reader, post_replay,
      "format tz as-of from to set resources noise shadow split-gangs assume agent-count agent-resources add-nodes "
-     "remove-nodes route demand keep-unexplained exact force",
+     "remove-nodes route demand keep-unexplained exact user-shortfall force",
      form_bytes},
     {"GET", "/metrics", Access::reader, get_metrics, ""},
     {"GET", "/healthz", std::nullopt, get_health, ""},

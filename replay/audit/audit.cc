@@ -7,25 +7,28 @@
 #include "allocator/role_path.h"
 #include "allocator/text.h"
 #include "ledger/history/known_names.h"
+#include "ledger/os/parallel.h"
 #include "replay/audit/auditor.h"
 #include "replay/audit/findings.h"
 #include "replay/audit/passes.h"
 #include "replay/narrowed.h"
+#include "replay/shares/totals.h"
 
 namespace fairledger {
 namespace {
 
-using audit::Party;
 using audit::ShareTracker;
 
-struct RowTotals {
-  audit::Totals used;
-  audit::Totals entitled;
-  audit::Totals shortfall;
-  audit::Totals excess;
+// What one slice of the period comes to.
+struct Slice {
+  std::vector<AuditReport::Row> rows;
+  audit::SliceEpisodes of_shares;
+  std::vector<audit::Episode> out_of_turn;
+  Policy last_policy;
+  Instant in_steps_from = never;
 };
 
-Note weights_note(const ShareTracker& tracker, const AuditQuery& query) {
+Note weights_note(const Policy& policy, const AuditQuery& query) {
   constexpr std::size_t most_named = 12;
   std::vector<std::string> weights;
   const auto add = [&](std::string_view name, Weight weight) {
@@ -34,11 +37,11 @@ Note weights_note(const ShareTracker& tracker, const AuditQuery& query) {
     }
   };
   if (query.by == Level::role) {
-    std::ranges::for_each(tracker.policy().roles, [&](const auto& role) {
+    std::ranges::for_each(policy.roles, [&](const auto& role) {
       add(role.first.text(), query.within.has(role.first) ? role.second.weight : Weight());
     });
   } else if (query.by == Level::user) {
-    std::ranges::for_each(tracker.policy().users, [&](const auto& user) { add(user.first.text(), user.second); });
+    std::ranges::for_each(policy.users, [&](const auto& user) { add(user.first.text(), user.second); });
   }
   const std::string_view source =
       query.ideal.overrides.empty() ? "the ledger's policy" : "--policy and --set over the ledger's policy";
@@ -55,41 +58,87 @@ Note weights_note(const ShareTracker& tracker, const AuditQuery& query) {
                       source, fmt::join(weights, ", "), more == 0 ? "" : fmt::format(" and {} more", more));
 }
 
-std::vector<AuditReport::Row> rows_of(const ShareTracker& tracker, const std::vector<RowTotals>& totals,
-                                      std::map<Name, ResourceTime> further_use) {
-  std::vector<AuditReport::Row> rows;
-  for (std::size_t index = 0; index < totals.size(); ++index) {
-    const auto& [used, entitled, shortfall, excess] = totals[index];
-    rows.push_back({tracker.parties()[index].name, used.named(tracker), entitled.named(tracker),
-                    shortfall.named(tracker), excess.named(tracker)});
-    rows.back().used += further_use[rows.back().tenant];
-    for (std::size_t r = 0; r < tracker.size(); ++r) {
-      const AmountTime lost = tracker.parties()[index].use.lost_to_rounding(r);
-      rows.back().used.add(tracker.names()[r], lost);
-      rows.back().entitled.add(tracker.names()[r], lost);
+Slice play_slice(audit::Feed& feed, const Period& period, const AuditQuery& query, ExactWork exact_work,
+                 const Progress& progress) {
+  Slice slice;
+  if (feed.is_imported && uses_slurms_scheduler(feed.queue_record()->config_changes)) {
+    feed.next_observers.emplace_back(
+        [&](audit::RecordedQueue& queue) { return turn_watcher(queue, query, slice.out_of_turn); });
+  }
+  audit::EpisodeFinder finder(query);
+  audit::PartyTotals totals;
+  ShareTracker tracker(
+      query.by, period,
+      [&](const Period& stretch) {
+        tracker.settle();
+        totals.see(tracker, stretch);
+        finder.see(tracker, stretch);
+      },
+      exact_work, query.figures);
+  tracker.watch_for(query.below);
+  tracker.notes_members = !query.only.role.empty() || !query.only.user.empty();
+  feed.play(tracker, {}, progress);
+  for (const auto& [used, entitled, shortfall, excess] : totals.finish()) {
+    slice.rows.push_back({tracker.parties()[slice.rows.size()].name, used.named(tracker), entitled.named(tracker),
+                          shortfall.named(tracker), excess.named(tracker)});
+  }
+  slice.of_shares = finder.finish(tracker);
+  slice.last_policy = tracker.policy();
+  slice.in_steps_from = tracker.in_steps_from();
+  return slice;
+}
+
+std::vector<Slice> play_slices(audit::Feed& feed, const AuditQuery& query, const audit::ObserverMaker& further,
+                               const Progress& progress) {
+  const std::vector<Period> periods = feed.slices();
+  const ExactWork exact_work =
+      for_jobs(query.exact_work, feed.queue_record() == nullptr ? 0 : feed.queue_record()->size());
+  std::vector<Instant> starts;
+  std::ranges::transform(periods, std::back_inserter(starts), &Period::from);
+  std::vector<Slice> slices(periods.size());
+  audit::play_from_each(feed, starts, progress, [&](std::size_t index, audit::Feed& own, const Progress& part) {
+    if (further) {
+      own.next_observers.push_back(further);
+    }
+    slices[index] = play_slice(own, periods[index], query, exact_work, part);
+  });
+  return slices;
+}
+
+std::vector<AuditReport::Row> rows_of(const std::vector<Slice>& slices, std::map<Name, ResourceTime> further_use) {
+  std::map<Name, AuditReport::Row> sums;
+  for (const Slice& slice : slices) {
+    for (const AuditReport::Row& row : slice.rows) {
+      AuditReport::Row& sum =
+          sums.try_emplace(row.tenant, AuditReport::Row{row.tenant, further_use[row.tenant]}).first->second;
+      sum.used += row.used;
+      sum.entitled += row.entitled;
+      sum.shortfall += row.shortfall;
+      sum.excess += row.excess;
     }
   }
-  std::erase_if(rows, [](const AuditReport::Row& row) { return row.used.empty() && row.entitled.empty(); });
-  std::ranges::sort(rows, {}, &AuditReport::Row::tenant);
+  std::vector<AuditReport::Row> rows;
+  for (auto& [name, row] : sums) {
+    if (!row.used.empty() || !row.entitled.empty()) {
+      rows.push_back(std::move(row));
+    }
+  }
   return rows;
 }
 
-void add_stretch(const ShareTracker& tracker, Duration length, std::vector<RowTotals>& totals) {
-  totals.resize(tracker.parties().size());
-  for (const Party* party : tracker.active()) {
-    for (std::size_t r = 0; r < tracker.size(); ++r) {
-      RowTotals& row = totals[party->index];
-      const Int128 used = party->use.exact(r);
-      const Int128 entitled = party->exact_entitled(r);
-      row.used.add(r, used, length);
-      row.entitled.add(r, entitled, length);
-      if (entitled > used) {
-        row.shortfall.add(r, entitled - used, length);
-      } else {
-        row.excess.add(r, used - entitled, length);
-      }
-    }
-  }
+// The worst first.
+std::vector<audit::Episode> episodes_of(std::vector<Slice>& slices, const AuditQuery& query) {
+  std::vector<audit::SliceEpisodes> of_shares;
+  std::ranges::transform(slices, std::back_inserter(of_shares),
+                         [](Slice& slice) { return std::move(slice.of_shares); });
+  std::vector<audit::Episode> episodes = joined(of_shares, query);
+  std::ranges::for_each(slices,
+                        [&](Slice& slice) { std::ranges::move(slice.out_of_turn, std::back_inserter(episodes)); });
+  std::erase_if(episodes, [&](const audit::Episode& episode) { return !query.within.has(RoleId(episode.tenant)); });
+  std::ranges::stable_sort(episodes, {}, [](const audit::Episode& episode) {
+    return std::tuple(-static_cast<float>(episode.harm), episode.kind, episode.period.from, episode.tenant);
+  });
+  return episodes;
 }
 
 // With the role's whole path. A misspelt name would look like proof that nothing was wrong.
@@ -138,8 +187,8 @@ void note_what_is_left_out(const std::vector<audit::Episode>& episodes, AuditRep
 }
 
 Progress pass_of(const Progress& progress, const AuditQuery& query, int pass) {
-  const int passes = query.with_series ? 3 : 2;
-  return progress ? Progress([&progress, pass, passes](double part) { progress((pass + part) / passes); }) : Progress();
+  const double passes = query.with_series ? 3 : 2;
+  return part_of(progress, pass / passes, (pass + 1) / passes);
 }
 
 }  // namespace
@@ -172,48 +221,28 @@ AuditReport report_audit(const Journal& journal, const AuditQuery& asked, const 
   return audit_of(*audit::feed_of(journal, query), journal, query, progress);
 }
 
-AuditReport audit_of(audit::Feed& feed, const Journal& journal, const AuditQuery& query, const Progress& progress) {
-  std::vector<audit::Episode> out_of_turn;
-  if (feed.is_imported && uses_slurms_scheduler(feed.queue_record()->config_changes)) {
-    feed.next_observers.emplace_back(
-        [&](audit::RecordedQueue& queue) { return turn_watcher(queue, query, out_of_turn); });
-  }
-  audit::EpisodeFinder finder(query);
-  std::vector<RowTotals> totals;
-  ShareTracker tracker(
-      query.by, feed.period,
-      [&](const Period& stretch) {
-        tracker.settle();
-        add_stretch(tracker, stretch.length(), totals);
-        finder.see(tracker, stretch);
-      },
-      query.exact_work);
-  tracker.notes_members = !query.only.role.empty() || !query.only.user.empty();
-  feed.play(tracker, {}, pass_of(progress, query, 0));
-  std::vector<audit::Episode> episodes = finder.finish(tracker);
-  std::ranges::move(out_of_turn, std::back_inserter(episodes));
-  std::erase_if(episodes, [&](const audit::Episode& episode) { return !query.within.has(RoleId(episode.tenant)); });
-  std::ranges::stable_sort(episodes, {}, [](const audit::Episode& episode) {
-    return std::tuple(-static_cast<float>(episode.harm), episode.kind, episode.period.from, episode.tenant);
-  });
+AuditReport audit_of(audit::Feed& feed, const Journal& journal, const AuditQuery& query, const Progress& progress,
+                     const audit::ObserverMaker& further) {
+  std::vector<Slice> slices = play_slices(feed, query, further, pass_of(progress, query, 0));
+  const std::vector<audit::Episode> episodes = episodes_of(slices, query);
+  const Instant in_steps_from = std::ranges::min_element(slices, {}, &Slice::in_steps_from)->in_steps_from;
   AuditReport report{.ledger = journal.head(),
                      .notes = feed.caveats,
                      .demand_known = feed.demand_known,
                      .query = query,
                      .period = feed.period,
-                     .rows = rows_of(tracker, totals, feed.use_beyond_instants()),
+                     .rows = rows_of(slices, feed.use_beyond_instants()),
                      .findings_in_all = episodes.size()};
-  report.notes.push_back(weights_note(tracker, query));
+  report.notes.push_back(weights_note(slices.back().last_policy, query));
   report.caveats = feed.caveats.size() - (feed.is_imported ? 1 : 0);  // the last of those holds for every import
   report.notes.insert(report.notes.end(), feed.notes.begin(), feed.notes.end());
-  report.is_exact = tracker.in_steps_from() == never;
+  report.is_exact = in_steps_from == never;
   if (!report.is_exact) {
-    report.notes.push_back(general_note(
-        "approximate",
-        "This history is large, so from {} on its shares are worked out in steps of several events, and the figures of "
-        "findings from samples. What was used is exact, and the rest is within about 1% of each tenant's entitlement; "
-        "--exact takes every event.",
-        query.zone.rfc3339(tracker.in_steps_from())));
+    report.notes.push_back(
+        general_note("approximate",
+                     "This history is large, so from {} on its shares are worked out in steps of several events. What "
+                     "was used is exact, and the other figures are within 1%; --exact takes every event.",
+                     query.zone.rfc3339(in_steps_from)));
   }
   report.findings = audit::worst_findings(feed, query, episodes, report.is_exact, pass_of(progress, query, 1));
   narrow(query.within, report);
@@ -229,9 +258,16 @@ Finding examine(const Journal& journal, const AuditQuery& query, const Name& ten
   const std::unique_ptr<audit::Feed> feed = audit::feed_of(journal, query);
   notes.insert(notes.end(), feed->caveats.begin(), feed->caveats.end());
   notes.insert(notes.end(), feed->notes.begin(), feed->notes.end());
+  const bool is_large = feed->slices().size() > 1 && query.exact_work != ExactWork::all;
+  const audit::Precision precision{audit::Samples::all, is_large ? ExactWork::none : ExactWork::all};
+  if (is_large) {
+    notes.push_back(general_note(
+        "approximate",
+        "This history is large, so entitlements are worked out in steps of several events, to within 1%."));
+  }
   return audit::findings_of(*feed, query.by,
                             {{Finding::Kind::starvation, tenant, feed->period, 0, query.by == Level::role}}, {},
-                            {needs, query.only.partition})
+                            precision, {needs, query.only.partition})
       .front();
 }
 

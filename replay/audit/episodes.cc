@@ -18,8 +18,20 @@ double share_above(const ShareTracker& tracker, const Vector& more, const Vector
   return tracker.dominant_share([&](std::size_t r) { return more[r] - less[r]; });
 }
 
-bool is_about(const Episode& episode, const Party& party) {
-  return episode.with_subroles ? is_within(party.name.text(), episode.tenant.text()) : party.name == episode.tenant;
+double short_by(const ShareTracker& tracker, const Party& party) {
+  return std::max(tracker.dominant_share(party.entitled) - tracker.dominant_share(party.use), 0.0);
+}
+
+bool is_about(const Episode& episode, const Name& party) {
+  return episode.with_subroles ? is_within(party.text(), episode.tenant.text()) : party == episode.tenant;
+}
+
+bool lasts(const Episode& episode, const AuditQuery& query) {
+  return episode.period.length() >= query.lasting || episode.kind == breached_limit;
+}
+
+void go_on_to(Instant time, double share, Episode& episode) {
+  episode.harm += share * std::chrono::duration<double>(time - std::exchange(episode.period.to, time)).count();
 }
 
 // Whether it goes short in the partition, or for a holder, whether it runs anything there.
@@ -56,33 +68,54 @@ Subtree subtree_of(const ShareTracker& tracker, const RoleId& role) {
 
 void EpisodeFinder::extend(const ShareTracker& tracker, const Key& key, double share) {
   Episode& episode = open_
-                         .try_emplace(key, Episode{key.first, key.second, stretch_, 0,
+                         .try_emplace(key, Episode{key.first,
+                                                   key.second,
+                                                   {stretch_.from, stretch_.from},
+                                                   0,
                                                    key.first == unmet_guarantee || key.first == breached_limit})
                          .first->second;
-  episode.period.to = stretch_.to;
-  episode.is_in_partition = episode.is_in_partition || query_.only.partition.empty() ||
-                            std::ranges::any_of(tracker.active(), [&](const Party* party) {
-                              return is_about(episode, *party) && is_off_its_share_in(query_.only, episode, *party);
-                            });
-  episode.harm += share * std::chrono::duration<double>(stretch_.length()).count();
+  go_on_to(stretch_.to, share, episode);
+  episode.is_in_partition =
+      episode.is_in_partition || query_.only.partition.empty() ||
+      std::ranges::any_of(tracker.active(), [&](const Party* party) {
+        return is_about(episode, party->name) && is_off_its_share_in(query_.only, episode, *party);
+      });
+}
+
+void EpisodeFinder::see_party(const ShareTracker& tracker, const Party& party) {
+  const bool starves =
+      tracker.dominant_share(party.use) < query_.below * tracker.dominant_share(party.entitled) * (1 - 1e-12);
+  auto open = starving_.find(party.index);
+  if (open != starving_.end()) {
+    go_on_to(stretch_.from, open->second.short_by, open->second.episode);
+    if (!starves) {
+      close(tracker, open->second.episode);
+      starving_.erase(open);
+    }
+  } else if (starves) {
+    open = starving_.emplace(party.index, Starvation{{starvation, party.name, {stretch_.from, stretch_.from}}}).first;
+  }
+  if (starves) {
+    open->second.short_by = short_by(tracker, party);
+    Episode& episode = open->second.episode;
+    episode.is_in_partition =
+        episode.is_in_partition || query_.only.partition.empty() || is_off_its_share_in(query_.only, episode, party);
+  }
+}
+
+void EpisodeFinder::see_holders(const ShareTracker& tracker) {
+  double all_short = 0;
+  std::ranges::for_each(tracker.active(), [&](const Party* party) { all_short += short_by(tracker, *party); });
+  for (const Party* party : tracker.active()) {
+    see_holder(tracker, *party, all_short - short_by(tracker, *party));
+  }
 }
 
 void EpisodeFinder::see(const ShareTracker& tracker, const Period& stretch) {
   stretch_ = stretch;
-  const auto short_by = [&](const Party& party) {
-    return std::max(tracker.dominant_share(party.entitled) - tracker.dominant_share(party.use), 0.0);
-  };
-  double all_short = 0;
-  for (const Party* party : tracker.active()) {
-    all_short += short_by(*party);
-    if (tracker.dominant_share(party->use) < query_.below * tracker.dominant_share(party->entitled) * (1 - 1e-12)) {
-      extend(tracker, {starvation, party->name}, short_by(*party));
-    }
-  }
-  if (all_short > 0) {
-    for (const Party* party : tracker.active()) {
-      see_holder(tracker, *party, all_short - short_by(*party));
-    }
+  std::ranges::for_each(tracker.changed(), [&](const Party* party) { see_party(tracker, *party); });
+  if (tracker.has_offers() || !tracker.single_grants().empty() || !open_.empty()) {
+    see_holders(tracker);
   }
   for (const auto& [role, node] : tracker.quotas()) {
     see_quota(tracker, role, *node);
@@ -90,7 +123,7 @@ void EpisodeFinder::see(const ShareTracker& tracker, const Period& stretch) {
   std::erase_if(open_, [&](const auto& entry) {
     const bool is_over = entry.second.period.to != stretch.to;
     if (is_over) {
-      close(entry.second);
+      close(tracker, entry.second);
     }
     return is_over;
   });
@@ -126,28 +159,55 @@ void EpisodeFinder::see_quota(const ShareTracker& tracker, const RoleId& role, c
   }
 }
 
-void EpisodeFinder::close(const Episode& episode) {
-  if (episode.period.length() >= query_.lasting || episode.kind == breached_limit) {
+void EpisodeFinder::close(const ShareTracker& tracker, const Episode& episode) {
+  if (lasts(episode, query_) || episode.period.from == tracker.period().from ||
+      episode.period.to == tracker.period().to) {
     closed_.push_back(episode);
   }
 }
 
-std::vector<Episode> EpisodeFinder::finish(const ShareTracker& tracker) {
-  for (const auto& [key, episode] : std::exchange(open_, {})) {
-    close(episode);
+SliceEpisodes EpisodeFinder::finish(const ShareTracker& tracker) {
+  for (auto& [party, open] : starving_) {
+    go_on_to(stretch_.to, open.short_by, open.episode);
+    close(tracker, open.episode);
   }
-  std::vector<const Party*> asked_about;
+  std::ranges::for_each(open_, [&](const auto& entry) { close(tracker, entry.second); });
+  SliceEpisodes found{std::move(closed_)};
   for (const Party& party : tracker.parties()) {
     if (std::ranges::any_of(party.members,
                             [&](const auto& each) { return query_.only.has(each.first, each.second); })) {
-      asked_about.push_back(&party);
+      found.asked_about.insert(party.name);
     }
   }
-  std::erase_if(closed_, [&](const Episode& episode) {
-    const auto is_subject = [&](const Party* party) { return is_about(episode, *party); };
-    return !episode.is_in_partition || (tracker.notes_members && std::ranges::none_of(asked_about, is_subject));
+  return found;
+}
+
+std::vector<Episode> joined(const std::vector<SliceEpisodes>& slices, const AuditQuery& query) {
+  std::vector<Episode> all;
+  std::set<Name> asked_about;
+  std::map<std::pair<Finding::Kind, Name>, std::size_t> latest;
+  for (const SliceEpisodes& slice : slices) {
+    asked_about.insert(slice.asked_about.begin(), slice.asked_about.end());
+    for (const Episode& episode : slice.episodes) {
+      const auto [place, is_first] = latest.try_emplace({episode.kind, episode.tenant});
+      if (is_first || all[place->second].period.to != episode.period.from) {
+        place->second = all.size();
+        all.push_back(episode);
+      } else {
+        Episode& earlier = all[place->second];
+        earlier.period.to = episode.period.to;
+        earlier.harm += episode.harm;
+        earlier.is_in_partition |= episode.is_in_partition;
+      }
+    }
+  }
+  const bool is_narrowed = !query.only.role.empty() || !query.only.user.empty();
+  std::erase_if(all, [&](const Episode& episode) {
+    return !lasts(episode, query) || !episode.is_in_partition ||
+           (is_narrowed &&
+            std::ranges::none_of(asked_about, [&](const Name& party) { return is_about(episode, party); }));
   });
-  return std::move(closed_);
+  return all;
 }
 
 }  // namespace fairledger::audit

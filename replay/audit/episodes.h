@@ -3,6 +3,7 @@
 #include <map>
 #include <vector>
 
+#include <absl/container/btree_map.h>
 #include "replay/audit.h"
 #include "replay/shares/share_tracker.h"
 
@@ -30,27 +31,44 @@ struct Subtree {
 };
 Subtree subtree_of(const ShareTracker& tracker, const RoleId& role);
 
-// Watches a tracker for episodes that last long enough to be findings.
+// What a finder has seen of one slice of a period.
+struct SliceEpisodes {
+  std::vector<Episode> episodes;  // also short ones, which may go on in the next slice or have begun in the last
+  std::set<Name> asked_about;     // the tenants in which the query's role or user has had work
+};
+
+// Those that last long enough to be findings, and that the query asks about. The slices are in order.
+std::vector<Episode> joined(const std::vector<SliceEpisodes>& slices, const AuditQuery& query);
+
+// Watches a tracker for episodes.
 class EpisodeFinder {
  public:
   explicit EpisodeFinder(const AuditQuery& query) : query_(query) {}
 
-  // The tracker is settled.
+  // The tracker is settled, as it was for each stretch before.
   void see(const ShareTracker& tracker, const Period& stretch);
-  // Those that the query asks about.
-  std::vector<Episode> finish(const ShareTracker& tracker);
+  SliceEpisodes finish(const ShareTracker& tracker);
 
  private:
   using Key = std::pair<Finding::Kind, Name>;
 
+  // It is brought up to date only when its party changes.
+  struct Starvation {
+    Episode episode;
+    double short_by = 0;
+  };
+
+  void see_party(const ShareTracker& tracker, const Party& party);
+  void see_holders(const ShareTracker& tracker);
   void see_holder(const ShareTracker& tracker, const Party& party, double others_short);
   void see_quota(const ShareTracker& tracker, const RoleId& role, const Claimant& node);
   void extend(const ShareTracker& tracker, const Key& key, double share);
-  void close(const Episode& episode);
+  void close(const ShareTracker& tracker, const Episode& episode);
 
   const AuditQuery& query_;
   Period stretch_;
-  std::map<Key, Episode> open_;
+  absl::btree_map<std::size_t, Starvation> starving_;  // by party
+  std::map<Key, Episode> open_;                        // of the other kinds
   std::vector<Episode> closed_;
 };
 

@@ -207,6 +207,8 @@ Explanation explain_waits(const Journal& journal, Level by, const Name& tenant, 
   const AuditQuery query{.by = by, .period = period, .zone = zone};
   Notes notes_on_shares;
   explanation.standing = examine(journal, query, name, notes_on_shares);
+  std::ranges::copy_if(notes_on_shares, std::back_inserter(explanation.notes),
+                       [](const Note& note) { return note.code == NoteCode("approximate"); });
   const auto is_itself = [&](const Tenant& other) {
     return by == Level::role ? is_within(other.role.text(), name.text()) : other.user.name() == name;
   };

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "allocator/role_path.h"
+#include "replay/shares/totals.h"
 
 namespace fairledger::audit {
 namespace {
@@ -59,9 +60,10 @@ class FindingBuilder {
       const IsVictim is_victim = [&](const Name& name) { return is_tenant(name) == finding_.is_suffered(); };
       const Obstacles obstacles = feed.obstacles(tracker, stretch.from, is_victim, free);
       share_out(tracker, sums, obstacles.place ? obstacles.place->free : free, obstacles, stretch.length());
-      add_holders(tracker, finding_.is_suffered() ? obstacles.place : std::nullopt, stretch.length());
+      add_holders(tracker, finding_.is_suffered() && obstacles.place ? obstacles.place->held : nullptr,
+                  stretch.length());
     } else if (!finding_.is_suffered()) {
-      add_holders(tracker, std::nullopt, stretch.length());
+      add_holders(tracker, nullptr, stretch.length());
     }
   }
 
@@ -100,8 +102,7 @@ class FindingBuilder {
     return finding_.held_by;
   }
 
-  Finding finish(const ShareTracker& tracker, bool is_imported) {
-    sum_up(tracker);
+  Finding finish(bool is_imported) {
     for (Finding::Holder& holder : finding_.held_by) {
       name_largest_work(runs_[holder.tenant], finding_.resource, holder);
     }
@@ -139,30 +140,43 @@ class FindingBuilder {
   }
 
   // What it runs beyond its entitlement in the partitions that have work in the place, up to what it holds there.
-  static double excess_in(const Obstacles::Place& place, const Party& party, std::size_t resource, const Kind& name) {
-    const auto held = place.held.find(party.name);
-    double excess = party.offered[resource];
+  void find_excess_in(const PlaceHoldings::Held& held, const ShareTracker& tracker, const Party& party) {
+    excess_of_party_ = party.offered.nearest();
     for (const WorkKind& kind : party.kinds) {
-      if (kind.is_active && place.partitions.contains(kind.partition)) {
-        excess += kind.running[resource] - kind.leaf.entitled[resource];
+      if (kind.is_active && held.runs_by_partition.contains(kind.partition)) {
+        std::ranges::for_each(kind.resources,
+                              [&](std::size_t r) { excess_of_party_[r] += kind.running[r] - kind.leaf.entitled[r]; });
       }
     }
-    const double most = held == place.held.end() ? 0 : static_cast<double>(held->second[name].thousandths());
-    return std::min(std::floor(excess + 0.5), most);
+    for (std::size_t r = 0; r < tracker.size(); ++r) {
+      if (double& excess = excess_of_party_[r]; excess > 0) {
+        excess = std::min(std::floor(excess + 0.5),
+                          static_cast<double>(held.by_party[party.index][tracker.names()[r]].thousandths()));
+      }
+    }
   }
 
-  void add_holders(const ShareTracker& tracker, const std::optional<Obstacles::Place>& place, Duration length) {
-    is_everywhere_ |= !place;
-    if (place) {
-      partitions_.insert(place->partitions.begin(), place->partitions.end());
+  void add_holders(const ShareTracker& tracker, const PlaceHoldings::Held* in_place, Duration length) {
+    is_everywhere_ |= in_place == nullptr;
+    if (in_place != nullptr) {
+      std::ranges::for_each(in_place->runs_by_partition, [&](const auto& entry) { partitions_.insert(entry.first); });
     }
     for (const Party* party : tracker.active()) {
-      const bool is_victim = is_tenant(party->name) == finding_.is_suffered();
-      for (std::size_t r = 0; r < tracker.size() && !is_victim; ++r) {
-        const double excess = place ? excess_in(*place, *party, r, tracker.names()[r])
-                                    : party->use[r] + party->offered[r] - party->entitled[r];
+      const bool holds_nothing_there = in_place != nullptr && (party->index >= in_place->by_party.size() ||
+                                                               in_place->by_party[party->index].empty());
+      if (holds_nothing_there || is_tenant(party->name) == finding_.is_suffered()) {
+        continue;
+      }
+      if (in_place != nullptr) {
+        find_excess_in(*in_place, tracker, *party);
+      }
+      Totals* totals = nullptr;
+      for (std::size_t r = 0; r < tracker.size(); ++r) {
+        const double excess =
+            in_place != nullptr ? excess_of_party_[r] : party->use[r] + party->offered[r] - party->entitled[r];
         if (excess > 0 && is_needed(tracker, r)) {
-          holders_[party->name].add(r, excess, length);
+          totals = totals == nullptr ? &holders_[party->name] : totals;
+          totals->add(r, excess, length);
         }
       }
     }
@@ -188,7 +202,6 @@ class FindingBuilder {
     const bool is_victim = is_subject == finding_.is_suffered();
 
     for (std::size_t r = 0; r < tracker.size(); ++r) {
-      const double excess = std::max(party.use[r] + party.offered[r] - party.entitled[r], 0.0);
       sums.held[r] += party.use[r] - party.set_apart[r] + party.offered[r];
       Vector& offers = is_victim ? sums.own_offers : sums.others_offers;
       offers[r] += party.offered[r];
@@ -196,7 +209,9 @@ class FindingBuilder {
       if (is_subject) {
         sums.use[r] += party.use[r];
         sums.entitled[r] += party.entitled[r];
-        sums.excess[r] += episode_.kind == Finding::Kind::hoarding ? party.offered[r] : excess;
+        sums.excess[r] += episode_.kind == Finding::Kind::hoarding
+                              ? party.offered[r]
+                              : std::max(party.use[r] + party.offered[r] - party.entitled[r], 0.0);
       }
     }
   }
@@ -286,45 +301,41 @@ class FindingBuilder {
   std::array<Totals, cause_count> causes_;
   StretchSums sums_;
   Vector stakes_;
+  Vector excess_of_party_;
   absl::flat_hash_map<Name, Totals> holders_;
   std::set<Name> partitions_;  // in which the holders held what was wanted
   bool is_everywhere_ = false;
   std::map<Name, WorkOfHolder> runs_;
 };
 
-}  // namespace
+Instant start_of(const FindingBuilder* builder) { return builder->period().from; }
 
-std::vector<Finding> findings_of(Feed& feed, Level by, const std::vector<Episode>& episodes, const Progress& progress,
-                                 const WorkLike& like, Samples samples) {
-  std::deque<FindingBuilder> builders;
-  std::vector<FindingBuilder*> by_start;
+// The builders come in the order of their starts.
+void build(Feed& feed, Level by, const std::vector<FindingBuilder*>& by_start, const Precision& precision,
+           const Progress& progress) {
   Period all = Period::nothing();
-  for (const Episode& episode : episodes) {
-    if (!episode.finding) {
-      by_start.push_back(&builders.emplace_back(episode, like, samples));
-      all.extend_to(episode.period);
-    }
-  }
-  const auto start_of = [](const FindingBuilder* builder) { return builder->period().from; };
-  std::ranges::stable_sort(by_start, {}, start_of);
+  std::ranges::for_each(by_start, [&](const FindingBuilder* builder) { all.extend_to(builder->period()); });
   const auto seen_to = std::mem_fn(&FindingBuilder::seen_to);
   std::vector<FindingBuilder*> due = by_start;  // a heap, with the one that has seen least on top
   std::erase_if(due, [](const FindingBuilder* builder) { return builder->period().empty(); });
   std::ranges::make_heap(due, std::greater(), seen_to);
-  ShareTracker tracker(by, all, [&](const Period& stretch) {
-    for (bool is_settled = false; !due.empty() && due.front()->seen_to() < stretch.to; is_settled = true) {
-      if (!is_settled) {
-        tracker.settle();
-      }
-      std::ranges::pop_heap(due, std::greater(), seen_to);
-      due.back()->see(tracker, feed, stretch.to);
-      if (due.back()->seen_to() == due.back()->period().to) {
-        due.pop_back();
-      } else {
-        std::ranges::push_heap(due, std::greater(), seen_to);
-      }
-    }
-  });
+  ShareTracker tracker(
+      by, all,
+      [&](const Period& stretch) {
+        for (bool is_settled = false; !due.empty() && due.front()->seen_to() < stretch.to; is_settled = true) {
+          if (!is_settled) {
+            tracker.settle();
+          }
+          std::ranges::pop_heap(due, std::greater(), seen_to);
+          due.back()->see(tracker, feed, stretch.to);
+          if (due.back()->seen_to() == due.back()->period().to) {
+            due.pop_back();
+          } else {
+            std::ranges::push_heap(due, std::greater(), seen_to);
+          }
+        }
+      },
+      precision.exact_work, precision.figures);
   std::optional<absl::flat_hash_map<Name, std::vector<FindingBuilder*>>> naming;  // each holder
   const auto on_run = [&](const Feed::Run& run) {
     if (feed.tells_of_runs_last && !naming) {
@@ -341,14 +352,39 @@ std::vector<Finding> findings_of(Feed& feed, Level by, const std::vector<Episode
       (*builder)->see_run(holder, run);
     }
   };
-  if (!builders.empty()) {
-    feed.play(tracker, on_run, progress);
+  feed.play(tracker, on_run, progress);
+  std::ranges::for_each(by_start, [&](FindingBuilder* builder) { builder->sum_up(tracker); });
+}
+
+}  // namespace
+
+std::vector<Finding> findings_of(Feed& feed, Level by, const std::vector<Episode>& episodes, const Progress& progress,
+                                 const Precision& precision, const WorkLike& like) {
+  const std::vector<Period> slices = feed.slices();
+  std::deque<FindingBuilder> builders;
+  std::vector<std::vector<FindingBuilder*>> groups(slices.size());  // by the slice in which they begin
+  for (const Episode& episode : episodes) {
+    if (!episode.finding) {
+      const auto slice =
+          std::ranges::upper_bound(slices.begin(), slices.end() - 1, episode.period.from, {}, &Period::to);
+      groups[static_cast<std::size_t>(slice - slices.begin())].push_back(
+          &builders.emplace_back(episode, like, precision.samples));
+    }
   }
+  std::erase(groups, std::vector<FindingBuilder*>());
+  std::vector<Instant> starts;
+  for (std::vector<FindingBuilder*>& group : groups) {
+    std::ranges::stable_sort(group, {}, start_of);
+    starts.push_back(start_of(group.front()));
+  }
+  play_from_each(feed, starts, progress, [&](std::size_t index, Feed& own, const Progress& part) {
+    build(own, by, groups[index], precision, part);
+  });
   std::vector<Finding> findings;
   findings.reserve(episodes.size());
   auto builder = builders.begin();
   for (const Episode& episode : episodes) {
-    findings.push_back(episode.finding ? *episode.finding : (builder++)->finish(tracker, feed.is_imported));
+    findings.push_back(episode.finding ? *episode.finding : (builder++)->finish(feed.is_imported));
   }
   return findings;
 }

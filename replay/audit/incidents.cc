@@ -28,6 +28,10 @@ std::vector<Episode> candidates(const std::vector<Episode>& episodes, std::size_
   return chosen;
 }
 
+bool does_harm(const Finding& finding) {
+  return finding.kind != Finding::Kind::overshoot && finding.kind != Finding::Kind::hoarding;
+}
+
 // Empty if nobody is to blame.
 Name culprit_of(const Finding& finding) {
   if (!finding.is_suffered()) {
@@ -68,7 +72,7 @@ std::vector<std::size_t> order_by_incident(std::vector<Finding>& findings) {
   const std::vector<std::size_t> worst = incidents_of(findings);
   std::vector<bool> is_harmful(findings.size());
   for (std::size_t index = 0; index < findings.size(); ++index) {
-    if (findings[index].kind != Finding::Kind::overshoot && findings[index].kind != Finding::Kind::hoarding) {
+    if (does_harm(findings[index])) {
       is_harmful[worst[index]] = true;
     }
   }
@@ -92,26 +96,113 @@ std::vector<Item> picked(const std::vector<Item>& items, const std::vector<std::
   return some;
 }
 
+// In a large history it looks only at the episodes that could be among the worst or in their incidents, at first
+// roughly, and then closely at those that it keeps.
+class LargeSearch {
+ public:
+  LargeSearch(Feed& feed, Level by, std::vector<Episode> episodes, std::size_t wanted, const Progress& progress)
+      : feed_(feed), by_(by), episodes_(std::move(episodes)), wanted_(wanted), progress_(progress) {}
+
+  std::vector<Finding> run() {
+    std::vector<Finding> kept;
+    for (std::vector<std::size_t> unseen = unseen_before(2 * wanted_), rough; !unseen.empty() || !rough.empty();) {
+      if (!unseen.empty()) {
+        look_at(unseen, {Samples::few, ExactWork::none, Figures::sum_of_shortfalls});
+      } else {
+        look_at(rough, {Samples::many, ExactWork::none});
+        close_.insert(rough.begin(), rough.end());
+      }
+      std::vector<std::size_t> indexes;
+      std::vector<Finding> all;
+      for (const auto& [index, finding] : seen_) {
+        indexes.push_back(index);
+        all.push_back(finding);
+      }
+      std::vector<std::size_t> order = order_by_incident(all);
+      order.resize(wanted_);
+      kept = picked(all, order);
+      unseen = could_join(all, indexes, kept.back());
+      rough = picked(indexes, order);
+      std::erase_if(rough, [&](std::size_t index) { return close_.contains(index); });
+    }
+    return kept;
+  }
+
+ private:
+  void look_at(const std::vector<std::size_t>& indexes, const Precision& precision) {
+    auto index = indexes.begin();
+    for (Finding& finding : findings_of(feed_, by_, picked(episodes_, indexes), progress_, precision)) {
+      seen_[*index++] = std::move(finding);
+    }
+  }
+
+  // And those near the periods.
+  std::vector<std::size_t> unseen_before(std::size_t bound, const std::vector<Period>& periods = {}) const {
+    std::vector<std::size_t> found;
+    for (std::size_t index = 0; index < episodes_.size(); ++index) {
+      const auto is_near = [&](const Period& period) { return overlap(period, episodes_[index].period); };
+      if (!seen_.contains(index) && (index < bound || std::ranges::any_of(periods, is_near))) {
+        found.push_back(index);
+      }
+    }
+    return found;
+  }
+
+  // Those that could come before the last that is kept.
+  std::vector<std::size_t> could_join(const std::vector<Finding>& all, const std::vector<std::size_t>& indexes,
+                                      const Finding& last) const {
+    std::vector<Period> periods(last.incident, Period::nothing());
+    std::size_t bound = SIZE_MAX;
+    bool is_harmful = false;
+    for (std::size_t place = 0; place < all.size(); ++place) {
+      if (all[place].incident <= last.incident) {
+        periods[all[place].incident - 1].extend_to(all[place].period);
+      }
+      if (all[place].incident == last.incident) {
+        bound = std::min(bound, indexes[place]);
+        is_harmful |= does_harm(all[place]);
+      }
+    }
+    if (unseen_before(last.is_explained && is_harmful ? bound : SIZE_MAX, periods).empty()) {
+      return {};
+    }
+    // An incident that grows is likely to grow again, and each look costs a play.
+    std::ranges::for_each(periods, [](Period& period) {
+      period = {period.from - period.length() / 2, period.to + period.length() / 2};
+    });
+    return unseen_before(last.is_explained && is_harmful ? bound : SIZE_MAX, periods);
+  }
+
+  Feed& feed_;
+  Level by_;
+  std::vector<Episode> episodes_;
+  std::size_t wanted_;
+  const Progress& progress_;
+  std::map<std::size_t, Finding> seen_;
+  std::set<std::size_t> close_;
+};
+
 }  // namespace
 
 // Only a finding's causes say whether it is explained, and those cost a pass. So it looks at ever more, until it has
-// enough. In a history that is too large to be exact, it looks once, and then more closely at those that it keeps.
+// enough.
 std::vector<Finding> worst_findings(Feed& feed, const AuditQuery& query, const std::vector<Episode>& episodes,
                                     bool is_exact, const Progress& progress) {
   const std::size_t wanted = std::min(query.most_findings, episodes.size());
+  if (wanted == 0) {
+    return {};
+  }
   for (std::size_t worst = std::max<std::size_t>(10 * wanted, 500);; worst *= 8) {
-    const std::vector<Episode> chosen = candidates(episodes, std::min(worst, episodes.size()));
-    std::vector<Finding> findings =
-        findings_of(feed, query.by, chosen, progress, {}, is_exact ? Samples::all : Samples::few);
-    if (worst >= episodes.size() || !is_exact ||
+    std::vector<Episode> chosen = candidates(episodes, std::min(worst, episodes.size()));
+    if (!is_exact) {
+      return LargeSearch(feed, query.by, std::move(chosen), wanted, progress).run();
+    }
+    std::vector<Finding> findings = findings_of(feed, query.by, chosen, progress, {});
+    if (worst >= episodes.size() ||
         std::cmp_greater_equal(std::ranges::count_if(findings, &Finding::is_explained), wanted)) {
       std::vector<std::size_t> order = order_by_incident(findings);
       order.resize(wanted);
-      if (!is_exact) {
-        std::ranges::sort(order);
-        findings = findings_of(feed, query.by, picked(chosen, order), progress, {}, Samples::many);
-        order = order_by_incident(findings);
-      }
+
       return picked(findings, order);
     }
   }

@@ -17,8 +17,7 @@ class TurnWatcher : public QueueObserver {
         site_(queue.site()),
         query_(query),
         episodes_(episodes),
-        knows_features_(std::ranges::any_of(
-            queue.record().jobs, [](const JobRow& job) { return !job.spec->declared.options.features.empty(); })) {}
+        knows_features_(!queue.record().feature_keys.empty()) {}
 
   bool watches_starts() const final { return true; }
 
@@ -28,7 +27,7 @@ class TurnWatcher : public QueueObserver {
       const JobSubmitted& job = first.job;
       const auto same = by_room_
                             .try_emplace({job.partition, job.resources, job.tasks, job.nodes, job.options.features,
-                                          job.options.is_exclusive})
+                                          job.options.is_exclusive, job.reservation})
                             .first;
       if (sign > 0) {
         same->second.insert(&jobs);
@@ -42,22 +41,26 @@ class TurnWatcher : public QueueObserver {
     if (!site_.is_slurms()) {
       return;
     }
-    const std::vector<const WaitingClass*> crowded_out = crowded_out_by(run);
+    Reasons& reasons = queue_.reasons();
+    const std::vector<const WaitingClass*> crowded_out = crowded_out_by(run, reasons);
     if (crowded_out.empty()) {
       return;
     }
-    Reasons reasons(queue_, never);
+
     const Contender own = reasons.contender(jobs, jobs.in(run.partition), id);
     std::vector<Contender> ahead;
     for (const WaitingClass* others : crowded_out) {
       const Contender other = reasons.contender(*others, reasons.nearest(*others), others->waits.begin()->first);
-      if (other.rank < own.rank && others->nodes.meets(jobs.nodes) && !may_have_unrecorded_cause(run, other)) {
+      if (other.rank < own.rank && others->nodes.meets(jobs.nodes)) {
         ahead.push_back(other);
       }
     }
     std::ranges::sort(ahead, std::less(), &Contender::rank);
     for (const Contender& other : ahead) {
-      if (was_passed_over(other, own, reasons) && add_finding_if_delayed(run, own, other, reasons)) {
+      if (was_passed_over(other, own, reasons, run)) {
+        site_.hold_on_trial(run, true);
+        add_finding(run, own, other, site_.scarcest(*other.in_partition, reasons.open_nodes(*other.jobs)));
+        site_.hold_on_trial(run, false);
         return;
       }
     }
@@ -65,32 +68,44 @@ class TurnWatcher : public QueueObserver {
 
  private:
   // Waiting jobs that need the same room.
-  using Room = std::tuple<Name, Resources, TaskCount, TaskCount, Name, bool>;
+  using Room = std::tuple<Name, Resources, TaskCount, TaskCount, Name, bool, Name>;
 
-  bool fit(const WaitingClass& jobs) {
+  bool fit(const WaitingClass& jobs, const NodeSet& among) {
     return std::ranges::any_of(jobs.partitions,
-                               [&](const site::JobClass& each) { return site_.fits(each, each.nodes); });
+                               [&](const site::JobClass& each) { return site_.fits(each, each.nodes & among); });
   }
 
-  // Those that fit now, and may not once this run has started. Most starts have none.
-  std::vector<const WaitingClass*> crowded_out_by(RecordedRun& run) {
+  // Those that fit now, and will not once this run has started. Most starts have none.
+  std::vector<const WaitingClass*> crowded_out_by(RecordedRun& run, Reasons& reasons) {
     std::vector<const absl::flat_hash_set<const WaitingClass*>*> fitting;
     for (const auto& [room, all] : by_room_) {
       const WaitingClass& jobs = **all.begin();
       const auto is_on_their_nodes = [&](const site::Part& part) { return jobs.nodes.contains(part.node); };
       if ((!site_.unplaced().empty() || run.parts.empty() || std::ranges::any_of(run.parts, is_on_their_nodes)) &&
-          fit(jobs)) {
+          std::ranges::any_of(jobs.partitions,
+                              [&](const site::JobClass& each) { return site_.fits(each, each.nodes); })) {
         fitting.push_back(&all);
       }
     }
+    if (fitting.empty()) {
+      return {};
+    }
+    NodeSet open_to_all = site_.nodes().present() - site_.nodes().draining();
+    std::ranges::for_each(site_.reservations(), [&](const auto& reserved) { open_to_all -= reserved.nodes; });
     std::vector<const WaitingClass*> found;
     site_.hold_on_trial(run, true);
     for (const auto* all : fitting) {
-      if (queue_.has_outages() || !fit(**all->begin())) {
-        found.insert(found.end(), all->begin(), all->end());
+      const WaitingClass& any = **all->begin();
+      if (!any.spec->declared.reservation.empty() || !fit(any, open_to_all)) {
+        std::ranges::copy_if(*all, std::back_inserter(found), [&](const WaitingClass* jobs) {
+          return std::ranges::none_of(
+              jobs->partitions, [&](const auto& each) { return site_.fits(each, reasons.open_nodes(*jobs, each)); });
+        });
       }
     }
     site_.hold_on_trial(run, false);
+    std::erase_if(found,
+                  [&](const WaitingClass* jobs) { return reasons.common_reason(*jobs) != WaitReason::unexplained; });
     return found;
   }
 
@@ -118,26 +133,14 @@ class TurnWatcher : public QueueObserver {
     });
   }
 
-  bool was_passed_over(const Contender& other, const Contender& own, Reasons& reasons) {
+  bool was_passed_over(const Contender& other, const Contender& own, Reasons& reasons, const RecordedRun& run) {
     const Instant now = queue_.now();
     const Period& wait = other.wait->period;
     const WaitId id = other.jobs->waits.begin()->first;
     return wait.from + reaction_time <= now && std::min(wait.to, queue_.record().period.to) >= now + reaction_time &&
-           reasons.common_reason(*other.jobs) == WaitReason::unexplained &&
-           reasons.job_ahead(*other.jobs, id) == nullptr && surely_outranks(other, own, site_, now) &&
+           reasons.job_ahead(*other.jobs, id) == nullptr && !may_have_unrecorded_cause(run, other) &&
+           reasons.surely_outranks(other, own) &&
            reasons.job_ahead(*other.jobs, id, /*counts_near_ties=*/true) == nullptr;
-  }
-
-  bool add_finding_if_delayed(RecordedRun& run, const Contender& own, const Contender& other, Reasons& reasons) {
-    site_.hold_on_trial(run, true);
-    const bool is_delayed = std::ranges::none_of(other.jobs->partitions, [&](const WaitingClass::InPartition& each) {
-      return site_.fits(each, reasons.open_nodes(each));
-    });
-    if (is_delayed) {
-      add_finding(run, own, other, site_.scarcest(*other.in_partition, reasons.open_nodes(*other.jobs)));
-    }
-    site_.hold_on_trial(run, false);
-    return is_delayed;
   }
 
   void add_finding(const RecordedRun& run, const Contender& own, const Contender& delayed, const Kind& resource) {

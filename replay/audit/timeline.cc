@@ -190,7 +190,7 @@ void add_timelines(Feed& feed, AuditReport& report, const Progress& progress) {
           policy = now;
         }
       },
-      report.query.exact_work);
+      report.is_exact ? ExactWork::all : ExactWork::none);
   feed.play(tracker, {}, progress);
   for (std::size_t index = 0; index < report.findings.size(); ++index) {
     report.findings[index].series = recorders[index].finish(tracker);

@@ -15,19 +15,25 @@ struct Drain {
 
 using DrainsByNode = absl::flat_hash_map<AgentId, std::vector<Drain>>;  // each node's in time order
 
-void see_job(const ObservedJob& job, DrainsByNode& drains) {
+std::vector<std::vector<Drain>*> drains_on(const Name& nodes, DrainsByNode& drains) {
+  std::vector<std::vector<Drain>*> found;
+  for (const AgentId& node : nodes_in(nodes.text(), {})) {
+    if (const auto of_node = drains.find(node); of_node != drains.end()) {
+      found.push_back(&of_node->second);
+    }
+  }
+  return found;
+}
+
+void see_job(const ObservedJob& job, const std::vector<std::vector<Drain>*>& drains) {
   constexpr Duration epilog = std::chrono::minutes(1);
   if (!job.from_slurm || !job.start) {
     return;
   }
-  for (const AgentId& node : nodes_in(job.details.nodes.text(), {})) {
-    const auto of_node = drains.find(node);
-    if (of_node == drains.end()) {
-      continue;
-    }
-    const auto next = std::ranges::upper_bound(of_node->second, *job.start, {},
+  for (std::vector<Drain>* of_node : drains) {
+    const auto next = std::ranges::upper_bound(*of_node, *job.start, {},
                                                [](const Drain& drain) { return drain.outage->period.from; });
-    if (next != of_node->second.end()) {
+    if (next != of_node->end()) {
       next->last_start = std::max(next->last_start, *job.start);
       next->follows_an_end |= job.end && std::chrono::abs(next->outage->period.from - *job.end) <= epilog;
     }
@@ -48,7 +54,15 @@ void infer_starts_of_drains(std::vector<Outage>& outages, const ObservedHistory&
   if (drains.empty()) {
     return;
   }
-  history.for_each_job({}, [&](const ObservedJob& job) { see_job(job, drains); });
+  absl::flat_hash_map<Name, std::vector<std::vector<Drain>*>> by_list;
+  const Instant last = outages.back().period.from;
+  history.for_each_job({.to = last}, [&](const ObservedJob& job) {
+    const auto [of_list, is_new] = by_list.try_emplace(job.details.nodes);
+    if (is_new) {
+      of_list->second = drains_on(job.details.nodes, drains);
+    }
+    see_job(job, of_list->second);
+  });
   std::map<std::pair<std::string, Instant>, std::vector<Drain>> together;  // by their reason and their end
   for (const auto& [node, of_node] : drains) {
     for (const Drain& drain : of_node) {

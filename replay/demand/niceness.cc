@@ -49,6 +49,7 @@ void Niceness::see(const ObservedJob& job, const Resources& requested, bool is_o
          {job.arrival(), job.start.value_or(job.arrival())},
          site::fixed_points(rules_.priority, terms, request, cluster_, partitions_.at(terms.partition_name), 0).sum(),
          *details.priority});
+    jobs_.back().ours = site::priority_from(jobs_.back().fixed + rules_.priority.fairshare * site::point);
   }
 }
 
@@ -78,8 +79,8 @@ void Niceness::work_out_ours() {
 // Our fair share can be off by many ranks, so a gap counts only if no fair share explains it, or if most like jobs have
 // one too.
 void Niceness::conclude() {
-  work_out_ours();
   const site::PrioritySettings& settings = rules_.priority;
+  const std::size_t judged = jobs_.size();
   const auto gap_of = [](const Judged& job) { return job.ours - job.recorded - job.ours / 50 - 2; };
   const std::int64_t least_share =
       settings.uses_fair_tree ? settings.fairshare / (2 * std::ssize(usage_.entries()) + 2) : 0;
@@ -87,20 +88,31 @@ void Niceness::conclude() {
     return job.recorded + 2 < (job.fixed / site::point + least_share) * 49 / 50;
   };
   struct OfKind {
-    std::int64_t jobs = 0, far_below = 0, largest_gap = 0;
+    bool is_usual() const { return jobs >= 10 && 3 * far_below >= 2 * jobs; }
+
+    std::int64_t jobs = 0, beyond = 0, far_below = 0, largest_gap = 0;
   };
-  std::vector<OfKind> kinds(kinds_.size());
-  for (const Judged& job : jobs_) {
-    OfKind& kind = kinds[job.kind];
-    ++kind.jobs;
-    kind.far_below += gap_of(job) > settings.fairshare * 3 / 4 || is_beyond_fair_share(job) ? 1 : 0;
-    kind.largest_gap = std::max(kind.largest_gap,
-                                job.recorded > 1 && gap_of(job) > settings.fairshare / 4 ? job.ours - job.recorded : 0);
-  }
+  std::vector<OfKind> kinds;
+  const auto count_kinds = [&] {
+    kinds.assign(kinds_.size(), {});
+    for (const Judged& job : jobs_) {
+      OfKind& kind = kinds[job.kind];
+      ++kind.jobs;
+      kind.beyond += is_beyond_fair_share(job) ? 1 : 0;
+      kind.far_below += gap_of(job) > settings.fairshare * 3 / 4 || is_beyond_fair_share(job) ? 1 : 0;
+      kind.largest_gap = std::max(
+          kind.largest_gap, job.recorded > 1 && gap_of(job) > settings.fairshare / 4 ? job.ours - job.recorded : 0);
+    }
+  };
+  // Fair shares are costly, and most kinds of job would not be nice even with the best.
+  count_kinds();
+  std::erase_if(jobs_, [&](const Judged& job) { return kinds[job.kind].beyond == 0 && !kinds[job.kind].is_usual(); });
+  work_out_ours();
+  count_kinds();
   for (const Judged& job : jobs_) {
     const OfKind& kind = kinds[job.kind];
-    const bool is_usual = kind.jobs >= 10 && 3 * kind.far_below >= 2 * kind.jobs;
-    if (is_beyond_fair_share(job) || (is_usual && gap_of(job) > settings.fairshare / 4)) {
+
+    if (is_beyond_fair_share(job) || (kind.is_usual() && gap_of(job) > settings.fairshare / 4)) {
       // Slurm raises any priority below 1 to that, which hides how far it was lowered.
       const std::int64_t hidden =
           kind.largest_gap > 0 ? kind.largest_gap : job.ours + settings.fairshare + settings.age;
@@ -108,7 +120,7 @@ void Niceness::conclude() {
           std::min<std::int64_t>(std::max(job.ours - job.recorded, job.recorded == 1 ? hidden : 0), INT32_MAX));
     }
   }
-  if (nice_.size() > 1 + jobs_.size() / 2) {  // then it is our priorities that are off, as under other weights
+  if (nice_.size() > 1 + judged / 2) {  // then it is our priorities that are off, as under other weights
     nice_.clear();
   }
   jobs_ = {};

@@ -35,7 +35,7 @@ class Niceness {
     Period wait;
     site::Points fixed;
     std::int64_t recorded;
-    std::int64_t ours = INT64_MAX;  // the lower of those at the two ends of its wait
+    std::int64_t ours = 0;  // at first the most that it can be; then the lower of those at the two ends of its wait
   };
 
   void work_out_ours();

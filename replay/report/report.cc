@@ -2,14 +2,17 @@
 
 #include <fmt/format.h>
 
+#include <mutex>
 #include "ledger/history/gpu_type.h"
 #include "ledger/history/provenance.h"
+#include "ledger/os/parallel.h"
 #include "ledger/text/amount_text.h"
 #include "replay/audit/auditor.h"
 #include "replay/nothing_recorded.h"
 #include "replay/report/known_capacity.h"
 #include "replay/report/shared_nodes.h"
 #include "replay/report/wait_figures.h"
+#include "replay/waits/wait_tally.h"
 
 namespace fairledger {
 namespace {
@@ -31,18 +34,17 @@ class FigureMaker {
   FigureMaker(const RecordedUse& use, const ReportQuery& query, Prices prices, bool has_prices, const Period& period)
       : use_(use), query_(query), prices_(std::move(prices)), has_prices_(has_prices), figures_{period} {}
 
-  PeriodFigures make(const Progress& progress) {
+  PeriodFigures make(bool with_findings, const Progress& progress) {
     caveats = use_.gaps_in(figures_.period, query_.zone);
     add_use();
-    AuditReport audit = add_from_queue(progress);
+    AuditReport audit = add_from_queue(with_findings, progress);
     add_rankings();
     add(add_wait_percentiles(use_, query_.within, figures_));
     figures_.findings = std::move(audit.findings);
     figures_.findings_in_all = audit.findings_in_all;
     if (!audit.is_exact) {
       notes.push_back(general_note(
-          "approximate",
-          "This history is large, so the figures of findings are from samples; `audit --exact` takes every event."));
+          "approximate", "This history is large, so the figures of findings are worked out in steps, to within 1%."));
     }
     return std::move(figures_);
   }
@@ -107,8 +109,12 @@ class FigureMaker {
   }
 
   // Where the audit plays a queue, the reasons of waiting come from the same play.
-  AuditReport add_from_queue(const Progress& progress) {
-    const AuditQuery query{.period = figures_.period, .zone = query_.zone, .most_findings = 5, .within = query_.within};
+  AuditReport add_from_queue(bool with_findings, const Progress& progress) {
+    const AuditQuery query{.period = figures_.period,
+                           .zone = query_.zone,
+                           .most_findings = with_findings ? 5U : 0U,
+                           .figures = Figures::sum_of_shortfalls,
+                           .within = query_.within};
     const std::unique_ptr<audit::Feed> feed = audit::feed_of(use_.journal(), query);
     std::optional<audit::QueueRecord> own;
     const audit::QueueRecord& record = feed->queue_record() != nullptr
@@ -117,12 +123,16 @@ class FigureMaker {
     caveats.insert(caveats.end(), record.caveats.begin(), record.caveats.end());
     add(record.notes);
     add_capacity_figures(use_.history() == nullptr ? record.config_changes : use_.history()->config_changes());
-    const ReasonSample sample(record, query_.within);
-    const audit::WaitQuestion question = sample.question();
-    Waits waits = own ? waits_in(record, question, progress) : Waits();
-    feed->next_observers.emplace_back([&](audit::RecordedQueue& queue) { return wait_tally(queue, question, waits); });
-    AuditReport audit = audit_of(*feed, use_.journal(), query, progress);
-    add(sample.add_answer(waits, figures_));
+    const audit::WaitQuestion question{
+        .is_about = [&](const audit::Wait& wait) { return query_.within.has(wait.job->spec->declared.role); },
+        .only_totals = true};
+    std::deque<Waits> slices{own ? waits_in(record, question, progress) : Waits()};
+    std::mutex adding;
+    AuditReport audit = audit_of(*feed, use_.journal(), query, progress, [&](audit::RecordedQueue& queue) {
+      const std::scoped_lock lock(adding);
+      return wait_tally(queue, question, slices.emplace_back());
+    });
+    std::ranges::for_each(slices, [&](const Waits& slice) { figures_.wait += slice.wait; });
     return audit;
   }
 
@@ -222,16 +232,17 @@ PeriodReport report_period(const Journal& journal, const BillingState& billing, 
     return general_note("record_covers", "The record has only a part of {}, so its figures are from {} to {}.", which,
                         query.zone.rfc3339(part.from), query.zone.rfc3339(part.to));
   };
+  const Period before = recorded_part(query.before, use.span());
   FigureMaker maker = maker_for(recorded_part(query.period, use.span()));
   PeriodReport report{.ledger = journal.head(),
                       .currency = rates ? std::optional(rates->currency) : std::nullopt,
-                      .figures = maker.make(progress)};
+                      .figures = maker.make(/*with_findings=*/true, part_of(progress, 0, before.empty() ? 1 : 0.5))};
   if (query.period != Period() && report.figures.period != query.period) {
     report.notes.push_back(partial_note("this period", report.figures.period));
   }
   std::ranges::move(maker.caveats, std::back_inserter(report.notes));
-  if (const Period before = recorded_part(query.before, use.span()); !before.empty()) {
-    report.before = maker_for(before).make(progress);
+  if (!before.empty()) {
+    report.before = maker_for(before).make(query.with_findings_before, part_of(progress, 0.5, 1));
     if (before != query.before) {
       report.notes.push_back(partial_note("the period before", before));
     }

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <random>
-
 #include "replay/demand/demand.h"
 
 namespace fairledger {
@@ -105,46 +103,6 @@ Notes add_wait_percentiles(const RecordedUse& use, const RoleScope& scope, Perio
     figures.partitions[key.first].by_size.at(key.second) = list.figures();
   }
   return unknown.parts.empty() ? Notes() : Notes{unknown};
-}
-
-ReasonSample::ReasonSample(const audit::QueueRecord& record, const RoleScope& scope) {
-  constexpr std::size_t most_jobs = 20'000;
-  std::vector<std::pair<JobIndex, Instant>> waiting;
-  for (JobIndex index = 0; index < record.size(); ++index) {
-    record.for_each_wait(index, [&](const audit::Wait& wait) {
-      const Period all = Period{std::min(wait.submit, wait.period.from), wait.period.to}.clipped_to(record.period);
-      if (wait.is_of_whole_job && scope.has(wait.job->spec->declared.role) && !all.empty()) {
-        waiting.emplace_back(index, wait.submit);
-        whole_ += all.length();
-      }
-    });
-  }
-  waiting_jobs_ = waiting.size();
-  std::mt19937_64 random;  // its output, unlike a distribution's, is the same everywhere
-  std::ranges::copy_if(waiting, std::inserter(sample_, sample_.end()),
-                       [&](const auto& /*job*/) { return random() % waiting.size() < most_jobs; });
-}
-
-audit::WaitQuestion ReasonSample::question() const {
-  return {.is_about =
-              [this](const audit::Wait& wait) {
-                return sample_.contains({wait.index, wait.submit});
-              },
-          .with_holders = false};
-}
-
-Notes ReasonSample::add_answer(const Waits& answer, PeriodFigures& figures) const {
-  figures.wait = answer.wait;
-  const Duration sampled = figures.wait.total();
-  if (waiting_jobs_ <= sample_.size() || sampled == Duration::zero()) {
-    return {};
-  }
-  for (Duration& length : figures.wait.lengths) {
-    length = Duration(static_cast<Duration::rep>(Int128{length.count()} * whole_.count() / sampled.count()));
-  }
-  return {general_note("approximate",
-                       "The reasons of waiting are estimated from a random {} of the {} jobs that waited.",
-                       sample_.size(), waiting_jobs_)};
 }
 
 }  // namespace fairledger

@@ -1,6 +1,7 @@
 #include "replay/shares/entitlement.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace fairledger::audit {
 namespace {
@@ -8,6 +9,13 @@ namespace {
 bool is_positive(double amount) { return amount > 0; }
 
 bool is_leaf(const Claimant& node) { return node.children.empty(); }
+
+// A node with one child and no bounds has that child's path, and needs no sums of its own.
+bool shares_its_path(const Claimant& node) {
+  return node.children.size() == 1 && node.bounds.empty() && !node.children.front()->is_early;
+}
+
+void add_to(Vector& sum, const Vector& amounts) { std::ranges::transform(sum, amounts, sum.begin(), std::plus()); }
 
 bool has_guarantee(const Claimant& node) { return node.has_quota && std::ranges::any_of(node.guarantee, is_positive); }
 
@@ -29,7 +37,10 @@ void Claimant::resize(std::size_t resources) {
 }
 
 void Divider::divide(const std::vector<Claimant*>& leaves, const Vector& capacity, const std::vector<Vector>& groups) {
+  shortages_.clear();
   if (leaves.empty() || capacity.empty()) {
+    root_.children.clear();
+    ++root_.division;
     return;
   }
   capacity_ = capacity;
@@ -44,22 +55,99 @@ void Divider::divide(const std::vector<Claimant*>& leaves, const Vector& capacit
     return hand_out(root_);
   }
   if (columns_.size() == 1 && !has_limits_ && root_.guarantee_height == 0) {
+    shortages_ = columns_;
     return fill_with_one_resource(root_, capacity.front());
   }
-  std::ranges::for_each(leaves, [&](Claimant* leaf) { lay_out(*leaf); });
+  // Most tenants of a large site get all they want before anything runs out, and their way there decides nothing. So
+  // those that did last time start with it all, and if that proves wrong, it divides again.
+  constexpr std::size_t few_leaves = 64;
+  has_early_ = leaves.size() > few_leaves && !has_limits_ && root_.guarantee_height == 0;
+  mark_early(root_, 0, false);
+  if (!fill(leaves)) {
+    has_early_ = false;
+    mark_early(root_, 0, false);
+    fill(leaves);
+  }
+  hand_out(root_);
+}
+
+double Divider::share_of(const Vector& amounts) const {
+  double share = 0;
+  for (std::size_t r = 0; r < share_per_amount_.size(); ++r) {
+    share = std::max(share, amounts[r] * share_per_amount_[r]);
+  }
+  return share;
+}
+
+// `level` is the share that its parent should let it come to.
+void Divider::mark_early(Claimant& node, double level, bool is_early) {
+  constexpr double margin = 1.05;
+  node.is_early = is_early || (has_early_ && share_of(node.demand) * margin < level);
+  node.progress = node.is_early ? 2 : 0;
+  for (Claimant* child : node.children) {
+    mark_early(*child, (node.children.size() == 1 && &node != &root_ ? level : node.first_level) * child->weight,
+               node.is_early);
+  }
+}
+
+// Whether all that is early at or below it would have got there. It also notes the levels for the next division.
+bool Divider::check_early(Claimant& node, double level) const {
+  if (node.is_early) {
+    return share_of(node.demand) <= level;
+  }
+  node.first_level = node.progress;
+  bool is_right = true;
+  for (Claimant* child : node.children) {
+    is_right &= check_early(*child, (shares_its_path(node) ? level : node.first_level) * child->weight);
+  }
+  return is_right || (&node != &root_ && share_of(node.demand) <= level);
+}
+
+void Divider::add_demand(const Claimant& node, Vector& by_column) const {
+  const std::size_t resources = capacity_.size();
+  std::ranges::for_each(node.children, [&](const Claimant* child) { add_demand(*child, by_column); });
+  for (std::size_t r = 0; is_leaf(node) && r < resources; ++r) {
+    by_column[r] += node.demand[r];
+    for (auto group = node.groups.begin(); node.demand[r] > 0 && group != node.groups.end(); ++group) {
+      const std::size_t column = column_of_[*group * resources + r];
+      by_column[column] += column == 0 ? 0 : node.demand[r];
+    }
+  }
+}
+
+// Returns false if something was wrongly taken to be early.
+bool Divider::fill(const std::vector<Claimant*>& leaves) {
+  for (Claimant* leaf : leaves) {
+    if (!leaf->is_early ||
+        (leaf->parent != nullptr && !leaf->parent->is_early && has_rival_kinds_of_work(*leaf->parent))) {
+      lay_out(*leaf);
+    }
+  }
+  bool is_first_round = true;
   // Guarantees are met from the inside out, so that those of children count towards their parent's.
   for (int phase = 1; phase <= root_.guarantee_height + 1; ++phase) {
     guarantee_height_ = phase <= root_.guarantee_height ? phase : 0;
     set_bounds(root_);
     for (bool goes_on = true; goes_on;) {
       sum_up(root_);
+      const auto is_held = [&](std::size_t column) { return root_.held[column] > 0; };
+      if (has_early_ && is_first_round && std::ranges::any_of(root_.run_out, is_held)) {
+        return false;
+      }
       paths_.reset(columns_.size(), share_per_amount_);
       const RunOut end = trace(root_, nullptr);
       grow(root_, {unbounded});
       const auto can_do_without = [&](const Claimant* leaf) {
-        return leaf->progress < leaf->stages &&
+        return !leaf->is_early && leaf->progress < leaf->stages &&
                leaf->work.at(static_cast<std::size_t>(leaf->progress))[end.column] == 0;
       };
+      if (std::exchange(is_first_round, false) && !check_early(root_, 0)) {
+        return false;
+      }
+      if (end.claimant == &root_) {
+        shortages_.push_back(columns_[end.column]);
+        note_levels(root_);
+      }
       goes_on = end.claimant != nullptr && (end.claimant != &root_ || std::ranges::any_of(leaves, can_do_without));
       if (goes_on) {
         end.claimant->run_out.push_back(end.column);
@@ -67,7 +155,7 @@ void Divider::divide(const std::vector<Claimant*>& leaves, const Vector& capacit
       }
     }
   }
-  hand_out(root_);
+  return true;
 }
 
 void Divider::link(const std::vector<Claimant*>& leaves) {
@@ -75,6 +163,7 @@ void Divider::link(const std::vector<Claimant*>& leaves) {
   ++root_.division;
   for (Claimant* node : leaves) {
     node->children.clear();
+    node->division = root_.division;
     for (bool is_new = true; is_new && node != &root_;) {
       Claimant& parent = node->parent == nullptr ? root_ : *node->parent;
       is_new = parent.division != root_.division;
@@ -97,6 +186,9 @@ void Divider::gather(Claimant& node) {
     promised[r] = 0;
   }
   node.guarantee_height = 0;
+  node.levels.clear();
+  node.progress = 0;
+  node.is_early = false;
   for (Claimant* child : node.children) {
     gather(*child);
     node.guarantee_height = std::max(node.guarantee_height, child->guarantee_height);
@@ -135,20 +227,24 @@ bool Divider::choose_columns(const std::vector<Claimant*>& leaves, const std::ve
       scarce.push_back(columns_.back());
     }
   }
-  Vector wanted(groups.size() * resources);
+  Vector& wanted = wanted_;
+  wanted.assign(groups.size() * resources, 0);
   for (const Claimant* leaf : leaves) {
-    for (const std::size_t group : leaf->groups) {
-      for (std::size_t r = 0; r < resources; ++r) {
-        wanted[group * resources + r] += leaf->demand[r];
+    for (std::size_t r = 0; r < resources; ++r) {
+      for (auto group = leaf->groups.begin(); leaf->demand[r] > 0 && group != leaf->groups.end(); ++group) {
+        wanted[*group * resources + r] += leaf->demand[r];
       }
     }
   }
+  column_of_.assign(wanted.size(), 0);
   for (std::size_t index = 0; index < wanted.size(); ++index) {
     const Column column{index % resources, index / resources, groups[index / resources][index % resources]};
     if (wanted[index] > column.capacity && capacity_[column.resource] != unbounded) {
+      column_of_[index] = columns_.size();
       columns_.push_back(scarce.emplace_back(column));
     }
   }
+  common_columns_ = columns_.size();
   const auto needs_cap = [](const Claimant* leaf) {
     return leaf->parent != nullptr && leaf == leaf->parent->children.front() && has_rival_kinds_of_work(*leaf->parent);
   };
@@ -160,8 +256,18 @@ bool Divider::choose_columns(const std::vector<Claimant*>& leaves, const std::ve
   return has_limits_ || !scarce.empty();
 }
 
+void Divider::note_levels(Claimant& node) {
+  node.levels.push_back(node.progress);
+  for (Claimant* child : node.growing) {
+    if (!is_leaf(*child) && !child->is_done) {
+      note_levels(*child);
+    }
+  }
+}
+
 // With one resource, a branch's share does not depend on which of its leaves grow, so it can be divided from the top.
-void Divider::fill_with_one_resource(Claimant& node, double budget) {
+void Divider::fill_with_one_resource(Claimant& node, double budget) const {
+  const double whole = capacity_.front();
   node.entitled.front() = budget;
   double weights = 0;
   std::ranges::for_each(node.children, [&](const Claimant* child) { weights += child->weight; });
@@ -171,6 +277,9 @@ void Divider::fill_with_one_resource(Claimant& node, double budget) {
   for (Claimant* child : node.children) {
     const double part = std::min(child->demand.front(), budget * (child->weight / std::max(weights, child->weight)));
     fill_with_one_resource(*child, part);
+    if (part < child->demand.front()) {
+      node.levels = {part / child->weight / whole};
+    }
     budget -= part;
     weights -= child->weight;
   }
@@ -183,23 +292,31 @@ void Divider::lay_out(Claimant& leaf) const {
   }
   std::ranges::for_each(leaf.waiting, [&](double& amount) { amount /= share; });
   auto& [running, waiting] = leaf.work;
-  running.clear();
-  waiting.clear();
-  for (const Column& column : columns_) {
-    const bool counts = !column.group || std::ranges::count(leaf.groups, *column.group) != 0;
-    running.push_back(counts && !column.is_of_waiting_work ? leaf.running[column.resource] : 0);
-    waiting.push_back(counts ? leaf.waiting[column.resource] : 0);
+  running.resize(columns_.size());
+  waiting.resize(columns_.size());
+  for (std::size_t index = 0; index < columns_.size(); ++index) {
+    const Column& column = columns_[index];
+    const bool counts = !column.group || std::ranges::find(leaf.groups, *column.group) != leaf.groups.end();
+    running[index] = counts && !column.is_of_waiting_work ? leaf.running[column.resource] : 0;
+    waiting[index] = counts ? leaf.waiting[column.resource] : 0;
   }
-  leaf.progress = std::ranges::any_of(leaf.running, is_positive) ? 0 : 1;
+  leaf.progress = leaf.is_early ? 2 : (std::ranges::any_of(leaf.running, is_positive) ? 0 : 1);
   leaf.stages = std::ranges::any_of(leaf.waiting, is_positive) ? 2 : 1;
 }
 
 void Divider::set_bounds(Claimant& node) {
   node.run_out.clear();
   node.bounds.clear();
+  node.is_done = node.is_early;
+  node.is_summed_up = false;
+
   const bool caps_waiting = &node != &root_ && has_rival_kinds_of_work(node);
+  const bool has_caps =
+      caps_waiting || (is_leaf(node) && node.parent != nullptr && has_rival_kinds_of_work(*node.parent));
+  node.held.resize(has_caps ? columns_.size() : common_columns_);
   const bool meets_guarantee = has_guarantee(node) && node.guarantee_height == guarantee_height_;
-  for (std::size_t index = 0; index < columns_.size() && (&node == &root_ || node.has_quota || caps_waiting); ++index) {
+  for (std::size_t index = 0; index < node.held.size() && (&node == &root_ || node.has_quota || caps_waiting);
+       ++index) {
     const auto& [r, group, capacity, is_of_waiting_work] = columns_[index];
     double bound = unbounded;
     if (is_of_waiting_work && caps_waiting) {
@@ -214,22 +331,39 @@ void Divider::set_bounds(Claimant& node) {
     }
     node.bounds.push_back(bound);
   }
-  std::ranges::for_each(node.children, [&](Claimant* child) { set_bounds(*child); });
+  node.growing.clear();
+  node.held_by_done.assign(is_leaf(node) ? 0 : node.held.size(), 0);
+  for (Claimant* child : node.children) {
+    if (child->is_early && (!is_leaf(*child) || !caps_waiting)) {
+      child->is_done = true;
+      add_demand(*child, node.held_by_done);
+    } else {
+      set_bounds(*child);
+      node.growing.push_back(child);
+    }
+  }
 }
 
-// A node with one child and no bounds shares that child's path, and needs no sums of its own.
 const Vector& Divider::sum_up(Claimant& node) const {
-  if (node.children.size() == 1 && node.bounds.empty()) {
+  if (shares_its_path(node)) {
     return sum_up(*node.children.front());
   }
-  node.held.resize(columns_.size());
-  std::fill_n(node.held.begin(), is_leaf(node) ? 0 : columns_.size(), 0);
-  for (std::size_t column = 0; column < columns_.size() && is_leaf(node); ++column) {
+  if (std::exchange(node.is_summed_up, true)) {
+    return node.held;
+  }
+  for (std::size_t column = 0; is_leaf(node) && column < node.held.size(); ++column) {
     node.held[column] =
         node.work[0][column] * std::min(node.progress, 1.0) + node.work[1][column] * std::max(node.progress - 1, 0.0);
   }
-  for (Claimant* child : node.children) {
-    std::ranges::transform(node.held, sum_up(*child), node.held.begin(), std::plus());
+  if (!is_leaf(node)) {
+    std::erase_if(node.growing, [&](Claimant* child) {
+      if (child->is_done) {
+        add_to(node.held_by_done, sum_up(*child));
+      }
+      return child->is_done;
+    });
+    node.held = node.held_by_done;
+    std::ranges::for_each(node.growing, [&](Claimant* child) { add_to(node.held, sum_up(*child)); });
   }
   for (std::size_t column = 0; column < node.bounds.size(); ++column) {
     if (node.held[column] >= node.bounds[column] * (1 - 1e-13)) {
@@ -261,18 +395,23 @@ void Divider::trace_leaf(Claimant& leaf, const Claimant* guarantor) {
 
 // Finds the node's path, up to where something at or below it runs out, and returns that.
 Divider::RunOut Divider::trace(Claimant& node, const Claimant* guarantor) {
-  if (node.children.size() == 1 && node.bounds.empty()) {
+  if (node.is_done) {
+    node.path = {};
+    return {};
+  }
+  if (shares_its_path(node)) {
     Claimant& child = *node.children.front();
     const RunOut end = trace(child, guarantor);
     node.path = child.path;
     node.path_of = child.path_of;
+    node.is_done = child.is_done;
     return end;
   }
   const std::size_t run_out_above = run_out_.size();
   const std::size_t first_child = child_paths_.size();
   run_out_.insert(run_out_.end(), node.run_out.begin(), node.run_out.end());
   guarantor = has_guarantee(node) && node.guarantee_height == guarantee_height_ ? &node : guarantor;
-  for (Claimant* child : node.children) {
+  for (Claimant* child : node.growing) {
     const RunOut end = trace(*child, guarantor);
     child_ends_.push_back(end);
     child_paths_.push_back(child->path);
@@ -281,7 +420,7 @@ Divider::RunOut Divider::trace(Claimant& node, const Claimant* guarantor) {
   if (is_leaf(node)) {
     trace_leaf(node, guarantor);
   } else {
-    std::ranges::for_each(node.children, [&](const Claimant* child) { paths_.weigh(child->path, child->weight); });
+    std::ranges::for_each(node.growing, [&](const Claimant* child) { paths_.weigh(child->path, child->weight); });
     paths_.begin(node.held, node.bounds);
     const std::optional<std::size_t> cut = paths_.merge(std::span(child_paths_).subspan(first_child));
     end = cut ? child_ends_[first_child + *cut] : end;
@@ -289,6 +428,7 @@ Divider::RunOut Divider::trace(Claimant& node, const Claimant* guarantor) {
   end = paths_.column_run_out() ? RunOut{&node, *paths_.column_run_out()} : end;
   node.path = paths_.finish();
   node.path_of = &node;
+  node.is_done = node.path.first == node.path.last && !node.path.is_cut_short;
   run_out_.resize(run_out_above);
   child_paths_.resize(first_child);
   child_ends_.resize(first_child);
@@ -299,7 +439,9 @@ void Divider::grow(Claimant& node, PathPoint point) const {
   if (const std::optional<PathPoint> inner = paths_.inner_point(node.path, point)) {
     Claimant& source = *node.path_of;
     source.progress = inner->share;
-    std::ranges::for_each(source.children, [&](Claimant* child) { grow(*child, *inner); });
+    source.is_summed_up = false;
+    node.is_done = !node.path.is_cut_short && point >= paths_.end_of(node.path);
+    std::ranges::for_each(source.growing, [&](Claimant* child) { grow(*child, *inner); });
   }
 }
 
@@ -311,7 +453,7 @@ void Divider::hand_out(Claimant& node) const {
   }
   for (Claimant* child : node.children) {
     hand_out(*child);
-    std::ranges::transform(node.entitled, child->entitled, node.entitled.begin(), std::plus());
+    add_to(node.entitled, child->entitled);
   }
 }
 

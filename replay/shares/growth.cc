@@ -25,7 +25,6 @@ void Paths::reset(std::size_t columns, const Vector& share_per_amount) {
   columns_ = columns;
   share_per_amount_ = share_per_amount;
   pieces_.clear();
-  growths_.clear();
 }
 
 void Paths::begin(const Vector& held, const Vector& bounds) {
@@ -40,72 +39,79 @@ void Paths::begin(const Vector& held, const Vector& bounds) {
   }
 }
 
-double Paths::share_at(std::size_t column, std::span<const double> growth, double part) const {
-  return (held_[column] + growth[column] * part) * share_per_amount_[column];
-}
-
 // Of those that are dominant now, the one that grows fastest.
 std::size_t Paths::dominant_column(std::span<const double> growth) const {
+  const std::span<const double> per_amount = share_per_amount_;
   double most = 0;
-  for (std::size_t column = 0; column < share_per_amount_.size(); ++column) {
-    most = std::max(most, share_at(column, growth, 0));
+  for (std::size_t column = 0; column < per_amount.size(); ++column) {
+    most = std::max(most, held_[column] * per_amount[column]);
   }
+  most *= 1 - 1e-13;
   std::size_t dominant = 0;
   double highest = -1;
-  for (std::size_t column = 0; column < share_per_amount_.size(); ++column) {
-    if (share_at(column, growth, 0) >= most * (1 - 1e-13) && share_at(column, growth, 1) > highest) {
+  for (std::size_t column = 0; column < per_amount.size(); ++column) {
+    if (held_[column] * per_amount[column] >= most && (held_[column] + growth[column]) * per_amount[column] > highest) {
       dominant = column;
-      highest = share_at(column, growth, 1);
+      highest = (held_[column] + growth[column]) * per_amount[column];
     }
   }
   return dominant;
 }
 
 void Paths::add_piece(std::span<const double> growth, double part, double share, PathPoint from, PathPoint to) {
-  double size = 1e-9;  // work that binds nobody still takes a turn
-  for (std::size_t column = 0; column < columns_; ++column) {
-    growths_.push_back(growth[column] * part);
-    size = column < share_per_amount_.size() ? std::max(size, growths_.back() * share_per_amount_[column]) : size;
+  if (const std::size_t needed = (pieces_.size() + 1) * columns_; growths_.size() < needed) {
+    growths_.resize(2 * needed);
   }
+  const std::span own = std::span(growths_).subspan(pieces_.size() * columns_, held_.size());
+  std::ranges::transform(growth.first(own.size()), own.begin(), [part](double amount) { return amount * part; });
   const PathPoint start = point_;
-  point_ = share > start.share * (1 + 10 * same_share) ? PathPoint{share}
-                                                       : PathPoint{start.share, start.at_same_share + size};
+  if (share > start.share * (1 + 10 * same_share)) {
+    point_ = {share};
+  } else {
+    double size = 1e-9;  // work that binds nobody still takes a turn
+    for (std::size_t column = 0; column < share_per_amount_.size(); ++column) {
+      size = std::max(size, own[column] * share_per_amount_[column]);
+    }
+    point_.at_same_share += size;
+  }
   pieces_.push_back({start, point_, from, to});
 }
 
 bool Paths::add(std::span<const double> growth, PathPoint from, PathPoint to) {
+  const std::span<const double> bounds = *bounds_;
+  const std::span<const double> per_amount = share_per_amount_;
+  const std::span<double> held = held_;
   double end = 1;
-  for (std::size_t column = 0; column < bounds_->size(); ++column) {
-    const double room = std::max((*bounds_)[column] - held_[column], 0.0);
-    if (growth[column] * end > room + 1e-13 * (*bounds_)[column]) {
+  for (std::size_t column = 0; column < std::min(bounds.size(), held.size()); ++column) {
+    const double room = std::max(bounds[column] - held[column], 0.0);
+    if (growth[column] * end > room + 1e-13 * bounds[column]) {
       end = room / growth[column];
       run_out_ = column;
       is_cut_short_ = true;
     }
   }
   // A piece ends where another resource becomes dominant.
-  const auto slope_of = [&](std::size_t column) { return growth[column] * share_per_amount_[column]; };
   std::size_t dominant = dominant_column(growth);
   for (double done = 0; done < end;) {
+    const double share = held[dominant] * per_amount[dominant];
+    const double slope = growth[dominant] * per_amount[dominant];
     double next = end;
     std::size_t next_dominant = dominant;
-    for (std::size_t column = 0; column < share_per_amount_.size(); ++column) {
-      if (const double gain = slope_of(column) - slope_of(dominant); gain > 0) {
-        const double meets = std::max((share_at(dominant, growth, 0) - share_at(column, growth, 0)) / gain, done);
+    for (std::size_t column = 0; column < per_amount.size(); ++column) {
+      if (const double gain = growth[column] * per_amount[column] - slope; gain > 0) {
+        const double meets = std::max((share - held[column] * per_amount[column]) / gain, done);
         next_dominant = meets < next ? column : next_dominant;
         next = std::min(next, meets);
       }
     }
     if (next > done) {
-      add_piece(growth, next - done, share_at(dominant, growth, next), done == 0 ? from : between(from, to, done),
-                between(from, to, next));
+      add_piece(growth, next - done, (held[dominant] + growth[dominant] * next) * per_amount[dominant],
+                done == 0 ? from : between(from, to, done), between(from, to, next));
     }
     done = next;
     dominant = next_dominant;
   }
-  for (std::size_t column = 0; column < columns_; ++column) {
-    held_[column] += growth[column] * end;
-  }
+  std::ranges::transform(held, growth, held.begin(), [end](double sum, double amount) { return sum + amount * end; });
   return !is_cut_short_;
 }
 
@@ -142,11 +148,19 @@ void Paths::turn(const Bend& bend) {
   const double length =
       piece.keeps_share() ? piece.to.at_same_share - piece.from.at_same_share : piece.to.share - piece.from.share;
   slope.pieces += bend.sign;
-  const double factor = bend.sign / length;
-  for (std::size_t column = 0; column < columns_; ++column) {
-    const double change = growths_[bend.piece * columns_ + column] * factor;
-    double& sum = slope.by_column[column];
-    sum = slope.pieces == 0 || sum + change < -1e-13 * change ? 0 : sum + change;  // without the residue of rounding
+  const std::span<double> sums = slope.by_column;
+  const auto growth = std::span<const double>(growths_).subspan(bend.piece * columns_, sums.size());
+  const double factor = 1 / length;
+  if (slope.pieces == 0) {
+    std::ranges::fill(sums, 0);
+  } else if (bend.sign > 0) {
+    std::ranges::transform(sums, growth, sums.begin(),
+                           [factor](double sum, double amount) { return sum + amount * factor; });
+  } else {
+    std::ranges::transform(sums, growth, sums.begin(), [factor](double sum, double amount) {
+      const double rest = sum - amount * factor;
+      return rest < 1e-13 * amount * factor ? 0 : rest;  // without the residue of rounding
+    });
   }
 }
 
@@ -168,10 +182,10 @@ std::optional<std::size_t> Paths::merge(std::span<const Path> children) {
   }
   std::ranges::sort(bends_, {}, [](const Bend& bend) { return std::pair(bend.point, bend.sign); });
   for (Slope* slope : {&by_share_, &at_same_share_}) {
-    slope->by_column.assign(columns_, 0);
+    slope->by_column.assign(held_.size(), 0);
     slope->pieces = 0;
   }
-  step_.resize(columns_);
+  step_.resize(held_.size());
   for (std::size_t index = 0; index + 1 < bends_.size() && bends_[index].point < end; ++index) {
     turn(bends_[index]);
     const PathPoint from = bends_[index].point;

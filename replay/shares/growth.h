@@ -38,7 +38,7 @@ class Paths {
   void reset(std::size_t columns, const Vector& share_per_amount);
 
   // Starts the path of a branch that has `held`, and may come to `bounds`. That may be empty, and must outlive the
-  // path.
+  // path. The path has as many of the columns as `held` does.
   void begin(const Vector& held, const Vector& bounds);
   // `from` and `to` are what inner_point() gives for this growth. Returns whether it stayed within the bounds.
   bool add(std::span<const double> growth, PathPoint from, PathPoint to);
@@ -47,6 +47,9 @@ class Paths {
   Path finish() const { return {first_, pieces_.size(), is_cut_short_}; }
   // Of the path that was begun last.
   std::optional<std::size_t> column_run_out() const { return run_out_; }
+
+  // It has pieces.
+  PathPoint end_of(const Path& path) const { return pieces_[path.last - 1].to; }
 
   // Once, before it is merged.
   void weigh(const Path& path, double weight);
@@ -72,7 +75,6 @@ class Paths {
     int pieces = 0;
   };
 
-  double share_at(std::size_t column, std::span<const double> growth, double part) const;
   std::size_t dominant_column(std::span<const double> growth) const;
   void add_piece(std::span<const double> growth, double part, double share, PathPoint from, PathPoint to);
   void join_near_shares(std::span<const Path> children);
@@ -81,7 +83,7 @@ class Paths {
   std::size_t columns_ = 0;
   Vector share_per_amount_;
   std::vector<Piece> pieces_;
-  Vector growths_;  // of each piece, by column
+  Vector growths_;  // of each piece, by column, with room for more
 
   std::size_t first_ = 0;
   Vector held_;

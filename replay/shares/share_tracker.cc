@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <utility>
 #include "allocator/role_path.h"
 
 namespace fairledger::audit {
@@ -31,7 +32,11 @@ std::size_t ShareTracker::number_of(const Kind& name) {
     std::ranges::for_each(group_capacities_, [&](Vector& group) { group.resize(size()); });
     for (Party& party : parties_) {
       party.resize(size());
+      party.has_stale_leaves = true;
     }
+    offered_.resize(size());
+    std::ranges::for_each(demand_, [&](Sums& sums) { sums.resize(size()); });
+    can_carry_on_ = false;
     for (auto& [role, node] : roles_) {
       node.resize(size());
     }
@@ -59,55 +64,36 @@ void ShareTracker::advance(Instant time) {
   if (time <= now_) {
     return;
   }
-  constexpr std::size_t few_tenants = 64;
-  constexpr std::size_t tenants_for_each_stretch = 16;  // so that most tenants do not change within a step
   if (const Period stretch = Period{now_, time}.clipped_to(period_); !stretch.empty()) {
-    work_ += active_.size();
-    const bool is_exact =
-        work_ <= static_cast<std::uint64_t>(exact_work_) || active_.size() <= few_tenants || !single_grants_.empty();
-    if (is_exact && stretches_in_step_ == 0) {
-      watcher_(stretch);
-    } else {
-      step_ = {stretches_in_step_ == 0 ? stretch.from : step_.from, stretch.to};
-      ++stretches_in_step_;
-      in_steps_from_ = std::min(in_steps_from_, step_.from);
-      if (stretches_in_step_ * tenants_for_each_stretch >= active_.size() || time >= period_.to) {
-        end_step();
-      }
-    }
+    unsettled_for_ = {unsettled_for_.from == Instant::min() ? stretch.from : unsettled_for_.from, stretch.to};
+    watcher_(stretch);
   }
   single_grants_.clear();
   now_ = time;
 }
 
-void ShareTracker::end_step() {
-  if (stretches_in_step_ > 0) {
-    averages_.end_step(step_.length(), [&] { watcher_(step_); });
-    stretches_in_step_ = 0;
-    unlist_idle();
+void ShareTracker::unlist_if_idle(Party& party) {
+  for (std::size_t r = 0; r < size(); ++r) {
+    if (party.use[r] > 0 || party.waiting[r] > 0 || party.barred[r] > 0 || party.offered[r] > 0) {
+      return;
+    }
+  }
+  if (party.wanting_more == 0 && std::exchange(party.is_listed, false)) {
+    active_.back()->place_in_list = party.place_in_list;
+    active_[party.place_in_list] = active_.back();
+    active_.pop_back();
   }
 }
 
-void ShareTracker::unlist_idle() {
-  std::erase_if(active_, [&](Party* party) {
-    for (std::size_t r = 0; r < size(); ++r) {
-      if (party->use[r] > 0 || party->waiting[r] > 0 || party->barred[r] > 0 || party->offered[r] > 0) {
-        return false;
-      }
-    }
-    party->is_listed = party->wanting_more > 0;
-    return !party->is_listed;
-  });
-}
-
 // One that wants more would take the whole cluster, in the proportions of what it has.
-void ShareTracker::add_leaves(Party& party) {
+void ShareTracker::fill_leaves(Party& party) {
+  party.has_stale_leaves = false;
   const double share =
       party.wanting_more > 0 ? dominant_share([&](std::size_t r) { return party.use[r] + party.waiting[r]; }) : 1;
   WorkKind* const anything = share == 0 ? &kind_of(party, {}, {}) : nullptr;
   std::ranges::fill(party.claimant.entitled, 0);
   for (WorkKind& kind : party.kinds) {
-    kind.is_active = false;
+    kind.is_active = kind.has_changed = false;
     for (std::size_t r = 0; r < size(); ++r) {
       double waiting = &kind == anything ? capacity_[r] : kind.waiting[r];
       if (share > 0 && share < 1) {
@@ -117,8 +103,8 @@ void ShareTracker::add_leaves(Party& party) {
       kind.leaf.waiting[r] = waiting;
       kind.is_active |= kind.running[r] > 0 || waiting > 0;
     }
-    if (kind.is_active) {
-      claimants_.push_back(&kind.leaf);
+    if (!kind.is_active) {
+      std::ranges::fill(kind.leaf.entitled, 0);
     }
   }
 }
@@ -144,7 +130,7 @@ bool ShareTracker::fill_evenly() {
   double left = bounds_[0];
   const auto grant = [](const Wish& wish, double amount) {
     wish.party->kinds.front().leaf.entitled[0] = amount;
-    wish.party->entitled[0] = std::floor(amount + 0.5) + wish.party->set_apart[0];
+    wish.party->claimant.entitled[0] = amount;
   };
   for (std::size_t met = 1; met > 0;) {
     met = std::erase_if(constraints_, [&](const Wish& wish) {
@@ -161,24 +147,116 @@ bool ShareTracker::fill_evenly() {
   return true;
 }
 
-void ShareTracker::settle() {
-  if (stretches_in_step_ == 0) {
-    unlist_idle();
+bool ShareTracker::can_meet_all_demand() const {
+  for (std::size_t r = 0; r < size(); ++r) {
+    for (std::size_t group = 0; group < demand_.size() && bounds_[r] != unbounded; ++group) {
+      if (demand_[group][r] > (group < groups_.size() ? group_capacities_[group][r] : bounds_[r])) {
+        return false;
+      }
+    }
   }
-  if (fill_evenly()) {
+  return quotas_.empty() && wanting_more_ == 0;
+}
+
+void ShareTracker::meet_demand(Party& party) {
+  fill_leaves(party);
+  for (WorkKind& kind : party.kinds) {
+    for (const std::size_t r : kind.resources) {
+      kind.leaf.entitled[r] = kind.leaf.running[r] + kind.leaf.waiting[r];
+      party.claimant.entitled[r] += kind.leaf.entitled[r];
+    }
+  }
+}
+
+bool ShareTracker::carry_on() {
+  if (!single_grants_.empty()) {
+    return false;
+  }
+  std::ranges::for_each(changed_, [&](Party* party) { carried_.update(*party, unsettled_for_.from); });
+  if (!carried_.holds_through(unsettled_for_)) {
+    return false;
+  }
+  in_steps_from_ = std::min(in_steps_from_, unsettled_for_.from);
+  return true;
+}
+
+void ShareTracker::divide() {
+  constexpr std::size_t few_kinds = 64;
+  const bool is_beyond_exact_work = work_ >= static_cast<std::uint64_t>(exact_work_);
+  for (Party* party : changed_) {
+    if (!party->is_listed) {
+      meet_demand(*party);
+    }
+  }
+  can_carry_on_ = false;
+  if ((!is_beyond_exact_work || active_.size() <= few_kinds) && fill_evenly()) {
+    work_ += active_.size() / 32;  // it is that much quicker
     return;
   }
   claimants_.clear();
-  std::ranges::for_each(active_, [&](Party* party) { add_leaves(*party); });
+  for (Party* party : active_) {
+    if (party->has_stale_leaves) {
+      fill_leaves(*party);
+    }
+    for (WorkKind& kind : party->kinds) {
+      if (kind.is_active) {
+        claimants_.push_back(&kind.leaf);
+      }
+    }
+  }
   for (auto& [role, node] : quotas_) {
     roles_.at(role).guaranteed = 0;
   }
   divider_.divide(claimants_, bounds_, group_capacities_);
-  for (Party* party : active_) {
-    for (std::size_t r = 0; r < size(); ++r) {
-      party->entitled[r] = std::floor(party->claimant.entitled[r] + 0.5) + party->set_apart[r];
+  work_ += claimants_.size();
+  if (is_beyond_exact_work && claimants_.size() > few_kinds && quotas_.empty() && wanting_more_ == 0) {
+    carried_.begin(active_, bounds_, group_capacities_, demand_, unsettled_for_.from);
+    can_carry_on_ = true;
+  }
+}
+
+void ShareTracker::round_entitlement(Party& party) const {
+  for (std::size_t r = 0; r < size(); ++r) {
+    const double entitled = std::floor(party.claimant.entitled[r] + 0.5) + party.set_apart[r];
+    party.is_unsettled |= std::exchange(party.entitled[r], entitled) != entitled;
+  }
+}
+
+void ShareTracker::settle() {
+  changed_.swap(unsettled_);
+  unsettled_.clear();
+  std::ranges::for_each(changed_, [&](Party* party) { unlist_if_idle(*party); });
+  const bool was_all_demand_met = std::exchange(is_all_demand_met_, can_meet_all_demand());
+  bool may_change_all = false;
+  if (is_all_demand_met_) {
+    may_change_all = !was_all_demand_met;
+    can_carry_on_ = false;
+    std::ranges::for_each(changed_, [&](Party* party) { meet_demand(*party); });
+    for (auto party = active_.begin(); may_change_all && party != active_.end(); ++party) {
+      meet_demand(**party);
+    }
+  } else if (can_carry_on_ ? !carry_on() : !changed_.empty()) {
+    divide();
+    may_change_all = true;
+  }
+  for (auto party = active_.begin(); may_change_all && party != active_.end(); ++party) {
+    if (!(*party)->is_unsettled) {
+      round_entitlement(**party);
+      if ((*party)->is_unsettled) {
+        changed_.push_back(*party);
+      }
     }
   }
+  for (Party* party : changed_) {
+    round_entitlement(*party);
+    party->is_unsettled = false;
+  }
+  unsettled_for_.from = unsettled_for_.to;
+}
+
+void ShareTracker::unsettle_all() {
+  can_carry_on_ = false;
+  std::ranges::for_each(active_, [&](Party* party) { list(*party); });
 }
 
 void ShareTracker::weigh(Party& party) const {
@@ -207,7 +285,7 @@ void ShareTracker::weigh(const RoleId& role, Claimant& node) {
 }
 
 void ShareTracker::set_policy(Policy policy) {
-  end_step();
+  unsettle_all();
   policy_ = std::move(policy);
   ++policies_set_;
   quotas_.clear();
@@ -220,7 +298,7 @@ void ShareTracker::set_policy(Policy policy) {
 }
 
 void ShareTracker::set_capacity(const Resources& cluster, const Resources& available, std::vector<NodeGroup> groups) {
-  end_step();
+  unsettle_all();
   cluster_ = cluster;
   meet(cluster);
   capacity_ = vector_of(available);
@@ -235,8 +313,14 @@ void ShareTracker::set_capacity(const Resources& cluster, const Resources& avail
   group_capacities_.clear();
   std::ranges::transform(groups_, std::back_inserter(group_capacities_),
                          [&](const NodeGroup& group) { return vector_of(group.capacity); });
+  demand_.assign(groups_.size() + 1, {});
+  std::ranges::for_each(demand_, [&](Sums& sums) { sums.resize(size()); });
   for (Party& party : parties_) {
-    std::ranges::for_each(party.kinds, [&](WorkKind& kind) { place(kind); });
+    for (WorkKind& kind : party.kinds) {
+      place(kind);
+      std::ranges::for_each(
+          kind.resources, [&](std::size_t r) { count_demand(kind, r, kind.running.exact(r) + kind.waiting.exact(r)); });
+    }
   }
 }
 
@@ -294,35 +378,36 @@ Claimant& ShareTracker::node_of(const RoleId& role) {
   return place->second;
 }
 
-Party& ShareTracker::party(const Tenant& tenant) {
-  const Name& name = by_ == Level::role   ? tenant.role.name()
-                     : by_ == Level::user ? tenant.user.name()
-                                          : tenant.framework.name();
+Party& ShareTracker::party(const UserId& user, const RoleId& role, const FrameworkId& framework) {
+  const Name& name = by_ == Level::role ? role.name() : by_ == Level::user ? user.name() : framework.name();
   Party*& party = by_name_[name];
   if (party == nullptr) {
     party = &parties_.emplace_back(Party{name, parties_.size()});
     party->resize(size());
-    party->claimant.parent = by_ == Level::role ? &node_of(tenant.role) : nullptr;
+    party->claimant.parent = by_ == Level::role ? &node_of(role) : nullptr;
     weigh(*party);
   }
   if (notes_members) {
-    party->members.emplace(tenant.role, tenant.user);
+    party->members.emplace(role, user);
   }
   return *party;
 }
 
 void ShareTracker::list(Party& party) {
+  party.has_stale_leaves = true;
   if (!party.is_listed) {
     party.is_listed = true;
+    party.place_in_list = active_.size();
     active_.push_back(&party);
+  }
+  if (!std::exchange(party.is_unsettled, true)) {
+    unsettled_.push_back(&party);
   }
 }
 
-void ShareTracker::add(Sums& sums, std::size_t resource, Int128 thousandths) {
-  sums.add(resource, thousandths);
-  if (stretches_in_step_ > 0) {
-    averages_.note(sums, resource, thousandths, step_.length());
-  }
+void ShareTracker::count_demand(const WorkKind& kind, std::size_t resource, Int128 thousandths) {
+  demand_.back().add(resource, thousandths);
+  std::ranges::for_each(kind.leaf.groups, [&](std::size_t group) { demand_[group].add(resource, thousandths); });
 }
 
 void ShareTracker::change(Party& party, Sums Party::*figure, const Resources& amounts, TaskCount times,
@@ -332,39 +417,35 @@ void ShareTracker::change(Party& party, Sums Party::*figure, const Resources& am
   for (const auto& [kind, amount] : amounts) {
     const std::size_t r = number_of(kind.plain());
     const Int128 thousandths = Int128{amount.thousandths()} * times;
-    add(party.*figure, r, thousandths);
+    (party.*figure).add(r, thousandths);
     if (work != nullptr) {
-      add(figure == &Party::use ? work->running : work->waiting, r, thousandths);
+      (figure == &Party::use ? work->running : work->waiting).add(r, thousandths);
+      work->has_changed = true;
+      count_demand(*work, r, thousandths);
     } else if (figure == &Party::set_apart) {
-      add(party.use, r, thousandths);
+      party.use.add(r, thousandths);
+    } else if (figure == &Party::offered) {
+      offered_.add(r, thousandths);
     }
     if (kind.is_revocable() && figure != &Party::waiting && figure != &Party::barred) {
-      add(party.revocable, r, thousandths);
+      party.revocable.add(r, thousandths);
     }
   }
   list(party);
 }
 
 void ShareTracker::change_wanting_more(Party& party, int change) {
-  end_step();
+  can_carry_on_ = false;
   party.wanting_more += change;
+  wanting_more_ += change;
   list(party);
 }
 
 void ShareTracker::note_single_grant(const Party& party, const Resources& amounts) {
-  end_step();
   const Vector granted = vector_of(amounts);
   const auto before = [&](std::size_t r) { return party.use[r] + party.offered[r]; };
   const auto after = [&](std::size_t r) { return granted[r] + before(r); };
   single_grants_.push_back({&party, dominant_share(before), dominant_share(after)});
-}
-
-ResourceTime Totals::named(const ShareTracker& tracker) const {
-  ResourceTime totals;
-  for (std::size_t r = 0; r < totals_.size(); ++r) {
-    totals.add(tracker.names()[r], totals_[r]);
-  }
-  return totals;
 }
 
 }  // namespace fairledger::audit

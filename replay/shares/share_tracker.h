@@ -11,81 +11,42 @@
 #include "ledger/history/tenant.h"
 #include "ledger/period.h"
 #include "replay/exactness.h"
-#include "replay/shares/entitlement.h"
-#include "replay/shares/sums.h"
+#include "replay/shares/carried_shares.h"
+#include "replay/shares/party.h"
 
 namespace fairledger::audit {
-
-// A tenant's work that needs the same resources, in the same partition.
-struct WorkKind {
-  void resize(std::size_t resources_in_all);
-
-  Name partition;
-  std::vector<std::size_t> resources;
-  Sums running;
-  Sums waiting;
-  Claimant leaf;
-  bool is_active = false;
-};
-
-// Nodes that bound the work of some partitions, since it may use no others.
-struct NodeGroup {
-  Resources capacity;
-  std::set<Name> partitions;
-};
-
-// A tenant as an audit sees it at one instant.
-struct Party {
-  Name name;
-  std::size_t index = 0;
-  Sums use;
-  Sums waiting;    // as far as it is demand
-  Sums barred;     // it waits, and could not start on an empty cluster, or is held by a limit
-  Sums set_apart;  // the part of use on nodes that are out, to which it is entitled as it is
-  Sums offered;
-  Sums revocable;        // the part of use and offered that no limit binds
-  int wanting_more = 0;  // frameworks that declare no jobs, and take what they get
-  Vector entitled;       // in whole thousandths
-
-  std::set<std::pair<RoleId, UserId>> members;  // who has had work in it, if the tracker notes that
-  std::list<WorkKind> kinds;
-  Claimant claimant;
-  bool is_listed = false;
-
-  void resize(std::size_t resources);
-  // With `wanting_more`, this is only the part that is known.
-  double demand(std::size_t resource) const { return std::max(use[resource] + waiting[resource], entitled[resource]); }
-  double shortfall(std::size_t resource) const { return std::max(entitled[resource] - use[resource], 0.0); }
-  Int128 exact_entitled(std::size_t resource) const {
-    return entitled[resource] == use[resource] ? use.exact(resource) : to_count(entitled[resource]);
-  }
-  Int128 exact_shortfall(std::size_t resource) const {
-    return entitled[resource] > use[resource] ? to_count(entitled[resource]) - use.exact(resource) : 0;
-  }
-};
 
 // Who uses, holds and wants what, through time. A feed makes the changes, and a watcher sees the stretches between.
 class ShareTracker {
  public:
   // The parties' entitlements, and which of them are active, are worked out only when it asks, by settle(). Beyond
-  // `exact_work`, it is shown several stretches as one step, with each figure at its average.
+  // `exact_work`, they are carried on from the last division for as long as they can hardly have moved.
   using Watcher = std::function<void(const Period& stretch)>;
 
-  ShareTracker(Level by, const Period& period, Watcher watcher, ExactWork exact_work = ExactWork::all)
-      : by_(by), period_(period), watcher_(std::move(watcher)), exact_work_(exact_work) {}
+  ShareTracker(Level by, const Period& period, Watcher watcher, ExactWork exact_work = ExactWork::all,
+               Figures figures = Figures::all)
+      : by_(by),
+        period_(period),
+        watcher_(std::move(watcher)),
+        exact_work_(exact_work),
+        unsettled_for_{period.from, period.from},
+        carried_(divider_, figures) {}
 
   void advance(Instant time);
-  // Shows the watcher what it has not seen. That is needed only where time stops before the end of the period.
-  void end_step();
+
   void set_policy(Policy policy);
   // `available` is without the nodes that are out.
   void set_capacity(const Resources& cluster, const Resources& available, std::vector<NodeGroup> groups = {});
-  Party& party(const Tenant& tenant);
+  Party& party(const UserId& user, const RoleId& role, const FrameworkId& framework);
+  Party& party(const Tenant& tenant) { return party(tenant.user, tenant.role, tenant.framework); }
   // `times` may be negative.
   void change(Party& party, Sums Party::*figure, const Resources& amounts, TaskCount times, const Name& partition = {});
   void change_wanting_more(Party& party, int change);
   // One offer of one chunk is about to be added to the party. It is remembered until the next stretch has been seen.
   void note_single_grant(const Party& party, const Resources& amounts);
+
+  // Steps will not hide that a party's use crosses this part of its entitlement.
+  void watch_for(double part) { carried_.watch_for(part); }
 
   void settle();
 
@@ -100,6 +61,11 @@ class ShareTracker {
   const std::deque<Party>& parties() const { return parties_; }
   // Those that use, hold or want something.
   const std::vector<Party*>& active() const { return active_; }
+  // Those whose figures the last settle() may have changed, or that have changed since the one before it.
+  const std::vector<Party*>& changed() const { return changed_; }
+  bool has_offers() const {
+    return std::ranges::any_of(offered_.nearest(), [](double sum) { return sum > 0; });
+  }
   // The roles that have a guarantee or a limit, where the audit is by role.
   const std::vector<std::pair<RoleId, const Claimant*>>& quotas() const { return quotas_; }
   const std::vector<SingleGrant>& single_grants() const { return single_grants_; }
@@ -110,7 +76,7 @@ class ShareTracker {
   const Resources& cluster() const { return cluster_; }
   const Policy& policy() const { return policy_; }
   std::uint64_t policies_set() const { return policies_set_; }
-  // Where the first step of several stretches began, or never.
+  // Where it first carried entitlements on, or never.
   Instant in_steps_from() const { return in_steps_from_; }
 
   // Resources that it has not met are left out.
@@ -141,11 +107,17 @@ class ShareTracker {
   void weigh(Party& party) const;
   void weigh(const RoleId& role, Claimant& node);
   void list(Party& party);
-  void unlist_idle();
-  void add(Sums& sums, std::size_t resource, Int128 thousandths);
+  void unlist_if_idle(Party& party);
+  void unsettle_all();
+  void count_demand(const WorkKind& kind, std::size_t resource, Int128 thousandths);
+  bool can_meet_all_demand() const;
+  void meet_demand(Party& party);
+  bool carry_on();
+  void divide();
+  void round_entitlement(Party& party) const;
   WorkKind& kind_of(Party& party, const Name& partition, const Resources& amounts);
   void place(WorkKind& kind) const;
-  void add_leaves(Party& party);
+  void fill_leaves(Party& party);
   bool fill_evenly();
 
   Level by_;
@@ -153,9 +125,8 @@ class ShareTracker {
   Watcher watcher_;
   ExactWork exact_work_;
   std::uint64_t work_ = 0;
-  Period step_;
-  std::size_t stretches_in_step_ = 0;
-  StepAverages averages_;
+  Period unsettled_for_;  // from the end of the last stretch that was settled to that of the one being seen
+
   Instant in_steps_from_ = never;
   Instant now_ = Instant::min();
   Policy policy_;
@@ -170,6 +141,13 @@ class ShareTracker {
   std::deque<Party> parties_;
   absl::flat_hash_map<Name, Party*> by_name_;
   std::vector<Party*> active_;
+  std::vector<Party*> unsettled_;
+  std::vector<Party*> changed_;
+  std::vector<Sums> demand_{1};  // in each group of nodes, and last in all
+  Sums offered_;
+  std::int64_t wanting_more_ = 0;
+  bool is_all_demand_met_ = true;  // when it last settled
+
   std::map<RoleId, Claimant> roles_;
   std::vector<std::pair<RoleId, const Claimant*>> quotas_;
   std::vector<SingleGrant> single_grants_;
@@ -182,25 +160,8 @@ class ShareTracker {
   std::vector<Wish> constraints_;
   bool has_nested_roles_ = false;
   Divider divider_;
-};
-
-// Resource-seconds by the numbers of a tracker's resources.
-class Totals {
- public:
-  void add(std::size_t resource, Int128 thousandths, Duration length) {
-    if (thousandths == 0) {
-      return;
-    }
-    if (resource >= totals_.size()) {
-      totals_.resize(resource + 1);
-    }
-    totals_[resource] += AmountTime::of(AmountSum{thousandths}, length);
-  }
-  void add(std::size_t resource, double thousandths, Duration length) { add(resource, to_count(thousandths), length); }
-  ResourceTime named(const ShareTracker& tracker) const;
-
- private:
-  std::vector<AmountTime> totals_;
+  CarriedShares carried_;
+  bool can_carry_on_ = false;  // the policy and the nodes are as at the last division
 };
 
 }  // namespace fairledger::audit

@@ -167,6 +167,7 @@ Recipient& Frameworks::recipient_of(Subscription& subscription, const UserId& us
 
 // Puts a waiting job in its recipient's queue, unless it can never start.
 void Frameworks::enqueue(LiveJob& job) {
+  waiting_.emplace_hint(waiting_.end(), job.age, &job);
   Subscription& subscription = *job.recipient->subscription;
   job.startable = engine_.allocator().can_ever_start(job.id());
   if (job.startable && job.recipient->queue.emplace(job.age, &job).second) {
@@ -183,6 +184,9 @@ void Frameworks::enqueue(LiveJob& job) {
 }
 
 void Frameworks::dequeue(LiveJob& job) {
+  if (job.waiting == 0) {
+    waiting_.erase(job.age);
+  }
   if (job.recipient->queue.erase(job.age) != 0) {
     --job.recipient->subscription->queued_jobs;
     --queued_jobs_;
@@ -214,7 +218,8 @@ void Frameworks::on_job_changed(LiveJob& job) {
 void Frameworks::follow_config_change() {
   const Policy& policy = engine_.allocator().policy();
   task_mode_ = policy.offers.chunk.mode == Chunk::Mode::task;
-  by_user_ = policy.has_level(Level::user);
+  const bool has_other_recipients =
+      std::exchange(by_user_, policy.has_level(Level::user)) != policy.has_level(Level::user);
   if (std::exchange(policy_changed_, false)) {
     for (auto& [id, member] : members_) {
       for (auto& [role, subscription] : member.subscriptions) {
@@ -228,7 +233,7 @@ void Frameworks::follow_config_change() {
       }
     }
   }
-  workload_.for_each([&](LiveJob& job) {
+  const auto follow = [&](LiveJob& job) {
     if (Recipient& recipient = recipient_of(*job.recipient->subscription, job.row->spec->user);
         &recipient != job.recipient) {
       dequeue(job);
@@ -237,7 +242,14 @@ void Frameworks::follow_config_change() {
     if (job.waiting > 0 && job.is_submitted) {
       enqueue(job);
     }
-  });
+  };
+  if (has_other_recipients) {
+    workload_.for_each(follow);
+  } else {
+    std::vector<LiveJob*> jobs;
+    std::ranges::transform(waiting_, std::back_inserter(jobs), [](const auto& entry) { return entry.second; });
+    std::ranges::for_each(jobs, [&](LiveJob* job) { follow(*job); });
+  }
 }
 
 // Only the oldest waiting gang hoards, so that no two hold part of what the other needs.

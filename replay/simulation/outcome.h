@@ -11,6 +11,8 @@ namespace fairledger {
 
 // How a set of jobs fared. docs/replay.md defines the figures.
 struct Outcome {
+  enum class Method : std::uint8_t { exact, in_steps, left_out };
+
   std::uint64_t jobs = 0;
   std::uint64_t started = 0;
   std::uint64_t finished = 0;
@@ -32,6 +34,7 @@ struct Outcome {
   ResourceTime busy;                          // the part of `available` that utilization counts
   ResourceTime available;
   ResourceTime shortfall;
+  Method shortfall_method = Method::exact;
 
   friend bool operator==(const Outcome&, const Outcome&) = default;
 };

@@ -208,7 +208,8 @@ RunResult run_demand(const std::function<Demand(std::vector<std::string>& warnin
       {.all_at_once = true, .simulated = true, .notes = texts_of(demand.notes), .from_import = demand.from_import}));
   const Simulation simulation = simulate(demand, scenario, &journal, progress);
   Outcomes outcomes = outcomes_of(simulation);
-  audit::add_shortfall(outcomes, *simulation.demand, &simulation.results, simulation.config_changes, /*by_user=*/false);
+  audit::add_shortfall(outcomes, *simulation.demand, &simulation.results, simulation.config_changes,
+                       audit::Shortfalls::in_all);
   result.outcome = outcomes.all;
   result.from_import = demand.from_import;
   throw_unless_ok(journal.sync());

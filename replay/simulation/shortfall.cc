@@ -4,6 +4,7 @@
 
 #include "ledger/history/cluster_config.h"
 #include "replay/demand/scenario.h"
+#include "replay/shares/totals.h"
 #include "replay/waits/queue_demand.h"
 
 namespace fairledger::audit {
@@ -75,11 +76,11 @@ void play_queue(const Demand& demand, const std::vector<JobResult>* results,
   record.period.from = demand.resumes_at.value_or(record.period.from);
   if (!record.period.empty()) {
     name_commonest_constraints(record);
-    RecordedQueue queue(record);
+    RecordedQueue queue(record, record.period);
     std::deque<QueueDemand> demands;
     std::ranges::for_each(trackers,
                           [&](ShareTracker& tracker) { queue.add_observer(demands.emplace_back(queue, tracker)); });
-    queue.play(record.period.to);
+    queue.play();
   }
 }
 
@@ -109,27 +110,22 @@ void play_changes(const Demand& demand, const std::vector<Change>& changes,
   }
 }
 
-void add_stretch(ShareTracker& tracker, Duration length, std::vector<Totals>& totals) {
-  tracker.settle();
-  totals.resize(tracker.parties().size());
-  for (const Party* party : tracker.active()) {
-    for (std::size_t r = 0; r < tracker.size(); ++r) {
-      totals[party->index].add(r, party->exact_shortfall(r), length);
-    }
-  }
-}
-
 }  // namespace
 
-bool add_shortfall(Outcomes& outcomes, const Demand& demand, const std::vector<JobResult>* results,
-                   const std::vector<TimedEvent>& config_changes, bool by_user, ExactWork exact_work) {
+void add_shortfall(Outcomes& outcomes, const Demand& demand, const std::vector<JobResult>* results,
+                   const std::vector<TimedEvent>& config_changes, Shortfalls wanted, ExactWork exact_work) {
+  const bool by_user = wanted == Shortfalls::of_users;
   std::deque<ShareTracker> trackers;  // by role, and then by user
-  std::array<std::vector<Totals>, 2> totals;
+  std::array<PartyTotals, 2> totals;
   for (std::size_t index = 0; index < (by_user ? 2U : 1U); ++index) {
     trackers.emplace_back(
         index == 0 ? Level::role : Level::user, Period{demand.resumes_at.value_or(Instant::min())},
-        [&, index](const Period& stretch) { add_stretch(trackers[index], stretch.length(), totals.at(index)); },
-        exact_work);
+        [&, index](const Period& stretch) {
+          trackers[index].settle();
+          totals.at(index).see(trackers[index], stretch);
+        },
+        for_jobs(exact_work, demand.jobs.size()),
+        wanted == Shortfalls::in_all ? Figures::sum_of_shortfalls : Figures::shortfalls);
   }
   if (uses_slurms_scheduler(config_changes) || uses_slurms_scheduler(demand.config_changes) ||
       std::ranges::any_of(demand.jobs, [](const JobRow& job) { return job.spec->declared.pod != nullptr; })) {
@@ -141,10 +137,10 @@ bool add_shortfall(Outcomes& outcomes, const Demand& demand, const std::vector<J
   }
   const auto fill_in = [&]<class Key>(std::size_t index, std::map<Key, Outcome>& tenants) {
     ShareTracker& tracker = trackers[index];
-    tracker.end_step();
-    for (std::size_t party = 0; party < totals.at(index).size(); ++party) {
+    const std::vector<PartyTotals::Row> rows = totals.at(index).finish();
+    for (std::size_t party = 0; party < rows.size(); ++party) {
       if (const auto found = tenants.find(Key(tracker.parties()[party].name)); found != tenants.end()) {
-        found->second.shortfall = totals.at(index)[party].named(tracker);
+        found->second.shortfall = rows[party].shortfall.named(tracker);
       }
     }
   };
@@ -153,7 +149,28 @@ bool add_shortfall(Outcomes& outcomes, const Demand& demand, const std::vector<J
   if (by_user) {
     fill_in(1, outcomes.users);
   }
-  return std::ranges::all_of(trackers, [](const ShareTracker& tracker) { return tracker.in_steps_from() == never; });
+  const auto leave_out = [](auto& row) {
+    row.second.shortfall = {};
+    row.second.shortfall_method = Outcome::Method::left_out;
+  };
+  if (wanted < Shortfalls::of_users) {
+    std::ranges::for_each(outcomes.users, leave_out);
+  }
+  if (wanted < Shortfalls::of_roles) {
+    std::ranges::for_each(outcomes.roles, leave_out);
+  }
+  if (std::ranges::any_of(trackers, [](const ShareTracker& tracker) { return tracker.in_steps_from() != never; })) {
+    outcomes.all.shortfall_method = Outcome::Method::in_steps;
+  }
+}
+
+Notes notes_on_shortfalls(const std::vector<const Outcome*>& outcomes) {
+  if (std::ranges::count(outcomes, Outcome::Method::in_steps, &Outcome::shortfall_method) == 0) {
+    return {};
+  }
+  return {general_note("approximate",
+                       "This history is large, so its shortfalls are worked out in steps of several events, to within "
+                       "1%; --exact takes every event. All other figures are exact.")};
 }
 
 }  // namespace fairledger::audit

@@ -3,17 +3,19 @@
 namespace fairledger::audit {
 
 void PlaceHoldings::count(Kept& kept, const RecordedRun& run, int sign) {
+  if (!run.parts.empty() &&
+      std::ranges::none_of(run.parts, [&](const site::Part& part) { return kept.nodes.contains(part.node); })) {
+    return;
+  }
   const Resources amounts = site_.held_on(run, kept.nodes);
   if (amounts.empty()) {
     return;
   }
   Held& held = kept.held;
-  const auto tenant = held.by_tenant.try_emplace(Name(run.tenant().name(by_))).first;
-  for (Resources* sum : {&held.total, &tenant->second}) {
-    *sum = sign > 0 ? std::move(*sum) + amounts : std::move(*sum) - amounts;
-  }
-  if (tenant->second.empty()) {
-    held.by_tenant.erase(tenant);
+  const std::size_t party = party_of_(run);
+  held.by_party.resize(std::max(held.by_party.size(), party + 1));
+  for (Resources* sum : {&held.total, &held.by_party[party]}) {
+    sign > 0 ? * sum += amounts : * sum -= amounts;
   }
   held.runs_by_partition[run.where] += sign;
   if (held.runs_by_partition[run.where] == 0) {
@@ -48,8 +50,8 @@ const PlaceHoldings::Held& PlaceHoldings::on(const NodeSet& nodes) {
 }
 
 void PlaceHoldings::age() {
-  constexpr std::size_t most_changes_unasked = 64;
-  std::erase_if(kept_, [&](const Kept& kept) { return kept.changes_unasked == most_changes_unasked; });
+  const auto most_changes_unasked = std::max<std::ptrdiff_t>(site_.runs().end() - site_.runs().begin(), 64);
+  std::erase_if(kept_, [&](const Kept& kept) { return kept.changes_unasked >= most_changes_unasked; });
   std::ranges::for_each(kept_, [](Kept& kept) { ++kept.changes_unasked; });
 }
 

@@ -12,11 +12,13 @@ class PlaceHoldings {
  public:
   struct Held {
     Resources total;
-    std::map<Name, Resources> by_tenant;
+    std::vector<Resources> by_party;
     std::map<Name, std::int64_t> runs_by_partition;
   };
 
-  PlaceHoldings(RecordedSite& site, Level by) : site_(site), by_(by) {}
+  using PartyOf = std::function<std::size_t(const RecordedRun&)>;
+
+  PlaceHoldings(RecordedSite& site, PartyOf party_of) : site_(site), party_of_(std::move(party_of)) {}
 
   // It lasts until the next call of any function.
   const Held& on(const NodeSet& nodes);
@@ -27,7 +29,7 @@ class PlaceHoldings {
   struct Kept {
     NodeSet nodes;
     Held held;
-    std::size_t changes_unasked = 0;
+    std::ptrdiff_t changes_unasked = 0;
   };
 
   bool has_unplaced_work() const { return !site_.unplaced().empty(); }  // now or earlier
@@ -36,7 +38,7 @@ class PlaceHoldings {
   void age();
 
   RecordedSite& site_;
-  Level by_;
+  PartyOf party_of_;
   std::list<Kept> kept_;
 };
 

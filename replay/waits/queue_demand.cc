@@ -5,7 +5,8 @@ namespace fairledger::audit {
 namespace {
 
 bool is_under_limits(const WaitingClass& jobs) {
-  return std::ranges::any_of(jobs.partitions, [](const site::JobClass& each) { return each.has_limits(); });
+  return std::ranges::any_of(jobs.partitions,
+                             [](const site::JobClass& each) { return !each.terms->on_running_work.empty(); });
 }
 
 }  // namespace
@@ -21,15 +22,7 @@ Resources steady_use(Resources held, const Span& span) {
 }
 
 QueueDemand::QueueDemand(RecordedQueue& queue, ShareTracker& tracker)
-    : queue_(queue), site_(queue.site()), tracker_(tracker) {
-  for (JobIndex index = 0; index < queue.record().size(); ++index) {
-    const JobSpec& spec = *queue.record().job(index).spec;
-    if (partitions_.insert(queue.record().where(spec)).second && spec.declared.pod == nullptr) {
-      for (const Name& name : site::partitions_named_by(spec.declared)) {
-        partitions_.insert(queue.record().where(name, spec.declared.options.features));
-      }
-    }
-  }
+    : queue_(queue), site_(queue.site()), tracker_(tracker), partitions_(queue.record().places) {
   tracker_.advance(queue.now());
 }
 
@@ -40,15 +33,7 @@ void QueueDemand::note_config_change() {
   partitions_.insert(site_.rules().default_partition);
   places_.note_config_change();
   set_out(queue_.out());
-  under_limits_ = 0;
-  for (const auto& [oldest, jobs] : queue_.waiting()) {
-    under_limits_ += is_under_limits(*jobs) ? std::ssize(jobs->waits) : 0;
-    if (Counts& counts = counts_.at(jobs); counts.where != jobs->where) {
-      set_demand(*jobs, 0);
-      counts.where = jobs->where;
-    }
-    set_demand(*jobs, jobs->can_ever_start() ? std::ssize(jobs->waits) : 0);
-  }
+  have_reaches_changed_ = true;
 }
 
 // Only the work on nodes that go out or come back counts differently.
@@ -61,19 +46,23 @@ void QueueDemand::set_out(const NodeSet& out) {
   std::ranges::for_each(runs, [&](const RecordedRun* run) { count_use(*run, +1); });
 }
 
+Party& QueueDemand::party_of(const UserId& user, const JobSpec& spec) {
+  return tracker_.party(user, spec.declared.role, spec.declared.framework);
+}
+
 void QueueDemand::note_run(const RecordedRun& run, int sign) {
   places_.note(run, sign);
   count_use(run, sign);
 }
 
 void QueueDemand::count_use(const RecordedRun& run, int sign) {
-  Party& party = tracker_.party(run.tenant());
+  Party& party = party_of(run.user, *run.row->spec);
   const bool is_as_declared = queue_.record().demand != nullptr;
   Resources use = is_as_declared ? run.held : steady_use(run.row->held_in(*run.span), *run.span);
   if (run.is_offer()) {
     return tracker_.change(party, &Party::offered, use, sign);
   }
-  if (!run.parts.empty() && !out_.empty()) {
+  if (std::ranges::any_of(run.parts, [&](const site::Part& part) { return out_.contains(part.node); })) {
     const Resources on_nodes_out = site_.held_on(run, out_);
     const Resources apart = on_nodes_out == run.on_nodes ? use : min(use, on_nodes_out);
     tracker_.change(party, &Party::set_apart, apart, sign);
@@ -82,24 +71,60 @@ void QueueDemand::count_use(const RecordedRun& run, int sign) {
   tracker_.change(party, &Party::use, use, sign, run.where);
 }
 
-void QueueDemand::set_demand(const WaitingClass& jobs, std::int64_t wanting) {
-  Counts& counts = counts_.try_emplace(&jobs, Counts{.where = jobs.where}).first->second;
-  const std::int64_t barred = std::ssize(jobs.waits) - wanting;
-  if (wanting != counts.wanting) {
-    tracker_.change(tracker_.party(jobs.spec->tenant()), &Party::waiting, jobs.asked,
-                    wanting - std::exchange(counts.wanting, wanting), counts.where);
+QueueDemand::Counts& QueueDemand::counts_of(const WaitingClass& jobs) {
+  Counts& counts = counts_[&jobs];
+  counts.party = counts.party == nullptr ? &party_of(jobs.spec->user, *jobs.spec) : counts.party;
+  return counts;
+}
+
+void QueueDemand::set_demand(const WaitingClass& jobs, Counts& counts, std::int64_t wanting) {
+  const auto count = [&](Sums Party::*figure, std::int64_t& told, std::int64_t now) {
+    if (told != now) {
+      tracker_.change(*counts.party, figure, jobs.asked, now - std::exchange(told, now), counts.where);
+    }
+  };
+  if (counts.where != jobs.where) {
+    count(&Party::waiting, counts.wanting, 0);
+    counts.where = jobs.where;
   }
-  if (barred != counts.barred) {
-    tracker_.change(tracker_.party(jobs.spec->tenant()), &Party::barred, jobs.asked,
-                    barred - std::exchange(counts.barred, barred));
+  count(&Party::waiting, counts.wanting, wanting);
+  count(&Party::barred, counts.barred, std::ssize(jobs.waits) - wanting);
+}
+
+void QueueDemand::set_reach(Counts& counts, std::optional<Reach> reach) {
+  if (counts.reach != nullptr && reach == counts.reach->first) {
+    return;
+  }
+  if (Reaches::value_type* const old = std::exchange(counts.reach, nullptr); old != nullptr && --old->second == 0) {
+    reaches_.erase(reaches_.find(old->first));
+    have_reaches_changed_ = true;
+  }
+  if (reach) {
+    counts.reach = &*reaches_.try_emplace(std::move(*reach)).first;
+    have_reaches_changed_ |= ++counts.reach->second == 1;
   }
 }
 
-void QueueDemand::note_wait(const WaitingClass& jobs, WaitId /*id*/, const Wait& /*wait*/, int sign) {
-  under_limits_ += is_under_limits(jobs) ? sign : 0;
-  set_demand(jobs, jobs.can_ever_start() ? std::ssize(jobs.waits) : 0);
-  if (jobs.waits.empty()) {
-    counts_.erase(&jobs);
+void QueueDemand::note_wait(const WaitingClass& jobs, WaitId /*id*/, const Wait& /*wait*/, int /*sign*/) {
+  if (!jobs.waits.empty()) {
+    return;
+  }
+  Counts& counts = counts_of(jobs);
+  set_demand(jobs, counts, 0);
+  set_reach(counts, std::nullopt);
+  counts_.erase(&jobs);
+  if (is_under_limits(jobs)) {
+    queue_.reasons().for_each_rival(jobs, [&](const WaitingClass* rival) { with_fewer_rivals_.insert(rival); });
+    with_fewer_rivals_.erase(&jobs);
+  }
+}
+
+void QueueDemand::for_each_demand(
+    absl::FunctionRef<void(const Party&, const WaitingClass&, std::int64_t)> visit) const {
+  for (const auto& [jobs, counts] : counts_) {
+    if (counts.wanting > 0) {
+      visit(*counts.party, *jobs, counts.wanting);
+    }
   }
 }
 
@@ -134,37 +159,52 @@ std::int64_t QueueDemand::admitted(const WaitingClass& jobs, const site::JobClas
   return static_cast<std::int64_t>(count);
 }
 
-Instant QueueDemand::pass(const Period& stretch) {
-  Reasons reasons(queue_, stretch.to);
-  const bool has_outages = queue_.has_outages();
-  reasons.is_allocator_down();  // so that the stretch ends where that changes
-  Promised promised;
-  NodeSet closed;
-  NodeSet wanted;
-  for (auto entry = queue_.waiting().begin(); (under_limits_ > 0 || has_outages) && entry != queue_.waiting().end();
-       ++entry) {
-    const WaitingClass& jobs = *entry->second;
-    const auto* const open = std::ranges::find_if(jobs.partitions, [&](const WaitingClass::InPartition& each) {
-      return !each.refusal && !each.has_unmodelled_limit && !reasons.is_at_a_limit(jobs, each);
-    });
-    bool is_demand = open != jobs.partitions.end();
-    if (is_demand && has_outages) {
-      const NodeSet usable = reasons.open_nodes(jobs);
-      is_demand =
-          usable == jobs.nodes || (jobs.spec->declared.reservation.empty() && site_.fits_when_empty(*open, usable) &&
-                                   reasons.common_reason(jobs) != WaitReason::outage);
-      if (is_demand) {
-        wanted |= usable;
-        closed |= jobs.nodes - usable;
-      }
+void QueueDemand::review(const WaitingClass& jobs, Reasons& reasons, Promised& promised) {
+  const auto* const open = std::ranges::find_if(jobs.partitions, [&](const WaitingClass::InPartition& each) {
+    return !each.refusal && !each.has_unmodelled_limit && !reasons.is_at_a_limit(jobs, each);
+  });
+  bool is_demand = open != jobs.partitions.end();
+  std::optional<Reach> reach;
+  if (is_demand && queue_.has_outages()) {
+    NodeSet usable = reasons.open_nodes(jobs);
+    is_demand =
+        usable == jobs.nodes || (jobs.spec->declared.reservation.empty() && site_.fits_when_empty(*open, usable) &&
+                                 reasons.common_reason(jobs) != WaitReason::outage);
+    if (is_demand) {
+      reach.emplace(usable, jobs.nodes - usable);
     }
-    set_demand(jobs, is_demand ? admitted(jobs, *open, promised) : 0);
   }
-  if (const NodeSet out = queue_.out() | (closed - wanted); has_outages && out != out_) {
-    set_out(out);
+  Counts& counts = counts_of(jobs);
+  set_reach(counts, std::move(reach));
+  set_demand(jobs, counts, is_demand ? admitted(jobs, *open, promised) : 0);
+}
+
+void QueueDemand::review(Reasons& reasons) {
+  Promised promised;
+  std::vector<const WaitingClass*> limited(with_fewer_rivals_.begin(), with_fewer_rivals_.end());
+  for (const WaitingClass* jobs : reasons.changed()) {
+    if (!is_under_limits(*jobs)) {
+      review(*jobs, reasons, promised);
+    } else if (!with_fewer_rivals_.contains(jobs)) {
+      limited.push_back(jobs);
+    }
   }
-  tracker_.advance(reasons.until());
-  return reasons.until();
+  if (!limited.empty()) {
+    with_fewer_rivals_.clear();
+    std::ranges::for_each(reasons.with_their_rivals(std::move(limited)),
+                          [&](const WaitingClass* jobs) { review(*jobs, reasons, promised); });
+  }
+  if (std::exchange(have_reaches_changed_, false) && queue_.has_outages()) {
+    NodeSet wanted;
+    NodeSet closed;
+    for (const auto& [reach, classes] : reaches_) {
+      wanted |= reach.first;
+      closed |= reach.second;
+    }
+    if (const NodeSet out = queue_.out() | (closed - wanted); out != out_) {
+      set_out(out);
+    }
+  }
 }
 
 }  // namespace fairledger::audit

@@ -2,7 +2,7 @@
 
 #include "replay/shares/share_tracker.h"
 #include "replay/waits/place_holdings.h"
-#include "replay/waits/reasons.h"
+#include "replay/waits/recorded_queue.h"
 #include "replay/waits/recorded_site.h"
 
 namespace fairledger::audit {
@@ -12,21 +12,28 @@ class QueueDemand : public QueueObserver {
  public:
   QueueDemand(RecordedQueue& queue, ShareTracker& tracker);
 
-  Instant pass(const Period& stretch) final;
+  void review(Reasons& reasons) final;
+  void pass(const Period& stretch) final { tracker_.advance(stretch.to); }
   void note_wait(const WaitingClass& jobs, WaitId id, const Wait& wait, int sign) final;
   void note_run(const RecordedRun& run, int sign) final;
   void note_config_change() final;
 
   const PlaceHoldings::Held& held_on(const NodeSet& nodes) { return places_.on(nodes); }
-  // How many of them are demand now.
-  std::int64_t demand_of(const WaitingClass& jobs) const { return counts_.at(&jobs).wanting; }
+  // Those that are demand now, with their number, and whose they are. In no order.
+  void for_each_demand(absl::FunctionRef<void(const Party&, const WaitingClass&, std::int64_t)> visit) const;
 
  private:
+  // Of a class that is demand while there are outages: its nodes that are open, and the others.
+  using Reach = std::pair<NodeSet, NodeSet>;
+  using Reaches = absl::node_hash_map<Reach, std::int64_t>;
+
   // What the tracker has been told of a class.
   struct Counts {
+    Party* party = nullptr;
+    Name where;
     std::int64_t wanting = 0;
     std::int64_t barred = 0;
-    Name where;
+    Reaches::value_type* reach = nullptr;
   };
 
   // What the jobs that are demand so far would add to each limit.
@@ -34,17 +41,23 @@ class QueueDemand : public QueueObserver {
 
   void set_out(const NodeSet& out);
   void count_use(const RecordedRun& run, int sign);
-  void set_demand(const WaitingClass& jobs, std::int64_t wanting);
+  Counts& counts_of(const WaitingClass& jobs);
+  void set_demand(const WaitingClass& jobs, Counts& counts, std::int64_t wanting);
+  void set_reach(Counts& counts, std::optional<Reach> reach);
+  void review(const WaitingClass& jobs, Reasons& reasons, Promised& promised);
+  Party& party_of(const UserId& user, const JobSpec& spec);
   std::int64_t admitted(const WaitingClass& jobs, const site::JobClass& in_partition, Promised& promised) const;
 
   RecordedQueue& queue_;
   RecordedSite& site_;
   ShareTracker& tracker_;
-  PlaceHoldings places_{site_, tracker_.by()};
+  PlaceHoldings places_{site_, [this](const RecordedRun& run) { return party_of(run.user, *run.row->spec).index; }};
   std::set<Name> partitions_;
   NodeSet out_;  // also those that are soon reserved, while no job that waits would end in time
   absl::flat_hash_map<const WaitingClass*, Counts> counts_;
-  std::int64_t under_limits_ = 0;  // of the jobs that wait
+  Reaches reaches_;  // with the number of classes
+  bool have_reaches_changed_ = false;
+  absl::flat_hash_set<const WaitingClass*> with_fewer_rivals_;  // under a limit, since the last review
 };
 
 // What the span counts as using at each instant. The record does not say when it was suspended, so that is spread

@@ -141,6 +141,14 @@ void name_commonest_constraints(QueueRecord& record) {
   }
   record.constraint_keys = keys_of_heaviest(of_pods, "\n");
   record.feature_keys = keys_of_heaviest(of_features, "\r");
+  for (JobIndex index = 0; index < record.size(); ++index) {
+    const JobSpec& spec = *record.job(index).spec;
+    if (record.places.insert(record.where(spec)).second && spec.declared.pod == nullptr) {
+      for (const Name& name : site::partitions_named_by(spec.declared)) {
+        record.places.insert(record.where(name, spec.declared.options.features));
+      }
+    }
+  }
 }
 
 QueueRecord queue_record_of(const Journal& journal, const AuditQuery& query) {

@@ -53,6 +53,7 @@ struct QueueRecord {
   std::vector<Period> downtimes;                       // of our allocator
   std::map<NodeConstraints, Name> constraint_keys;     // of the commonest ones
   std::map<std::pair<Name, Name>, Name> feature_keys;  // likewise, by the partitions and the features asked for
+  std::set<Name> places;                               // every `where` of its jobs
   PastUse past;
   bool is_observed = false;
   bool demand_known = true;
@@ -67,7 +68,7 @@ Period audited_period(const AuditQuery& query, const Period& span, HistoryKind k
 QueueRecord queue_record_of(const Journal& journal, const AuditQuery& query);
 QueueRecord observed_queue(const Journal& journal, const AuditQuery& query);
 
-// Fills in `constraint_keys` and `feature_keys`.
+// Fills in `constraint_keys`, `feature_keys` and `places`.
 void name_commonest_constraints(QueueRecord& record);
 
 // Whether a Reason of sacct's, such as QOSMaxJobsPerUserLimit, names a limit.

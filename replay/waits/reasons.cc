@@ -1,106 +1,263 @@
 #include "replay/waits/reasons.h"
 
 #include <algorithm>
-#include <numeric>
 
+#include "allocator/site/filters.h"
 #include "allocator/site/spelling/reason_text.h"
 
-namespace fairledger {
+namespace fairledger::audit {
 
-std::string_view to_text(WaitReason reason) {
-  constexpr std::array names{"not_eligible", "limit", "outage", "resources", "priority", "unexplained"};
-  return names.at(static_cast<std::size_t>(reason));
+namespace {
+
+// Whether any run, wherever it is, can change their answer.
+bool depend_on_any_run(const site::JobClass& jobs) {
+  return jobs.job.pod_terms().constraints.has_ports() ||
+         std::ranges::any_of(jobs.terms->on_running_work,
+                             [](const site::AppliedLimit& each) { return each.limit->is_on_nodes(); });
 }
 
-Duration WaitByReason::total() const { return std::accumulate(lengths.begin(), lengths.end(), Duration()); }
+void sort_by_age(std::vector<const WaitingClass*>& classes) {
+  std::ranges::sort(classes, {}, [](const WaitingClass* jobs) { return jobs->waits.begin()->first; });
+}
 
-std::vector<std::pair<WaitReason, Duration>> WaitByReason::ranked() const {
-  std::vector<std::pair<WaitReason, Duration>> all;
-  for (std::size_t reason = 0; reason < wait_reason_count; ++reason) {
-    if (lengths.at(reason) > Duration::zero()) {
-      all.emplace_back(static_cast<WaitReason>(reason), lengths.at(reason));
+}  // namespace
+
+void Reasons::for_each_tally(const WaitingClass& jobs, absl::FunctionRef<void(const Tally&)> visit) {
+  for (const InPartition& each : jobs.partitions) {
+    for (const std::vector<site::AppliedLimit>* limits : {&each.terms->on_running_work, &each.terms->budgets}) {
+      std::ranges::for_each(*limits, [&](const site::AppliedLimit& applied) { visit({applied.counter}); });
+    }
+    if (depend_on_any_run(each)) {
+      visit({.common = Common::any_run});
     }
   }
-  std::ranges::stable_sort(all, std::greater(), [](const auto& entry) { return entry.second; });
-  return all;
-}
-
-namespace audit {
-
-bool Reasons::is_allocator_down() {
-  bool is_down = false;
-  for (const Period& downtime : queue_.record().downtimes) {
-    is_down |= downtime.contains(now_);
-    holds_until(downtime.from);
-    holds_until(downtime.to);
+  const JobOptions& options = jobs.spec->declared.options;
+  if (options.array_limit > 0) {
+    visit({.array = options.array});
   }
-  return is_down;
-}
-
-void Reasons::note_limit(const site::Reason& cause) {
-  if (cause.rule == site::Rule::budget) {
-    holds_until(site_.rules().priority.tick_at(now_) + site_.rules().priority.calc_period);
-  } else if (cause.rule == site::Rule::running_limit &&
-             cause.limit->limit->measure == site::Limit::Measure::minutes_left) {
-    holds_until(site::rounded_down(now_, std::chrono::minutes(1)) + std::chrono::minutes(1));
+  if (!options.licences.empty()) {
+    visit({.common = Common::licences});
   }
 }
 
-void Reasons::note_coming_reservations(const InPartition& jobs) {
+void Reasons::note_new(const WaitingClass& jobs) {
+  for_each_tally(jobs, [&](const Tally& tally) { by_tally_[tally].insert(&jobs); });
+  unreviewed_.insert(&jobs);
+  unlisted_.insert(&jobs);
+}
+
+void Reasons::note_gone(const WaitingClass& jobs) {
+  for_each_tally(jobs, [&](const Tally& tally) {
+    if (const auto found = by_tally_.find(tally); found != by_tally_.end()) {
+      found->second.erase(&jobs);
+      if (found->second.empty()) {
+        by_tally_.erase(found);
+      }
+    }
+  });
+  rooms_.drop(jobs);
+  deadlines_.erase({jobs.known_until, &jobs});
+  unreviewed_.erase(&jobs);
+  unlisted_.erase(&jobs);
+  could_start_.clear();
+}
+
+void Reasons::forget_answers(const WaitingClass& jobs) {
+  if (std::ranges::any_of(jobs.partitions, [](const InPartition& each) { return each.known.answer.has_value(); })) {
+    unlist(jobs);
+    std::ranges::for_each(jobs.partitions, [](const InPartition& each) { each.known.answer.reset(); });
+    unreviewed_.insert(&jobs);
+  }
+}
+
+void Reasons::forget_all(const WaitingClass& jobs) {
+  forget_answers(jobs);
+  for (const InPartition& each : jobs.partitions) {
+    each.known.is_at_a_limit.reset();
+    each.known.open.reset();
+    each.known.usable.reset();
+  }
+  unreviewed_.insert(&jobs);
+}
+
+void Reasons::note_run(const RecordedRun& run, int sign) {
+  has_site_changed_ = true;
+  rooms_.note(run, sign);
+  const auto forget = [&](const Tally& tally) {
+    if (const auto found = by_tally_.find(tally); found != by_tally_.end()) {
+      std::ranges::for_each(found->second, [&](const WaitingClass* jobs) { forget_all(*jobs); });
+    }
+  };
+  std::ranges::for_each(run.terms->counters, [&](const site::Counter* counter) { forget({counter}); });
+  forget({.common = Common::any_run});
+  if (run.job->options.array_limit > 0) {
+    forget({.array = run.job->options.array});
+  }
+  if (!run.job->options.licences.empty()) {
+    forget({.common = Common::licences});
+  }
+}
+
+void Reasons::note_config_change() {
+  has_site_changed_ = true;
+  by_tally_.clear();
+  margin_.forget();
+  for (const auto& [oldest, jobs] : waiting_) {
+    forget_all(*jobs);
+    rooms_.drop(*jobs);
+    note_new(*jobs);
+  }
+}
+
+void Reasons::catch_up(Instant now) {
+  if (std::exchange(now_, now) == now && !has_site_changed_) {
+    return;
+  }
+  until_ = never;
+  could_start_.clear();
+  if (now >= next_downtime_edge_) {
+    is_allocator_down_ = false;
+    next_downtime_edge_ = never;
+    for (const Period& downtime : record_.downtimes) {
+      is_allocator_down_ |= downtime.contains(now);
+      const Instant edge = downtime.from > now ? downtime.from : downtime.to;
+      next_downtime_edge_ = edge > now ? std::min(next_downtime_edge_, edge) : next_downtime_edge_;
+    }
+    std::ranges::for_each(waiting_, [&](const auto& entry) { forget_all(*entry.second); });
+  }
+  for (; !deadlines_.empty() && deadlines_.begin()->first <= now; deadlines_.erase(deadlines_.begin())) {
+    deadlines_.begin()->second->known_until = never;
+    forget_all(*deadlines_.begin()->second);
+  }
+  if (std::exchange(has_site_changed_, false)) {
+    rooms_.retest(std::bind_front(&Reasons::forget_answers, this));
+  }
+}
+
+void Reasons::begin_review() {
+  changed_.assign(unreviewed_.begin(), unreviewed_.end());
+  unreviewed_.clear();
+  sort_by_age(changed_);
+}
+
+Instant Reasons::until() const {
+  return std::min({until_, next_downtime_edge_, deadlines_.empty() ? never : deadlines_.begin()->first});
+}
+
+void Reasons::for_each_rival(const WaitingClass& jobs, absl::FunctionRef<void(const WaitingClass*)> visit) const {
+  for (const InPartition& each : jobs.partitions) {
+    for (const site::AppliedLimit& applied : each.terms->on_running_work) {
+      std::ranges::for_each(by_tally_.at({applied.counter}), visit);
+    }
+  }
+}
+
+std::vector<const WaitingClass*> Reasons::with_their_rivals(std::vector<const WaitingClass*> classes) const {
+  absl::flat_hash_set<const WaitingClass*> found(classes.begin(), classes.end());
+  absl::flat_hash_set<const site::Counter*> counters;
+  for (std::size_t index = 0; index < classes.size(); ++index) {
+    for (const InPartition& each : classes[index]->partitions) {
+      for (const site::AppliedLimit& applied : each.terms->on_running_work) {
+        if (counters.insert(applied.counter).second) {
+          std::ranges::copy_if(by_tally_.at({applied.counter}), std::back_inserter(classes),
+                               [&](const WaitingClass* rival) { return found.insert(rival).second; });
+        }
+      }
+    }
+  }
+  sort_by_age(classes);
+  return classes;
+}
+
+void Reasons::holds_until(const WaitingClass& jobs, Instant time) {
+  if (time > now_ && time < jobs.known_until) {
+    deadlines_.erase({std::exchange(jobs.known_until, time), &jobs});
+    deadlines_.emplace(time, &jobs);
+  }
+}
+
+void Reasons::note_limit(const WaitingClass& jobs, const InPartition& in_partition, const site::Reason& cause) {
+  if (!in_partition.terms->budgets.empty()) {
+    holds_until(jobs, site_.rules().priority.tick_at(now_) + site_.rules().priority.calc_period);
+  }
+  if (cause.rule == site::Rule::running_limit && cause.limit->limit->measure == site::Limit::Measure::minutes_left) {
+    holds_until(jobs, site::rounded_down(now_, std::chrono::minutes(1)) + std::chrono::minutes(1));
+  }
+}
+
+void Reasons::note_coming_reservations(const WaitingClass& jobs, const InPartition& in_partition) {
   const auto& all = site_.reservations();
-  const Duration time_limit = jobs.request.time_limit;
+  const Duration time_limit = in_partition.request.time_limit;
   const auto next =
       std::ranges::partition_point(all, [&](const auto& each) { return each.reservation->from <= now_ + time_limit; });
-  holds_until(next == all.end() ? never : next->reservation->from - time_limit);
+  holds_until(jobs, next == all.end() ? never : next->reservation->from - time_limit);
 }
 
-NodeSet Reasons::open_nodes(const InPartition& jobs) {
-  note_coming_reservations(jobs);
-  return site::open_nodes(site_, jobs, start_) & jobs.large_nodes;
+const NodeSet& Reasons::open_nodes(const WaitingClass& jobs, const InPartition& in_partition) {
+  std::optional<NodeSet>& open = in_partition.known.open;
+  if (!open) {
+    note_coming_reservations(jobs, in_partition);
+    open = site::open_nodes(site_, in_partition, start()) & in_partition.large_nodes;
+  }
+  return *open;
 }
 
 NodeSet Reasons::open_nodes(const WaitingClass& jobs) {
   NodeSet nodes;
-  std::ranges::for_each(jobs.partitions, [&](const InPartition& each) { nodes |= open_nodes(each); });
+  std::ranges::for_each(jobs.partitions, [&](const InPartition& each) { nodes |= open_nodes(jobs, each); });
   return nodes;
 }
 
-bool Reasons::is_at_a_limit(const WaitingClass& jobs, const InPartition& in_partition) {
-  if (!in_partition.has_limits()) {
-    return false;
+const NodeSet& Reasons::usable_nodes(const WaitingClass& jobs, const InPartition& in_partition) {
+  std::optional<NodeSet>& usable = in_partition.known.usable;
+  if (!usable) {
+    note_coming_reservations(jobs, in_partition);
+    usable = site::usable_nodes(site_, in_partition, start());
   }
-  const site::Reason cause = limit_on(site_, in_partition, now_, jobs.are_whole_jobs);
-  note_limit(cause);
-  return cause || node_limit_on(site_, in_partition);
+  return *usable;
 }
 
-Reasons::Answer Reasons::answer_for(const WaitingClass& jobs, const InPartition& in_partition) {
+bool Reasons::is_at_a_limit(const WaitingClass& jobs, const InPartition& in_partition) {
+  std::optional<bool>& known = in_partition.known.is_at_a_limit;
+  if (!known && in_partition.has_limits()) {
+    const site::Reason cause = limit_on(site_, in_partition, now_, jobs.are_whole_jobs);
+    note_limit(jobs, in_partition, cause);
+    known = cause || node_limit_on(site_, in_partition);
+  }
+  return known.value_or(false);
+}
+
+Reasons::Answer Reasons::work_out(const WaitingClass& jobs, const InPartition& in_partition) {
   using enum site::Rule;
-  const auto [known, is_new] = answers_.try_emplace(&in_partition);
-  if (!is_new) {
-    return known->second;
-  }
   if (in_partition.has_unmodelled_limit && (!in_partition.refusal || in_partition.refusal.rule == size)) {
-    return known->second = {WaitReason::limit};
+    return {WaitReason::limit};
   }
-  site::Reason cause = why_not(site_, in_partition, start_, jobs.are_whole_jobs);
+  site::Reason cause = why_not(site_, in_partition, start(), jobs.are_whole_jobs, [&](const NodeSet& nodes) {
+    return depend_on_any_run(in_partition) ? site_.fits(in_partition, nodes)
+                                           : rooms_.watch(jobs, in_partition, nodes).fits;
+  });
   // Slurm counts down the minutes of running jobs only once in a PriorityCalcPeriod, at times that it does not record.
-  if (!cause && site_.is_slurms() && in_partition.has_limits()) {
+  if (!cause && site_.is_slurms() && !in_partition.terms->on_running_work.empty()) {
     cause = limit_on(site_, in_partition, now_ - site_.rules().priority.calc_period, jobs.are_whole_jobs);
     cause = cause.rule == running_limit ? cause : site::Reason();
   }
-  note_limit(cause);
+  note_limit(jobs, in_partition, cause);
   if (!cause || cause.rule > room) {
-    note_coming_reservations(in_partition);
+    note_coming_reservations(jobs, in_partition);
   }
   // A job of a reservation that has begun may use no other nodes.
   if (cause.rule == room || cause.rule == ports || (cause.rule == own_reservation && cause.reservation->from <= now_)) {
-    return known->second = {WaitReason::resources};
+    return {WaitReason::resources};
   }
   if (cause) {
-    return known->second = {cause.rule < room ? WaitReason::limit : WaitReason::outage, cause};
+    return {cause.rule < room ? WaitReason::limit : WaitReason::outage, cause};
   }
-  return known->second = {is_allocator_down() ? WaitReason::outage : WaitReason::unexplained};
+  return {is_allocator_down_ ? WaitReason::outage : WaitReason::unexplained};
+}
+
+const Reasons::Answer& Reasons::answer_for(const WaitingClass& jobs, const InPartition& in_partition) {
+  std::optional<Answer>& known = in_partition.known.answer;
+  return known ? *known : known.emplace(work_out(jobs, in_partition));
 }
 
 const Reasons::InPartition& Reasons::nearest(const WaitingClass& jobs) {
@@ -123,94 +280,4 @@ Waits::Why Reasons::common_why(const WaitingClass& jobs) {
                                               : (reason == WaitReason::outage ? "the allocator was down" : "")};
 }
 
-Contender Reasons::contender(const WaitingClass& jobs, const InPartition& in_partition, WaitId id) {
-  const Wait& wait = jobs.waits.at(id);
-  return {queue_.rank_of(in_partition, id, wait), &jobs, &in_partition, &wait};
-}
-
-const std::vector<Contender>& Reasons::blocked() {
-  if (!blocked_) {
-    blocked_.emplace();
-    for (const auto& [oldest, jobs] : queue_.waiting()) {
-      for (const InPartition& each : jobs->partitions) {
-        if (const WaitReason reason = answer_for(*jobs, each).reason;
-            reason == WaitReason::resources || reason == WaitReason::outage) {
-          blocked_->push_back(contender(*jobs, each, oldest));
-        }
-      }
-    }
-    std::ranges::stable_sort(*blocked_, std::less(), &Contender::rank);
-    if (const site::PrioritySettings& settings = site_.rules().priority; site_.is_slurms()) {
-      holds_until(settings.tick_at(now_) + settings.calc_period);
-    }
-  }
-  return *blocked_;
-}
-
-// Where the scheduler's order is unknown, an older job was ahead only if it did start first.
-bool Reasons::may_be_kept_for(const Wait& ahead, const Wait& wait) {
-  const Policy& policy = queue_.policy();
-  if (site_.is_slurms() || policy.goes_by_priority || ahead.job->spec->declared.pod_terms().has_first_claim) {
-    return !policy.goes_by_priority;
-  }
-  if (queue_.record().is_observed) {
-    return ahead.span != nullptr && ahead.period.to <= wait.period.to;
-  }
-  holds_until(ahead.period.from + policy.offers.reserve_after);
-  return policy.offers.chunk.mode == Chunk::Mode::task && ahead.period.from + policy.offers.reserve_after <= now_;
-}
-
-// By the time limits of what runs. A job that ends before then could be backfilled.
-bool Reasons::could_start_by(const InPartition& ahead, Duration within) {
-  const auto [known, is_new] = could_start_.try_emplace({&ahead, within.count()});
-  if (!is_new) {
-    return known->second;
-  }
-  for (const auto& [reservation, nodes] : site_.reservations()) {
-    holds_until(reservation->from <= now_ + ahead.request.time_limit ? reservation->to - within : never);
-  }
-  const NodeSet usable = usable_nodes(site_, ahead, start_) | usable_nodes(site_, ahead, now_ + within);
-  known->second = site_.fits(ahead, usable, now_ + within);
-  for (auto run = site_.runs().begin(); !known->second && run != site_.runs().end(); ++run) {
-    holds_until((*run)->planned_end - within);
-  }
-  return known->second;
-}
-
-const Wait* Reasons::job_ahead_of(const Contender& own, bool counts_near_ties) {
-  const InPartition& jobs = *own.in_partition;
-  NodeSet open = usable_nodes(site_, jobs, start_) & jobs.large_nodes;
-  for (const Contender& ahead : blocked()) {
-    const bool goes_first = ahead.rank < own.rank;
-    if (!goes_first && !counts_near_ties) {
-      break;
-    }
-    if (ahead.wait != own.wait && ahead.in_partition->large_nodes.meets(open) &&
-        may_be_kept_for(*ahead.wait, *own.wait) &&
-        (!site_.rules().backfill.is_on || could_start_by(*ahead.in_partition, jobs.request.time_limit)) &&
-        (goes_first || !surely_outranks(own, ahead, site_, now_))) {
-      open -= ahead.in_partition->large_nodes;
-      if (!site_.fits(jobs, open)) {
-        return ahead.wait;
-      }
-    }
-  }
-  return nullptr;
-}
-
-// The room must have been kept from it in each partition in which it fits.
-const Wait* Reasons::job_ahead(const WaitingClass& jobs, WaitId id, bool counts_near_ties) {
-  const Wait* ahead = nullptr;
-  for (const InPartition& each : jobs.partitions) {
-    if (answer_for(jobs, each).reason == WaitReason::unexplained) {
-      ahead = job_ahead_of(contender(jobs, each, id), counts_near_ties);
-      if (ahead == nullptr) {
-        break;
-      }
-    }
-  }
-  return ahead;
-}
-
-}  // namespace audit
-}  // namespace fairledger
+}  // namespace fairledger::audit

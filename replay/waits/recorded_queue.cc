@@ -29,13 +29,13 @@ bool is_beyond_the_rules(std::string_view reason, const site::JobClass& jobs, co
 
 }  // namespace
 
-site::Rank RecordedQueue::rank_of(const site::JobClass& jobs, WaitId id, const Wait& wait) {
-  site_.update_order(now_);
-  return site_.rank_of(jobs, wait.period.from, static_cast<std::uint64_t>(id), now_);
+Reasons& RecordedQueue::reasons() {
+  reasons_.catch_up(now_);
+  return reasons_;
 }
 
 void RecordedQueue::admit(const Wait& wait) {
-  const Instant from = record_.period.from;
+  const Instant from = period_.from;
   const bool runs = wait.span != nullptr && !wait.span->period.empty() && wait.span->period.to > from;
   const bool waits = !wait.period.empty() && wait.period.to > from;
   if (!runs && !waits) {
@@ -72,6 +72,25 @@ void RecordedQueue::add_waiting_again() {
   }
 }
 
+void RecordedQueue::add_past_use() {
+  AllocatorState past;
+  record_.past.add_to(past, now_, site_.rules());
+  std::ranges::for_each(past.usage, [&](const auto& usage) { site_.usage().restore(usage); });
+  std::ranges::for_each(past.spent, [&](const auto& spent) { site_.spending().usage.restore(spent); });
+  const bool begins_later = site_.is_slurms() && now_ > record_.period.from;
+  // Less than a thousandth is left of what ran before that.
+  const Duration half_life = site_.rules().priority.half_life;
+  const Instant earliest =
+      half_life == Duration::zero() || site_.rules().has_budgets ? Instant::min() : now_ - 10 * half_life;
+  for (JobIndex index = 0; begins_later && index < record_.size() && record_.job(index).arrival < now_; ++index) {
+    for (const Span& span : record_.result(index).spans) {
+      if (Period{record_.period.from, now_}.contains(span.period.from) && span.period.to > earliest) {
+        site_.add_past(record_.job(index), span, now_);
+      }
+    }
+  }
+}
+
 void RecordedQueue::reconfigure() {
   const bool is_first = next_reservation_edge_ == Instant::min();
   const std::uint64_t version = site_.version();
@@ -95,10 +114,7 @@ void RecordedQueue::reconfigure() {
     add_waiting_again();
   }
   if (is_first) {
-    AllocatorState past;
-    record_.past.add_to(past, now_, site_.rules());
-    std::ranges::for_each(past.usage, [&](const auto& usage) { site_.usage().restore(usage); });
-    std::ranges::for_each(past.spent, [&](const auto& spent) { site_.spending().usage.restore(spent); });
+    add_past_use();
   }
   site_.forget_reservations_over_by(now_);
   out_ = site_.nodes().draining();
@@ -109,8 +125,9 @@ void RecordedQueue::reconfigure() {
     next_reservation_edge_ = std::min(next_reservation_edge_, has_begun ? reservation->to : reservation->from);
   }
   for (auto entry = by_age_.begin(); version != site_.version() && entry != by_age_.end(); ++entry) {
-    evaluate(classes_.at(*keys_.at(entry->second)));
+    evaluate(classes_.at(*keys_.at(entry->second).key));
   }
+  reasons_.note_config_change();
   std::ranges::for_each(observers_, &QueueObserver::note_config_change);
 }
 
@@ -128,9 +145,13 @@ void RecordedQueue::evaluate(WaitingClass& jobs) {
   }
 }
 
-void RecordedQueue::enqueue(Living& living) {
-  const Wait& wait = living.wait;
+WaitingClass& RecordedQueue::class_for(const Wait& wait, WaitId id) {
   const JobSpec& spec = *wait.job->spec;
+  const Likeness likeness{&spec, wait.tasks, wait.is_of_whole_job};
+  WaitingClass*& known = classes_of_like_[likeness];
+  if (known != nullptr) {
+    return *known;
+  }
   JobSubmitted job = spec.declared;
   job.tasks = std::max({wait.tasks, spec.like_members, TaskCount{1}});
   job.gang |= spec.like_members > 0;
@@ -139,20 +160,39 @@ void RecordedQueue::enqueue(Living& living) {
   const auto [place, is_new] = classes_.try_emplace(
       {site::class_key_of(job, spec.user, job.partition, job.tasks), asked, spec.reason, wait.is_of_whole_job});
   WaitingClass& jobs = place->second;
-  living.id = WaitId{++waits_begun_};
-  living.jobs = &jobs;
+
   if (is_new) {
     jobs = {&spec, std::move(asked), wait.is_of_whole_job};
     for (const Name& partition : site::partitions_named_by(job)) {
       jobs.partitions.push_back({{job, spec.user, partition, job.tasks}});
     }
     evaluate(jobs);
-    keys_[&jobs] = &place->first;
-    by_age_.emplace_hint(by_age_.end(), living.id, &jobs);
+    keys_[&jobs].key = &place->first;
+    by_age_.emplace_hint(by_age_.end(), id, &jobs);
+    reasons_.note_new(jobs);
   }
+  keys_[&jobs].likenesses.push_back(likeness);
+  known = &jobs;
+  return jobs;
+}
+
+void RecordedQueue::forget(const WaitingClass& jobs) {
+  reasons_.note_gone(jobs);
+  const Keys keys = std::move(keys_.extract(&jobs).mapped());
+  std::ranges::for_each(keys.likenesses, [&](const Likeness& likeness) { classes_of_like_.erase(likeness); });
+  classes_.erase(classes_.find(*keys.key));
+}
+
+void RecordedQueue::enqueue(Living& living) {
+  const Wait& wait = living.wait;
+  const JobSpec& spec = *wait.job->spec;
+  living.id = WaitId{++waits_begun_};
+  WaitingClass& jobs = class_for(wait, living.id);
+  living.jobs = &jobs;
+  reasons_.note_other_number(jobs);
   jobs.waits.emplace_hint(jobs.waits.end(), living.id, wait);
   if (wait.is_of_whole_job) {
-    site_.add_waiting(job, spec.user, static_cast<std::uint64_t>(living.id), now_);
+    site_.add_waiting(spec.declared, spec.user, static_cast<std::uint64_t>(living.id), now_);
   }
   std::ranges::for_each(observers_, [&](QueueObserver* observer) { observer->note_wait(jobs, living.id, wait, +1); });
 }
@@ -162,16 +202,21 @@ void RecordedQueue::dequeue(Living& living) {
   if (jobs == nullptr) {
     return;
   }
-  by_age_.erase(jobs->waits.begin()->first);
+  const bool is_oldest = jobs->waits.begin()->first == living.id;
+  reasons_.note_other_number(*jobs);
+  if (is_oldest) {
+    reasons_.unlist(*jobs);
+    by_age_.erase(living.id);
+  }
   jobs->waits.erase(living.id);
   site_.remove_waiting(static_cast<std::uint64_t>(living.id), now_);
-  if (!jobs->waits.empty()) {
+  if (is_oldest && !jobs->waits.empty()) {
     by_age_[jobs->waits.begin()->first] = jobs;
   }
   std::ranges::for_each(observers_,
                         [&](QueueObserver* observer) { observer->note_wait(*jobs, living.id, living.wait, -1); });
   if (jobs->waits.empty()) {
-    classes_.erase(classes_.find(*keys_.extract(jobs).mapped()));
+    forget(*jobs);
   }
 }
 
@@ -187,8 +232,9 @@ void RecordedQueue::start_all(std::vector<Living*>& starting) {
         starting, [&](Living* each) { site_.hold_on_trial(each->run.emplace(site_.run_for(each->wait)), true); });
     std::ranges::for_each(starting, [&](Living* each) { site_.hold_on_trial(*each->run, false); });
     std::ranges::stable_sort(starting, std::less(), [&](const Living* each) {
-      return each->jobs == nullptr ? site::Rank{INT_MAX}
-                                   : rank_of(each->jobs->in(each->run->partition), each->id, each->wait);
+      return each->jobs == nullptr
+                 ? site::Rank{INT_MAX}
+                 : reasons().contender(*each->jobs, each->jobs->in(each->run->partition), each->id).rank;
     });
   }
   for (Living* each : starting) {
@@ -199,6 +245,7 @@ void RecordedQueue::start_all(std::vector<Living*>& starting) {
     }
     dequeue(*each);
     site_.start(run, now_);
+    reasons_.note_run(run, +1);
     std::ranges::for_each(observers_, [&](QueueObserver* observer) { observer->note_run(run, +1); });
   }
 }
@@ -217,6 +264,7 @@ void RecordedQueue::take_changes() {
       case Step::ends:
         std::ranges::for_each(observers_, [&](QueueObserver* observer) { observer->note_run(living.run.value(), -1); });
         site_.end(living.run.value(), now_);
+        reasons_.note_run(living.run.value(), -1);
         [[fallthrough]];
       case Step::is_withdrawn:
         dequeue(living);
@@ -226,9 +274,9 @@ void RecordedQueue::take_changes() {
   start_all(starting);
 }
 
-void RecordedQueue::play(Instant end, const Progress& progress) {
+void RecordedQueue::play(const Progress& progress) {
   are_starts_watched_ = std::ranges::any_of(observers_, &QueueObserver::watches_starts);
-  while (now_ < end) {
+  for (std::uint64_t step = 1; now_ < period_.to; ++step) {
     if (next_config_change() <= now_) {
       reconfigure();
     }
@@ -236,22 +284,23 @@ void RecordedQueue::play(Instant end, const Progress& progress) {
     const auto next_change = [&] { return changes_.empty() ? never : std::get<0>(changes_.top().order); };
     const auto admit_until = [&](auto time) {
       for (; next_job_ < record_.size() && record_.job(next_job_).arrival <= time(); ++next_job_) {
-        record_.for_each_wait(next_job_, std::bind_front(&RecordedQueue::admit, this));
-        if (progress && next_job_ % 4096 == 0) {
-          progress(static_cast<double>(next_job_) / static_cast<double>(record_.size()));
+        if (const JobResult& result = record_.result(next_job_);
+            !result.finished || !result.started() || result.end() >= period_.from) {
+          record_.for_each_wait(next_job_, std::bind_front(&RecordedQueue::admit, this));
         }
       }
     };
     admit_until([&] { return now_; });
     take_changes();
     admit_until(next_change);
-    const Period stretch{now_, std::min({next_change(), next_config_change(), end})};
-    for (QueueObserver* observer : observers_) {
-      for (now_ = stretch.from; now_ < stretch.to;) {
-        const Instant reached = observer->pass({now_, stretch.to});
-        expect(reached > now_ && reached <= stretch.to, "time goes on");
-        now_ = reached;
-      }
+    reasons().begin_review();
+    std::ranges::for_each(observers_, [&](QueueObserver* observer) { observer->review(reasons_); });
+    const Period stretch{now_, std::min({next_change(), next_config_change(), reasons_.until(), period_.to})};
+    expect(!stretch.empty(), "time goes on");
+    std::ranges::for_each(observers_, [&](QueueObserver* observer) { observer->pass(stretch); });
+    now_ = stretch.to;
+    if (progress && step % 4096 == 0) {
+      progress(std::chrono::duration<double>(now_ - period_.from) / period_.length());
     }
   }
   std::ranges::for_each(observers_, &QueueObserver::finish);

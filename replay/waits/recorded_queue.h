@@ -4,48 +4,19 @@
 #include <queue>
 
 #include "ledger/history/cluster_config.h"
-#include "replay/waits/recorded_site.h"
+#include "replay/waits/reasons.h"
 
 namespace fairledger::audit {
-
-// Waits are numbered as they begin, so a lower one is older.
-enum class WaitId : std::uint64_t {};
-
-// Waiting jobs that differ only in their age.
-struct WaitingClass {
-  struct InPartition : site::JobClass {
-    NodeSet large_nodes;                // of their nodes, those that are large enough
-    bool has_unmodelled_limit = false;  // sacct's Reason names one that the rules lack
-  };
-
-  // The first, if they do not name it.
-  const InPartition& in(const Name& name) const {
-    const auto* const found = std::ranges::find(partitions, name, &InPartition::partition);
-    return found == partitions.end() ? partitions.front() : *found;
-  }
-  const Wait& oldest() const { return waits.begin()->second; }
-  bool can_ever_start() const {
-    return std::ranges::any_of(partitions,
-                               [](const InPartition& each) { return !each.refusal && !each.has_unmodelled_limit; });
-  }
-
-  const JobSpec* spec = nullptr;  // of one of them
-  Resources asked;                // by all tasks that wait, of each
-  bool are_whole_jobs = true;
-  Name partition;  // as they name it, or else the default one
-  Name where;      // the same, or the key of their constraints
-  absl::InlinedVector<InPartition, 1> partitions;
-  NodeSet nodes;  // that are large enough, in any of those
-  std::map<WaitId, Wait> waits;
-};
 
 // Sees a record as it is played.
 class QueueObserver {
  public:
   virtual ~QueueObserver() = default;
 
-  // Nothing changes in the stretch. It returns how far it has dealt with that, and is called again for the rest.
-  virtual Instant pass(const Period& stretch) { return stretch.to; }
+  // At the start of each stretch. The stretch ends no later than the answers that it gets here hold.
+  virtual void review(Reasons& /*reasons*/) {}
+  // Nothing changes in the stretch.
+  virtual void pass(const Period& /*stretch*/) {}
   // After a wait has joined or left its class.
   virtual void note_wait(const WaitingClass& /*jobs*/, WaitId /*id*/, const Wait& /*wait*/, int /*sign*/) {}
   // After a run has started, or before it ends.
@@ -62,20 +33,21 @@ class QueueObserver {
 // jobs that wait or run.
 class RecordedQueue {
  public:
-  // The record must outlive it.
-  explicit RecordedQueue(const QueueRecord& record) : record_(record), now_(record.period.from), site_(record) {}
+  // The record must outlive it. The period lies within the record's.
+  RecordedQueue(const QueueRecord& record, const Period& period)
+      : record_(record), period_(period), now_(period.from), site_(record) {}
 
   void add_observer(QueueObserver& observer) { observers_.push_back(&observer); }
-  // From the start of the record's period.
-  void play(Instant end, const Progress& progress = {});
+  void play(const Progress& progress = {});
 
   const QueueRecord& record() const { return record_; }
+  const Period& period() const { return period_; }
   Instant now() const { return now_; }
+  Reasons& reasons();
   RecordedSite& site() { return site_; }
   const Policy& policy() const { return policy_; }
-  // By their oldest waits.
-  const std::map<WaitId, const WaitingClass*>& waiting() const { return by_age_; }
-  site::Rank rank_of(const site::JobClass& jobs, WaitId id, const Wait& wait);
+  const WaitingClasses& waiting() const { return by_age_; }
+
   // Down, drained or reserved now.
   const NodeSet& out() const { return out_; }
   // Whether any node is out, or will be reserved.
@@ -100,17 +72,27 @@ class RecordedQueue {
 
   using Key = std::tuple<site::ClassKey, Resources, Name, bool>;
 
+  using Likeness = std::tuple<const JobSpec*, TaskCount, bool>;
+  struct Keys {
+    const Key* key;
+    absl::InlinedVector<Likeness, 1> likenesses;
+  };
+
   void admit(const Wait& wait);
   void take_changes();
   Instant next_config_change() const;
   void reconfigure();
   void add_waiting_again();
+  void add_past_use();
   void evaluate(WaitingClass& jobs);
+  WaitingClass& class_for(const Wait& wait, WaitId id);
   void enqueue(Living& living);
+  void forget(const WaitingClass& jobs);
   void dequeue(Living& living);
   void start_all(std::vector<Living*>& starting);
 
   const QueueRecord& record_;
+  Period period_;
   std::vector<QueueObserver*> observers_;
   bool are_starts_watched_ = false;
   Instant now_;
@@ -128,8 +110,10 @@ class RecordedQueue {
   std::uint64_t waits_admitted_ = 0;
   std::uint64_t waits_begun_ = 0;
   absl::node_hash_map<Key, WaitingClass> classes_;
-  absl::flat_hash_map<const WaitingClass*, const Key*> keys_;
-  std::map<WaitId, const WaitingClass*> by_age_;
+  absl::flat_hash_map<Likeness, WaitingClass*> classes_of_like_;  // which spares most jobs the making of a key
+  absl::flat_hash_map<const WaitingClass*, Keys> keys_;
+  WaitingClasses by_age_;
+  Reasons reasons_{site_, record_, policy_, by_age_};
 };
 
 }  // namespace fairledger::audit

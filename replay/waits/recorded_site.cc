@@ -97,21 +97,42 @@ RecordedRun RecordedSite::run_for(const Wait& wait) {
   return run;
 }
 
+void RecordedSite::add_past(const JobRow& job, const Span& span, Instant now) {
+  const JobSubmitted& declared = job.spec->declared;
+  if (job.spec->origin != JobSpec::Origin::offer && span.holding != nullptr) {
+    const TaskCount nodes = span.place == nullptr ? 1 : std::ssize(indexes_of(*span.place));
+    State::add_past(declared, span.holding->payer, job.partition_in(span), job.held_in(span).by_name(),
+                    std::max<TaskCount>(nodes, 1), span.period.from, span.period.to, now);
+  }
+}
+
+const std::vector<NodeIndex>& RecordedSite::indexes_of(const Place& place) {
+  const auto [entry, is_new] = places_.try_emplace(&place);
+  std::vector<NodeIndex>& nodes = entry->second;
+  for (const AgentId& id :
+       is_new ? nodes_in(place.first.empty() ? place.second.text() : "", place.first) : std::vector<AgentId>()) {
+    const auto found = indexes_.find(id);
+    nodes.push_back(found == indexes_.end() ? site::unknown_node : found->second);
+  }
+  return nodes;
+}
+
 // Slurm records only the job's totals. They are spread evenly, as far as each node has room.
 void RecordedSite::spread(RecordedRun& run) {
   auto& parts = run.parts;
-  const Place* const place = record_.demand == nullptr ? run.span->place : nullptr;
-  for (const AgentId& id : place == nullptr
-                               ? std::vector<AgentId>()
-                               : nodes_in(place->first.empty() ? place->second.text() : "", place->first)) {
-    const auto found = indexes_.find(id);
-    if (found == indexes_.end()) {
-      return parts.clear();
+  if (record_.demand == nullptr && run.span->place != nullptr) {
+    for (const NodeIndex node : indexes_of(*run.span->place)) {
+      if (node == site::unknown_node) {
+        return parts.clear();
+      }
+      parts.push_back({node});
     }
-    parts.push_back({found->second});
   }
   if (parts.size() == 1 || (parts.empty() && indexes_.size() == 1)) {
     parts = {{parts.empty() ? 0 : parts.front().node, run.on_nodes}};
+    return;
+  }
+  if (parts.empty()) {
     return;
   }
   std::vector<Resources> free;
@@ -119,7 +140,7 @@ void RecordedSite::spread(RecordedRun& run) {
     return nodes().present().contains(part.node) ? nodes().free_on(part.node) : Resources();
   });
 
-  for (const auto& [kind, amount] : parts.empty() ? Resources() : run.on_nodes) {
+  for (const auto& [kind, amount] : run.on_nodes) {
     Amount left = amount;
     const auto give = [&, &kind = kind](std::size_t index, Amount most) {
       const Amount given = std::min(most, free[index][kind] - parts[index].held[kind]);
@@ -137,10 +158,30 @@ void RecordedSite::spread(RecordedRun& run) {
   }
 }
 
+void RecordedSite::follow_version() {
+  if (std::exchange(version_of_sums_, version()) != version()) {
+    unplaced_in_.clear();
+    sums_of_.clear();
+  }
+}
+
 void RecordedSite::count_room(const RecordedRun& run, bool holds) {
-  Resources& sum = run.parts.empty() ? unplaced_[run.where] : placed_;
-  holds ? sum += run.on_nodes.by_name() : sum -= run.on_nodes.by_name();
-  unplaced_runs_ += run.parts.empty() && !run.on_nodes.empty() ? (holds ? 1 : -1) : 0;
+  const Resources amounts = run.on_nodes.by_name();
+  const auto count_in = [&](Resources* sum) { holds ? * sum += amounts : * sum -= amounts; };
+  count_in(&held_);
+  if (!run.parts.empty()) {
+    return;
+  }
+  count_in(&unplaced_[run.where]);
+  unplaced_runs_ += amounts.empty() ? 0 : (holds ? 1 : -1);
+  follow_version();
+  const auto [sums, is_new] = sums_of_.try_emplace(run.where);
+  for (auto entry = unplaced_in_.begin(); is_new && entry != unplaced_in_.end(); ++entry) {
+    if ((nodes_at(run.where) - entry->first).empty()) {
+      sums->second.push_back(&entry->second);
+    }
+  }
+  std::ranges::for_each(sums->second, count_in);
 }
 
 void RecordedSite::start(RecordedRun& run, Instant now) {
@@ -186,22 +227,38 @@ Resources RecordedSite::unplaced_within(const NodeSet& among, std::optional<Inst
   return sum;
 }
 
+RecordedSite::Margin RecordedSite::margin_of(const site::JobClass& jobs, const NodeSet& usable) {
+  follow_version();
+  const auto [sum, is_new] = unplaced_in_.try_emplace(jobs.nodes);
+  if (is_new) {
+    sum->second = unplaced_within(jobs.nodes, std::nullopt);
+    sums_of_.clear();
+  }
+  return {jobs.shape.of_task * jobs.shape.tasks, nodes().size_of(jobs.nodes - (jobs.need->large_enough() - usable)),
+          &sum->second};
+}
+
+bool RecordedSite::is_kept(const Margin& margin) const {
+  return unplaced_runs_ == 0 || std::ranges::all_of(margin.needed, [&](const Resource& each) {
+           return each.amount + (*margin.unplaced)[each.kind] <= margin.size[each.kind] &&
+                  each.amount + held_[each.kind] <= nodes().total()[each.kind];
+         });
+}
+
 // Work whose place is unknown takes its room somewhere in its partition.
 bool RecordedSite::leaves_room(const site::JobClass& jobs, const NodeSet& usable, std::optional<Instant> by) {
   if (unplaced_runs_ == 0) {
     return true;
   }
-  // Most waiting jobs fail here, so it copies nothing.
-  const auto exceeds_what_is_free = [&](const Resource& of_task) {
-    Amount needed = of_task.amount * jobs.shape.tasks + placed_[of_task.kind];
-    std::ranges::for_each(unplaced_, [&](const auto& entry) { needed += entry.second[of_task.kind]; });
-    return needed > nodes().total()[of_task.kind];
-  };
-  if (!by && std::ranges::any_of(jobs.shape.of_task, exceeds_what_is_free)) {
-    return false;
+  if (!by) {
+    // Most waiting jobs fail the first test, which copies nothing.
+    const auto is_free = [&](const Resource& each) {
+      return each.amount * jobs.shape.tasks + held_[each.kind] <= nodes().total()[each.kind];
+    };
+    return std::ranges::all_of(jobs.shape.of_task, is_free) && is_kept(margin_of(jobs, usable));
   }
   const Resources total = jobs.shape.of_task * jobs.shape.tasks;
-  return (!by || (nodes().total() - unplaced_within(nodes().present(), by)).covers(total)) &&
+  return (nodes().total() - unplaced_within(nodes().present(), by)).covers(total) &&
          (nodes().size_of(jobs.nodes - (jobs.need->large_enough() - usable)) - unplaced_within(jobs.nodes, by))
              .covers(total);
 }

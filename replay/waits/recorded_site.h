@@ -31,12 +31,21 @@ class RecordedSite : public site::State {
   RecordedSite& operator=(const RecordedSite&) = delete;
   ~RecordedSite() = default;
 
+  // What must hold for work whose place is unknown to leave some jobs room. It lasts until the site's version changes.
+  struct Margin {
+    Resources needed;
+    Resources size;             // of the nodes that the jobs may use
+    const Resources* unplaced;  // within those
+  };
+
   // Changes of agents; other events do nothing.
   void follow(const Event& event);
   void follow(const QueueRecord::NodeSighting& sighting);
 
   // With its parts, as there is room for them now. It has not started.
   RecordedRun run_for(const Wait& wait);
+  // Counts a run that began before `now`, when the site began, in the usage so far.
+  void add_past(const JobRow& job, const Span& span, Instant now);
   void start(RecordedRun& run, Instant now);
   void end(RecordedRun& run, Instant now);
   // Takes the run's room, and does nothing else; or gives that back.
@@ -46,6 +55,9 @@ class RecordedSite : public site::State {
   std::vector<const RecordedRun*> runs_on(const NodeSet& among);
   // What the runs whose place is unknown hold, by `where`.
   const std::map<Name, Resources>& unplaced() const { return unplaced_; }
+  bool has_unplaced_runs() const { return unplaced_runs_ > 0; }
+  Margin margin_of(const site::JobClass& jobs, const NodeSet& usable);
+  bool is_kept(const Margin& margin) const;
   // Of a list of partitions, or of the key of some constraints. An empty name has all nodes.
   const NodeSet& nodes_at(const Name& where);
   // What of the run lies on these nodes. One whose place is unknown counts whole, if it could lie on some of them.
@@ -54,7 +66,9 @@ class RecordedSite : public site::State {
   Kind scarcest(const site::JobClass& jobs, const NodeSet& among);
 
  private:
+  const std::vector<NodeIndex>& indexes_of(const Place& place);
   void spread(RecordedRun& run);
+  void follow_version();
   void count_room(const RecordedRun& run, bool holds);
   Resources unplaced_within(const NodeSet& among, std::optional<Instant> by);
   bool leaves_room(const site::JobClass& jobs, const NodeSet& usable, std::optional<Instant> by);
@@ -66,7 +80,11 @@ class RecordedSite : public site::State {
   std::map<Name, std::pair<std::uint64_t, NodeSet>> nodes_at_;  // each with the site's version
   std::map<Name, Resources> unplaced_;
   std::int64_t unplaced_runs_ = 0;
-  Resources placed_;
+  Resources held_;  // by all runs
+  absl::flat_hash_map<const Place*, std::vector<NodeIndex>> places_;
+  absl::node_hash_map<NodeSet, Resources> unplaced_in_;         // the sets that margins have asked for
+  absl::flat_hash_map<Name, std::vector<Resources*>> sums_of_;  // those of them that have each `where`
+  std::uint64_t version_of_sums_ = 0;
   std::uint64_t runs_made_ = 0;
 };
 

@@ -11,13 +11,14 @@ class WaitTally : public QueueObserver {
   WaitTally(RecordedQueue& queue, const WaitQuestion& question, Waits& waits)
       : queue_(queue), question_(question), shortages_(queue.site(), question), waits_(waits) {
     const QueueRecord& record = queue.record();
-    waits_ = {.period = record.period, .times = times_through(record.period, 120)};
+    waits_ = {.period = queue.period(), .times = times_through(queue.period(), 120)};
     waits_.steps.resize(waits_.times.size() - 1);
     for (JobIndex index = 0; index < record.size(); ++index) {
       record.for_each_wait(index, [&](const Wait& wait) {
-        if (is_subject(wait)) {
-          add(wait, {Period{wait.submit, wait.period.from}.clipped_to(record.period),
-                     {WaitReason::not_eligible, why_not_eligible(*wait.job->spec)}});
+        if (const Period held = Period{wait.submit, wait.period.from}.clipped_to(queue.period());
+            !held.empty() && is_subject(wait)) {
+          add({held, {WaitReason::not_eligible, why_not_eligible(*wait.job->spec)}}, 1);
+          add_to_job(wait, WaitReason::not_eligible, held.length());
         }
       });
     }
@@ -28,48 +29,62 @@ class WaitTally : public QueueObserver {
       return;
     }
     Subjects& subjects = subjects_[&jobs];
+    close(subjects);
+    subjects.with_causes += wait.job->spec->cause.empty() || question_.only_totals ? 0 : sign;
     if (sign > 0) {
-      subjects.spans[id] = {{queue_.now()}, subjects.common.value_or(Waits::Why())};
+      subjects.members.try_emplace(subjects.members.end(), id, Member{wait, subjects.clock});
       return;
     }
-    if (wait.span != nullptr) {
+    if (wait.span != nullptr && !question_.only_totals) {
       const auto is_barred = [&](const WaitingClass::InPartition& each) {
-        return (each.refusal && each.refusal.rule != site::Rule::size) ||
-               Reasons(queue_, never).is_at_a_limit(jobs, each);
+        return (each.refusal && each.refusal.rule != site::Rule::size) || queue_.reasons().is_at_a_limit(jobs, each);
       };
       waits_.started_past_limits += std::ranges::all_of(jobs.partitions, is_barred) ? 1U : 0U;
     }
-    close(wait, subjects.spans.at(id));
-    subjects.spans.erase(id);
-    if (subjects.spans.empty()) {
+    settle(subjects.members.extract(id).mapped(), subjects);
+    if (subjects.members.empty()) {
       subjects_.erase(&jobs);
+      fitting_.erase(&jobs);
+      without_room_.erase(&jobs);
     }
   }
 
-  void note_run(const RecordedRun& run, int sign) final { shortages_.note(run, sign); }
+  void note_run(const RecordedRun& run, int sign) final {
+    if (!question_.only_totals) {
+      shortages_.note(run, sign);
+    }
+  }
 
-  Instant pass(const Period& stretch) final {
-    Reasons reasons(queue_, stretch.to);
-    std::vector<Shortages::Waiting> without_room;
-    for (auto& [jobs, subjects] : subjects_) {
-      review(*jobs, subjects, reasons);
-      if (question_.with_holders && reasons.common_reason(*jobs) == WaitReason::resources) {
-        without_room.push_back({jobs->partition, jobs->nodes, &reasons.nearest(*jobs), reasons.open_nodes(*jobs),
-                                std::ssize(subjects.spans)});
+  void review(Reasons& reasons) final {
+    for (const WaitingClass* jobs : reasons.changed()) {
+      if (const auto found = subjects_.find(jobs); found != subjects_.end()) {
+        review(*jobs, found->second, reasons);
       }
     }
-    if (!without_room.empty()) {
-      shortages_.add(without_room, reasons.until() - stretch.from);
+    const bool was_any_blocked = std::exchange(is_any_blocked_, !fitting_.empty() && reasons.is_any_blocked());
+    for (auto jobs = fitting_.begin(); (was_any_blocked || is_any_blocked_) && jobs != fitting_.end(); ++jobs) {
+      review_fitting(*jobs->first, *jobs->second, reasons);
     }
-    return reasons.until();
+    shortage_.clear();
+    for (const WaitingClass* jobs : without_room_) {
+      shortage_.push_back({jobs->partition, jobs->nodes, &reasons.nearest(*jobs), reasons.open_nodes(*jobs),
+                           std::ssize(subjects_.at(jobs).members)});
+    }
+  }
+
+  void pass(const Period& stretch) final {
+    if (!shortage_.empty()) {
+      shortages_.add(shortage_, stretch.length());
+    }
   }
 
   void finish() final {
     constexpr std::size_t most_details = 20;
     constexpr std::size_t most_jobs = 10;
     for (auto& [jobs, subjects] : subjects_) {
-      std::ranges::for_each(subjects.spans,
-                            [&, jobs = jobs](auto& entry) { close(jobs->waits.at(entry.first), entry.second); });
+      close(subjects);
+      std::ranges::for_each(subjects.members,
+                            [&, &subjects = subjects](const auto& member) { settle(member.second, subjects); });
     }
     waits_.jobs = by_job_.size();
     waits_.details.assign(details_.begin(), details_.end());
@@ -84,10 +99,20 @@ class WaitTally : public QueueObserver {
   }
 
  private:
-  // The jobs in question of one class. Each has an open span, from when its reason last changed.
+  struct Member {
+    Wait wait;
+    WaitByReason clock_at_joining;
+  };
+
+  // The jobs in question of one class. They mostly have one reason, and a clock then counts for them all.
   struct Subjects {
-    std::map<WaitId, Waits::Span> spans;
-    std::optional<Waits::Why> common;  // if all spans are known to have it
+    std::map<WaitId, Member> members;
+    std::int64_t with_causes = 0;
+    Instant since;
+    Waits::Why common;
+
+    std::vector<std::pair<const Wait*, Waits::Why>> own;  // in place of that, if their reasons differ
+    WaitByReason clock;
   };
 
   std::string why_not_eligible(const JobSpec& spec) const {
@@ -102,15 +127,20 @@ class WaitTally : public QueueObserver {
 
   bool is_subject(const Wait& wait) const { return wait.is_of_whole_job && question_.is_about(wait); }
 
-  void add(const Wait& wait, const Waits::Span& span) {
+  void add_to_job(const Wait& wait, WaitReason reason, Duration length) {
+    if (!question_.only_totals && length > Duration::zero()) {
+      by_job_[{wait.index, wait.submit}][reason] += length;
+    }
+  }
+
+  void add(const Waits::Span& span, std::int64_t jobs) {
     const auto& [period, why] = span;
-    if (period.empty()) {
+    waits_.wait[why.reason] += period.length() * jobs;
+    if (question_.only_totals) {
       return;
     }
-    by_job_[{wait.index, wait.submit}][why.reason] += period.length();
-    waits_.wait[why.reason] += period.length();
     if (!why.detail.empty()) {
-      details_[why] += period.length();
+      details_[why] += period.length() * jobs;
     }
     if (question_.with_spans) {
       waits_.spans.push_back(span);
@@ -118,37 +148,86 @@ class WaitTally : public QueueObserver {
     const std::vector<Instant>& times = waits_.times;
     for (auto step = static_cast<std::size_t>(std::ranges::upper_bound(times, period.from) - times.begin()) - 1;
          step < waits_.steps.size() && times[step] < period.to; ++step) {
-      waits_.steps[step][why.reason] += period.clipped_to({times[step], times[step + 1]}).length();
+      waits_.steps[step][why.reason] += period.clipped_to({times[step], times[step + 1]}).length() * jobs;
     }
   }
 
-  void close(const Wait& wait, Waits::Span& span) {
-    span.period.to = queue_.now();
-    add(wait, span);
-    span.period.from = queue_.now();
+  // Counts their time so far.
+  void close(Subjects& subjects) {
+    const Period period{std::exchange(subjects.since, queue_.now()), queue_.now()};
+    if (period.empty() || subjects.members.empty()) {
+      return;
+    }
+    if (subjects.own.empty()) {
+      subjects.clock[subjects.common.reason] += period.length();
+      add({period, subjects.common}, std::ssize(subjects.members));
+    }
+    for (const auto& [wait, why] : subjects.own) {
+      add({period, why}, 1);
+      add_to_job(*wait, why.reason, period.length());
+    }
+  }
+
+  void settle(const Member& member, const Subjects& subjects) {
+    for (std::size_t reason = 0; reason < wait_reason_count; ++reason) {
+      add_to_job(member.wait, static_cast<WaitReason>(reason),
+                 subjects.clock.lengths.at(reason) - member.clock_at_joining.lengths.at(reason));
+    }
+  }
+
+  void set_common(Subjects& subjects, Waits::Why why) {
+    if (why != subjects.common || !subjects.own.empty()) {
+      close(subjects);
+      subjects.common = std::move(why);
+      subjects.own.clear();
+    }
   }
 
   void review(const WaitingClass& jobs, Subjects& subjects, Reasons& reasons) {
-    const Waits::Why common = reasons.common_why(jobs);
-    if (subjects.common == common) {
-      return;
+    const WaitReason reason = reasons.common_reason(jobs);
+    if (reason == WaitReason::resources && !question_.only_totals) {
+      without_room_.insert(&jobs);
+    } else {
+      without_room_.erase(&jobs);
     }
-    const bool fits = common.reason == WaitReason::unexplained;
-    subjects.common = fits ? std::nullopt : std::optional(common);
-    for (auto& [id, span] : subjects.spans) {
-      const Wait& wait = jobs.waits.at(id);
-      Waits::Why why = common;
-      if (const Wait* const ahead = fits ? reasons.job_ahead(jobs, id) : nullptr) {
-        const RoleId& role = ahead->job->spec->declared.role;
-        why = {WaitReason::priority, fmt::format("job {} of role {}", quote(ahead->job->shown_id()), quote(role)),
-               role};
-      } else if (fits) {
-        why.detail = wait.job->spec->cause.text();
-      }
-      if (why != span.why) {
-        close(wait, span);
-        span.why = std::move(why);
-      }
+
+    if (reason != WaitReason::unexplained) {
+      fitting_.erase(&jobs);
+      return set_common(subjects, question_.only_totals ? Waits::Why{reason} : reasons.common_why(jobs));
+    }
+    fitting_[&jobs] = &subjects;
+    if (!reasons.is_any_blocked()) {
+      review_fitting(jobs, subjects, reasons);
+    }
+  }
+
+  Waits::Why why_behind(const Wait* ahead, const Wait& wait) const {
+    if (question_.only_totals) {
+      return {ahead == nullptr ? WaitReason::unexplained : WaitReason::priority};
+    }
+    if (ahead == nullptr) {
+      return {WaitReason::unexplained, std::string(wait.job->spec->cause.text())};
+    }
+    const RoleId& role = ahead->job->spec->declared.role;
+    return {WaitReason::priority, fmt::format("job {} of role {}", quote(ahead->job->shown_id()), quote(role)), role};
+  }
+
+  // In Slurm's order, a job that is ahead of the oldest of a class is ahead of all, and if none is ahead of the
+  // youngest, none is ahead of any.
+  void review_fitting(const WaitingClass& jobs, Subjects& subjects, Reasons& reasons) {
+    const auto& [oldest, first] = *subjects.members.begin();
+    const WaitId youngest = subjects.members.rbegin()->first;
+    const Wait* const ahead = reasons.job_ahead(jobs, oldest);
+    const bool are_alike =
+        oldest == youngest || !reasons.is_any_blocked() ||
+        (queue_.site().is_slurms() && (ahead != nullptr || reasons.job_ahead(jobs, youngest) == nullptr));
+    if (are_alike && (ahead != nullptr || subjects.with_causes == 0)) {
+      return set_common(subjects, why_behind(ahead, first.wait));
+    }
+    close(subjects);
+    subjects.own.clear();
+    for (const auto& [id, member] : subjects.members) {
+      subjects.own.emplace_back(&member.wait, why_behind(reasons.job_ahead(jobs, id), member.wait));
     }
   }
 
@@ -168,7 +247,11 @@ class WaitTally : public QueueObserver {
   RecordedQueue& queue_;
   const WaitQuestion& question_;
   Shortages shortages_;
-  absl::flat_hash_map<const WaitingClass*, Subjects> subjects_;
+  absl::node_hash_map<const WaitingClass*, Subjects> subjects_;
+  absl::flat_hash_map<const WaitingClass*, Subjects*> fitting_;
+  absl::flat_hash_set<const WaitingClass*> without_room_;
+  std::vector<Shortages::Waiting> shortage_;  // of this stretch
+  bool is_any_blocked_ = false;
   std::map<std::pair<JobIndex, Instant>, WaitByReason> by_job_;  // and by the submit time of each of its runs
   std::map<Waits::Why, Duration> details_;
   Waits& waits_;
@@ -177,11 +260,10 @@ class WaitTally : public QueueObserver {
 struct PassedOver : QueueObserver {
   explicit PassedOver(RecordedQueue& queue) : queue(queue) {}
 
-  Instant pass(const Period& stretch) final {
-    Reasons reasons(queue, stretch.to);
+  void review(Reasons& reasons) final {
     // A guess at another scheduler's order would not hold the job back in a replay.
     const bool is_order_modelled = queue.site().is_slurms() || !queue.record().is_observed;
-    std::vector<JobIndex> passed_over;
+    passed_over.clear();
     for (const auto& [oldest, jobs] : queue.waiting()) {
       const bool fits = jobs->are_whole_jobs && reasons.common_reason(*jobs) == WaitReason::unexplained;
       for (auto wait = jobs->waits.begin(); fits && wait != jobs->waits.end(); ++wait) {
@@ -190,11 +272,14 @@ struct PassedOver : QueueObserver {
         }
       }
     }
-    std::ranges::for_each(passed_over, [&](JobIndex job) { moments[job] = reasons.until(); });
-    return reasons.until();
+  }
+
+  void pass(const Period& stretch) final {
+    std::ranges::for_each(passed_over, [&](JobIndex job) { moments[job] = stretch.to; });
   }
 
   RecordedQueue& queue;
+  std::vector<JobIndex> passed_over;
   std::map<JobIndex, Instant> moments;
 };
 
@@ -207,19 +292,19 @@ std::unique_ptr<QueueObserver> wait_tally(RecordedQueue& queue, const WaitQuesti
 Waits waits_in(const QueueRecord& record, const WaitQuestion& question, const Progress& progress) {
   Waits waits{record.period};
   if (!record.period.empty()) {
-    RecordedQueue queue(record);
+    RecordedQueue queue(record, record.period);
     WaitTally tally(queue, question, waits);
     queue.add_observer(tally);
-    queue.play(record.period.to, progress);
+    queue.play(progress);
   }
   return waits;
 }
 
 std::map<JobIndex, Instant> last_unexplained(const QueueRecord& record, const Progress& progress) {
-  RecordedQueue queue(record);
+  RecordedQueue queue(record, record.period);
   PassedOver passed_over(queue);
   queue.add_observer(passed_over);
-  queue.play(record.period.to, progress);
+  queue.play(progress);
   return std::move(passed_over.moments);
 }
 

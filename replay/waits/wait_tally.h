@@ -10,10 +10,10 @@ struct WaitQuestion {
   Level by = Level::role;
   std::function<bool(const Tenant&)> is_itself;  // whose holdings are not another's
   bool with_spans = false;
-  bool with_holders = true;
+  bool only_totals = false;  // by reason, with nothing on jobs, holders or times
 };
 
-// Fills in `waits` as the queue is played over the record's period.
+// Fills in `waits` as the queue is played.
 std::unique_ptr<QueueObserver> wait_tally(RecordedQueue& queue, const WaitQuestion& question, Waits& waits);
 // The same in a play of its own.
 Waits waits_in(const QueueRecord& record, const WaitQuestion& question, const Progress& progress = {});

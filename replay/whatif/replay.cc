@@ -22,8 +22,18 @@ struct Runs {
   std::array<Simulation, 2> plain;
   std::vector<Outcomes> outcomes;
   Outcomes recorded;
-  std::array<bool, 3> has_exact_shortfall{};  // on each side, and in the record
 };
+
+constexpr std::size_t most_jobs_for_users_shortfall = 20'000;
+
+audit::Shortfalls shortfalls_of(const Demand& demand, const ReplayQuery& query) {
+  if (query.shortfalls == ReplayQuery::Shortfalls::in_all) {
+    return audit::Shortfalls::in_all;
+  }
+  return query.shortfalls == ReplayQuery::Shortfalls::of_users || demand.jobs.size() <= most_jobs_for_users_shortfall
+             ? audit::Shortfalls::of_users
+             : audit::Shortfalls::of_roles;
+}
 
 Runs run_both_sides(const Demand& demand, const ReplayQuery& query, JournalingAllocator* saved,
                     const Progress& progress) {
@@ -37,27 +47,26 @@ Runs run_both_sides(const Demand& demand, const ReplayQuery& query, JournalingAl
     runs.outcomes[index] = outcomes_of(simulation, index % 2 == 0 ? nullptr : runs.plain.data());
   };
   const double first_part = 1.0 / (query.noise_runs + 2);
-  const auto part_of = [&](double from, double size) {
-    return progress ? Progress([&progress, from, size](double done) { progress(from + done * size); }) : Progress();
-  };
-  in_parallel(2, 0, part_of(0, first_part),
+
+  in_parallel(2, 0, part_of(progress, 0, first_part),
               [&](std::size_t index, const Progress& report) { runs.plain.at(index) = run(index, report); });
-  in_parallel(
-      runs.outcomes.size() + 1, 0, part_of(first_part, 1 - first_part), [&](std::size_t index, const Progress& report) {
-        if (index == runs.outcomes.size()) {
-          runs.recorded = recorded_outcomes(demand);
-          runs.has_exact_shortfall.back() = audit::add_shortfall(runs.recorded, demand, nullptr, demand.config_changes,
-                                                                 /*by_user=*/true, query.exact_work);
-        } else if (index < 2) {
-          const Simulation& simulation = runs.plain.at(index);
-          tally(index, simulation);
-          runs.has_exact_shortfall.at(index) = audit::add_shortfall(runs.outcomes[index], *simulation.demand,
-                                                                    &simulation.results, simulation.config_changes,
-                                                                    /*by_user=*/true, query.exact_work);
-        } else {
-          tally(index, run(index, report));
-        }
-      });
+  in_parallel(runs.outcomes.size() + 1, 0, part_of(progress, first_part, 1),
+              [&](std::size_t index, const Progress& report) {
+                if (index == runs.outcomes.size()) {
+                  runs.recorded = recorded_outcomes(demand);
+
+                  audit::add_shortfall(runs.recorded, demand, nullptr, demand.config_changes,
+                                       shortfalls_of(demand, query), query.exact_work);
+                } else if (index < 2) {
+                  const Simulation& simulation = runs.plain.at(index);
+                  tally(index, simulation);
+
+                  audit::add_shortfall(runs.outcomes[index], *simulation.demand, &simulation.results,
+                                       simulation.config_changes, shortfalls_of(demand, query), query.exact_work);
+                } else {
+                  tally(index, run(index, report));
+                }
+              });
   return runs;
 }
 
@@ -237,13 +246,10 @@ void add_report_notes(const Demand& demand, const Runs& runs, ReplayReport& repo
         idle_notes(runs.plain[1], " in the candidate")}) {
     report.notes.insert(report.notes.end(), notes.begin(), notes.end());
   }
-  report.is_exact = std::ranges::count(runs.has_exact_shortfall, false) == 0;
-  if (!report.is_exact) {
-    report.notes.push_back(general_note(
-        "approximate",
-        "This history is large, so its shortfalls are worked out in steps of several events, to within about 1% of "
-        "each tenant's entitlement; --exact takes every event. All other figures are exact."));
-  }
+  const Notes on_shortfalls =
+      audit::notes_on_shortfalls({&runs.recorded.all, &runs.outcomes[0].all, &runs.outcomes[1].all});
+  report.is_exact = on_shortfalls.empty();
+  add_notes(report.notes, on_shortfalls);
   report.warnings = runs.plain[1].warnings;
   for (const auto& [rule, jobs] : runs.plain[1].refused) {
     std::ranges::transform(jobs, std::back_inserter(report.refused[rule]),
@@ -328,6 +334,11 @@ ReplayReport replay(const Journal& journal, const ReplayQuery& query, const Prog
                              wait_percentiles(demand, &runs.plain[1].results)};
   compare_jobs(demand, runs, report);
   add_report_notes(demand, runs, report);
+  if (shortfalls_of(demand, query) == audit::Shortfalls::of_roles) {
+    report.notes.push_back(general_note(
+        "no_users_shortfall", "With more than {} jobs, each user's shortfall is worked out only with --user-shortfall.",
+        most_jobs_for_users_shortfall));
+  }
   return report;
 }
 

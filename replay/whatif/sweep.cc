@@ -37,6 +37,7 @@ std::string digest_of(const SweepQuery& query) {
       fmt::format("{} {} {} {}\n", replay.period.from.time_since_epoch().count(),
                   replay.period.to.time_since_epoch().count(), replay.zone.name(), replay.candidate.split_gangs);
   text += replay.keeps_unexplained ? "keep unexplained\n" : "";
+  text += replay.exact_work == ExactWork::all ? "exact\n" : "";
   text += replay.candidate.changes_jobs() ? fmt::to_string(fmt::join(replay.candidate.changes(), "\n")) : "";
   std::ranges::for_each(query.variations, [&](const Variation& each) {
     text += fmt::format("{}={}\n", each.key, fmt::join(each.values, "\t"));
@@ -100,7 +101,8 @@ SweepReport sweep(const Journal& journal, const SweepQuery& query, const Progres
   in_parallel(report.rows.size() + 1, query.threads, progress, [&](std::size_t index, const Progress& part) {
     if (index == 0) {
       run_baseline(part);
-      const Outcomes outcomes = outcomes_with_shortfall(baseline.get(), nullptr);
+      const Outcomes outcomes =
+          outcomes_with_shortfall(baseline.get(), nullptr, audit::Shortfalls::in_all, query.replay.exact_work);
       report.baseline = outcomes.all;
       fidelity = fidelity_of(demand, recorded_outcomes(demand), outcomes);
       return;
@@ -109,12 +111,15 @@ SweepReport sweep(const Journal& journal, const SweepQuery& query, const Progres
     const Simulation simulation = within(fmt::format("with {}", fmt::join(row.values, " and ")), [&] {
       return simulate(demand, scenario_of(base, query.variations, row.values), nullptr, part);
     });
-    row.outcome = outcomes_with_shortfall(simulation, &std::shared_future(baseline).get()).all;
+    row.outcome = outcomes_with_shortfall(simulation, &std::shared_future(baseline).get(), audit::Shortfalls::in_all,
+                                          query.replay.exact_work)
+                      .all;
   });
   if (fidelity.verdict == Fidelity::Verdict::far || fidelity.verdict == Fidelity::Verdict::rough) {
     report.notes.insert(report.notes.begin(), general_note("fidelity", "{}", fidelity.summary));
     ++report.caveats;
   }
+  add_note_on_shortfalls(report);
   mark_unbeaten(report.rows);
   return report;
 }

@@ -10,7 +10,6 @@
 namespace fairledger {
 namespace {
 
-constexpr std::size_t repeats = 9;
 constexpr double no_figure = std::numeric_limits<double>::infinity();
 
 double seconds_in(const std::optional<Duration>& time) {
@@ -54,10 +53,10 @@ Scenario Trials::scenario_for(const std::vector<std::string>& values) const {
 
 double Trials::figure_of(const Simulation& simulation, const Outcomes& outcomes) const {
   const auto is_meant = [&](const RoleId& role) {
-    return query_.role.empty() || is_within(role.text(), query_.role.text());
+    return !query_.role.empty() && is_within(role.text(), query_.role.text());
   };
   if (query_.goal == Goal::shortfall) {
-    double hours = 0;
+    double hours = query_.role.empty() ? outcomes.all.shortfall[resource_].hours() : 0;
     for (const auto& [role, outcome] : outcomes.roles) {
       hours += is_meant(role) ? outcome.shortfall[resource_].hours() : 0;
     }
@@ -71,8 +70,11 @@ double Trials::figure_of(const Simulation& simulation, const Outcomes& outcomes)
 }
 
 Trials::Result Trials::result_of(const Simulation& simulation, bool with_shortfall) const {
-  const Outcomes outcomes =
-      with_shortfall ? outcomes_with_shortfall(simulation, &baseline_) : outcomes_of(simulation, &baseline_);
+  const bool is_of_roles = query_.goal == Goal::shortfall && !query_.role.empty();
+  const auto wanted = is_of_roles ? audit::Shortfalls::of_roles : audit::Shortfalls::in_all;
+  const Outcomes outcomes = with_shortfall
+                                ? outcomes_with_shortfall(simulation, &baseline_, wanted, query_.replay.exact_work)
+                                : outcomes_of(simulation, &baseline_);
   Result result{outcomes.all, figure_of(simulation, outcomes)};
   for (const auto& [role, outcome] : outcomes.roles) {
     if (outcome.wait_mean) {
@@ -82,17 +84,21 @@ Trials::Result Trials::result_of(const Simulation& simulation, bool with_shortfa
   return result;
 }
 
-Trials::Result Trials::run(const std::vector<std::string>& values, std::uint64_t nudge) const {
+Trials::Result Trials::run(const std::vector<std::string>& values, std::uint64_t nudge, Shortfall shortfall,
+                           const Progress& progress) const {
   Scenario scenario = scenario_for(values);
   scenario.nudge = nudge;
-  return within(fmt::format("with {}", values.empty() ? "no change" : fmt::to_string(fmt::join(values, " and "))),
-                [&] { return result_of(simulate(demand_, scenario), nudge == 0 || query_.goal == Goal::shortfall); });
+  return within(fmt::format("with {}", values.empty() ? "no change" : fmt::to_string(fmt::join(values, " and "))), [&] {
+    return result_of(simulate(demand_, scenario, nullptr, progress),
+                     shortfall == Shortfall::always || query_.goal == Goal::shortfall);
+  });
 }
 
 std::vector<Trials::Result> Trials::runs_of(const std::vector<std::string>& values, const Progress& progress) const {
   std::vector<Result> runs(repeats);
-  in_parallel(repeats, query_.threads, progress,
-              [&](std::size_t index, const Progress& /*part*/) { runs[index] = run(values, index); });
+  in_parallel(repeats, query_.threads, progress, [&](std::size_t index, const Progress& part) {
+    runs[index] = run(values, index, index == 0 ? Shortfall::always : Shortfall::if_it_is_the_goal, part);
+  });
   return runs;
 }
 
@@ -114,8 +120,28 @@ std::string Trials::harm_of(const Result& result, const Result& before) const {
   return "";
 }
 
-Trials::Repeated Trials::repeat(const std::vector<std::string>& values) const {
-  const std::vector<Result> runs = values.empty() ? baseline_runs_ : runs_of(values, {});
+double Trials::noise() const { return repeat({}, {}).part.noise; }
+
+Period Trials::busiest_quarter() const {
+  const Instant first = std::max(demand_.jobs.front().arrival, demand_.resumes_at.value_or(Instant::min()));
+  const Duration quarter =
+      std::chrono::ceil<std::chrono::seconds>((demand_.jobs.back().arrival - first) / 4 + Duration(1));
+  std::array<double, 4> waiting{};
+  for (JobIndex index = 0; index < demand_.jobs.size(); ++index) {
+    const JobRow& job = demand_.jobs[index];
+    if (const JobResult& result = baseline_.results[index];
+        result.started() && job.arrival >= first &&
+        (query_.role.empty() || is_within(job.spec->declared.role.text(), query_.role.text()))) {
+      waiting.at(static_cast<std::size_t>((job.arrival - first) / quarter)) +=
+          seconds_in(result.start() - job.eligible_in(result));
+    }
+  }
+  const Instant from = first + quarter * (std::ranges::max_element(waiting) - waiting.begin());
+  return {from, from + quarter};
+}
+
+Trials::Repeated Trials::repeat(const std::vector<std::string>& values, const Progress& progress) const {
+  const std::vector<Result> runs = values.empty() ? baseline_runs_ : runs_of(values, progress);
   const Result before = mean_of(baseline_runs_);
   const Result after = mean_of(runs);
   const auto [least_before, most_before] = std::ranges::minmax(baseline_runs_, {}, &Result::figure);

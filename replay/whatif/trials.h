@@ -7,6 +7,8 @@ namespace fairledger {
 // Runs settings on one demand, and holds them against its baseline by the goal of a search.
 class Trials {
  public:
+  enum class Shortfall : std::uint8_t { if_it_is_the_goal, always };
+
   // One run.
   struct Result {
     Outcome outcome;
@@ -20,6 +22,8 @@ class Trials {
     std::string harm;
   };
 
+  static constexpr std::size_t repeats = 9;
+
   // Both must outlive it.
   Trials(const Demand& demand, const TuneQuery& query, const Progress& progress);
 
@@ -28,8 +32,13 @@ class Trials {
   const Kind& resource() const { return resource_; }
 
   // Any number of threads may call this at once. With no values it is the baseline.
-  Result run(const std::vector<std::string>& values, std::uint64_t nudge = 0) const;
-  Repeated repeat(const std::vector<std::string>& values) const;
+  Result run(const std::vector<std::string>& values, std::uint64_t nudge, Shortfall shortfall,
+             const Progress& progress) const;
+  Repeated repeat(const std::vector<std::string>& values, const Progress& progress) const;
+  // How far the baseline's figure moves by chance.
+  double noise() const;
+  // Of the four quarters of the time in which the jobs arrive, the one whose jobs wait longest in all in the baseline.
+  Period busiest_quarter() const;
   // In words: that it strands jobs, or hurts a role too much. Empty if it does neither.
   std::string harm_of(const Result& result, const Result& before) const;
 

@@ -23,33 +23,92 @@ struct Try {
   bool does_harm = false;
 };
 
+// Splits the progress into stages. Their sizes are in runs over the search's period.
+class Stages {
+ public:
+  Stages(const Progress& progress, double in_all) : progress_(progress), left_(in_all) {}
+
+  Progress next(double size) {
+    const double from = done_;
+    done_ += (1 - done_) * size / std::max(left_, size);
+    left_ -= size;
+    return part_of(progress_, from, done_);
+  }
+  // Work that was expected turns out not to be needed.
+  void skip(double size) { left_ -= size; }
+
+ private:
+  const Progress& progress_;
+  double left_;
+  double done_ = 0;
+};
+
+constexpr std::size_t finalists = 5;
+// With fewer jobs, a quarter of them says too little.
+constexpr std::size_t least_jobs_to_screen = 8000;
+constexpr std::uint64_t least_tries_to_screen = 3 * finalists;
+constexpr double size_of_a_quarter = 0.35;  // it is the busiest
+constexpr double part_kept = 1.0 / 3;
+
+// Runs tries on the busiest quarter of the period first. One that is not among the best third there is hopeless, unless
+// chance could put it level with the best.
+class Screen {
+ public:
+  Screen(Demand demand, const TuneQuery& query, const Progress& progress)
+      : demand_(std::move(demand)), query_(query), trials_(demand_, query, progress) {}
+
+  // Takes out the hopeless ones.
+  void sift(std::vector<Try>& tries, const Progress& progress) {
+    in_parallel(tries.size(), query_.threads, progress, [&](std::size_t index, const Progress& part) {
+      Try& each = tries[index];
+      each.result = trials_.run(each.values, 0, Trials::Shortfall::if_it_is_the_goal, part);
+      each.does_harm = !trials_.harm_of(each.result, trials_.baseline()).empty();
+    });
+    std::ranges::transform(tries, std::back_inserter(so_far_),
+                           [](const Try& each) { return std::pair(each.does_harm, each.result.figure); });
+    std::ranges::sort(so_far_);
+    const auto last_kept = so_far_[static_cast<std::size_t>(static_cast<double>(so_far_.size()) * part_kept)];
+    const auto bound = std::max(last_kept, {so_far_.front().first, so_far_.front().second + trials_.noise()});
+    std::erase_if(tries, [&](const Try& each) { return std::pair(each.does_harm, each.result.figure) > bound; });
+  }
+
+ private:
+  Demand demand_;
+  const TuneQuery& query_;
+  Trials trials_;
+  std::vector<std::pair<bool, double>> so_far_;
+};
+
 // Tries all if it may. Otherwise half of the tries are at random, and the rest lie near the best so far.
 class Search {
  public:
-  Search(const TuneQuery& query, const Trials& trials) : query_(query), trials_(trials), random_(query.seed) {
+  explicit Search(const TuneQuery& query) : query_(query), random_(query.seed) {
     for (const Variation& variation : query.variations) {
       combinations_ = std::min(combinations_ * variation.values.size(), query.tries + 1);
     }
   }
 
-  // The best first.
-  std::vector<Try> run(const Progress& progress) {
+  std::uint64_t size() const { return std::min(combinations_, query_.tries); }
+
+  // Those that pass the screen, if there is one. The best first.
+  std::vector<Try> run(const Trials& trials, Screen* screen, Stages& stages) {
     constexpr std::uint64_t tries_in_a_round = 32;  // fixed, so that the number of cores changes nothing
-    const std::uint64_t in_all = std::min(combinations_, query_.tries);
-    while (tries_.size() < in_all) {
-      const std::size_t done = tries_.size();
-      const std::uint64_t first_round = combinations_ == in_all ? in_all : (in_all + 1) / 2;
-      const std::size_t count = done == 0 ? first_round : std::min(tries_in_a_round, in_all - done);
-      std::generate_n(std::back_inserter(tries_), count, [&] { return new_try(done); });
-      const auto report = [&](double part) {
-        progress((static_cast<double>(done) + part * static_cast<double>(count)) / static_cast<double>(in_all));
-      };
-      in_parallel(count, query_.threads, progress ? report : Progress(),
-                  [&](std::size_t index, const Progress& /*part*/) {
-                    Try& each = tries_[done + index];
-                    each.result = trials_.run(each.values);
-                    each.does_harm = !trials_.harm_of(each.result, trials_.baseline()).empty();
+    while (seen_.size() < size()) {
+      const std::uint64_t first_round = combinations_ == size() ? size() : (size() + 1) / 2;
+      const std::size_t count = seen_.empty() ? first_round : std::min(tries_in_a_round, size() - seen_.size());
+      std::vector<Try> round;
+      std::generate_n(std::back_inserter(round), count, [&] { return new_try(tries_.size()); });
+      if (screen != nullptr) {
+        screen->sift(round, stages.next(static_cast<double>(count) * size_of_a_quarter));
+        stages.skip(static_cast<double>(count) * part_kept - static_cast<double>(round.size()));
+      }
+      in_parallel(round.size(), query_.threads, stages.next(static_cast<double>(round.size())),
+                  [&](std::size_t index, const Progress& part) {
+                    Try& each = round[index];
+                    each.result = trials.run(each.values, 0, Trials::Shortfall::always, part);
+                    each.does_harm = !trials.harm_of(each.result, trials.baseline()).empty();
                   });
+      std::ranges::move(round, std::back_inserter(tries_));
       std::ranges::sort(tries_, {},
                         [](const Try& each) { return std::tie(each.does_harm, each.result.figure, each.choice); });
     }
@@ -82,7 +141,6 @@ class Search {
   }
 
   const TuneQuery& query_;
-  const Trials& trials_;
   std::mt19937_64 random_;          // its output, unlike a distribution's, is the same everywhere
   std::uint64_t combinations_ = 1;  // counted only up to one more than the tries
   std::set<Choice> seen_;
@@ -90,12 +148,12 @@ class Search {
 };
 
 // One run can be lucky, so the best few are run again, and their means decide.
-void choose(const std::vector<Try>& tries, const Trials& trials, TuneReport& report) {
-  constexpr std::size_t finalists = 5;
-  report.search = trials.repeat({}).part;
+void choose(const std::vector<Try>& tries, const Trials& trials, Stages& stages, TuneReport& report) {
+  report.search = trials.repeat({}, {}).part;
   for (std::size_t index = 0; index < std::min(tries.size(), finalists); ++index) {
+    const Progress progress = stages.next(Trials::repeats);
     if (const Try& each = tries[index]; !each.does_harm && each.result.figure < trials.baseline().figure) {
-      if (const Trials::Repeated again = trials.repeat(each.values);
+      if (const Trials::Repeated again = trials.repeat(each.values, progress);
           again.harm.empty() && again.part.after < report.search.after) {
         report.best = each.values;
         report.search = again.part;
@@ -139,10 +197,22 @@ TuneReport tune(const Journal& journal, const TuneQuery& asked, const Progress& 
   check_role_has_jobs(searched, query.role, "first two thirds");
   check_role_has_jobs(held_out, query.role, "last third");
 
-  const Trials trials(searched, query, {});
-  const std::vector<Try> tries = Search(query, trials).run(progress);
-  choose(tries, trials, report);
-  const Trials::Repeated judged = Trials(held_out, query, {}).repeat(report.best);
+  Search search(query);
+  const bool screens = search.size() >= least_tries_to_screen && searched.jobs.size() >= least_jobs_to_screen;
+  const double of_tries = static_cast<double>(search.size()) * (screens ? size_of_a_quarter + part_kept : 1);
+  Stages stages(progress, of_tries + Trials::repeats * (2 + finalists + (screens ? size_of_a_quarter : 0)));
+  const Trials trials(searched, query, stages.next(Trials::repeats));
+  std::optional<Screen> screen;
+  if (screens) {
+    ReplayQuery part = earlier;
+    report.screened_on = part.period = trials.busiest_quarter().clipped_to(earlier.period);
+    screen.emplace(demand_for(journal, part, {}, samples), query, stages.next(Trials::repeats * size_of_a_quarter));
+  }
+  const std::vector<Try> tries = search.run(trials, screen ? &*screen : nullptr, stages);
+  report.dropped = search.size() - tries.size();
+  choose(tries, trials, stages, report);
+  const Trials later_trials(held_out, query, stages.next(Trials::repeats / 2.0));
+  const Trials::Repeated judged = later_trials.repeat(report.best, stages.next(Trials::repeats / 2.0));
   report.holdout = judged.part;
   report.doubt = judged.harm;
   report.confirmed = !report.best.empty() && judged.is_beyond_noise && judged.harm.empty();
@@ -156,6 +226,7 @@ TuneReport tune(const Journal& journal, const TuneQuery& asked, const Progress& 
     report.tries.rows.push_back({report.tries.rows.size(), each.values, each.result.outcome});
     report.ruled_out += each.does_harm ? 1 : 0;
   }
+  add_note_on_shortfalls(report.tries);
   mark_unbeaten(report.tries.rows);
   return report;
 }

@@ -118,10 +118,19 @@ SweepReport sweep_without_rows(const Journal& journal, const ReplayQuery& query,
   return report;
 }
 
-Outcomes outcomes_with_shortfall(const Simulation& simulation, const Simulation* baseline) {
+Outcomes outcomes_with_shortfall(const Simulation& simulation, const Simulation* baseline, audit::Shortfalls wanted,
+                                 ExactWork exact_work) {
   Outcomes outcomes = outcomes_of(simulation, baseline);
-  audit::add_shortfall(outcomes, *simulation.demand, &simulation.results, simulation.config_changes, /*by_user=*/false);
+  audit::add_shortfall(outcomes, *simulation.demand, &simulation.results, simulation.config_changes, wanted,
+                       exact_work);
   return outcomes;
+}
+
+void add_note_on_shortfalls(SweepReport& report) {
+  std::vector<const Outcome*> outcomes{&report.baseline};
+  std::ranges::transform(report.rows, std::back_inserter(outcomes),
+                         [](const SweepReport::Row& row) { return &row.outcome; });
+  add_notes(report.notes, audit::notes_on_shortfalls(outcomes));
 }
 
 }  // namespace fairledger

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "replay/simulation/shortfall.h"
 #include "replay/sweep.h"
 
 // What a sweep and a search for settings share.
@@ -16,7 +17,11 @@ std::vector<Scenario> sample_scenarios(const Scenario& base, const std::vector<V
 SweepReport sweep_without_rows(const Journal& journal, const ReplayQuery& query,
                                const std::vector<Variation>& variations, const Demand& demand);
 
-// With the shortfalls of the roles. `baseline` is null for the baseline itself.
-Outcomes outcomes_with_shortfall(const Simulation& simulation, const Simulation* baseline);
+//  `baseline` is null for the baseline itself.
+Outcomes outcomes_with_shortfall(const Simulation& simulation, const Simulation* baseline, audit::Shortfalls wanted,
+                                 ExactWork exact_work);
+
+// Says so if any of its shortfalls is not exact.
+void add_note_on_shortfalls(SweepReport& report);
 
 }  // namespace fairledger

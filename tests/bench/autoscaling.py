@@ -37,4 +37,4 @@ def autoscaling(build, folder, _loop_s):
         pods, ledger = write_day(folder / "day.jsonl", nodes), folder / f"ledger-{nodes}"
         measured(build / "fairledger", "import", folder / "day.jsonl", "--ledger", ledger)
         costs = (measured(build / "fairledger", *question.split(), "--ledger", ledger) for question in questions)
-        row(f"{nodes:,}", f"{pods:,}", *(f"{seconds:.1f} s, {peak:.0f} MB" for seconds, peak, _ in costs))
+        row(f"{nodes:,}", f"{pods:,}", *(f"{cost.cpu_s:.1f} CPU-s, {cost.megabytes:.0f} MB" for cost in costs))

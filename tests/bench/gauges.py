@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 
 def calibration():
@@ -13,15 +14,22 @@ def calibration():
     return time.process_time() - start
 
 
+class Measured(NamedTuple):
+    seconds: float
+    megabytes: float  # at the peak
+    output: str
+    cpu_s: float
+
+
 def measured(*command, stdin=None):
-    """Elapsed seconds, peak MB, and the output."""
     with tempfile.NamedTemporaryFile("r") as usage:
         start = time.monotonic()
-        done = subprocess.run(["/usr/bin/time", "-o", usage.name, "-f", "%M", *map(str, command)], input=stdin,
+        done = subprocess.run(["/usr/bin/time", "-o", usage.name, "-f", "%M %U %S", *map(str, command)], input=stdin,
                               capture_output=True, text=True)
         if done.returncode:
             sys.exit(done.stderr)
-        return time.monotonic() - start, int(usage.read()) / 1024, done.stdout
+        kilobytes, user_s, system_s = map(float, usage.read().split())
+        return Measured(time.monotonic() - start, kilobytes / 1024, done.stdout, user_s + system_s)
 
 
 def megabytes_of(process, key):
@@ -38,7 +46,7 @@ def row(*cells):
 
 
 def command_row(label, *command):
-    seconds, megabytes, _ = measured(*command)
+    seconds, megabytes, *_ = measured(*command)
     row(label, f"{seconds:.2f} s", f"{megabytes:.0f} MB")
     return seconds
 

@@ -131,7 +131,7 @@ def recorder(build, folder, _loop_s):
     daemon.stop()
     table("On that ledger", "Time", "Peak memory")
     for command in ("usage", "audit", "verify"):
-        seconds, peak, _ = measured(build / "fairledger", command, "--ledger", daemon.ledger)
+        seconds, peak, *_ = measured(build / "fairledger", command, "--ledger", daemon.ledger)
         row(f"`{command}`", f"{seconds:.1f} s", f"{peak:.0f} MB")
 
 

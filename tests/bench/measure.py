@@ -1,9 +1,10 @@
-"""Measures speed and memory, and prints the tables of docs/performance.md.
+"""Measures speed and memory, and prints tables. docs/performance.md quotes their headlines.
 
-usage: measure.py BUILD_FOLDER [cycles] [logs] [growth] [scale] [year] [import] [statements] [sacct] [nightly] [slurm] [daemon] [rudeness]
-                               [recorder] [binding] [autoscaling]
+usage: measure.py BUILD_FOLDER [cycles] [logs] [growth] [scale] [month] [tenfold] [year] [import] [statements] [sacct] [nightly]
+                               [slurm] [daemon] [rudeness] [recorder] [binding] [autoscaling]
 
-`logs` needs two logs of the Parallel Workloads Archive, in the folder that SWF_LOGS names.
+`logs` needs two logs of the Parallel Workloads Archive, in the folder that SWF_LOGS names. `month` needs a Slurm site's dumps
+with August 2026, in the folder that SITE names; OLDER may name another build of the program to compare with.
 """
 import json
 import os
@@ -22,6 +23,7 @@ from gauges import SACCT_HEADER, bytes_in, calibration, command_row, measured, r
 from growth import growth
 from kubernetes_load import binding, recorder
 from scale import scale, year
+from sites import month, tenfold
 
 # Others' figures, each with the CPU-seconds that calibration() took on the machine that gave them.
 MESOS_LOOP_S, ACCASIM_LOOP_S, ACCASIM_S = 1.89, 2.88, 12.4
@@ -45,7 +47,7 @@ CYCLES = [  # benchmark, what it is, Mesos's seconds and MB
 def cycles(build, _folder, loop_s):
     table("One cycle", "CPU time", "Memory", "Times faster than Mesos", "Part of its memory")
     for name, label, mesos_s, mesos_mb in CYCLES:
-        _, megabytes, out = measured(build / "tests/cycle_bench", f"--benchmark_filter=^{name}(/process_time)?$",
+        _, megabytes, out, _ = measured(build / "tests/cycle_bench", f"--benchmark_filter=^{name}(/process_time)?$",
                                      "--benchmark_format=json")
         seconds = json.loads(out)["benchmarks"][0]["cpu_time"] / 1e9
         ratios = (f"{mesos_s * loop_s / MESOS_LOOP_S / seconds:.0f}", f"{megabytes / mesos_mb:.0%}") if mesos_s else ("", "")
@@ -96,7 +98,7 @@ def import_(build, folder, _loop_s):
     if json.loads(our_report[2])["total"]["used"]["cpus"] != sum(int(line.split("|")[3]) for line in their_report[2].split()):
         sys.exit("the two totals differ")
     table(f"{count:,} jobs", "fairledger", "sqlite3")
-    row("import", *(f"{seconds:.1f} s, {megabytes:.0f} MB" for seconds, megabytes, _ in (ours, theirs)))
+    row("import", *(f"{seconds:.1f} s, {megabytes:.0f} MB" for seconds, megabytes, *_ in (ours, theirs)))
     row("disk", f"{bytes_in(ledger) >> 20} MB", f"{database.stat().st_size >> 20} MB")
     row("a year by user and month", f"{our_report[0]:.2f} s", f"{their_report[0]:.2f} s")
 
@@ -133,7 +135,7 @@ def sacct(build, folder, _loop_s):
     theirs = measured("sqlite3", database, stdin=f"""CREATE TABLE jobs("{SACCT_HEADER.strip().replace('|', '", "')}", UNIQUE(JobID, Submit));
 .import --skip 1 {dump} jobs""")
     table(f"{count:,} rows of sacct", "fairledger", "sqlite3")
-    row("import", *(f"{seconds:.1f} s, {megabytes:.0f} MB" for seconds, megabytes, _ in (ours, theirs)))
+    row("import", *(f"{seconds:.1f} s, {megabytes:.0f} MB" for seconds, megabytes, *_ in (ours, theirs)))
     row("bytes a job", f"{bytes_in(ledger) / count:.1f}", f"{database.stat().st_size / count:.0f}")
 
 
@@ -152,7 +154,7 @@ def nightly(build, folder, _loop_s):
 
 
 def main(build, *names):
-    parts = {"cycles": cycles, "logs": logs, "growth": growth, "scale": scale, "year": year,
+    parts = {"cycles": cycles, "logs": logs, "growth": growth, "scale": scale, "month": month, "tenfold": tenfold, "year": year,
              "import": import_, "statements": statements, "sacct": sacct, "nightly": nightly, "slurm": slurm, "daemon": daemon,
              "rudeness": rudeness, "recorder": recorder, "binding": binding, "autoscaling": autoscaling}
     if not set(names) <= parts.keys():

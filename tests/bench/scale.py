@@ -111,7 +111,7 @@ def write_year(folder, count):
 def year(build, folder, _loop_s):
     count = int(os.environ.get("JOBS", 5_000_000))
     write_year(folder / "site", count)
-    table(f"{count:,} jobs under Slurm's policy", "Time", "Memory")
-    for command in (f"import {folder}/site --tz UTC", "replay --set slurm.PriorityWeightAge=5000", "audit"):
-        seconds, megabytes, _ = measured(build / "fairledger", *command.split(), "--ledger", folder / "ledger", "-o", "/dev/null")
-        row(f"`{command.split()[0]}`", f"{seconds:.0f} s", f"{megabytes:.0f} MB")
+    table(f"{count:,} jobs under Slurm's policy", "CPU time", "Time", "Memory")
+    for command in (f"import {folder}/site --tz UTC", "audit", "report --from 2026-01-01 --to 2027-02-01", "replay --set slurm.PriorityWeightAge=5000"):
+        seconds, megabytes, _, cpu_s = measured(build / "fairledger", *command.split(), "--ledger", folder / "ledger", "-o", "/dev/null")
+        row(f"`{command.split()[0]}`", f"{cpu_s:.0f} s", f"{seconds:.0f} s", f"{megabytes:.0f} MB")

@@ -1,6 +1,8 @@
 // What-ifs and audits on sites with mixed nodes, and what is inferred of their jobs.
 #include <fmt/format.h>
 
+#include "allocator/site/filters.h"
+#include "replay/waits/recorded_queue.h"
 #include "tests/support/import_fixture.h"
 
 namespace fairledger::test {
@@ -146,6 +148,49 @@ class CampusDay : public ImportTest, public ::testing::WithParamInterface<std::s
     output("import --tz UTC $SOURCE/tests/lab/days/" + GetParam());
   }
 };
+
+// Asks the site afresh about all that waits, in each stretch.
+struct FreshAnswers : audit::QueueObserver {
+  explicit FreshAnswers(audit::RecordedQueue& queue) : queue(queue) {}
+
+  void review(audit::Reasons& reasons) final {
+    audit::RecordedSite& site = queue.site();
+    for (const auto& [oldest, jobs] : queue.waiting()) {
+      const audit::WaitingClass::InPartition& nearest = reasons.nearest(*jobs);
+      const Instant start = queue.now() + Duration(1);
+      const site::Rule rule = why_not(site, nearest, start, true, [&](const site::NodeSet& nodes) {
+                                return site.fits(nearest, nodes);
+                              }).rule;
+      const WaitReason kept = reasons.common_reason(*jobs);
+      const WaitReason fresh = rule == site::Rule::none   ? WaitReason::unexplained
+                               : rule < site::Rule::room  ? WaitReason::limit
+                               : rule == site::Rule::room ? WaitReason::resources
+                                                          : WaitReason::outage;
+      // These two have more to them than the site's answer.
+      if (!nearest.has_unmodelled_limit && rule != site::Rule::own_reservation) {
+        ++seen[fresh];
+        wrong += kept == fresh &&
+                         reasons.open_nodes(*jobs, nearest) == (open_nodes(site, nearest, start) & nearest.large_nodes)
+                     ? 0
+                     : 1;
+      }
+    }
+  }
+
+  audit::RecordedQueue& queue;
+  std::map<WaitReason, int> seen;
+  int wrong = 0;
+};
+
+TEST_P(CampusDay, ReasonsThatAreKeptEqualFreshOnes) {
+  const audit::QueueRecord record = audit::queue_record_of(Journal::read(path("ledger")), {});
+  audit::RecordedQueue queue(record, record.period);
+  FreshAnswers answers(queue);
+  queue.add_observer(answers);
+  queue.play();
+  EXPECT_EQ(answers.wrong, 0);
+  EXPECT_EQ(answers.seen.size(), 4);
+}
 
 TEST_P(CampusDay, PredictsWhatTheRealSlurmDid) {
   const std::map<std::string, std::string> changes{{"base", ""},

@@ -217,13 +217,18 @@ double largest_difference(const std::vector<Vector>& one, const std::vector<Vect
   return largest;
 }
 
-std::vector<Vector> entitlements(RandomSite& site) {
+std::vector<Vector> entitlements(RandomSite& site, audit::Divider& divider) {
   std::vector<audit::Claimant*> leaves;
   std::ranges::transform(site.leaves, std::back_inserter(leaves), [](Branch* leaf) { return &leaf->claimant; });
-  audit::Divider().divide(leaves, site.capacity, site.groups);
+  divider.divide(leaves, site.capacity, site.groups);
   std::vector<Vector> entitled;
   std::ranges::transform(leaves, std::back_inserter(entitled), &audit::Claimant::entitled);
   return entitled;
+}
+
+std::vector<Vector> entitlements(RandomSite& site) {
+  audit::Divider divider;
+  return entitlements(site, divider);
 }
 
 TEST(Entitlement, EqualsANaiveFillingOnRandomTrees) {
@@ -257,12 +262,52 @@ TEST(Entitlement, IsTheSameWithOneResource) {
         above->claimant.has_quota = false;
       }
     }
-    const std::vector<Vector> with_three = entitlements(site);
-    audit::Divider().divide(leaves, {site.capacity[0]});
+    audit::Divider divider;
+    const std::vector<Vector> with_three = entitlements(site, divider);
+    divider.divide(leaves, {site.capacity[0]});
     for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
       EXPECT_NEAR(leaves[leaf]->entitled[0], with_three[leaf][0], 1e-6) << "seed " << seed;
     }
   }
+}
+
+// A divider that has divided before starts many tenants off with all they want. New claimants have no such past.
+TEST(Entitlement, DoesNotDependOnEarlierDivisions) {
+  const auto large_site = [](std::uint64_t seed, int changes, const auto& after_each) {
+    Dice dice(seed);
+    auto site = std::make_unique<RandomSite>(dice);
+    while (site->leaves.size() < 150) {
+      Branch& role = site->add_branch(site->root);
+      for (int tenants = dice.roll(1, 20); tenants > 0; --tenants) {
+        site->add_tenant(site->add_branch(role), dice);
+      }
+    }
+    for (Branch* leaf : site->leaves) {
+      const double size = dice.one_in(5) ? 0.5 : 0.001 * dice.roll(1, 30);
+      for (Vector* amounts : {&leaf->claimant.running, &leaf->claimant.waiting}) {
+        std::ranges::for_each(*amounts, [&](double& amount) { amount *= size; });
+      }
+      for (Branch* above = leaf; above != nullptr; above = above->parent) {
+        above->claimant.has_quota = false;
+      }
+    }
+    for (int change = 0; change < changes; ++change) {
+      const double factor = dice.roll(1, 40) / 10.0;
+      std::ranges::for_each(dice.pick(site->leaves)->claimant.running, [&](double& amount) { amount *= factor; });
+      after_each(*site);
+    }
+    return site;
+  };
+  std::ptrdiff_t early = 0;
+  for (std::uint64_t seed = 0; seed < 300 && !HasFailure(); ++seed) {
+    audit::Divider divider;
+    std::vector<Vector> carried;
+    const auto site = large_site(seed, 5, [&](RandomSite& each) { carried = entitlements(each, divider); });
+    early += std::ranges::count_if(site->leaves, [](const Branch* leaf) { return leaf->claimant.is_early; });
+    const auto fresh = large_site(seed, 5, [](RandomSite& /*each*/) {});
+    EXPECT_LT(largest_difference(carried, entitlements(*fresh), site->capacity), 1e-7) << "seed " << seed;
+  }
+  EXPECT_GT(early, 300 * 20);
 }
 
 TEST(Entitlement, NeverPassesACapacity) {

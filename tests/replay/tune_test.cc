@@ -12,12 +12,12 @@ class Tune : public ProgramTest {
  protected:
   // Each hour, one long job and then five short ones wait for the one node. The short ones are in QOS quick. From
   // `swapped_from` on, the long one is.
-  void import_hours(int swapped_from) const {
+  void import_hours(int swapped_from, int hours = 30) const {
     std::string lines =
         R"(0 policy_changed patch={"queue":{"scheduler":"slurm"},"slurm":{"qos":{"quick":{"Priority":"10"}}}}
         0 agent_added agent=n1 resources=cpus:8
 )";
-    for (int hour = 0; hour < 30; ++hour) {
+    for (int hour = 0; hour < hours; ++hour) {
       int start = hour * 3600;
       const auto add = [&](int job, std::string_view role, int length, bool is_quick) {
         lines += fmt::format(
@@ -54,6 +54,18 @@ TEST_F(Tune, FindsAPlantedBetterSetting) {
   EXPECT_THAT(output(search), EndsWith("\nPriorityWeightQOS=50  # in slurm.conf\n"));
   EXPECT_THAT(output("tune --set slurm.PriorityWeightQOS=100 --vary slurm.qos.normal.Priority=0,100"),
               HasSubstr("\nsacctmgr modify qos where name=normal set Priority=0\n# together with"));
+}
+
+TEST_F(Tune, DropsHopelessTriesOfALargeHistoryEarly) {
+  import_hours(1800, 1800);
+
+  const Json result = json("tune --vary slurm.PriorityWeightQOS=0,1000 --vary slurm.PriorityWeightAge=0,1,2,3,4,5,6,7");
+  EXPECT_EQ(result["dropped"], 8);
+  EXPECT_EQ(result["confirmed"], true);
+  ASSERT_EQ(result["tries"].size(), 8U);
+  for (const Json& each : result["tries"]) {
+    EXPECT_EQ(each["settings"]["slurm.PriorityWeightQOS"], "1000");
+  }
 }
 
 TEST_F(Tune, AGainInTheFirstTwoThirdsAloneIsNone) {

@@ -1,7 +1,8 @@
 #include "allocator/queue/slurm/passes.h"
 
+#include <deque>
+#include "allocator/queue/slurm/forecast.h"
 #include "allocator/queue/slurm/node_plan.h"
-#include "allocator/queue/slurm/preemption.h"
 
 namespace fairledger::slurm {
 namespace {
@@ -15,12 +16,12 @@ class Backfill {
         settings_(site_.rules().backfill),
         now_(starter.books.now),
         planned_(planned),
-        plan_(in_steps(now_), in_steps(now_ + settings_.window)) {}
+        plan_(in_steps(now_), in_steps(now_ + settings_.window), site_.nodes().present()) {}
 
   void run() {
     WaitingJobs& waiting = starter_.waiting;
     for (auto& [key, jobs] : waiting.classes()) {
-      if (jobs.listed && could_start(jobs)) {
+      if (jobs.listed && has_room(jobs, jobs.nodes)) {
         hopeful_.push_back(&jobs);
       }
     }
@@ -34,22 +35,35 @@ class Backfill {
   }
 
  private:
+  struct Plan {
+    NodeIndex node;
+    Instant from;
+    const internal::Job* job;
+  };
+
   Instant end_from(const ClassQueue& jobs, Instant start) const { return start + jobs.request.time_limit; }
 
-  NodeSet unplanned_now(const ClassQueue& jobs) const {
-    return plan_.unplanned(starter_.usable_nodes(jobs, now_), now_, end_from(jobs, now_));
+  // Those that they may use if they start then.
+  const NodeSet& usable_from(const ClassQueue& jobs, Instant start) {
+    if (usable_.jobs != &jobs || start < usable_.from || start >= usable_.to) {
+      usable_ = {&jobs, start, site_.next_reservation_edge(start, jobs.request.time_limit),
+                 starter_.usable_nodes(jobs, start)};
+    }
+    return usable_.nodes;
+  }
+
+  NodeSet unplanned_now(const ClassQueue& jobs) {
+    return plan_.unplanned(usable_from(jobs, now_), now_, end_from(jobs, now_));
+  }
+
+  bool has_room(const ClassQueue& jobs, const NodeSet& nodes) const {
+    return site_.fits(jobs, nodes) || starter_.preemptible.could_make_room(jobs, nodes);
   }
 
   // Room only shrinks in a pass, so once this is false for all classes, further plans would decide nothing.
-  bool could_start(const ClassQueue& jobs) const {
-    const internal::Job& first = jobs.oldest();
-    const bool could_preempt = may_preempt(site_.rules(), *jobs.terms);
-    if (!first.recipient->wants_offers || (!could_preempt && !site_.fits(jobs, jobs.nodes))) {
-      return false;
-    }
-    const bool is_barred =
-        site::limit_on(site_, jobs, now_, /*is_new_job=*/jobs.start_whole()).rule != site::Rule::none;
-    return !is_barred && (could_preempt || site_.fits(jobs, unplanned_now(jobs)));
+  bool could_start(const ClassQueue& jobs) {
+    return has_room(jobs, jobs.nodes) && jobs.oldest().recipient->wants_offers && has_room(jobs, unplanned_now(jobs)) &&
+           !site::limit_on(site_, jobs, now_, /*is_new_job=*/jobs.start_whole());
   }
 
   bool any_could_start() {
@@ -65,6 +79,28 @@ class Backfill {
     const auto plans = plans_of_array_.find(&jobs);
     return plans != plans_of_array_.end() &&
            plans->second >= std::min(settings_.most_plans_of_array, site_.room_in_array(jobs.job.options));
+  }
+
+  // A plan is made only once it could decide something: it can only take room from the jobs below it. All that are owed
+  // are made before anything starts, so each sees the site as it would have at its turn.
+  bool may_start_after_plans(const ClassQueue& jobs) {
+    const auto may_start = [&] {
+      return jobs.job.pod != nullptr || (has_room(jobs, jobs.nodes) && has_room(jobs, unplanned_now(jobs)));
+    };
+    while (may_start()) {
+      if (unplanned_.empty()) {
+        return true;
+      }
+      for (bool bears_on_them = false; !bears_on_them && !unplanned_.empty(); make_next_plan()) {
+        bears_on_them = unplanned_.front().jobs->nodes.meets(jobs.nodes);
+      }
+    }
+    return false;
+  }
+
+  void make_next_plan() {
+    plan_for(unplanned_.front());
+    unplanned_.pop_front();
   }
 
   // Returns whether the pass goes on.
@@ -94,16 +130,23 @@ class Backfill {
     ++of_partition;
     walk.go_on_with(turn);
     const Starter::Attempt attempt =
-        groups_.try_to_start(turn, std::bind_front(&Backfill::unplanned_now, this), Stage::backfill);
+        may_start_after_plans(jobs)
+            ? groups_.try_to_start(turn, std::bind_front(&Backfill::unplanned_now, this), Stage::backfill)
+            : Starter::Attempt();
     if (!attempt.selection.empty()) {
       note_offers(attempt.selection);
+      usable_.jobs = nullptr;  // a pod may have taken ports
+
       return !attempt.has_preempted && !is_at(++started_, settings_.most_started);
     }
     if (!attempt.limit) {
-      if (!may_preempt(site_.rules(), *jobs.terms)) {
+      if (!jobs.terms->may_preempt) {
         done_.insert(&jobs);
       }
-      plan_for(turn);
+      unplanned_.push_back(turn);
+      if (starter_.is_traced()) {
+        make_next_plan();
+      }
       if (!jobs.job.options.array.empty()) {
         ++plans_of_array_[&jobs];
       }
@@ -115,8 +158,12 @@ class Backfill {
     std::uint64_t offer = number(starter_.books.last_offer) - selection.size();
     for (const NodeShare& part : selection) {
       ++offer;
-      if (const auto first = first_plans_.find(part.node); first != first_plans_.end()) {
-        planned_.push_back({OfferId(offer), first->second.second->declared.job, first->second.first});
+      const Plan* first = nullptr;
+      for (const Plan& plan : plans_) {
+        first = plan.node == part.node && (first == nullptr || plan.from < first->from) ? &plan : first;
+      }
+      if (first != nullptr) {
+        planned_.push_back({OfferId(offer), first->job->declared.job, first->from});
       }
     }
   }
@@ -139,9 +186,11 @@ class Backfill {
   // It tries now, and then each time at which a plan or a reservation frees some of its nodes.
   std::optional<Forecast> earliest_start(const ClassQueue& jobs) {
     for (Instant from = now_; from <= now_ + settings_.window;) {
-      auto [usable, release] = plan_.outlook(starter_.usable_nodes(jobs, from), from, end_from(jobs, from));
-      release = std::min(release, reservation_release(jobs, from));
-      std::optional<Forecast> forecast = forecast_start(starter_.books.cluster, site_, jobs, usable, now_, release);
+      const NodeSet& usable = usable_from(jobs, from);
+      const Instant release =
+          std::min(plan_.release(usable, from, end_from(jobs, from)), reservation_release(jobs, from));
+      std::optional<Forecast> forecast = forecast_start(
+          starter_.books.cluster, site_, jobs, plan_.unplanned(usable, from, end_from(jobs, from)), now_, release);
       if (!forecast) {
         from = release;
         continue;
@@ -172,10 +221,7 @@ class Backfill {
     ++plans;
     const Instant from = in_steps(forecast->start);
     plan_.add(forecast->nodes, from, std::max(in_steps(end_from(jobs, forecast->start)), from + settings_.resolution));
-    forecast->nodes.for_each([&](NodeIndex node) {
-      auto& first = first_plans_.try_emplace(node, never, nullptr).first->second;
-      first = from < first.first ? std::pair(from, turn.job) : first;
-    });
+    forecast->nodes.for_each([&](NodeIndex node) { plans_.push_back({node, from, turn.job}); });
     starter_.trace(turn, {.stage = Stage::backfill, .verdict = Verdict::reserved, .reserved_for = forecast->start});
   }
 
@@ -186,7 +232,16 @@ class Backfill {
   Instant now_;
   std::vector<PlannedStart>& planned_;
   NodePlan plan_;
-  absl::flat_hash_map<NodeIndex, std::pair<Instant, internal::Job*>> first_plans_;
+  struct {
+    const ClassQueue* jobs = nullptr;
+    Instant from;
+    Instant to;
+    NodeSet nodes;
+  } usable_;  // as last asked for
+
+  std::vector<Plan> plans_;
+  std::deque<Turn> unplanned_;  // the jobs that are owed a plan
+
   std::vector<const ClassQueue*> hopeful_;
   absl::flat_hash_set<const ClassQueue*> done_;  // none of their jobs can start any more
   std::int64_t tested_ = 0;

@@ -1,157 +1,79 @@
 #include "allocator/queue/slurm/node_plan.h"
 
+#include <algorithm>
+
 namespace fairledger::slurm {
-namespace {
-
-// Follows some nodes as their work ends.
-class Emptying {
- public:
-  Emptying(site::Nodes& nodes, const JobClass& jobs, const NodeSet& usable)
-      : nodes_(nodes), jobs_(jobs), usable_(usable), with_room_(nodes.with_room_for(*jobs.need) & usable) {}
-
-  bool is_enough() const { return suffices(jobs_, with_room_, std::bind_front(&Emptying::free_on, this)); }
-
-  // Ends all that is due by then. Returns the next end after it.
-  Instant advance_to(Instant time) {
-    if (!next_) {
-      next_ = nodes_.all_steps().begin();
-      end_ = nodes_.all_steps().end();
-    }
-    until_ = time;
-    for (auto& step = *next_; step != end_; ++step) {
-      const auto [end, node] = step->first;
-      if (!usable_.contains(node)) {
-        continue;
-      }
-      if (end > time) {
-        return end;
-      }
-      last_end_ = end;
-      if (!with_room_.contains(node) && jobs_.need->fits_in(*step->second)) {
-        with_room_.set(node);
-      }
-    }
-    return never;
-  }
-
-  Instant last_end() const { return last_end_; }
-  NodeSet chosen_nodes(const internal::Cluster& cluster, site::State& site) const {
-    return nodes_of(
-        select_nodes(cluster, site, jobs_, jobs_.shape, with_room_, std::bind_front(&Emptying::free_on, this)));
-  }
-
- private:
-  const site::Amounts& free_on(NodeIndex node) const {
-    return until_ == Instant::min() ? nodes_[node].free : nodes_.free_by(node, until_);
-  }
-
-  site::Nodes& nodes_;
-  const JobClass& jobs_;
-  const NodeSet& usable_;
-  NodeSet with_room_;
-  std::optional<site::Nodes::Steps::const_iterator> next_;
-  site::Nodes::Steps::const_iterator end_;
-  Instant until_ = Instant::min();
-  Instant last_end_ = Instant::min();
-};
-
-}  // namespace
 
 std::size_t NodePlan::first_ending_after(Instant time) const {
   if (time >= end_) {
-    return slices_.size();
+    return starts_.size();
   }
-  const auto later = std::ranges::upper_bound(slices_, time, {}, &Slice::from);
-  return static_cast<std::size_t>(std::max<std::ptrdiff_t>(later - slices_.begin() - 1, 0));
+  return static_cast<std::size_t>(std::ranges::upper_bound(starts_.begin() + 1, starts_.end(), time) - starts_.begin() -
+                                  1);
 }
 
-NodeSet NodePlan::unplanned(NodeSet nodes, Instant from, Instant to) const {
-  for (std::size_t slice = first_ending_after(from); slice < slices_.size() && slices_[slice].from <= to; ++slice) {
-    nodes -= slices_[slice].planned;
+site::NodeSet NodePlan::unplanned(site::NodeSet nodes, Instant from, Instant to) const {
+  const std::size_t first = first_ending_after(from);
+  const auto last = static_cast<std::size_t>(std::ranges::upper_bound(starts_, to) - starts_.begin());
+  const std::span<Word> words = nodes.words();
+  for (std::size_t index = 0; index < words.size(); ++index) {
+    Word left = words[index];
+    for (std::size_t slice = first; slice < last && left != 0; ++slice) {
+      left &= ~planned_[slice * width_ + index];
+    }
+    words[index] = left;
   }
   return nodes;
 }
 
-NodePlan::Outlook NodePlan::outlook(const NodeSet& nodes, Instant from, Instant to) const {
-  Outlook outlook{nodes};
-  for (std::size_t slice = first_ending_after(from); slice < slices_.size(); ++slice) {
-    const bool is_within = slices_[slice].from <= to;
-    if (outlook.release == never && slice + 1 < slices_.size()) {
-      const NodeSet so_far = outlook.unplanned - slices_[slice].planned;
-      outlook.release = (nodes - slices_[slice + 1].planned - so_far).empty() ? never : end_of(slice);
+Instant NodePlan::release(const site::NodeSet& nodes, Instant from, Instant to) const {
+  const std::span<const Word> words = nodes.words().first(std::min(nodes.words().size(), width_));
+  for (std::size_t slice = first_ending_after(from); slice + 1 < starts_.size(); ++slice) {
+    Word freed = 0;
+    for (std::size_t index = 0; index < words.size(); ++index) {
+      freed |= words[index] & planned_in(slice)[index] & ~planned_in(slice + 1)[index];
     }
-    if (!is_within) {
+    if (freed != 0) {
+      return starts_[slice + 1];
+    }
+    if (starts_[slice] > to) {
       break;
     }
-    outlook.unplanned -= slices_[slice].planned;
   }
-  return outlook;
+  return never;
 }
 
-bool NodePlan::overlaps(const NodeSet& nodes, Instant from, Instant to) const {
-  for (std::size_t slice = first_ending_after(from); slice < slices_.size() && slices_[slice].from < to; ++slice) {
-    if (slices_[slice].planned.meets(nodes)) {
-      return true;
-    }
-  }
-  return false;
+bool NodePlan::overlaps(const site::NodeSet& nodes, Instant from, Instant to) const {
+  return unplanned(nodes, from, to - Duration(1)) != nodes;
 }
 
-void NodePlan::split_at(Instant time) {
-  if (const std::size_t slice = first_ending_after(time); slice < slices_.size() && slices_[slice].from < time) {
-    slices_.insert(slices_.begin() + static_cast<std::ptrdiff_t>(slice) + 1, {time, slices_[slice].planned});
+// Returns the first slice from then on.
+std::size_t NodePlan::split_at(Instant time) {
+  const std::size_t slice = first_ending_after(time);
+  if (slice == starts_.size() || starts_[slice] >= time) {
+    return slice;
   }
+  starts_.insert(starts_.begin() + static_cast<std::ptrdiff_t>(slice) + 1, time);
+  planned_.resize(planned_.size() + width_);
+  std::shift_right(planned_.begin() + static_cast<std::ptrdiff_t>(slice * width_), planned_.end(),
+                   static_cast<std::ptrdiff_t>(width_));
+  std::ranges::copy(planned_in(slice + 1), planned_in(slice).begin());
+  return slice + 1;
 }
 
-void NodePlan::add(const NodeSet& nodes, Instant from, Instant to) {
-  split_at(from);
-  split_at(to);
-  const std::size_t first = first_ending_after(from);
-  std::size_t last = first;
-  for (; last < slices_.size() && slices_[last].from < to; ++last) {
-    slices_[last].planned |= nodes;
+void NodePlan::add(const site::NodeSet& nodes, Instant from, Instant to) {
+  const std::size_t first = split_at(from);
+  const std::size_t last = split_at(to);
+  for (std::size_t slice = first; slice < last; ++slice) {
+    std::ranges::transform(planned_in(slice), nodes.words(), planned_in(slice).begin(), std::bit_or());
   }
-  const auto at = [&](std::size_t slice) {
-    return slices_.begin() + static_cast<std::ptrdiff_t>(std::min(slice, slices_.size()));
-  };
-  const auto repeats = std::ranges::unique(at(std::max<std::size_t>(first, 1) - 1), at(last + 1), {}, &Slice::planned);
-  slices_.erase(repeats.begin(), repeats.end());
-}
-
-std::optional<Forecast> forecast_start(const internal::Cluster& cluster, site::State& site, const JobClass& jobs,
-                                       const NodeSet& usable, Instant now, Instant latest) {
-  site::Nodes& nodes = site.nodes();
-  if (!site.fits_when_empty(jobs, usable)) {
-    return std::nullopt;
-  }
-  constexpr Duration first_batch = std::chrono::seconds(30);
-  // Work that is past its limit is taken to end at any moment.
-  const Instant soon = now + std::chrono::seconds(1);
-  Emptying emptying(nodes, jobs, usable);
-  if (emptying.is_enough()) {
-    return Forecast{now, emptying.chosen_nodes(cluster, site)};
-  }
-  Instant next = usable.empty() ? never : emptying.advance_to(Instant::min());
-  const Instant base = next == never ? never : site::rounded_down(std::max(next, soon), first_batch) + first_batch;
-  for (Duration batch = first_batch; next != never;) {
-    const bool has_its_own = next <= base + batch;
-    next = emptying.advance_to(std::max(next, base + batch));
-    // Slurm sees that a batch is over only by the end that follows one on these nodes.
-    if (has_its_own && next != never && nodes.next_end_after(emptying.last_end()) <= base + batch) {
-      next = emptying.advance_to(next);
+  for (std::size_t slice = std::min(last, starts_.size() - 1); slice >= std::max<std::size_t>(first, 1); --slice) {
+    if (std::ranges::mismatch(planned_in(slice), planned_in(slice - 1)).in1 == planned_in(slice).end()) {
+      const auto words = planned_.begin() + static_cast<std::ptrdiff_t>(slice * width_);
+      planned_.erase(words, words + static_cast<std::ptrdiff_t>(width_));
+      starts_.erase(starts_.begin() + static_cast<std::ptrdiff_t>(slice));
     }
-    if (std::max(emptying.last_end(), soon) > latest) {
-      break;
-    }
-    if (emptying.is_enough()) {
-      return Forecast{std::max(emptying.last_end(), soon), emptying.chosen_nodes(cluster, site)};
-    }
-    const Instant following = next == never ? base : nodes.next_end_after(emptying.last_end());
-    do {
-      batch *= 2;
-    } while (following > base + batch);
   }
-  return std::nullopt;
 }
 
 }  // namespace fairledger::slurm

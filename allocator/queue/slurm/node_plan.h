@@ -1,54 +1,44 @@
 #pragma once
 
-#include "allocator/queue/slurm/selection.h"
-
-#include <optional>
+#include <span>
 #include <vector>
 
-// Planning: when a waiting job could start, and which nodes are kept for it until then.
+#include "allocator/site/rules/node_set.h"
+#include "allocator/time.h"
+
 namespace fairledger::slurm {
 
 // The whole nodes that one backfill pass has promised, over time.
 class NodePlan {
  public:
-  struct Outlook {
-    NodeSet unplanned;        // for all of the period
-    Instant release = never;  // the first end of a plan that frees one of the others
-  };
-
-  NodePlan(Instant from, Instant to) : slices_{{from}}, end_(to) {}
+  // Each set that it is given lies within `all`.
+  NodePlan(Instant from, Instant to, const site::NodeSet& all)
+      : width_(all.words().size()), starts_{from}, planned_(width_), end_(to) {}
 
   // Those of the nodes that have no plan from `from` up to and including `to`.
-  NodeSet unplanned(NodeSet nodes, Instant from, Instant to) const;
-  // As in Slurm, it looks for a release only one step further than `to`.
-  Outlook outlook(const NodeSet& nodes, Instant from, Instant to) const;
-  bool overlaps(const NodeSet& nodes, Instant from, Instant to) const;
-  void add(const NodeSet& nodes, Instant from, Instant to);
+  site::NodeSet unplanned(site::NodeSet nodes, Instant from, Instant to) const;
+  // The first end of a plan, from `from` on, that frees one of the nodes. As in Slurm, it looks only one step further
+  // than `to`.
+  Instant release(const site::NodeSet& nodes, Instant from, Instant to) const;
+  bool overlaps(const site::NodeSet& nodes, Instant from, Instant to) const;
+  void add(const site::NodeSet& nodes, Instant from, Instant to);
   Instant end() const { return end_; }
 
  private:
-  struct Slice {
-    Instant from;
-    NodeSet planned;
-  };
+  using Word = std::uint64_t;
 
-  Instant end_of(std::size_t slice) const { return slice + 1 < slices_.size() ? slices_[slice + 1].from : end_; }
+  std::span<const Word> planned_in(std::size_t slice) const {
+    return std::span(planned_).subspan(slice * width_, width_);
+  }
+  std::span<Word> planned_in(std::size_t slice) { return std::span(planned_).subspan(slice * width_, width_); }
   std::size_t first_ending_after(Instant time) const;
-  void split_at(Instant time);
+  std::size_t split_at(Instant time);
 
-  std::vector<Slice> slices_;  // neighbours differ
+  // Slices of time, of which neighbours differ. A pass reads them many times, so their sets lie side by side.
+  std::size_t width_;
+  std::vector<Instant> starts_;
+  std::vector<Word> planned_;
   Instant end_;
 };
-
-struct Forecast {
-  Instant start;
-  NodeSet nodes;
-};
-
-// When and where a job of this class would fit on the `usable` nodes, if running work lasts to its time limits.
-// As in Slurm, that work is taken away in ever longer batches, so the start may be later than it need be.
-// Nothing if that is after `latest`.
-std::optional<Forecast> forecast_start(const internal::Cluster& cluster, site::State& site, const JobClass& jobs,
-                                       const NodeSet& usable, Instant now, Instant latest);
 
 }  // namespace fairledger::slurm

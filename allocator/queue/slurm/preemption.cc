@@ -18,6 +18,15 @@ PreemptMode mode_against(const Rules& rules, const Terms& attacker, const Terms&
   return may ? victim.partition->preempt_mode.value_or(rules.preempt_mode) : PreemptMode::off;
 }
 
+Instant end_of_exemption(const Rules& rules, const site::Run& run) {
+  return run.started + run.terms->qos->exempt_time.value_or(rules.exempt_time);
+}
+
+bool may_be_preempted(const Rules& rules, const Terms& attacker, const site::Run& run, Instant now) {
+  return run.job != nullptr && run.terms->is_preemptible &&
+         mode_against(rules, attacker, *run.terms) != PreemptMode::off && end_of_exemption(rules, run) <= now;
+}
+
 // Lowest QOS or tier first, then the smallest, then the oldest. A job with tasks that still wait is spared.
 std::vector<Victim> candidates_on(internal::Books& books, site::State& site, const Terms& attacker,
                                   const NodeSet& nodes) {
@@ -27,9 +36,7 @@ std::vector<Victim> candidates_on(internal::Books& books, site::State& site, con
     for (const site::Part* part : site.nodes()[node].parts) {
       const site::Run& run = *part->run;
       const Terms& terms = *run.terms;
-      const PreemptMode mode = run.job == nullptr ? PreemptMode::off : mode_against(rules, attacker, terms);
-      const Instant exempt_until = run.started + terms.qos->exempt_time.value_or(rules.exempt_time);
-      if (mode == PreemptMode::off || exempt_until > books.now) {
+      if (!may_be_preempted(rules, attacker, run, books.now)) {
         continue;
       }
       if (internal::Job& job = books.jobs.at(run.id); job.waiting == 0) {
@@ -37,7 +44,8 @@ std::vector<Victim> candidates_on(internal::Books& books, site::State& site, con
             rules.preempt_by == Rules::PreemptBy::qos ? terms.qos->priority : terms.partition->tier;
         const std::tuple key(standing, std::max<TaskCount>(job.declared.nodes, 1), job.place);
         const Duration grace = rules.preempt_by == Rules::PreemptBy::qos ? terms.qos->grace : terms.partition->grace;
-        sorted.try_emplace(key, Victim{&job, mode, exempt_until, grace}).first->second.parts.push_back(part);
+        sorted.try_emplace(key, Victim{&job, mode_against(rules, attacker, terms), end_of_exemption(rules, run), grace})
+            .first->second.parts.push_back(part);
       }
     }
   });
@@ -78,17 +86,44 @@ class Clearing {
 
 }  // namespace
 
-bool may_preempt(const Rules& rules, const Terms& terms) {
-  if (rules.preempt_by == Rules::PreemptBy::partition) {
-    const auto is_lower = [&](const auto& other) { return other.second.tier < terms.partition->tier; };
-    return terms.partition->tier > site::Partition().tier || std::ranges::any_of(rules.partitions, is_lower);
+Preemptible::Cleared& Preemptible::cleared_for(const Terms& attacker) {
+  const auto [place, is_new] = by_attacker_.try_emplace({attacker.qos, attacker.partition->tier});
+  if (Cleared& cleared = place->second; is_new) {
+    site_.nodes_with_preemptible_work().for_each([&](NodeIndex index) {
+      const site::Nodes::Node& node = site_.nodes()[index];
+      site::Amounts held = node.held;
+      for (const site::Part* part : node.parts) {
+        if (may_be_preempted(site_.rules(), attacker, *part->run, books_.now)) {
+          held -= part->amounts;
+        }
+      }
+      if (held.parts != node.held.parts) {
+        cleared.free.emplace_back(index, node.capacity - held);
+      }
+    });
   }
-  return rules.preempt_by == Rules::PreemptBy::qos && !terms.qos->preempts.empty();
+  return place->second;
+}
+
+bool Preemptible::could_make_room(const JobClass& jobs, const NodeSet& usable) {
+  if (!jobs.terms->may_preempt || !site_.nodes_with_preemptible_work().meets(usable)) {
+    return false;
+  }
+  Cleared& cleared = cleared_for(*jobs.terms);
+  const auto [place, is_new] = cleared.with_room.try_emplace(jobs.need.get());
+  NodeSet& with_room = place->second;
+  for (auto each = cleared.free.begin(); is_new && each != cleared.free.end(); ++each) {
+    with_room.set(each->first, jobs.need->fits_in(each->second));
+  }
+  return with_room.meets(usable) &&
+         (jobs.shape.nodes <= 1 ||
+          (with_room | site_.nodes().with_room_for(*jobs.need)).has_in_common(usable, jobs.shape.nodes));
 }
 
 std::vector<Victim> choose_victims(internal::Books& books, site::State& site, const JobClass& jobs,
                                    const NodeSet& usable) {
-  std::vector<Victim> victims = candidates_on(books, site, *jobs.terms, usable & jobs.need->large_enough());
+  std::vector<Victim> victims =
+      candidates_on(books, site, *jobs.terms, usable & jobs.need->large_enough() & site.nodes_with_preemptible_work());
   Clearing clearing(site.nodes(), jobs, usable);
   std::size_t gone = 0;
   while (!clearing.is_enough()) {

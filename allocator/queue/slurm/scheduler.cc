@@ -1,7 +1,6 @@
 #include "allocator/queue/slurm/scheduler.h"
 
 #include "allocator/queue/slurm/passes.h"
-#include "allocator/queue/slurm/preemption.h"
 #include "allocator/site/spelling/reason_text.h"
 
 namespace fairledger::slurm {
@@ -165,7 +164,7 @@ class SlurmScheduler : public internal::Scheduler {
     for (const Duration grace : site_.rules().graces) {
       for (const auto& [key, jobs] : waiting_.classes()) {
         const auto first = jobs.by_age.lower_bound({after - grace + Duration(1)});
-        if (first != jobs.by_age.end() && may_preempt(site_.rules(), *jobs.terms)) {
+        if (first != jobs.by_age.end() && jobs.terms->may_preempt) {
           next = std::min(next, first->first.submitted + grace);
         }
       }

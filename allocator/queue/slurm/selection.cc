@@ -10,9 +10,11 @@ struct Room {
   const site::Amounts* free;
 };
 
+using Rooms = absl::InlinedVector<Room, 128>;
+
 class Selector {
  public:
-  Selector(const site::Nodes& nodes, const site::Need& need, const site::Shape& shape, const std::vector<Room>& rooms)
+  Selector(const site::Nodes& nodes, const site::Need& need, const site::Shape& shape, const Rooms& rooms)
       : nodes_(nodes),
         need_(need),
         shape_(shape),
@@ -23,10 +25,10 @@ class Selector {
   // Best fit among runs of neighbouring nodes of the lowest weight: the smallest run that is enough, or else the
   // largest, and so on.
   Selection by_best_fit() {
-    std::vector<Run> runs = runs_of_rooms();
+    absl::InlinedVector<Run, 64> runs = runs_of_rooms();
     while (missing_ > 0) {
       expect(!runs.empty(), "the rooms suffice");
-      const auto best = std::ranges::min_element(runs, {}, [&](const Run& run) {
+      auto* const best = std::ranges::min_element(runs, {}, [&](const Run& run) {
         const bool is_enough = run.worth >= missing_;
         return std::tuple(run.weight, !is_enough, is_enough ? run.cpus : -run.cpus);
       });
@@ -37,12 +39,12 @@ class Selector {
   }
 
   Selection by_least_load() {
-    std::vector<Room> sorted = rooms_;
+    Rooms sorted = rooms_;
     std::ranges::stable_sort(sorted, {}, [&](const Room& room) {
       const Amount all = std::max(nodes_[room.node].capacity[site::KindIndex::cpus], Amount::thousandths(1));
       return std::pair(nodes_[room.node].weight, Fraction::of(all - (*room.free)[site::KindIndex::cpus], all));
     });
-    for (auto room = sorted.begin(); missing_ > 0; ++room) {
+    for (auto* room = sorted.begin(); missing_ > 0; ++room) {
       take(*room);
     }
     return finish();
@@ -66,8 +68,8 @@ class Selector {
     return shape_.nodes > 0 ? 1 : std::min(need_.tasks_in(*room.free), shape_.tasks);
   }
 
-  std::vector<Run> runs_of_rooms() const {
-    std::vector<Run> runs;
+  absl::InlinedVector<Run, 64> runs_of_rooms() const {
+    absl::InlinedVector<Run, 64> runs;
     for (std::size_t index = 0; index < rooms_.size(); ++index) {
       const Room& room = rooms_[index];
       const std::int64_t weight = nodes_[room.node].weight;
@@ -117,11 +119,11 @@ class Selector {
   const site::Nodes& nodes_;
   const site::Need& need_;
   const site::Shape& shape_;
-  const std::vector<Room>& rooms_;
+  const Rooms& rooms_;
 
   bool has_gpus_;
   TaskCount missing_;
-  std::vector<std::pair<std::size_t, NodeShare>> chosen_;  // with their ranks
+  absl::InlinedVector<std::pair<std::size_t, NodeShare>, 16> chosen_;  // with their ranks
 };
 
 }  // namespace
@@ -129,13 +131,23 @@ class Selector {
 Selection select_nodes(const internal::Cluster& cluster, site::State& site, const JobClass& jobs,
                        const site::Shape& shape, const NodeSet& with_room,
                        absl::FunctionRef<const site::Amounts&(NodeIndex)> free_on) {
-  std::vector<Room> rooms;
-  with_room.for_each([&](NodeIndex node) { rooms.push_back({node, cluster.at_index(node).rank, &free_on(node)}); });
+  Rooms rooms;
+
+  const bool spreads = site.rules().prefers_least_loaded || jobs.terms->partition->prefers_least_loaded;
+  // Nothing suits a job on one node better than a light node that it fills, and whose neighbours have no room.
+  const Amount cpus = shape.of_task[Kind::cpus()] * shape.tasks;
+  const bool may_stop =
+      !spreads && shape.nodes == 1 && cluster.are_indexes_ranks() && shape.of_task[Kind::gpus()].is_zero();
+  with_room.any_of([&](NodeIndex node) {
+    rooms.push_back({node, cluster.are_indexes_ranks() ? node : cluster.at_index(node).rank, &free_on(node)});
+    return may_stop && (*rooms.back().free)[site::KindIndex::cpus] == cpus &&
+           site.nodes()[node].weight == site.nodes().least_weight() && !with_room.contains(node - 1) &&
+           !with_room.contains(node + 1);
+  });
   if (!std::ranges::is_sorted(rooms, {}, &Room::rank)) {
     std::ranges::sort(rooms, {}, &Room::rank);
   }
   Selector selector(site.nodes(), *jobs.need, shape, rooms);
-  const bool spreads = site.rules().prefers_least_loaded || jobs.terms->partition->prefers_least_loaded;
   return spreads ? selector.by_least_load() : selector.by_best_fit();
 }
 

@@ -11,7 +11,7 @@ struct NodeShare {
   NodeIndex node;
   TaskCount tasks;
 };
-using Selection = std::vector<NodeShare>;  // in the order of the nodes' names
+using Selection = absl::InlinedVector<NodeShare, 4>;  // in the order of the nodes' names
 
 // Each of the nodes has room for the jobs' need, and together they suffice for the shape.
 Selection select_nodes(const internal::Cluster& cluster, site::State& site, const JobClass& jobs,

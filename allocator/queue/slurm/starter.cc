@@ -1,6 +1,5 @@
 #include "allocator/queue/slurm/starter.h"
 
-#include "allocator/queue/slurm/preemption.h"
 #include "allocator/site/spelling/reason_text.h"
 
 namespace fairledger::slurm {
@@ -121,6 +120,7 @@ bool Starter::preempt_for(const Turn& turn, const NodeSet& usable) {
   std::ranges::for_each(victims, [&](const Victim& victim) {
     preempt(books, site.rules(), victim, turn.job->declared.job, cycle_.timeouts);
   });
+  preemptible.forget();
   return true;
 }
 
@@ -138,7 +138,7 @@ Starter::Attempt Starter::try_to_start(const Turn& turn, const NodeSet& usable, 
     return !applied.limit->is_on_nodes() ||
            Amount::units(std::ssize(applied.counter->parts_on_node) + most_nodes) <= applied.limit->bound;
   };
-  if (attempt.selection.empty() && may_preempt(site.rules(), *jobs.terms) &&
+  if (attempt.selection.empty() && preemptible.could_make_room(jobs, usable) &&
       std::ranges::all_of(jobs.terms->on_running_work, leaves_nodes)) {
     attempt.has_preempted = preempt_for(turn, usable);
     attempt.selection = attempt.has_preempted ? select_now(turn, usable) : Selection();
@@ -149,12 +149,13 @@ Starter::Attempt Starter::try_to_start(const Turn& turn, const NodeSet& usable, 
       return {.has_preempted = attempt.has_preempted, .limit = limit};
     }
   }
+  if (attempt.selection.empty()) {
+    return attempt;
+  }
   if (const site::Reason limit = limit_on_given(turn, attempt.selection)) {
     return {.has_preempted = attempt.has_preempted, .limit = limit};
   }
-  if (!attempt.selection.empty()) {
-    grant(turn, attempt.selection, stage);
-  }
+  grant(turn, attempt.selection, stage);
   return attempt;
 }
 
@@ -173,6 +174,9 @@ void Starter::grant(const Turn& turn, const Selection& selection, Stage stage) {
     books.note_offer(offer);
   }
   drafts_.count_grant(*job.recipient->leaf);
+  if (site.nodes_with_preemptible_work().meets(nodes_of(selection))) {
+    preemptible.forget();
+  }
 }
 
 void Starter::trace(const Turn& turn, TraceStep step, const site::Reason& limit) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "allocator/offers/drafts.h"
+#include "allocator/queue/slurm/preemption.h"
 #include "allocator/queue/slurm/selection.h"
 
 namespace fairledger::slurm {
@@ -36,6 +37,7 @@ class Starter {
   internal::Books& books;
   site::State& site;
   WaitingJobs& waiting;
+  Preemptible preemptible{books, site};
 
  private:
   site::Shape most_that_may_start(const Turn& turn, const NodeSet& with_room) const;

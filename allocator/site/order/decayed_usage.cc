@@ -21,7 +21,7 @@ Int128 advanced(Int128 usage, Int128 rate, std::int64_t seconds, std::chrono::se
     return usage + rate * seconds;
   }
   const Factor kept = Factor::half_to_the(seconds, half_life.count());
-  return kept.of(usage) + (kept.complement() * over_log_of_two).of(rate * half_life.count());
+  return kept.of(usage) + (rate == 0 ? 0 : (kept.complement() * over_log_of_two).of(rate * half_life.count()));
 }
 
 }  // namespace
@@ -39,20 +39,19 @@ std::size_t DecayedUsage::place_of(const RoleId& role, const UserId& user, const
   return place->second;
 }
 
-const DecayedUsage::Entry* DecayedUsage::find(const RoleId& role, const UserId& user, const Name& partition) const {
+std::optional<std::size_t> DecayedUsage::find(const RoleId& role, const UserId& user, const Name& partition) const {
   const auto found = places_.find({role, user, partition});
-  return found == places_.end() ? nullptr : &entries_[found->second];
+  return found == places_.end() ? std::nullopt : std::optional(found->second);
 }
 
-Int128 DecayedUsage::at_last_tick(const Entry& entry, Instant now, const PrioritySettings& settings) {
-  const Instant tick = settings.tick_at(now);
+Int128 DecayedUsage::at_tick(const Entry& entry, Instant tick, const PrioritySettings& settings) {
   return entry.since <= tick ? entry.at(tick, settings) : entry.amount_at_tick;
 }
 
 void DecayedUsage::change_rate(std::size_t place, Int128 change, Instant now, const PrioritySettings& settings) {
   Entry& entry = entries_[place];
   if (entry.since < now) {
-    entry.amount_at_tick = at_last_tick(entry, now, settings);
+    entry.amount_at_tick = at_tick(entry, settings.tick_at(now), settings);
     entry.amount = entry.at(now, settings);
     entry.since = now;
   }

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include <optional>
 #include "allocator/site/rules/limits.h"
 #include "allocator/state.h"
 
@@ -21,11 +22,10 @@ class DecayedUsage {
 
   // Finds or makes it. An entry keeps its place for good.
   std::size_t place_of(const RoleId& role, const UserId& user, const Name& partition, Instant now);
-  // Null if there is none.
-  const Entry* find(const RoleId& role, const UserId& user, const Name& partition) const;
+  std::optional<std::size_t> find(const RoleId& role, const UserId& user, const Name& partition) const;
   const std::vector<Entry>& entries() const { return entries_; }
   // As it was when priorities were last worked out.
-  static Int128 at_last_tick(const Entry& entry, Instant now, const PrioritySettings& settings);
+  static Int128 at_tick(const Entry& entry, Instant tick, const PrioritySettings& settings);
 
   void change_rate(std::size_t place, Int128 change, Instant now, const PrioritySettings& settings);
   // Before the rules change.

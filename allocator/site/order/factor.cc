@@ -12,6 +12,8 @@ constexpr Factor power_of_half(Factor x) {
   constexpr Factor log_of_two{0x2C5C85FDF473DE6B};
   const Factor exponent = x * log_of_two;
   Factor sum = Factor::one();
+
+#pragma GCC unroll 20
   for (std::uint64_t term = terms; term > 0; --term) {
     sum = (exponent * sum / term).complement();
   }
@@ -36,11 +38,12 @@ Factor Factor::ratio(Int128 part, Int128 whole) {
     return whole <= 0 ? Factor() : one();
   }
   const auto excess = static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(whole >> 64U)));
-  return {static_cast<std::uint64_t>(((part >> excess) << places) / (whole >> excess))};
+  return {static_cast<std::uint64_t>(static_cast<__uint128_t>((part >> excess) << places) /
+                                     static_cast<__uint128_t>(whole >> excess))};
 }
 
 Factor Factor::half_to_the(Int128 numerator, Int128 denominator) {
-  const Int128 halvings = numerator / denominator;
+  const Int128 halvings = numerator < denominator ? 0 : numerator / denominator;
   if (halvings >= places) {
     return {};
   }

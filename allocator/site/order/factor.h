@@ -23,7 +23,9 @@ struct Factor {
   }
   constexpr Factor complement() const { return {one().bits - bits}; }
 
-  friend constexpr Factor operator*(Factor a, Factor b) { return {static_cast<std::uint64_t>(a.of(b.bits))}; }
+  friend constexpr Factor operator*(Factor a, Factor b) {
+    return {static_cast<std::uint64_t>(__uint128_t{a.bits} * b.bits >> places)};
+  }
   friend constexpr Factor operator+(Factor a, Factor b) { return {a.bits + b.bits}; }
   friend constexpr Factor operator/(Factor a, std::uint64_t divisor) { return {a.bits / divisor}; }
   friend constexpr auto operator<=>(Factor, Factor) = default;

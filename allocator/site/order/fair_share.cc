@@ -1,4 +1,6 @@
 #include "allocator/site/order/fair_share.h"
+#include <span>
+#include <utility>
 
 namespace fairledger::site {
 
@@ -54,63 +56,79 @@ bool FairShares::update(Instant now) {
     return false;
   }
   tick_ = tick;
-  nodes_at_tick_ = nodes_.size();
-  if (rules_.priority.fairshare == 0) {
-    return true;
+  if (std::exchange(nodes_at_tick_, nodes_.size()) != nodes_.size()) {
+    std::ranges::for_each(nodes_,
+                          [&](Node& node) { node.part = Factor::ratio(node.share, nodes_[node.parent].shares_below); });
+    factor_of_rank_.clear();
+    for (std::size_t rank = 0; rank <= users_.size(); ++rank) {
+      factor_of_rank_.push_back(Factor::ratio(rank, users_.size()));
+    }
   }
-  sum_usage(now);
-  if (!rules_.priority.uses_fair_tree) {
-    apply_classic_formula(0, Factor::one(), Factor::one());
-  } else {
-    last_rank_ = unranked_ = users_.size();
-    rank(nodes_.front().children, /*ties_with_last=*/false);
+  if (rules_.priority.fairshare > 0) {
+    amounts_.resize(leaves_.size());
+    std::ranges::transform(usage_.entries(), amounts_.begin(), [&](const DecayedUsage::Entry& entry) {
+      return DecayedUsage::at_tick(entry, tick, rules_.priority);
+    });
+    assume(amounts_);
   }
   return true;
 }
 
-void FairShares::sum_usage(Instant now) {
+void FairShares::assume(const std::vector<Int128>& amounts) {
   for (Node& node : nodes_) {
     node.usage = 0;
   }
   for (std::size_t place = 0; place < leaves_.size(); ++place) {
-    nodes_[leaves_[place]].usage += DecayedUsage::at_last_tick(usage_.entries()[place], now, rules_.priority);
+    nodes_[leaves_[place]].usage += amounts[place];
   }
   for (std::size_t index = nodes_.size() - 1; index > 0; --index) {
     nodes_[nodes_[index].parent].usage += nodes_[index].usage;
   }
+  if (!rules_.priority.uses_fair_tree) {
+    return apply_classic_formula(0, Factor::one(), Factor::one());
+  }
+  find_levels();
+  last_rank_ = unranked_ = users_.size();
+  to_rank_ = nodes_.front().children;
+  rank(0, /*ties_with_last=*/false);
 }
 
-// Depth first, best level first. Tied users get one rank, and tied accounts pool their children.
-void FairShares::rank(std::vector<std::size_t> siblings, bool ties_with_last) {
+void FairShares::find_levels() {
   constexpr Int128 worst_level = Int128{1} << 126U;
-  for (const std::size_t index : siblings) {
-    Node& node = nodes_[index];
-    const Node& parent = nodes_[node.parent];
+  for (Node& node : nodes_) {
     if (node.shares_with_parent || (node.usage == 0 && node.share > 0)) {
       node.level = 0;
-    } else if (const Factor part = Factor::ratio(node.share, parent.shares_below); part.bits > 0) {
-      node.level = (Int128{Factor::ratio(node.usage, parent.usage).bits} << Factor::places) / part.bits;
+    } else if (node.part.bits > 0) {
+      node.level =
+          (Int128{Factor::ratio(node.usage, nodes_[node.parent].usage).bits} << Factor::places) / node.part.bits;
     } else {
       node.level = worst_level;
     }
   }
-  std::ranges::sort(siblings, {},
+}
+
+// The siblings from `first` on: depth first, best level first. Tied users get one rank, and tied accounts pool their
+// children.
+void FairShares::rank(std::size_t first, bool ties_with_last) {
+  const std::size_t last = to_rank_.size();
+  std::ranges::sort(std::span(to_rank_).subspan(first), {},
                     [&](std::size_t index) { return std::pair(nodes_[index].level, !nodes_[index].is_user); });
-  for (std::size_t next = 0; next < siblings.size();) {
-    Node& node = nodes_[siblings[next]];
-    const bool is_tied = next == 0 ? ties_with_last : nodes_[siblings[next - 1]].level == node.level;
+  for (std::size_t next = first; next < last;) {
+    Node& node = nodes_[to_rank_[next]];
+    const bool is_tied = next == first ? ties_with_last : nodes_[to_rank_[next - 1]].level == node.level;
     if (node.is_user) {
       last_rank_ = is_tied ? last_rank_ : unranked_;
-      node.factor = Factor::ratio(last_rank_, users_.size());
+      node.factor = factor_of_rank_[last_rank_];
       --unranked_;
       ++next;
       continue;
     }
-    std::vector<std::size_t> pooled;
-    for (; next < siblings.size() && nodes_[siblings[next]].level == node.level; ++next) {
-      std::ranges::copy(nodes_[siblings[next]].children, std::back_inserter(pooled));
+    for (; next < last && nodes_[to_rank_[next]].level == node.level; ++next) {
+      const std::vector<std::size_t>& children = nodes_[to_rank_[next]].children;
+      to_rank_.insert(to_rank_.end(), children.begin(), children.end());
     }
-    rank(std::move(pooled), is_tied);
+    rank(last, is_tied);
+    to_rank_.resize(last);
   }
 }
 
@@ -118,8 +136,7 @@ void FairShares::rank(std::vector<std::size_t> siblings, bool ties_with_last) {
 void FairShares::apply_classic_formula(std::size_t parent, Factor parent_share, Factor parent_usage) {
   for (const std::size_t index : nodes_[parent].children) {
     Node& node = nodes_[index];
-    const Factor part =
-        node.shares_with_parent ? Factor::one() : Factor::ratio(node.share, nodes_[parent].shares_below);
+    const Factor part = node.shares_with_parent ? Factor::one() : node.part;
     const Factor own = Factor::ratio(node.usage, nodes_.front().usage);
     const Factor effective = parent == 0 ? own : own * part.complement() + parent_usage * part;
     const Factor of_all = parent_share * part;

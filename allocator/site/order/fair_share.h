@@ -16,6 +16,8 @@ class FairShares {
 
   // Works the factors out as of the last tick before `now`. Returns whether any may have changed.
   bool update(Instant now);
+  // The same with other amounts of usage, by the places of their entries. The last update must have had as many.
+  void assume(const std::vector<Int128>& amounts);
   // `place` is that of its entry in the usage.
   Factor factor_of(std::size_t place) const { return nodes_[leaves_[place]].factor; }
 
@@ -27,6 +29,7 @@ class FairShares {
     std::int64_t share = 0;
     std::vector<std::size_t> children;
     Int128 shares_below = 0;
+    Factor part;  // of its siblings' shares
 
     Int128 usage = 0;
     Int128 level = 0;  // its part of its siblings' usage over its part of their shares; lower goes first
@@ -36,8 +39,8 @@ class FairShares {
   std::size_t add_node(std::size_t parent, const Association& association, bool is_user);
   std::size_t node_of_account(const Name& name);
   std::size_t leaf_of(const DecayedUsage::Entry& entry);
-  void sum_usage(Instant now);
-  void rank(std::vector<std::size_t> siblings, bool ties_with_last);
+  void find_levels();
+  void rank(std::size_t first, bool ties_with_last);
   void apply_classic_formula(std::size_t parent, Factor parent_share, Factor parent_usage);
 
   const Rules& rules_;
@@ -48,6 +51,9 @@ class FairShares {
   std::vector<std::size_t> leaves_;
   Instant tick_ = never;
   std::size_t nodes_at_tick_ = 0;
+  std::vector<Int128> amounts_;
+  std::vector<Factor> factor_of_rank_;
+  std::vector<std::size_t> to_rank_;  // a stack of groups of siblings
   std::size_t unranked_ = 0;
   std::size_t last_rank_ = 0;
 };

@@ -33,9 +33,12 @@ void Spending::count(const Rules& rules, const Limits& limits, const Terms& term
                      TaskCount nodes, int sign, Instant now) {
   for (const Counter* counter : terms.counters) {
     if (counter->limit->measure == Limit::Measure::minutes_used) {
-      const auto [role, user, resource] = entry_of(*counter);
+      if (!counter->spending_place) {
+        const auto [role, user, resource] = entry_of(*counter);
+        counter->spending_place = usage.place_of(role, user, resource, now);
+      }
       const Int128 rate = limits.rate_in(*counter->limit, terms, held, nodes).thousandths();
-      usage.change_rate(usage.place_of(role, user, resource, now), rate * sign, now, decay_of(rules, counter->holder));
+      usage.change_rate(*counter->spending_place, rate * sign, now, decay_of(rules, counter->holder));
     }
   }
 }
@@ -59,9 +62,12 @@ const AppliedLimit* Spending::first_exceeded(const Rules& rules, const Terms& te
     if (terms.ignores_used_minutes || request.total[limit.kind].is_zero()) {
       continue;
     }
-    const auto [role, user, resource] = entry_of(*applied.counter);
-    const DecayedUsage::Entry* const entry = usage.find(role, user, resource);
-    const Int128 used = entry == nullptr ? 0 : entry->at(now, decay_of(rules, applied.holder)) / minute * minute;
+    std::optional<std::size_t>& place = applied.counter->spending_place;
+    if (!place) {
+      const auto [role, user, resource] = entry_of(*applied.counter);
+      place = usage.find(role, user, resource);
+    }
+    const Int128 used = place ? usage.entries()[*place].at(now, decay_of(rules, applied.holder)) / minute * minute : 0;
     const Int128 bound = Int128{limit.bound.thousandths()} * 60;
     if (used >= bound || (rules.is_safe && used + applied.counter->left_at(now) + asked_of(limit, request) > bound)) {
       return &applied;

@@ -36,6 +36,24 @@ bool is_exceeded_alone(const Limit& limit, const Request& request) {
   }
 }
 
+void find_preemption(const Rules& rules, Terms& terms) {
+  if (rules.preempt_by == Rules::PreemptBy::partition) {
+    std::int64_t lowest = Partition().tier;
+    std::int64_t highest = lowest;
+    for (const auto& [name, partition] : rules.partitions) {
+      lowest = std::min(lowest, partition.tier);
+      highest = std::max(highest, partition.tier);
+    }
+    terms.may_preempt = terms.partition->tier > lowest;
+    terms.is_preemptible = terms.partition->tier < highest &&
+                           terms.partition->preempt_mode.value_or(rules.preempt_mode) != PreemptMode::off;
+  } else if (rules.preempt_by == Rules::PreemptBy::qos) {
+    terms.may_preempt = !terms.qos->preempts.empty();
+    terms.is_preemptible = std::ranges::any_of(
+        rules.all_qos, [&](const auto& other) { return other.second.preempts.contains(terms.qos_name); });
+  }
+}
+
 void find_access(const Rules& rules, const std::vector<const Association*>& associations, Terms& terms) {
   const Partition& partition = *terms.partition;
   const std::string qos(terms.qos_name.text());
@@ -96,6 +114,7 @@ Terms Limits::make_terms(const JobSubmitted& job) {
   const std::vector<const Association*> associations =
       rules_.associations_of(terms.account, job.user, terms.partition_name);
   find_access(rules_, associations, terms);
+  find_preemption(rules_, terms);
   terms.ignores_used_minutes = rules_.factors_running_minutes && terms.qos->usage_factor.numerator == 0;
 
   std::vector<const Limit*> stated;

@@ -37,6 +37,7 @@ struct Counter {
   Int128 held = 0;             // thousandths of the limit's kind, or of jobs
   Int128 held_times_ends = 0;  // with the time limits' ends in seconds
   absl::flat_hash_map<NodeIndex, std::int64_t> parts_on_node;
+  mutable std::optional<std::size_t> spending_place;  // of a budget, once Spending has looked it up
 };
 
 struct AppliedLimit {
@@ -54,6 +55,8 @@ struct Terms {
   const Qos* qos;
   std::int64_t association_priority = 0;
   bool partition_admits_account = true, partition_admits_qos = true, account_has_qos = true;
+  bool is_preemptible = false;  // by any jobs
+  bool may_preempt = false;
   std::vector<AppliedLimit> on_each_job;
   std::vector<AppliedLimit> on_running_work;
   std::vector<AppliedLimit> budgets;  // GrpTRESMins, which needs the usage so far

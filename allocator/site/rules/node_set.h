@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 
 namespace fairledger::site {
 
@@ -34,11 +35,28 @@ class NodeSet {
     }
     return sum;
   }
-  bool meets(const NodeSet& other) const {
-    return std::ranges::mismatch(words_, other.words_, [](std::uint64_t a, std::uint64_t b) {
-             return (a & b) == 0;
-           }).in1 != words_.begin() + std::min(words_.size(), other.words_.size());
+  bool meets(const NodeSet& other) const { return has_in_common(other, 1); }
+
+  // At least so many.
+  bool has_in_common(const NodeSet& other, std::int64_t count) const { return count_in_common(other, count) >= count; }
+
+  // It counts no further than `most`.
+  std::int64_t count_in_common(const NodeSet& other, std::int64_t most) const {
+    const Words own(words_);
+    const Words others(other.words_);
+    std::int64_t count = 0;
+    for (std::size_t index = 0; index < std::min(own.size(), others.size()) && count < most; ++index) {
+      for (std::uint64_t word = own[index] & others[index]; word != 0 && count < most; word &= word - 1) {
+        ++count;
+      }
+    }
+    return count;
   }
+
+  // For one who keeps many sets side by side. Node 0 is the lowest bit of the first word.
+  std::span<const std::uint64_t> words() const { return words_; }
+  std::span<std::uint64_t> words() { return {words_.data(), words_.size()}; }
+
   // The lowest member from `node` on.
   std::optional<NodeIndex> next(NodeIndex node) const {
     for (std::uint64_t rest = word_at(node / bits) >> (node % bits); node / bits < words_.size();
@@ -64,6 +82,15 @@ class NodeSet {
     return a.words_.size() == b.words_.size() ? a.words_ == b.words_ : (a ^ b).empty();
   }
 
+  template <class Hash>
+  friend Hash AbslHashValue(Hash state, const NodeSet& nodes) {
+    std::uint64_t sum = 0;  // to which empty words at the end add nothing
+    for (std::size_t index = 0; index < nodes.words_.size(); ++index) {
+      sum += nodes.words_[index] * (2 * index + 1);
+    }
+    return Hash::combine(std::move(state), sum);
+  }
+
   // In order. Returns whether `test` held for some member; it stops there.
   template <class Test>
   bool any_of(Test test) const {
@@ -85,6 +112,8 @@ class NodeSet {
   }
 
  private:
+  using Words = std::span<const std::uint64_t>;
+
   static constexpr std::size_t bits = 64;
 
   std::uint64_t word_at(std::size_t index) const { return index < words_.size() ? words_[index] : 0; }

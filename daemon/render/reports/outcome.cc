@@ -60,7 +60,12 @@ void write_outcome(JsonWriter& json, const Outcome& outcome) {
   for (const auto& [name, total] : outcome.available) {
     json.key(name.text()).raw(fraction_text(utilization(outcome, name).value_or(0)));
   }
-  write_seconds(json.end_object().key("shortfall"), outcome.shortfall);
+  json.end_object().key("shortfall");
+  if (outcome.shortfall_method == Outcome::Method::left_out) {
+    json.raw("null");
+  } else {
+    write_seconds(json, outcome.shortfall);
+  }
   json.end_object();
 }
 
@@ -152,7 +157,8 @@ void OutcomeColumns::add_cells(Table& table, const Outcome& outcome) const {
   }
   for (const Kind& name : names_) {
     const std::optional<double> part = utilization(outcome, name);
-    table << to_text(outcome.used[name]) << (part ? fraction_text(*part) : "") << to_text(outcome.shortfall[name]);
+    table << to_text(outcome.used[name]) << (part ? fraction_text(*part) : "")
+          << (outcome.shortfall_method == Outcome::Method::left_out ? "" : to_text(outcome.shortfall[name]));
   }
 }
 

@@ -32,10 +32,14 @@ std::string goal_text(const TuneReport& report) {
 }
 
 std::string choice_text(const View& view, const TuneReport& report) {
-  const std::string tried = fmt::format(
-      "It tried {} settings on the jobs before {} {}{}.", format_number(report.tries.rows.size()),
+  std::string tried = fmt::format(
+      "It tried {} settings on the jobs before {} {}{}.", format_number(report.tries.rows.size() + report.dropped),
       view.zone.local(report.split), view.zone.name(),
       report.ruled_out == 0 ? "" : fmt::format(", of which {} strand jobs or hurt a role too much", report.ruled_out));
+  if (report.dropped > 0) {
+    tried += fmt::format(" It dropped {} early, as hopeless on the jobs from {} to {}.", report.dropped,
+                         view.zone.local(report.screened_on.from), view.zone.local(report.screened_on.to));
+  }
   if (report.best.empty()) {
     return fmt::format("No gain: no setting lowers {}. {}", goal_text(report), tried);
   }
@@ -115,6 +119,7 @@ void show_json(const View& view, const TuneReport& report) {
   }
   json.end_object();
   result.key("confirmed").flag(report.confirmed);
+  result.key("dropped").number(report.dropped);
   result.key("lines").texts(setting_lines(report));
   write_sweep_rows(result, "tries", report.tries);
   result.finish();

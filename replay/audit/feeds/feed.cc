@@ -1,6 +1,16 @@
 #include "replay/audit/feeds/feed.h"
+#include "ledger/os/parallel.h"
 
 namespace fairledger::audit {
+
+void play_from_each(Feed& feed, const std::vector<Instant>& times, const Progress& progress,
+                    const std::function<void(std::size_t, Feed&, const Progress&)>& play) {
+  in_parallel(times.size(), 0, progress, [&](std::size_t index, const Progress& part) {
+    const std::unique_ptr<Feed> own = feed.beginning_at(times[index]);
+    expect(own != nullptr || times.size() == 1, "a feed plays on one thread");
+    play(index, own == nullptr ? feed : *own, part);
+  });
+}
 
 std::unique_ptr<Feed> feed_of(const Journal& journal, const AuditQuery& query) {
   for (const PolicyDocument& patch : query.ideal.overrides) {

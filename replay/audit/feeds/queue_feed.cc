@@ -10,7 +10,8 @@ namespace {
 // For a scheduler that has a queue of jobs: another's, or Slurm's in our allocator.
 class QueueFeed : public Feed {
  public:
-  QueueFeed(const Journal& journal, const AuditQuery& query) : query_(query), record_(queue_record_of(journal, query)) {
+  QueueFeed(const Journal& journal, const AuditQuery& query)
+      : query_(query), shared_record_(std::make_shared<const QueueRecord>(queue_record_of(journal, query))) {
     period = record_.period;
     caveats = record_.caveats;
     notes = record_.notes;
@@ -27,7 +28,7 @@ class QueueFeed : public Feed {
   }
 
   void play(ShareTracker& tracker, const OnRun& on_run, const Progress& progress) override {
-    RecordedQueue queue(record_);
+    RecordedQueue queue(record_, period.clipped_to({.to = tracker.period().to}));
     QueueDemand demand(queue, tracker);
     std::tie(queue_, demand_) = std::pair(&queue, &demand);
     queue.add_observer(demand);
@@ -35,33 +36,58 @@ class QueueFeed : public Feed {
     for (const auto& make : std::exchange(next_observers, {})) {
       queue.add_observer(*others.emplace_back(make(queue)));
     }
-    queue.play(std::min(tracker.period().to, period.to), progress);
+    queue.play(progress);
     if (on_run) {
-      for_each_span([&](const JobRow& job, const Span& span, const Tenant& tenant) {
-        on_run({tenant, job.shown_id(), span.period, job.held_in(span), record_.where(job, span)});
+      for_each_span([&](const JobRow& job, const Span& span) {
+        if (!span.period.clipped_to(tracker.period()).empty()) {
+          on_run({tenant_of(job, span), job.shown_id(), span.period, job.held_in(span), record_.where(job, span)});
+        }
       });
     }
+  }
+
+  // Each has about as many jobs. Beginning one costs a look at all earlier jobs, so there are only a few.
+  std::vector<Period> slices() const override {
+    const std::size_t count = slice_count();
+    std::vector<Period> slices{period};
+    for (std::size_t slice = 1; slice < count; ++slice) {
+      if (const Instant time = record_.jobs[record_.jobs.size() * slice / count].arrival;
+          time > slices.back().from && time < period.to) {
+        slices.back().to = time;
+        slices.push_back({time, period.to});
+      }
+    }
+    return slices;
+  }
+
+  std::unique_ptr<Feed> beginning_at(Instant from) const override {
+    if (slice_count() <= 1) {
+      return nullptr;
+    }
+    auto later = std::make_unique<QueueFeed>(*this);
+    later->period.from = from;
+    return later;
   }
 
   Obstacles obstacles(const ShareTracker& tracker, Instant /*now*/, const IsVictim& is_victim,
                       const Vector& free) const override {
     RecordedQueue& queue = *queue_;
-    Reasons reasons(queue, never);
+    Reasons& reasons = queue.reasons();
+    const Wanting wanting = wanting_of(is_victim);
     std::optional<NodeSet> wanted;
     bool wants_all = false;
     bool any_fits = false;
 
     bool is_unexplained = false;
-    for (const auto& [oldest, jobs] : queue.waiting()) {
-      if (is_victim(Name(jobs->spec->tenant().name(tracker.by()))) && demand_->demand_of(*jobs) > 0 &&
-          query_.only.has_partition(jobs->partition)) {
+    for (const auto& [jobs, count] : wanting) {
+      if (query_.only.has_partition(jobs->partition)) {
         wants_all |= jobs->nodes == queue.site().nodes().present() && !queue.has_outages();
         if (!wants_all) {
           wanted = wanted.value_or(NodeSet()) |= reasons.open_nodes(*jobs);
         }
         if (!is_unexplained && reasons.common_reason(*jobs) == WaitReason::unexplained) {
           any_fits = true;
-          is_unexplained = !queue.site().is_slurms() || reasons.job_ahead(*jobs, oldest) == nullptr;
+          is_unexplained = !queue.site().is_slurms() || reasons.job_ahead(*jobs, jobs->waits.begin()->first) == nullptr;
         }
         if (wants_all && is_unexplained) {
           break;
@@ -74,8 +100,8 @@ class QueueFeed : public Feed {
       found.place = place_of(tracker, *wanted);
     }
     if (const std::optional<Resources> within_reach =
-            record_.constraint_keys.empty() ? std::nullopt : free_to(tracker, is_victim, reasons)) {
-      found.place = found.place ? found.place : place_of(tracker, queue.site().nodes().present());
+            record_.constraint_keys.empty() ? std::nullopt : free_to(wanting, reasons)) {
+      found.place = place_of(tracker, found.place ? *wanted : queue.site().nodes().present());
       const Vector most = tracker.vector_of(*within_reach);
       std::ranges::transform(found.place->free, most, found.place->free.begin(),
                              [](double a, double b) { return std::min(a, b); });
@@ -91,16 +117,16 @@ class QueueFeed : public Feed {
 
   std::map<Name, ResourceTime> use_beyond_instants() const override {
     std::map<Name, ResourceTime> rests;
-    for_each_span([&](const JobRow& job, const Span& span, const Tenant& tenant) {
+    for_each_span([&](const JobRow& job, const Span& span) {
       if (const Period part = span.period.clipped_to(period);
           span.holding->suspended > Duration::zero() && !part.empty()) {
         const Duration lent(
             static_cast<Duration::rep>(spread_over(span.period, part, span.holding->suspended.count())));
         const Resources given = job.held_in(span);
         for (const Kind& kind : {Kind::cpus(), billing_kind()}) {
-          rests[Name(tenant.name(query_.by))].add(kind,
-                                                  AmountTime::of(given[kind], part.length() - lent) -
-                                                      AmountTime::of(steady_use(given, span)[kind], part.length()));
+          rests[Name(tenant_of(job, span).name(query_.by))].add(
+              kind, AmountTime::of(given[kind], part.length() - lent) -
+                        AmountTime::of(steady_use(given, span)[kind], part.length()));
         }
       }
     });
@@ -108,11 +134,35 @@ class QueueFeed : public Feed {
   }
 
  private:
-  void for_each_span(absl::FunctionRef<void(const JobRow&, const Span&, const Tenant&)> visit) const {
+  using Wanting = std::vector<std::pair<const WaitingClass*, std::int64_t>>;  // with the number that are demand
+
+  std::size_t slice_count() const {
+    constexpr std::size_t jobs_of_a_slice = 16'000;
+    constexpr std::size_t most_slices = 8;
+    return std::min(record_.jobs.size() / jobs_of_a_slice, most_slices);
+  }
+
+  static Tenant tenant_of(const JobRow& job, const Span& span) {
+    return {span.holding->payer, job.spec->declared.role, job.spec->declared.framework};
+  }
+
+  // Oldest first.
+  Wanting wanting_of(const IsVictim& is_victim) const {
+    Wanting wanting;
+    demand_->for_each_demand([&](const Party& party, const WaitingClass& jobs, std::int64_t count) {
+      if (is_victim(party.name)) {
+        wanting.emplace_back(&jobs, count);
+      }
+    });
+    std::ranges::sort(wanting, {}, [](const auto& each) { return each.first->waits.begin()->first; });
+    return wanting;
+  }
+
+  void for_each_span(absl::FunctionRef<void(const JobRow&, const Span&)> visit) const {
     for (const JobRow& job : record_.jobs) {
       for (const Span& span : job.recorded.spans) {
         if (job.spec->origin != JobSpec::Origin::offer && span.holding != nullptr) {
-          visit(job, span, {span.holding->payer, job.spec->declared.role, job.spec->declared.framework});
+          visit(job, span);
         }
       }
     }
@@ -120,20 +170,18 @@ class QueueFeed : public Feed {
 
   // Where a tenant's pods have different constraints, the room on nodes that few of them may use is of no use to the
   // others. Nothing if all have the same.
-  std::optional<Resources> free_to(const ShareTracker& tracker, const IsVictim& is_victim, Reasons& reasons) const {
+  std::optional<Resources> free_to(const Wanting& wanting, Reasons& reasons) const {
     constexpr std::size_t most_sets = 8;
     RecordedQueue& queue = *queue_;
     std::vector<std::pair<NodeSet, Resources>> asked;
-    for (const auto& [oldest, jobs] : queue.waiting()) {
-      if (is_victim(Name(jobs->spec->tenant().name(tracker.by()))) && demand_->demand_of(*jobs) > 0) {
-        NodeSet usable = reasons.open_nodes(*jobs);
-        auto set = std::ranges::find(asked, usable, &std::pair<NodeSet, Resources>::first);
-        if (set == asked.end() && asked.size() == most_sets) {
-          return std::nullopt;
-        }
-        set = set == asked.end() ? asked.emplace(set, std::move(usable), Resources()) : set;
-        set->second += jobs->asked * demand_->demand_of(*jobs);
+    for (const auto& [jobs, count] : wanting) {
+      NodeSet usable = reasons.open_nodes(*jobs);
+      auto set = std::ranges::find(asked, usable, &std::pair<NodeSet, Resources>::first);
+      if (set == asked.end() && asked.size() == most_sets) {
+        return std::nullopt;
       }
+      set = set == asked.end() ? asked.emplace(set, std::move(usable), Resources()) : set;
+      set->second += jobs->asked * count;
     }
     Resources reach;
     for (const auto& [nodes, amounts] : asked) {
@@ -144,15 +192,12 @@ class QueueFeed : public Feed {
 
   Obstacles::Place place_of(const ShareTracker& tracker, const NodeSet& wanted) const {
     const PlaceHoldings::Held& held = demand_->held_on(wanted);
-    Obstacles::Place place{tracker.vector_of(queue_->site().nodes().size_of(wanted) - held.total), held.by_tenant};
-    for (const auto& [partition, runs] : held.runs_by_partition) {
-      place.partitions.insert(place.partitions.end(), partition);
-    }
-    return place;
+    return {tracker.vector_of(queue_->site().nodes().size_of(wanted) - held.total), &held};
   }
 
   const AuditQuery& query_;
-  QueueRecord record_;
+  std::shared_ptr<const QueueRecord> shared_record_;
+  const QueueRecord& record_ = *shared_record_;
   RecordedQueue* queue_ = nullptr;  // these two while it plays
   QueueDemand* demand_ = nullptr;
 };
