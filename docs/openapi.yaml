@@ -296,7 +296,7 @@ paths:
         - {name: shadow, in: query, description: "Only compare each recorded cycle", schema: {type: boolean}}
         - {name: keep_unexplained, in: query, description: "Keep the waiting that the record does not explain", schema: {type: boolean}}
         - {name: exact, in: query, description: "Work out shares at every event", schema: {type: boolean}}
-        - {name: user_shortfall, in: query, description: "Give each user's shortfall also beyond 20,000 jobs", schema: {type: boolean}}
+        - {name: user_shortfall, in: query, description: "Give each user's shortfall also beyond 50,000 jobs", schema: {type: boolean}}
         - {name: split_gangs, in: query, description: "Let the tasks of a gang start one by one", schema: {type: boolean}}
       requestBody: {description: "The same parameters, as an object or a form", content: {application/json: {}}}
       responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}

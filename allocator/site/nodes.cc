@@ -62,6 +62,7 @@ void Nodes::hold(Part& part) {
   Node& node = node_at(part.node);
   node.held += part.amounts;
   node.parts.add(part);
+  ++parts_;
   if (ends_) {
     ends_->emplace(part.run->planned_end, part.node);
   }
@@ -71,6 +72,7 @@ void Nodes::hold(Part& part) {
 void Nodes::release(Part& part) {
   nodes_[part.node].held -= part.amounts;
   nodes_[part.node].parts.remove(part);
+  --parts_;
   if (ends_) {
     ends_->erase(ends_->find({part.run->planned_end, part.node}));
   }

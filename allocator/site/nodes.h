@@ -129,6 +129,7 @@ class Nodes {
   const NodeSet& draining() const { return draining_; }
   // No node has a lower one.
   std::int64_t least_weight() const { return least_weight_; }
+  bool are_idle() const { return parts_ == 0; }
   bool have_labels() const { return !with_labels_.empty(); }
   // Those of the names that are there.
   NodeSet named(const std::vector<AgentId>& ids) const;
@@ -175,6 +176,7 @@ class Nodes {
   absl::flat_hash_map<AgentId, NodeIndex> indexes_;
   std::map<Resources, Size> sizes_;
   Resources total_;
+  std::int64_t parts_ = 0;
   std::int64_t least_weight_ = INT64_MAX;
   NodeSet present_;
   NodeSet draining_;

@@ -335,6 +335,9 @@ bool State::fits(const JobClass& jobs, const NodeSet& nodes, std::optional<Insta
 }
 
 bool State::fits_on_nodes(const JobClass& jobs, const NodeSet& nodes, std::optional<Instant> by) {
+  if (nodes_.are_idle()) {
+    return fits_when_empty(jobs, nodes);
+  }
   const NodeSet& with_room = nodes_.with_room_for(*jobs.need);
   if (jobs.shape.nodes > 0) {
     return with_room.has_in_common(nodes, jobs.shape.nodes) ||

@@ -390,7 +390,7 @@ void add_what_ifs(CLI::App& program, Arguments& arguments) {
       .flag("--shadow", &Arguments::shadow,
             "Only compare each recorded cycle's offers, with no model of the frameworks")
       .flag("--user-shortfall", &Arguments::user_shortfall,
-            "Give each user's shortfall in CSV and JSON also beyond 20,000 jobs")
+            "Give each user's shortfall in CSV and JSON also beyond 50,000 jobs")
       .with_what_if()
       .as_report();
   Command(program, arguments, "sweep", "Replay every combination of some settings",

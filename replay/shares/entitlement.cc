@@ -15,6 +15,11 @@ bool shares_its_path(const Claimant& node) {
   return node.children.size() == 1 && node.bounds.empty() && !node.children.front()->is_early;
 }
 
+bool is_at_a_bound(const Claimant& node) {
+  return std::ranges::any_of(node.run_out, [&](std::size_t column) { return node.held[column] > 0; }) ||
+         std::ranges::any_of(node.growing, [](const Claimant* child) { return is_at_a_bound(*child); });
+}
+
 void add_to(Vector& sum, const Vector& amounts) { std::ranges::transform(sum, amounts, sum.begin(), std::plus()); }
 
 bool has_guarantee(const Claimant& node) { return node.has_quota && std::ranges::any_of(node.guarantee, is_positive); }
@@ -130,8 +135,7 @@ bool Divider::fill(const std::vector<Claimant*>& leaves) {
     set_bounds(root_);
     for (bool goes_on = true; goes_on;) {
       sum_up(root_);
-      const auto is_held = [&](std::size_t column) { return root_.held[column] > 0; };
-      if (has_early_ && is_first_round && std::ranges::any_of(root_.run_out, is_held)) {
+      if (has_early_ && is_first_round && is_at_a_bound(root_)) {
         return false;
       }
       paths_.reset(columns_.size(), share_per_amount_);

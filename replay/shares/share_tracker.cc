@@ -181,7 +181,9 @@ bool ShareTracker::carry_on() {
 }
 
 void ShareTracker::divide() {
-  constexpr std::size_t few_kinds = 64;
+  // So few cost little.
+  constexpr std::size_t few_even_tenants = 64;
+  constexpr std::size_t few_kinds = 16;
   const bool is_beyond_exact_work = work_ >= static_cast<std::uint64_t>(exact_work_);
   for (Party* party : changed_) {
     if (!party->is_listed) {
@@ -189,7 +191,7 @@ void ShareTracker::divide() {
     }
   }
   can_carry_on_ = false;
-  if ((!is_beyond_exact_work || active_.size() <= few_kinds) && fill_evenly()) {
+  if ((!is_beyond_exact_work || active_.size() <= few_even_tenants) && fill_evenly()) {
     work_ += active_.size() / 32;  // it is that much quicker
     return;
   }

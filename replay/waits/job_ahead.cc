@@ -86,10 +86,8 @@ bool Reasons::could_start_by(const Contender& ahead, Duration within) {
     holds_until(reservation->from <= now_ + jobs.request.time_limit ? reservation->to - within : never);
   }
   known->second = site_.fits(jobs, usable_now | site::usable_nodes(site_, jobs, by), by);
-  if (!known->second && site_.has_unplaced_runs()) {
-    std::ranges::for_each(site_.runs(), [&](const site::Run* run) { holds_until(run->planned_end - within); });
-  } else if (!known->second) {
-    holds_until(site_.nodes().next_end_after(by) - within);
+  if (!known->second) {
+    holds_until(site_.next_end_after(by) - within);
   }
   return known->second;
 }
@@ -107,7 +105,7 @@ const Wait* Reasons::job_ahead_of(const Contender& own, bool counts_near_ties) {
         (!site_.rules().backfill.is_on || could_start_by(ahead, jobs.request.time_limit)) &&
         (goes_first || !surely_outranks(own, ahead))) {
       open -= ahead.in_partition->large_nodes;
-      if (!site_.fits(jobs, open)) {
+      if (open.empty() || !site_.fits(jobs, open)) {
         return ahead.wait;
       }
     }

@@ -32,7 +32,12 @@ PlaceHoldings::Kept PlaceHoldings::counted(const NodeSet& nodes) {
     std::ranges::for_each(site_.runs(), [&](const site::Run* run) { count(fresh, recorded(*run), +1); });
     return fresh;
   }
-  Kept moved = *nearest;
+  constexpr std::int64_t few_nodes = 8;  // to move back over them costs less than to keep both sets
+  const bool is_near = distance(*nearest) <= few_nodes;
+  Kept moved = is_near ? std::move(*nearest) : *nearest;
+  if (is_near) {
+    kept_.erase(nearest);
+  }
   const std::vector<const RecordedRun*> runs = site_.runs_on(moved.nodes ^ nodes);
   std::ranges::for_each(runs, [&](const RecordedRun* run) { count(moved, *run, -1); });
   moved.nodes = nodes;
@@ -43,7 +48,8 @@ PlaceHoldings::Kept PlaceHoldings::counted(const NodeSet& nodes) {
 const PlaceHoldings::Held& PlaceHoldings::on(const NodeSet& nodes) {
   auto kept = std::ranges::find(kept_, nodes, &Kept::nodes);
   if (kept == kept_.end()) {
-    kept = kept_.insert(kept_.begin(), counted(nodes));
+    kept_.push_front(counted(nodes));
+    kept = kept_.begin();
   }
   kept->changes_unasked = 0;
   return kept->held;

@@ -181,7 +181,8 @@ void Reasons::note_limit(const WaitingClass& jobs, const InPartition& in_partiti
     holds_until(jobs, site_.rules().priority.tick_at(now_) + site_.rules().priority.calc_period);
   }
   if (cause.rule == site::Rule::running_limit && cause.limit->limit->measure == site::Limit::Measure::minutes_left) {
-    holds_until(jobs, site::rounded_down(now_, std::chrono::minutes(1)) + std::chrono::minutes(1));
+    const Instant end = end_of_excess(*cause.limit, *in_partition.terms, in_partition.request);
+    holds_until(jobs, end > now_ ? end : end + site_.rules().priority.calc_period);
   }
 }
 
@@ -236,15 +237,16 @@ Reasons::Answer Reasons::work_out(const WaitingClass& jobs, const InPartition& i
     return depend_on_any_run(in_partition) ? site_.fits(in_partition, nodes)
                                            : rooms_.watch(jobs, in_partition, nodes).fits;
   });
+  if (!cause || cause.rule > room) {
+    note_coming_reservations(jobs, in_partition);
+  }
   // Slurm counts down the minutes of running jobs only once in a PriorityCalcPeriod, at times that it does not record.
   if (!cause && site_.is_slurms() && !in_partition.terms->on_running_work.empty()) {
     cause = limit_on(site_, in_partition, now_ - site_.rules().priority.calc_period, jobs.are_whole_jobs);
     cause = cause.rule == running_limit ? cause : site::Reason();
   }
   note_limit(jobs, in_partition, cause);
-  if (!cause || cause.rule > room) {
-    note_coming_reservations(jobs, in_partition);
-  }
+
   // A job of a reservation that has begun may use no other nodes.
   if (cause.rule == room || cause.rule == ports || (cause.rule == own_reservation && cause.reservation->from <= now_)) {
     return {WaitReason::resources};

@@ -161,6 +161,7 @@ void RecordedSite::spread(RecordedRun& run) {
 void RecordedSite::follow_version() {
   if (std::exchange(version_of_sums_, version()) != version()) {
     unplaced_in_.clear();
+    knows_unplaced_ends_ = false;
     sums_of_.clear();
   }
 }
@@ -173,6 +174,7 @@ void RecordedSite::count_room(const RecordedRun& run, bool holds) {
     return;
   }
   count_in(&unplaced_[run.where]);
+  knows_unplaced_ends_ = false;
   unplaced_runs_ += amounts.empty() ? 0 : (holds ? 1 : -1);
   follow_version();
   const auto [sums, is_new] = sums_of_.try_emplace(run.where);
@@ -213,15 +215,54 @@ std::vector<const RecordedRun*> RecordedSite::runs_on(const NodeSet& among) {
   return found;
 }
 
+const RecordedSite::UnplacedEnds& RecordedSite::unplaced_ends() {
+  follow_version();
+  if (std::exchange(knows_unplaced_ends_, true)) {
+    return unplaced_ends_;
+  }
+  std::vector<std::pair<Instant, const RecordedRun*>> sorted;
+  for (const site::Run* run : runs()) {
+    if (run->parts.empty()) {
+      sorted.emplace_back(run->planned_end, &recorded(*run));
+    }
+  }
+  std::ranges::sort(sorted, {}, [](const auto& end) { return end.first; });
+  std::ranges::for_each(unplaced_ends_, [](auto& entry) { entry.second.clear(); });
+  for (const auto& [end, run] : sorted) {
+    unplaced_ends_[run->where].emplace_back(end, run->on_nodes);
+  }
+  for (auto& [where, ends] : unplaced_ends_) {
+    for (std::size_t later = ends.size(); later > 1; --later) {
+      ends[later - 2].second += ends[later - 1].second;
+    }
+  }
+  return unplaced_ends_;
+}
+
+Instant RecordedSite::next_end_after(Instant time) {
+  Instant next = nodes().next_end_after(time);
+  if (!has_unplaced_runs()) {
+    return next;
+  }
+  for (const auto& [where, ends] : unplaced_ends()) {
+    const auto later = std::ranges::upper_bound(ends, time, {}, [](const auto& end) { return end.first; });
+    next = later == ends.end() ? next : std::min(next, later->first);
+  }
+  return next;
+}
+
 Resources RecordedSite::unplaced_within(const NodeSet& among, std::optional<Instant> by) {
   Resources sum;
   for (auto entry = unplaced_.begin(); !by && entry != unplaced_.end(); ++entry) {
     sum += (nodes_at(entry->first) - among).empty() ? entry->second : Resources();
   }
-  for (auto run = runs().begin(); by && run != runs().end(); ++run) {
-    if (const RecordedRun& each = recorded(**run);
-        each.parts.empty() && each.planned_end > *by && (nodes_at(each.where) - among).empty()) {
-      sum += each.on_nodes;
+  if (!by) {
+    return sum;
+  }
+  for (const auto& [where, ends] : unplaced_ends()) {
+    if (const auto later = std::ranges::upper_bound(ends, *by, {}, [](const auto& end) { return end.first; });
+        later != ends.end() && (nodes_at(where) - among).empty()) {
+      sum += later->second;
     }
   }
   return sum;

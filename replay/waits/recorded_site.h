@@ -56,6 +56,8 @@ class RecordedSite : public site::State {
   // What the runs whose place is unknown hold, by `where`.
   const std::map<Name, Resources>& unplaced() const { return unplaced_; }
   bool has_unplaced_runs() const { return unplaced_runs_ > 0; }
+  // The first time limit after `time` of any run. `never` if there is none.
+  Instant next_end_after(Instant time);
   Margin margin_of(const site::JobClass& jobs, const NodeSet& usable);
   bool is_kept(const Margin& margin) const;
   // Of a list of partitions, or of the key of some constraints. An empty name has all nodes.
@@ -66,9 +68,13 @@ class RecordedSite : public site::State {
   Kind scarcest(const site::JobClass& jobs, const NodeSet& among);
 
  private:
+  // By `where`: each time limit in order, with what is held until then.
+  using UnplacedEnds = std::map<Name, std::vector<std::pair<Instant, Resources>>>;
+
   const std::vector<NodeIndex>& indexes_of(const Place& place);
   void spread(RecordedRun& run);
   void follow_version();
+  const UnplacedEnds& unplaced_ends();
   void count_room(const RecordedRun& run, bool holds);
   Resources unplaced_within(const NodeSet& among, std::optional<Instant> by);
   bool leaves_room(const site::JobClass& jobs, const NodeSet& usable, std::optional<Instant> by);
@@ -85,6 +91,8 @@ class RecordedSite : public site::State {
   absl::node_hash_map<NodeSet, Resources> unplaced_in_;         // the sets that margins have asked for
   absl::flat_hash_map<Name, std::vector<Resources*>> sums_of_;  // those of them that have each `where`
   std::uint64_t version_of_sums_ = 0;
+  UnplacedEnds unplaced_ends_;
+  bool knows_unplaced_ends_ = false;
   std::uint64_t runs_made_ = 0;
 };
 

@@ -24,7 +24,7 @@ struct Runs {
   Outcomes recorded;
 };
 
-constexpr std::size_t most_jobs_for_users_shortfall = 20'000;
+constexpr std::size_t most_jobs_for_users_shortfall = 50'000;
 
 audit::Shortfalls shortfalls_of(const Demand& demand, const ReplayQuery& query) {
   if (query.shortfalls == ReplayQuery::Shortfalls::in_all) {
@@ -337,7 +337,7 @@ ReplayReport replay(const Journal& journal, const ReplayQuery& query, const Prog
   if (shortfalls_of(demand, query) == audit::Shortfalls::of_roles) {
     report.notes.push_back(general_note(
         "no_users_shortfall", "With more than {} jobs, each user's shortfall is worked out only with --user-shortfall.",
-        most_jobs_for_users_shortfall));
+        format_number(most_jobs_for_users_shortfall)));
   }
   return report;
 }

@@ -166,8 +166,10 @@ struct FreshAnswers : audit::QueueObserver {
                                : rule < site::Rule::room  ? WaitReason::limit
                                : rule == site::Rule::room ? WaitReason::resources
                                                           : WaitReason::outage;
-      // These two have more to them than the site's answer.
-      if (!nearest.has_unmodelled_limit && rule != site::Rule::own_reservation) {
+      // These three have more to them than the site's answer.
+      const bool was_just_at_a_limit =
+          fresh == WaitReason::unexplained && limit_on(site, nearest, start - site.rules().priority.calc_period, true);
+      if (!nearest.has_unmodelled_limit && rule != site::Rule::own_reservation && !was_just_at_a_limit) {
         ++seen[fresh];
         wrong += kept == fresh &&
                          reasons.open_nodes(*jobs, nearest) == (open_nodes(site, nearest, start) & nearest.large_nodes)

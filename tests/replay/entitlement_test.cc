@@ -299,7 +299,7 @@ TEST(Entitlement, DoesNotDependOnEarlierDivisions) {
     return site;
   };
   std::ptrdiff_t early = 0;
-  for (std::uint64_t seed = 0; seed < 300 && !HasFailure(); ++seed) {
+  for (std::uint64_t seed = 0; seed < 1000 && !HasFailure(); ++seed) {
     audit::Divider divider;
     std::vector<Vector> carried;
     const auto site = large_site(seed, 5, [&](RandomSite& each) { carried = entitlements(each, divider); });
@@ -307,7 +307,7 @@ TEST(Entitlement, DoesNotDependOnEarlierDivisions) {
     const auto fresh = large_site(seed, 5, [](RandomSite& /*each*/) {});
     EXPECT_LT(largest_difference(carried, entitlements(*fresh), site->capacity), 1e-7) << "seed " << seed;
   }
-  EXPECT_GT(early, 300 * 20);
+  EXPECT_GT(early, 1000 * 20);
 }
 
 TEST(Entitlement, NeverPassesACapacity) {

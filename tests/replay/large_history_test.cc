@@ -119,7 +119,7 @@ TEST(LargeHistories, SlicesOfAnAuditJoinUp) {
 
 TEST(LargeHistories, EachUsersShortfallMustBeAskedFor) {
   const ScratchFolder folder;
-  const Journal journal = busy_history(folder, 20'001, 6);
+  const Journal journal = busy_history(folder, 50'001, 6);
   const Outcome unasked = replay(journal, {}).users.at(UserId("u1")).recorded;
   const Outcome asked =
       replay(journal, {.shortfalls = ReplayQuery::Shortfalls::of_users}).users.at(UserId("u1")).recorded;

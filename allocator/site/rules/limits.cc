@@ -232,6 +232,21 @@ const AppliedLimit* first_exceeded_alone(const Terms& terms, const Request& requ
   return nullptr;
 }
 
+Instant end_of_excess(const AppliedLimit& applied, const Terms& terms, const Request& request) {
+  const Counter& counter = *applied.counter;
+  const Limit& limit = *applied.limit;
+  if (counter.held == 0 || terms.ignores_used_minutes) {
+    return never;
+  }
+  const Int128 at_epoch = counter.held_times_ends +
+                          Int128{request.total[limit.kind].thousandths()} * whole_seconds(request.counted_time) -
+                          Int128{limit.bound.thousandths()} * 60;
+  const Int128 seconds = (at_epoch + counter.held - 1) / counter.held;
+  return seconds < whole_seconds(latest_time.time_since_epoch())
+             ? Instant(std::chrono::seconds(static_cast<std::int64_t>(seconds)))
+             : never;
+}
+
 const AppliedLimit* first_exceeded(const Terms& terms, const Request& request, bool is_new_job, Instant now) {
   for (const AppliedLimit& applied : terms.on_running_work) {
     const Limit& limit = *applied.limit;

@@ -83,6 +83,9 @@ const AppliedLimit* first_exceeded_alone(const Terms& terms, const Request& requ
 // The first that it would exceed if it started now, or null. Limits on nodes depend on where it goes, and are left out.
 const AppliedLimit* first_exceeded(const Terms& terms, const Request& request, bool is_new_job, Instant now);
 
+// When a limit on minutes_left ceases to bar the request, if nothing starts or ends. It may be `never`.
+Instant end_of_excess(const AppliedLimit& applied, const Terms& terms, const Request& request);
+
 class Limits {
  public:
   // The rules must outlive it.

@@ -31,7 +31,7 @@ class NodeSet {
   std::int64_t size() const {
     std::int64_t sum = 0;
     for (const std::uint64_t word : words_) {
-      sum += word == 0 ? 0 : std::popcount(word);
+      sum += word == 0 || word == UINT64_MAX ? static_cast<int>(word & bits) : std::popcount(word);
     }
     return sum;
   }
