@@ -4,6 +4,7 @@
 
 #include "allocator/site/order/decayed_usage.h"
 #include "allocator/site/order/priority.h"
+#include "ledger/period.h"
 #include "ledger/records/observed_job.h"
 
 namespace fairledger {

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "allocator/event.h"
 #include "ledger/records/observed_job.h"
 
 namespace fairledger {

@@ -6,6 +6,7 @@
 #include "ledger/import/input/input.h"
 #include "ledger/import/input/nesting.h"
 #include "replay/sweep.h"
+#include "replay/whatif/variations.h"
 
 namespace fairledger {
 namespace {
@@ -41,6 +42,9 @@ Json saved(const Outcome& outcome) {
     const std::optional<Duration>& time = outcome.*field.member;
     json[field.key] = time ? Json(time->count()) : Json();
   }
+  if (outcome.shortfall_method == Outcome::Method::in_steps) {
+    json["in_steps"] = true;
+  }
   if (outcome.slowdown_mean) {
     json["slowdown_mean"] = *outcome.slowdown_mean;
   }
@@ -60,6 +64,7 @@ Outcome outcome_in(const Json& json) {
       outcome.*field.member = Duration(json.at(field.key).get<Duration::rep>());
     }
   }
+  outcome.shortfall_method = json.contains("in_steps") ? Outcome::Method::in_steps : Outcome::Method::exact;
   if (json.contains("slowdown_mean")) {
     outcome.slowdown_mean = json.at("slowdown_mean").get<std::int64_t>();
   }
@@ -164,6 +169,7 @@ SweepReport merge_shards(const std::vector<std::string>& paths) {
   }
   whole.shard = {};
   std::ranges::sort(whole.rows, {}, &SweepReport::Row::combination);
+  add_note_on_shortfalls(whole);
   mark_unbeaten(whole.rows);
   return whole;
 }

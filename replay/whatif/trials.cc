@@ -133,7 +133,7 @@ Period Trials::busiest_quarter() const {
         result.started() && job.arrival >= first &&
         (query_.role.empty() || is_within(job.spec->declared.role.text(), query_.role.text()))) {
       waiting.at(static_cast<std::size_t>((job.arrival - first) / quarter)) +=
-          seconds_in(result.start() - job.eligible_in(result));
+          1 + seconds_in(result.start() - job.eligible_in(result));  // never an empty one
     }
   }
   const Instant from = first + quarter * (std::ranges::max_element(waiting) - waiting.begin());

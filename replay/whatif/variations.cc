@@ -130,7 +130,11 @@ void add_note_on_shortfalls(SweepReport& report) {
   std::vector<const Outcome*> outcomes{&report.baseline};
   std::ranges::transform(report.rows, std::back_inserter(outcomes),
                          [](const SweepReport::Row& row) { return &row.outcome; });
-  add_notes(report.notes, audit::notes_on_shortfalls(outcomes));
+  for (const Note& note : audit::notes_on_shortfalls(outcomes)) {
+    if (std::ranges::count(report.notes, note.code, &Note::code) == 0) {
+      report.notes.push_back(note);
+    }
+  }
 }
 
 }  // namespace fairledger

@@ -93,6 +93,20 @@ TEST(LargeHistories, EachFigureOfNestedRolesIsWithinOnePercent) {
   EXPECT_EQ(exact.findings.size(), 5);
 }
 
+TEST(LargeHistories, TheSumOfShortfallsIsWithinOnePercent) {
+  const ScratchFolder folder;
+  const Journal journal = nested_history(folder, 4000);
+  const auto sum_with = [&](ExactWork work) {
+    return replay(journal, {.exact_work = work, .shortfalls = ReplayQuery::Shortfalls::in_all}).recorded;
+  };
+  const Outcome exact = sum_with(ExactWork::all);
+  const Outcome stepped = sum_with(ExactWork::none);
+  EXPECT_EQ(stepped.shortfall_method, Outcome::Method::in_steps);
+  for (const Kind& kind : {Kind::cpus(), Kind::gpus()}) {
+    EXPECT_NEAR(stepped.shortfall[kind].hours(), exact.shortfall[kind].hours(), exact.shortfall[kind].hours() / 100);
+  }
+}
+
 TEST(LargeHistories, SlicesOfAnAuditJoinUp) {
   const ScratchFolder folder;
   const Journal journal = busy_history(folder, 50'000, 6);

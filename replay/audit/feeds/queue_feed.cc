@@ -96,12 +96,13 @@ class QueueFeed : public Feed {
     }
     Obstacles found(tracker.size());
     found.is_down = reasons.is_allocator_down();
-    if (!wants_all && wanted && *wanted != queue.site().nodes().present()) {
-      found.place = place_of(tracker, *wanted);
+    const std::optional<Resources> within_reach =
+        record_.constraint_keys.empty() ? std::nullopt : free_to(wanting, reasons);
+    const NodeSet& all = queue.site().nodes().present();
+    if (const NodeSet& nodes = wants_all || !wanted ? all : *wanted; within_reach || nodes != all) {
+      found.place = place_of(tracker, nodes);
     }
-    if (const std::optional<Resources> within_reach =
-            record_.constraint_keys.empty() ? std::nullopt : free_to(wanting, reasons)) {
-      found.place = place_of(tracker, found.place ? *wanted : queue.site().nodes().present());
+    if (within_reach && found.place) {
       const Vector most = tracker.vector_of(*within_reach);
       std::ranges::transform(found.place->free, most, found.place->free.begin(),
                              [](double a, double b) { return std::min(a, b); });
