@@ -1,5 +1,6 @@
 #include "replay/demand/job_inference.h"
 
+#include <fmt/format.h>
 #include "allocator/site/rules/features.h"
 #include "allocator/text.h"
 #include "ledger/history/cluster_config.h"

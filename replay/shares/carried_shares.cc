@@ -7,7 +7,7 @@ namespace {
 
 // By Figures: the drift that is tolerated on average, as a part of a figure. A drift has either sign, and mostly
 // cancels over time, so the error is less; `./dev bench month` measures it.
-constexpr std::array parts_of_figures{0.2, 0.03, 0.01};
+constexpr std::array parts_of_figures{0.2, 0.02, 0.01};
 constexpr double least_drift = 0.0002;
 constexpr double near = 0.02;  // a use so near to its entitlement, or a share to its level, may cross it
 constexpr double longest_saving_s = 600;
@@ -25,7 +25,7 @@ bool wants_more(const WorkKind& kind) {
 CarriedShares::CarriedShares(Divider& divider, Figures figures)
     : divider_(divider),
       most_drift_(parts_of_figures.at(static_cast<std::size_t>(figures))),
-      sides_(static_cast<std::size_t>(figures)) {}
+      sides_(figures == Figures::all ? 2 : 1) {}
 
 double CarriedShares::share_of(const Vector& amounts) const {
   double share = 0;
@@ -60,7 +60,7 @@ void CarriedShares::join(Claimant& node) {
 double CarriedShares::tolerated_by_gaps(const Party& party, const Exposed& exposed, Instant now) {
   gaps_.resize(std::max(gaps_.size(), party.index + 1));
   auto& [since, by_resource] = gaps_[party.index];
-  if (sides_ == 0 || (exposed.empty() && since == never)) {
+  if (exposed.empty() && since == never) {
     return most_drift_;
   }
   const double length = since == never ? 0 : seconds_of(now - since);
@@ -89,9 +89,6 @@ double CarriedShares::tolerated_by_gaps(const Party& party, const Exposed& expos
 }
 
 void CarriedShares::set_tolerance(Party& party, Instant now) {
-  if (sides_ == 0 && watched_part_ == 0) {
-    return;
-  }
   Exposed exposed;
   for (const WorkKind& kind : party.kinds) {
     const bool is_contended = kind.leaf.drift.begun_in == step_ && kind.leaf.drift.is_contended;
@@ -264,9 +261,7 @@ void CarriedShares::update(Party& party, Instant now) {
     const double share = share_of(node->entitled);
     const double moved =
         drift.is_contended ? std::abs(share - drift.share_at_division) / std::max(drift.contended_share, 1e-9) : 0;
-    set(drift,
-        std::max(moved,
-                 (sides_ > 0 || watched_part_ > 0) && drift.unsure_share > 1e-12 ? drift.unsure_share / share : 0));
+    set(drift, std::max(moved, drift.unsure_share > 1e-12 ? drift.unsure_share / share : 0));
   }
 }
 

@@ -30,13 +30,13 @@ def month(build, folder, _loop_s):
     for program, ledger in zip(programs, ledgers):
         measured(program, "import", site, "--tz", "UTC", *ledger)
     table("August", "CPU time", "Time", "Memory", *(["The older program's CPU time", "Times as long"] if older else []))
+    tune = measured(programs[0], "tune", "--vary", "slurm.PriorityDecayHalfLife=1-0..21-0", "--vary", "slurm.PriorityWeightAge=0..20000",
+                    *period, *ledgers[0])
+    row("`tune`, 100 tries", f"{tune.cpu_s:.0f} s", f"{tune.seconds:.0f} s", f"{tune.megabytes:.0f} MB")
     for command in ("audit", "report", OTHER_HALF_LIFE):
         ours, *theirs = (measured(program, *command.split(), *period, *ledger) for program, ledger in zip(programs, ledgers))
         row(f"`{command.split()[0]}`", f"{ours.cpu_s:.1f} s", f"{ours.seconds:.1f} s", f"{ours.megabytes:.0f} MB",
             *(cell for each in theirs for cell in (f"{each.cpu_s:.0f} s", f"{each.cpu_s / ours.cpu_s:.0f}")))
-    tune = measured(programs[0], "tune", "--vary", "slurm.PriorityDecayHalfLife=1-0..21-0", "--vary", "slurm.PriorityWeightAge=0..20000",
-                    *period, *ledgers[0])
-    row("`tune`, 100 tries", f"{tune.cpu_s:.0f} s", f"{tune.seconds:.0f} s", f"{tune.megabytes:.0f} MB")
     exact, stepped = (measured(programs[0], "audit", "--format", "json", "--top", 1, *flags, *period, *ledgers[0]) for flags in (["--exact"], []))
     row("`audit --exact`", f"{exact.cpu_s:.0f} s", f"{exact.seconds:.0f} s", f"{exact.megabytes:.0f} MB")
     print(f"\nIn steps, the worst figure of the audit's rows is off by {worst_error(json.loads(exact.output), json.loads(stepped.output)):.2%}.")

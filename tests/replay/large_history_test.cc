@@ -93,17 +93,22 @@ TEST(LargeHistories, EachFigureOfNestedRolesIsWithinOnePercent) {
   EXPECT_EQ(exact.findings.size(), 5);
 }
 
-TEST(LargeHistories, TheSumOfShortfallsIsWithinOnePercent) {
+TEST(LargeHistories, AReplaysShortfallsAreWithinOnePercent) {
   const ScratchFolder folder;
   const Journal journal = nested_history(folder, 4000);
-  const auto sum_with = [&](ExactWork work) {
-    return replay(journal, {.exact_work = work, .shortfalls = ReplayQuery::Shortfalls::in_all}).recorded;
-  };
-  const Outcome exact = sum_with(ExactWork::all);
-  const Outcome stepped = sum_with(ExactWork::none);
-  EXPECT_EQ(stepped.shortfall_method, Outcome::Method::in_steps);
+  const ReplayReport exact = replay(journal, {.exact_work = ExactWork::all});
+  const Outcome sum =
+      replay(journal, {.exact_work = ExactWork::none, .shortfalls = ReplayQuery::Shortfalls::in_all}).recorded;
+  const ReplayReport each = replay(journal, {.exact_work = ExactWork::none});
+  EXPECT_EQ(sum.shortfall_method, Outcome::Method::in_steps);
   for (const Kind& kind : {Kind::cpus(), Kind::gpus()}) {
-    EXPECT_NEAR(stepped.shortfall[kind].hours(), exact.shortfall[kind].hours(), exact.shortfall[kind].hours() / 100);
+    EXPECT_NEAR(sum.shortfall[kind].hours(), exact.recorded.shortfall[kind].hours(),
+                exact.recorded.shortfall[kind].hours() / 100);
+    for (const auto& [role, sides] : exact.roles) {
+      EXPECT_NEAR(each.roles.at(role).recorded.shortfall[kind].hours(), sides.recorded.shortfall[kind].hours(),
+                  one_percent(sides.recorded.shortfall, sides.recorded.used, kind))
+          << role.text();
+    }
   }
 }
 
