@@ -120,24 +120,22 @@ std::string Trials::harm_of(const Result& result, const Result& before) const {
   return "";
 }
 
-double Trials::noise() const { return repeat({}, {}).part.noise; }
-
-Period Trials::busiest_quarter() const {
+Period Trials::busiest_part(std::size_t parts) const {
   const Instant first = std::max(demand_.jobs.front().arrival, demand_.resumes_at.value_or(Instant::min()));
-  const Duration quarter =
-      std::chrono::ceil<std::chrono::seconds>((demand_.jobs.back().arrival - first) / 4 + Duration(1));
-  std::array<double, 4> waiting{};
+  const Duration length = std::chrono::ceil<std::chrono::seconds>(
+      (demand_.jobs.back().arrival - first) / static_cast<std::int64_t>(parts) + Duration(1));
+  std::vector<double> waiting(parts);
   for (JobIndex index = 0; index < demand_.jobs.size(); ++index) {
     const JobRow& job = demand_.jobs[index];
     if (const JobResult& result = baseline_.results[index];
         result.started() && job.arrival >= first &&
         (query_.role.empty() || is_within(job.spec->declared.role.text(), query_.role.text()))) {
-      waiting.at(static_cast<std::size_t>((job.arrival - first) / quarter)) +=
+      waiting.at(static_cast<std::size_t>((job.arrival - first) / length)) +=
           1 + seconds_in(result.start() - job.eligible_in(result));  // never an empty one
     }
   }
-  const Instant from = first + quarter * (std::ranges::max_element(waiting) - waiting.begin());
-  return {from, from + quarter};
+  const Instant from = first + length * (std::ranges::max_element(waiting) - waiting.begin());
+  return {from, from + length};
 }
 
 Trials::Repeated Trials::repeat(const std::vector<std::string>& values, const Progress& progress) const {

@@ -35,10 +35,10 @@ class Trials {
   Result run(const std::vector<std::string>& values, std::uint64_t nudge, Shortfall shortfall,
              const Progress& progress) const;
   Repeated repeat(const std::vector<std::string>& values, const Progress& progress) const;
-  // How far the baseline's figure moves by chance.
-  double noise() const;
-  // Of the four quarters of the time in which the jobs arrive, the one whose jobs wait longest in all in the baseline.
-  Period busiest_quarter() const;
+
+  // Of so many equal parts of the time in which the jobs arrive, the one whose jobs wait longest in all in the
+  // baseline.
+  Period busiest_part(std::size_t parts) const;
   // In words: that it strands jobs, or hurts a role too much. Empty if it does neither.
   std::string harm_of(const Result& result, const Result& before) const;
 

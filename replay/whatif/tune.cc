@@ -43,15 +43,15 @@ class Stages {
   double done_ = 0;
 };
 
-constexpr std::size_t finalists = 5;
-// With fewer jobs, a quarter of them says too little.
-constexpr std::size_t least_jobs_to_screen = 8000;
-constexpr std::uint64_t least_tries_to_screen = 3 * finalists;
-constexpr double size_of_a_quarter = 0.35;  // it is the busiest
-constexpr double part_kept = 1.0 / 3;
+// A part of the period must have about so many jobs to say anything.
+constexpr std::size_t least_jobs_of_a_part = 2000;
+constexpr std::size_t fewest_parts = 4;
+constexpr std::size_t most_parts = 8;
+constexpr std::uint64_t least_tries_to_screen = 15;
+constexpr double size_of_a_part = 0.3;  // it is the busiest
+constexpr double part_kept = 0.25;
 
-// Runs tries on the busiest quarter of the period first. One that is not among the best third there is hopeless, unless
-// chance could put it level with the best.
+// Runs tries on the busiest part of the period first, and keeps the best quarter of all so far, with those that tie.
 class Screen {
  public:
   Screen(Demand demand, const TuneQuery& query, const Progress& progress)
@@ -67,8 +67,8 @@ class Screen {
     std::ranges::transform(tries, std::back_inserter(so_far_),
                            [](const Try& each) { return std::pair(each.does_harm, each.result.figure); });
     std::ranges::sort(so_far_);
-    const auto last_kept = so_far_[static_cast<std::size_t>(static_cast<double>(so_far_.size()) * part_kept)];
-    const auto bound = std::max(last_kept, {so_far_.front().first, so_far_.front().second + trials_.noise()});
+    const auto bound = so_far_[static_cast<std::size_t>(static_cast<double>(so_far_.size()) * part_kept)];
+
     std::erase_if(tries, [&](const Try& each) { return std::pair(each.does_harm, each.result.figure) > bound; });
   }
 
@@ -99,7 +99,7 @@ class Search {
       std::vector<Try> round;
       std::generate_n(std::back_inserter(round), count, [&] { return new_try(tries_.size()); });
       if (screen != nullptr) {
-        screen->sift(round, stages.next(static_cast<double>(count) * size_of_a_quarter));
+        screen->sift(round, stages.next(static_cast<double>(count) * size_of_a_part));
         stages.skip(static_cast<double>(count) * part_kept - static_cast<double>(round.size()));
       }
       in_parallel(round.size(), query_.threads, stages.next(static_cast<double>(round.size())),
@@ -148,7 +148,8 @@ class Search {
 };
 
 // One run can be lucky, so the best few are run again, and their means decide.
-void choose(const std::vector<Try>& tries, const Trials& trials, Stages& stages, TuneReport& report) {
+void choose(const std::vector<Try>& tries, const Trials& trials, std::size_t finalists, Stages& stages,
+            TuneReport& report) {
   report.search = trials.repeat({}, {}).part;
   for (std::size_t index = 0; index < std::min(tries.size(), finalists); ++index) {
     const Progress progress = stages.next(Trials::repeats);
@@ -198,19 +199,23 @@ TuneReport tune(const Journal& journal, const TuneQuery& asked, const Progress& 
   check_role_has_jobs(held_out, query.role, "last third");
 
   Search search(query);
-  const bool screens = search.size() >= least_tries_to_screen && searched.jobs.size() >= least_jobs_to_screen;
-  const double of_tries = static_cast<double>(search.size()) * (screens ? size_of_a_quarter + part_kept : 1);
-  Stages stages(progress, of_tries + Trials::repeats * (2 + finalists + (screens ? size_of_a_quarter : 0)));
+  const std::size_t parts = std::min(searched.jobs.size() / least_jobs_of_a_part, most_parts);
+  const bool screens = search.size() >= least_tries_to_screen && parts >= fewest_parts;
+  const std::size_t finalists = screens ? 3 : 5;  // those that pass a screen have done well twice
+
+  const double of_tries = static_cast<double>(search.size()) * (screens ? size_of_a_part + part_kept : 1);
+  Stages stages(progress,
+                of_tries + Trials::repeats * (2 + static_cast<double>(finalists) + (screens ? size_of_a_part : 0)));
   const Trials trials(searched, query, stages.next(Trials::repeats));
   std::optional<Screen> screen;
   if (screens) {
     ReplayQuery part = earlier;
-    report.screened_on = part.period = trials.busiest_quarter().clipped_to(earlier.period);
-    screen.emplace(demand_for(journal, part, {}, samples), query, stages.next(Trials::repeats * size_of_a_quarter));
+    report.screened_on = part.period = trials.busiest_part(parts).clipped_to(earlier.period);
+    screen.emplace(demand_for(journal, part, {}, samples), query, stages.next(Trials::repeats * size_of_a_part));
   }
   const std::vector<Try> tries = search.run(trials, screen ? &*screen : nullptr, stages);
   report.dropped = search.size() - tries.size();
-  choose(tries, trials, stages, report);
+  choose(tries, trials, finalists, stages, report);
   const Trials later_trials(held_out, query, stages.next(Trials::repeats / 2.0));
   const Trials::Repeated judged = later_trials.repeat(report.best, stages.next(Trials::repeats / 2.0));
   report.holdout = judged.part;
