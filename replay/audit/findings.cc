@@ -200,10 +200,10 @@ class FindingBuilder {
   void add_party(const ShareTracker& tracker, const Party& party, StretchSums& sums) {
     const bool is_subject = is_tenant(party.name);
     const bool is_victim = is_subject == finding_.is_suffered();
+    Vector& offers = is_victim ? sums.own_offers : sums.others_offers;
 
     for (std::size_t r = 0; r < tracker.size(); ++r) {
       sums.held[r] += party.use[r] - party.set_apart[r] + party.offered[r];
-      Vector& offers = is_victim ? sums.own_offers : sums.others_offers;
       offers[r] += party.offered[r];
       sums.shortfall[r] += is_victim ? party.shortfall(r) : 0;
       if (is_subject) {
@@ -337,6 +337,10 @@ void build(Feed& feed, Level by, const std::vector<FindingBuilder*>& by_start, c
       },
       precision.exact_work, precision.figures);
   std::optional<absl::flat_hash_map<Name, std::vector<FindingBuilder*>>> naming;  // each holder
+  std::vector<Instant> latest_ends;                                               // of the builders up to each
+  std::ranges::for_each(by_start, [&](const FindingBuilder* builder) {
+    latest_ends.push_back(std::max(builder->period().to, latest_ends.empty() ? Instant::min() : latest_ends.back()));
+  });
   const auto on_run = [&](const Feed::Run& run) {
     if (feed.tells_of_runs_last && !naming) {
       naming.emplace();
@@ -348,7 +352,8 @@ void build(Feed& feed, Level by, const std::vector<FindingBuilder*>& by_start, c
     }
     const Name holder(run.tenant.name(by));
     const std::vector<FindingBuilder*>& told = naming ? (*naming)[holder] : by_start;
-    for (auto builder = told.begin(); builder != told.end() && start_of(*builder) < run.period.to; ++builder) {
+    const auto over = naming ? 0 : std::ranges::upper_bound(latest_ends, run.period.from) - latest_ends.begin();
+    for (auto builder = told.begin() + over; builder != told.end() && start_of(*builder) < run.period.to; ++builder) {
       (*builder)->see_run(holder, run);
     }
   };

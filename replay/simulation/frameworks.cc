@@ -167,7 +167,9 @@ Recipient& Frameworks::recipient_of(Subscription& subscription, const UserId& us
 
 // Puts a waiting job in its recipient's queue, unless it can never start.
 void Frameworks::enqueue(LiveJob& job) {
-  waiting_.emplace_hint(waiting_.end(), job.age, &job);
+  if (waiting_) {
+    waiting_->emplace_hint(waiting_->end(), job.age, &job);
+  }
   Subscription& subscription = *job.recipient->subscription;
   job.startable = engine_.allocator().can_ever_start(job.id());
   if (job.startable && job.recipient->queue.emplace(job.age, &job).second) {
@@ -184,8 +186,8 @@ void Frameworks::enqueue(LiveJob& job) {
 }
 
 void Frameworks::dequeue(LiveJob& job) {
-  if (job.waiting == 0) {
-    waiting_.erase(job.age);
+  if (waiting_ && job.waiting == 0) {
+    waiting_->erase(job.age);
   }
   if (job.recipient->queue.erase(job.age) != 0) {
     --job.recipient->subscription->queued_jobs;
@@ -234,6 +236,9 @@ void Frameworks::follow_config_change() {
     }
   }
   const auto follow = [&](LiveJob& job) {
+    if (!waiting_) {
+      waiting_.emplace();
+    }
     if (Recipient& recipient = recipient_of(*job.recipient->subscription, job.row->spec->user);
         &recipient != job.recipient) {
       dequeue(job);
@@ -243,11 +248,11 @@ void Frameworks::follow_config_change() {
       enqueue(job);
     }
   };
-  if (has_other_recipients) {
+  if (has_other_recipients || !waiting_) {
     workload_.for_each(follow);
   } else {
     std::vector<LiveJob*> jobs;
-    std::ranges::transform(waiting_, std::back_inserter(jobs), [](const auto& entry) { return entry.second; });
+    std::ranges::transform(*waiting_, std::back_inserter(jobs), [](const auto& entry) { return entry.second; });
     std::ranges::for_each(jobs, [&](LiveJob* job) { follow(*job); });
   }
 }

@@ -85,8 +85,9 @@ class Frameworks {
   bool task_mode_ = false;
 
   std::size_t queued_jobs_ = 0;
-  absl::btree_map<std::size_t, LiveJob*> waiting_;  // whether or not they can start, by age
-  absl::btree_map<std::size_t, LiveJob*> gangs_;    // that wait and can start, by age
+  // By age, whether or not they can start. It is kept from the first change of the cluster that finds any job.
+  std::optional<absl::btree_map<std::size_t, LiveJob*>> waiting_;
+  absl::btree_map<std::size_t, LiveJob*> gangs_;  // that wait and can start, by age
   const LiveJob* hoarder_ = nullptr;
 
   absl::flat_hash_map<OfferId, std::pair<Recipient*, AgentId>> kept_offers_;

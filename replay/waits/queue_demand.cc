@@ -73,7 +73,11 @@ void QueueDemand::count_use(const RecordedRun& run, int sign) {
 
 QueueDemand::Counts& QueueDemand::counts_of(const WaitingClass& jobs) {
   Counts& counts = counts_[&jobs];
-  counts.party = counts.party == nullptr ? &party_of(jobs.spec->user, *jobs.spec) : counts.party;
+  if (counts.party == nullptr) {
+    counts.party = &party_of(jobs.spec->user, *jobs.spec);
+    by_party_.resize(tracker_.parties().size());
+    by_party_[counts.party->index].insert(&jobs);
+  }
   return counts;
 }
 
@@ -112,6 +116,7 @@ void QueueDemand::note_wait(const WaitingClass& jobs, WaitId /*id*/, const Wait&
   Counts& counts = counts_of(jobs);
   set_demand(jobs, counts, 0);
   set_reach(counts, std::nullopt);
+  by_party_[counts.party->index].erase(&jobs);
   counts_.erase(&jobs);
   if (is_under_limits(jobs)) {
     queue_.reasons().for_each_rival(jobs, [&](const WaitingClass* rival) { with_fewer_rivals_.insert(rival); });
@@ -119,11 +124,14 @@ void QueueDemand::note_wait(const WaitingClass& jobs, WaitId /*id*/, const Wait&
   }
 }
 
-void QueueDemand::for_each_demand(
-    absl::FunctionRef<void(const Party&, const WaitingClass&, std::int64_t)> visit) const {
-  for (const auto& [jobs, counts] : counts_) {
-    if (counts.wanting > 0) {
-      visit(*counts.party, *jobs, counts.wanting);
+void QueueDemand::for_each_demand(const Party& party,
+                                  absl::FunctionRef<void(const WaitingClass&, std::int64_t)> visit) const {
+  if (party.index >= by_party_.size()) {
+    return;
+  }
+  for (const WaitingClass* jobs : by_party_[party.index]) {
+    if (const std::int64_t wanting = counts_.at(jobs).wanting; wanting > 0) {
+      visit(*jobs, wanting);
     }
   }
 }

@@ -19,8 +19,8 @@ class QueueDemand : public QueueObserver {
   void note_config_change() final;
 
   const PlaceHoldings::Held& held_on(const NodeSet& nodes) { return places_.on(nodes); }
-  // Those that are demand now, with their number, and whose they are. In no order.
-  void for_each_demand(absl::FunctionRef<void(const Party&, const WaitingClass&, std::int64_t)> visit) const;
+  // Those of the party that are demand now, with their number. In no order.
+  void for_each_demand(const Party& party, absl::FunctionRef<void(const WaitingClass&, std::int64_t)> visit) const;
 
  private:
   // Of a class that is demand while there are outages: its nodes that are open, and the others.
@@ -55,6 +55,7 @@ class QueueDemand : public QueueObserver {
   std::set<Name> partitions_;
   NodeSet out_;  // also those that are soon reserved, while no job that waits would end in time
   absl::flat_hash_map<const WaitingClass*, Counts> counts_;
+  std::vector<absl::flat_hash_set<const WaitingClass*>> by_party_;
   Reaches reaches_;  // with the number of classes
   bool have_reaches_changed_ = false;
   absl::flat_hash_set<const WaitingClass*> with_fewer_rivals_;  // under a limit, since the last review

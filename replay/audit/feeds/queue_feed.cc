@@ -73,7 +73,7 @@ class QueueFeed : public Feed {
                       const Vector& free) const override {
     RecordedQueue& queue = *queue_;
     Reasons& reasons = queue.reasons();
-    const Wanting wanting = wanting_of(is_victim);
+    const Wanting wanting = wanting_of(tracker, is_victim);
     std::optional<NodeSet> wanted;
     bool wants_all = false;
     bool any_fits = false;
@@ -148,13 +148,14 @@ class QueueFeed : public Feed {
   }
 
   // Oldest first.
-  Wanting wanting_of(const IsVictim& is_victim) const {
+  Wanting wanting_of(const ShareTracker& tracker, const IsVictim& is_victim) const {
     Wanting wanting;
-    demand_->for_each_demand([&](const Party& party, const WaitingClass& jobs, std::int64_t count) {
-      if (is_victim(party.name)) {
-        wanting.emplace_back(&jobs, count);
+    for (const Party* party : tracker.active()) {
+      if (is_victim(party->name)) {
+        demand_->for_each_demand(
+            *party, [&](const WaitingClass& jobs, std::int64_t count) { wanting.emplace_back(&jobs, count); });
       }
-    });
+    }
     std::ranges::sort(wanting, {}, [](const auto& each) { return each.first->waits.begin()->first; });
     return wanting;
   }
