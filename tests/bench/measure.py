@@ -67,6 +67,8 @@ def logs(build, folder, loop_s):
                     "audit --from 1997-08-15 --to 1997-08-16", "explain --cycle 2000", "explain --cycle 86000"]:
         command_row(f"KTH, run: `{command}`", program, *command.split(), "--ledger", folder / "run")
     command_row("KTH: `import`", program, "import", kth, "--ledger", folder / "kth")
+    for command in ["audit", "report", "replay"]:
+        command_row(f"KTH, imported: `{command}`", program, command, "--ledger", folder / "kth")
     weights = "roles.g6.weight=" + ",".join(map(str, range(2, 9)))
     each_s = command_row("KTH, imported: `sweep --jobs 1` of 8 policies", program, "sweep", "--vary", weights, "--jobs", 1,
                          "--ledger", folder / "kth") / 8
