@@ -3,9 +3,9 @@
 #include "allocator/books/handlers.h"
 #include "allocator/books/snapshot.h"
 #include "allocator/offers/agent_offers.h"
+#include "allocator/queue/direct_launch.h"
 #include "allocator/queue/groups.h"
 #include "allocator/queue/slurm/scheduler.h"
-#include "allocator/queue/task/direct_launch.h"
 #include "allocator/queue/task/task_scheduler.h"
 #include "allocator/queue/task_fit.h"
 #include "allocator/queue/timeouts.h"
@@ -152,7 +152,8 @@ void internal::DirectLaunch::cycle(Allocator& allocator, Instant time,
                                    absl::FunctionRef<TaskId(const JobId&, TaskCount)> start) {
   Books& books = *allocator.books_;
   begin_cycle(books, time);
-  if (!books.tree.anyone_wants_offers() || books.no_waiting_job_fits_in(books.cluster.pool())) {
+  if (!books.tree.anyone_wants_offers() || books.no_waiting_job_fits_in(books.cluster.pool()) ||
+      books.are_all_waiting_jobs_larger_than(books.cluster.pool())) {
     return;
   }
   books.cluster.begin_cycle(std::nullopt);
@@ -166,6 +167,15 @@ void internal::DirectLaunch::cycle(Allocator& allocator, Instant time,
     books.review(recipient);
   }
   books.launches.clear();
+}
+
+Effects internal::DirectLaunch::slurms_cycle(Allocator& allocator, Instant time, Launcher launcher) {
+  Books& books = *allocator.books_;
+  begin_cycle(books, time);
+  Cycle cycle;
+  Drafts none(books, nullptr);
+  books.scheduler->schedule(none, cycle, launcher);
+  return std::move(cycle.timeouts);
 }
 
 std::vector<Offer> Allocator::preview(Instant time, const Policy& other, CycleLimit limit) {

@@ -9,6 +9,14 @@ function(fairledger_defaults target)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 endfunction()
 
+# For the libraries that simulate. At -O2, GCC would soon stop inlining in a large unit, and would leave the loops over
+# sets of nodes and the columns of a division unvectorized.
+function(fairledger_optimize target)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    target_compile_options(${target} PRIVATE -ftree-vectorize --param=inline-unit-growth=200 --param=max-inline-insns-auto=30)
+  endif()
+endfunction()
+
 # Compiles the target's sources as one unit for each room, with its subfolders, since most of a file's time goes into
 # the libraries' headers and templates. So a private name must be unique within its room.
 function(fairledger_join_sources target)

@@ -42,8 +42,8 @@ def stamp_of(entry, version):
 
 
 def flags_of(entry):
-    """The compiler's arguments, without the compiler itself and the names of source and object."""
-    return tuple(shlex.split(entry["command"].split(" -o ")[0])[1:])
+    """The compiler's arguments, without the compiler itself, the names of source and object, and what only GCC takes."""
+    return tuple(flag for flag in shlex.split(entry["command"].split(" -o ")[0])[1:] if not flag.startswith("--param"))
 
 
 def tidy(path, flags):

@@ -204,6 +204,14 @@ bool Books::no_waiting_job_fits_in(const Resources& free) const {
          (!unstarted.empty() && std::ranges::any_of(unstarted.begin()->second->shape, is_needed_by_all));
 }
 
+bool Books::are_all_waiting_jobs_larger_than(const Resources& free) const {
+  constexpr std::int64_t short_queue = 64;
+  const auto is_larger = [&](const auto& entry) {
+    return free.count_of(entry.second->shape) < entry.second->next_tasks();
+  };
+  return waiting_jobs_ <= short_queue && std::ranges::count_if(unstarted, is_larger) == waiting_jobs_;
+}
+
 void Books::stop_waiting(Job& job, TaskCount count) {
   expect(count >= 0 && count <= job.waiting, "only tasks that wait stop waiting");
   if (!job.started) {

@@ -76,6 +76,8 @@ class Books {
 
   // Whether some resource is gone that every waiting job needs.
   bool no_waiting_job_fits_in(const Resources& free) const;
+  // It looks only at a short queue, and says no of a long one.
+  bool are_all_waiting_jobs_larger_than(const Resources& free) const;
 
   // Recounts every total from the tasks and offers, and throws a `bug` Error if one differs.
   void check_totals() const;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+#include <optional>
 #include "allocator/books/entities.h"
 #include "allocator/state.h"
 #include "allocator/trace.h"
@@ -7,6 +9,9 @@
 namespace fairledger::internal {
 
 class Drafts;
+
+// Takes the place of an offer and its answer. It adds the tasks that hold all of `given` to the accept.
+using Launcher = absl::FunctionRef<void(const JobTasks& tasks, const Resources& given, Accept& accept)>;
 
 // A scheduler that keeps a state of its own beside the books, which tell it of each change.
 class Scheduler {
@@ -23,8 +28,8 @@ class Scheduler {
   virtual void note_offer(const OpenOffer& offer, bool closes) = 0;
   virtual void save(AllocatorState& state) = 0;
 
-  // `cycle` gains what it preempts and plans.
-  virtual void schedule(Drafts& drafts, Cycle& cycle) = 0;
+  // `cycle` gains what it preempts and plans. With a launcher, jobs start at once, and it makes no offers.
+  virtual void schedule(Drafts& drafts, Cycle& cycle, std::optional<Launcher> launcher = {}) = 0;
   // These four are as the allocator's of the same names.
   virtual Instant next_deadline() = 0;
   virtual bool can_ever_start(Job& job) = 0;

@@ -170,16 +170,16 @@ void Nodes::rescan(Need& need) const {
   NodeSet(need.with_room_).for_each([&](NodeIndex index) {
     need.with_room_.set(index, need.fits_in(nodes_[index].free));
   });
-  need.changes_seen_ = earlier_changes_ + latest_changes_.size();
+  need.changes_seen_ = changes();
 }
 
 const NodeSet& Nodes::with_room_for(Need& need) {
-  const std::uint64_t unseen = earlier_changes_ + latest_changes_.size() - need.changes_seen_;
+  const std::uint64_t unseen = changes() - need.changes_seen_;
   if (need.changes_seen_ < earlier_changes_ ||
       (unseen > 16 && static_cast<std::int64_t>(unseen) > with_free_cpus_.size())) {
     rescan(need);
   }
-  for (; need.changes_seen_ < earlier_changes_ + latest_changes_.size(); ++need.changes_seen_) {
+  for (; need.changes_seen_ < changes(); ++need.changes_seen_) {
     const NodeIndex index = latest_changes_[need.changes_seen_ - earlier_changes_];
     need.with_room_.set(index, need.large_enough_.contains(index) && need.fits_in(nodes_[index].free));
   }
@@ -235,23 +235,33 @@ void Nodes::find_time_of_room(Need& need, NodeIndex index) {
   }
 }
 
+NodeSet Nodes::all() const {
+  NodeSet nodes;
+  for (NodeIndex index = 0; index < nodes_.size(); ++index) {
+    nodes.set(index);
+  }
+  return nodes;
+}
+
+NodeSet Nodes::changed_since(std::uint64_t seen) const {
+  if (seen < earlier_changes_) {
+    return all();
+  }
+  NodeSet changed;
+  std::ranges::for_each(std::span(latest_changes_).subspan(seen - earlier_changes_),
+                        [&](NodeIndex index) { changed.set(index); });
+  return changed;
+}
+
 void Nodes::find_times_of_room(Need& need) {
   std::uint64_t& seen = need.changes_seen_for_times_;
-  const std::uint64_t changes = earlier_changes_ + latest_changes_.size();
-  if (seen == changes && need.knows_times_) {
+
+  if (seen == changes() && need.knows_times_) {
     return;
   }
   need.room_from_.resize(nodes_.size(), never);
-  NodeSet changed;
-  if (!std::exchange(need.knows_times_, true) || seen < earlier_changes_) {
-    for (NodeIndex index = 0; index < nodes_.size(); ++index) {
-      changed.set(index);
-    }
-    seen = changes;
-  }
-  for (; seen < changes; ++seen) {
-    changed.set(latest_changes_[seen - earlier_changes_]);
-  }
+  const NodeSet changed = std::exchange(need.knows_times_, true) ? changed_since(seen) : all();
+  seen = changes();
   changed.for_each([&](NodeIndex index) { find_time_of_room(need, index); });
 }
 

@@ -129,6 +129,9 @@ class Nodes {
   const NodeSet& draining() const { return draining_; }
   // No node has a lower one.
   std::int64_t least_weight() const { return least_weight_; }
+  // How often a node or its work has changed, and which nodes may have since that was `seen`.
+  std::uint64_t changes() const { return earlier_changes_ + latest_changes_.size(); }
+  NodeSet changed_since(std::uint64_t seen) const;
   bool are_idle() const { return parts_ == 0; }
   bool have_labels() const { return !with_labels_.empty(); }
   // Those of the names that are there.
@@ -163,6 +166,7 @@ class Nodes {
   using NeedKey = std::tuple<Resources, TaskCount, RoleId, bool>;
 
   Node& node_at(NodeIndex index);
+  NodeSet all() const;  // also those that are not there
   void note_change(NodeIndex index);
   void compile(const NeedKey& key, Need& need) const;
   void rescan(Need& need) const;

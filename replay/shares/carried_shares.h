@@ -60,7 +60,7 @@ class CarriedShares {
   Divider& divider_;
   double most_drift_;  // on average over time
 
-  std::size_t sides_;  // of the entitlement on which gaps count: none, below, or both
+  std::size_t sides_;  // of the entitlement on which gaps count: below, or both
 
   double watched_part_ = 0;
   std::uint64_t step_ = 0;

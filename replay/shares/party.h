@@ -58,9 +58,6 @@ struct Party {
   Int128 exact_entitled(std::size_t resource) const {
     return entitled[resource] == use[resource] ? use.exact(resource) : to_count(entitled[resource]);
   }
-  Int128 exact_shortfall(std::size_t resource) const {
-    return entitled[resource] > use[resource] ? to_count(entitled[resource]) - use.exact(resource) : 0;
-  }
 };
 
 }  // namespace fairledger::audit

@@ -117,6 +117,16 @@ void Frameworks::launch_as_cut(const Offer& offer) {
   engine_.apply(event);
 }
 
+void Frameworks::launch_as_slurm() {
+  follow_preemptions(engine_.launch_as_slurm([&](const JobTasks& tasks, const Resources& given, Accept& accept) {
+    LiveJob& job = *workload_.find(tasks.job);
+    workload_.launch_on_all(job, tasks, given, accept);
+    if (job.waiting == 0) {
+      dequeue(job);
+    }
+  }));
+}
+
 void Frameworks::launch_directly() {
   engine_.launch([&](const JobId& id, TaskCount count) {
     LiveJob& job = *workload_.find(id);

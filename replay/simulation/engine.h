@@ -1,6 +1,6 @@
 #pragma once
 
-#include "allocator/queue/task/direct_launch.h"
+#include "allocator/queue/direct_launch.h"
 #include "ledger/journaling_allocator.h"
 
 namespace fairledger::model {
@@ -26,6 +26,16 @@ class Engine {
       return start(job, count);
     });
   }
+  Effects launch_as_slurm(internal::Launcher launcher) {
+    changed_at = never;
+    return internal::DirectLaunch::slurms_cycle(own_, now,
+                                                [&](const JobTasks& tasks, const Resources& given, Accept& accept) {
+                                                  changed_at = now;
+                                                  launcher(tasks, given, accept);
+                                                });
+  }
+  bool has_journal() const { return journal_ != nullptr; }
+
   const Allocator& allocator() const { return journal_ == nullptr ? own_ : journal_->allocator(); }
 
   Instant now = earliest_time;

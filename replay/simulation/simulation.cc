@@ -191,6 +191,8 @@ class Simulator {
     idle_cycles_ = frameworks_.workload().next_end() == never ? idle_cycles_ + 1 : 0;
     if (launches_directly_) {
       frameworks_.launch_directly();
+    } else if (!engine_.has_journal() && engine_.allocator().policy().slurm != nullptr) {
+      frameworks_.launch_as_slurm();
     } else {
       frameworks_.answer(engine_.cycle());
     }

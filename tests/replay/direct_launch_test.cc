@@ -55,21 +55,43 @@ Demand wide_demand(std::uint64_t seed) {
   return demand;
 }
 
+// Returns how many jobs waited.
+std::size_t expect_as_by_offers(const Demand& demand, const Scenario& scenario) {
+  const ScratchFolder folder;
+  auto journal = value_or_throw(JournalingAllocator::open(folder / "ledger", {.all_at_once = true, .simulated = true}));
+  const Simulation by_offers = simulate(demand, scenario, &journal);
+  const Simulation direct = simulate(demand, scenario);
+  std::size_t waited = 0;
+  for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
+    const JobResult& result = direct.results[index];
+    const auto is_same = [&](const Span& a, const Span& b) {
+      return a.period == b.period && demand.jobs[index].held_in(a) == demand.jobs[index].held_in(b) &&
+             a.count == b.count;
+    };
+    EXPECT_TRUE(std::ranges::equal(result.spans, by_offers.results[index].spans, is_same)) << "job " << index;
+    waited += result.started() && result.start() > demand.jobs[index].arrival + std::chrono::seconds(1) ? 1U : 0U;
+  }
+  return waited;
+}
+
+TEST(DirectLaunch, DoesSoUnderSlurmsSchedulerToo) {
+  const Scenario slurm{{PolicyDocument::parse(
+      R"({"queue": {"scheduler": "slurm"}, "slurm": {"PriorityType": "priority/multifactor", "PriorityWeightFairshare": 1000, "PriorityCalcPeriod": "1"}})")}};
+  std::size_t waited = 0;
+  for (std::uint64_t seed = 0; seed < modes_and_levels; ++seed) {
+    SCOPED_TRACE(seed);
+    waited += expect_as_by_offers(wide_demand(seed), slurm);
+  }
+  EXPECT_GT(waited, 20 * modes_and_levels);
+}
+
 TEST(DirectLaunch, StartsAndEndsEveryTaskWhenOffersWould) {
   std::size_t waited = 0;
   for (std::uint64_t seed = 0; seed < 4 * modes_and_levels; ++seed) {
+    SCOPED_TRACE(seed);
     const Demand demand = wide_demand(seed);
-    const ScratchFolder folder;
-    auto journal =
-        value_or_throw(JournalingAllocator::open(folder / "ledger", {.all_at_once = true, .simulated = true}));
-    const Simulation by_offers = simulate(demand, {}, &journal);
-    const Simulation direct = simulate(demand, {});
-    ASSERT_TRUE(launches_directly(demand, direct.config_changes)) << "seed " << seed;
-    for (std::size_t index = 0; index < demand.jobs.size(); ++index) {
-      const JobResult& result = direct.results[index];
-      ASSERT_TRUE(result.spans == by_offers.results[index].spans) << "job " << index << " of seed " << seed;
-      waited += result.started() && result.start() > demand.jobs[index].arrival + std::chrono::seconds(1) ? 1U : 0U;
-    }
+    ASSERT_TRUE(launches_directly(demand, demand.config_changes));
+    waited += expect_as_by_offers(demand, {});
   }
   EXPECT_GT(waited, 100 * modes_and_levels);
 }

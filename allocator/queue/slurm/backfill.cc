@@ -36,9 +36,8 @@ class Backfill {
 
  private:
   struct Plan {
-    NodeIndex node;
-    Instant from;
-    const internal::Job* job;
+    Instant from = never;
+    const internal::Job* job = nullptr;
   };
 
   Instant end_from(const ClassQueue& jobs, Instant start) const { return start + jobs.request.time_limit; }
@@ -134,7 +133,9 @@ class Backfill {
             ? groups_.try_to_start(turn, std::bind_front(&Backfill::unplanned_now, this), Stage::backfill)
             : Starter::Attempt();
     if (!attempt.selection.empty()) {
-      note_offers(attempt.selection);
+      if (starter_.makes_offers()) {
+        note_offers(attempt.selection);
+      }
       usable_.jobs = nullptr;  // a pod may have taken ports
 
       return !attempt.has_preempted && !is_at(++started_, settings_.most_started);
@@ -158,12 +159,8 @@ class Backfill {
     std::uint64_t offer = number(starter_.books.last_offer) - selection.size();
     for (const NodeShare& part : selection) {
       ++offer;
-      const Plan* first = nullptr;
-      for (const Plan& plan : plans_) {
-        first = plan.node == part.node && (first == nullptr || plan.from < first->from) ? &plan : first;
-      }
-      if (first != nullptr) {
-        planned_.push_back({OfferId(offer), first->job->declared.job, first->from});
+      if (const auto first = first_plans_.find(part.node); first != first_plans_.end()) {
+        planned_.push_back({OfferId(offer), first->second.job->declared.job, first->second.from});
       }
     }
   }
@@ -184,12 +181,12 @@ class Backfill {
   }
 
   // It tries now, and then each time at which a plan or a reservation frees some of its nodes.
-  std::optional<Forecast> earliest_start(const ClassQueue& jobs) {
+  std::optional<Forecast> earliest_start(ClassQueue& jobs) {
     for (Instant from = now_; from <= now_ + settings_.window;) {
       const NodeSet& usable = usable_from(jobs, from);
       const Instant release =
           std::min(plan_.release(usable, from, end_from(jobs, from)), reservation_release(jobs, from));
-      std::optional<Forecast> forecast = forecast_start(
+      std::optional<Forecast> forecast = jobs.forecasts.start_on(
           starter_.books.cluster, site_, jobs, plan_.unplanned(usable, from, end_from(jobs, from)), now_, release);
       if (!forecast) {
         from = release;
@@ -208,7 +205,7 @@ class Backfill {
   Instant in_steps(Instant time) const { return site::rounded_down(time, settings_.resolution); }
 
   void plan_for(const Turn& turn) {
-    const ClassQueue& jobs = *turn.jobs;
+    ClassQueue& jobs = *turn.jobs;
     std::int64_t& plans = plans_of_partition_[jobs.partition_queue];
     const bool gets_none = !groups_.may_close_nodes(turn) || jobs.terms->qos->gets_no_plan ||
                            is_at(plans, settings_.most_plans_of_partition);
@@ -221,7 +218,12 @@ class Backfill {
     ++plans;
     const Instant from = in_steps(forecast->start);
     plan_.add(forecast->nodes, from, std::max(in_steps(end_from(jobs, forecast->start)), from + settings_.resolution));
-    forecast->nodes.for_each([&](NodeIndex node) { plans_.push_back({node, from, turn.job}); });
+    if (starter_.makes_offers()) {
+      forecast->nodes.for_each([&](NodeIndex node) {
+        Plan& first = first_plans_[node];
+        first = from < first.from ? Plan{from, turn.job} : first;
+      });
+    }
     starter_.trace(turn, {.stage = Stage::backfill, .verdict = Verdict::reserved, .reserved_for = forecast->start});
   }
 
@@ -239,7 +241,7 @@ class Backfill {
     NodeSet nodes;
   } usable_;  // as last asked for
 
-  std::vector<Plan> plans_;
+  absl::flat_hash_map<NodeIndex, Plan> first_plans_;
   std::deque<Turn> unplanned_;  // the jobs that are owed a plan
 
   std::vector<const ClassQueue*> hopeful_;

@@ -1,6 +1,7 @@
 #include "allocator/queue/slurm/forecast.h"
 
 #include <algorithm>
+#include "allocator/queue/slurm/selection.h"
 
 namespace fairledger::slurm {
 namespace {
@@ -11,7 +12,7 @@ constexpr Duration first_batch = std::chrono::seconds(30);
 class EndsOn {
  public:
   EndsOn(site::Nodes& nodes, const NodeSet& usable)
-      : nodes_(nodes), usable_(usable), most_looked_at_(4 * usable.size()) {}
+      : nodes_(nodes), usable_(usable), most_looked_at_(2 * usable.size()) {}
 
   // The last at or before the time, and the first after it.
   std::pair<Instant, Instant> around(Instant time) {
@@ -81,43 +82,78 @@ std::optional<NodeSet> nodes_by(Instant time, const internal::Cluster& cluster, 
 
 }  // namespace
 
-std::optional<Forecast> forecast_start(const internal::Cluster& cluster, site::State& site, const JobClass& jobs,
-                                       const NodeSet& usable, Instant now, Instant latest) {
-  // Work that is past its limit is taken to end at any moment.
-  const Instant soon = now + std::chrono::seconds(1);
-  const Instant first_room = site.fits_when_empty(jobs, usable)
-                                 ? site.nodes().earliest_room(*jobs.need, usable, jobs.shape.nodes, latest)
-                                 : never;
-  if (const auto nodes =
-          first_room == Instant::min() ? nodes_by(first_room, cluster, site, jobs, usable) : std::nullopt) {
-    return Forecast{now, *nodes};
-  }
-  if (first_room == never || soon > latest) {
-    return std::nullopt;
-  }
-  EndsOn ends(site.nodes(), usable);
-  Instant next = ends.around(Instant::min()).second;
+bool Forecasts::find(const internal::Cluster& cluster, site::State& site, const JobClass& jobs, Instant first_room,
+                     Instant soon, Instant latest, Known& known) {
+  EndsOn ends(site.nodes(), known.usable);
+  Instant next = known.first_end = ends.around(Instant::min()).second;
   const Instant base = next == never ? never : site::rounded_down(std::max(next, soon), first_batch) + first_batch;
   for (Duration batch = next == never ? first_batch : batch_before(first_room, base, ends); next != never;) {
     const bool has_its_own = next <= base + batch;
     Instant last;
     std::tie(last, next) = ends.around(std::max(next, base + batch));
     // Slurm sees that a batch is over only by the end that follows one on these nodes.
-    if (has_its_own && next != never && site.nodes().next_end_after(last) <= base + batch) {
-      std::tie(last, next) = ends.around(next);
+    if (has_its_own && next != never) {
+      const bool goes_on = site.nodes().next_end_after(last) <= base + batch;
+      known.next_ends.push_back(goes_on ? NextEnd{last, last, base + batch} : NextEnd{last, base + batch, never});
+      if (goes_on) {
+        std::tie(last, next) = ends.around(next);
+      }
     }
     if (std::max(last, soon) > latest) {
       break;
     }
-    if (const auto nodes = last >= first_room ? nodes_by(last, cluster, site, jobs, usable) : std::nullopt) {
-      return Forecast{std::max(last, soon), *nodes};
+    if (auto nodes = last >= first_room ? nodes_by(last, cluster, site, jobs, known.usable) : std::nullopt) {
+      known.forecast = {std::max(last, soon), *std::move(nodes)};
+      return true;
     }
     const Instant following = next == never ? base : site.nodes().next_end_after(last);
-    do {
-      batch *= 2;
-    } while (following > base + batch);
+    Instant passed = last;
+    for (batch *= 2; following > base + batch; batch *= 2) {
+      passed = base + batch;
+    }
+    known.next_ends.push_back({last, passed, base + batch});
   }
-  return std::nullopt;
+  return false;
+}
+
+std::optional<Forecast> Forecasts::start_on(const internal::Cluster& cluster, site::State& site, const JobClass& jobs,
+                                            const NodeSet& usable, Instant now, Instant latest) {
+  constexpr std::size_t most_kept = 64;
+  // Work that is past its limit is taken to end at any moment.
+  const Instant soon = now + std::chrono::seconds(1);
+  site::Nodes& nodes = site.nodes();
+  const Instant first_room =
+      site.fits_when_empty(jobs, usable) ? nodes.earliest_room(*jobs.need, usable, jobs.shape.nodes, latest) : never;
+  if (const auto chosen =
+          first_room == Instant::min() ? nodes_by(first_room, cluster, site, jobs, usable) : std::nullopt) {
+    return Forecast{now, *chosen};
+  }
+  if (first_room == never || soon > latest) {
+    return std::nullopt;
+  }
+  if (changes_seen_ != nodes.changes()) {
+    const NodeSet changed = known_.empty() ? NodeSet() : nodes.changed_since(changes_seen_);
+    std::erase_if(known_, [&](const Known& known) { return known.usable.meets(changed); });
+    changes_seen_ = nodes.changes();
+  }
+  const auto still_holds = [&](const NextEnd& end) {
+    const Instant next = nodes.next_end_after(end.time);
+    return next > end.after && next <= end.by;
+  };
+  if (const auto known = std::ranges::find(known_, usable, &Known::usable); known != known_.end()) {
+    if (known->first_end >= soon && std::ranges::all_of(known->next_ends, still_holds)) {
+      return known->forecast.start <= latest ? std::optional(known->forecast) : std::nullopt;
+    }
+    known_.erase(known);
+  }
+  Known known{usable};
+  if (!find(cluster, site, jobs, first_room, soon, latest, known)) {
+    return std::nullopt;
+  }
+  if (known.first_end >= soon && known_.size() < most_kept) {
+    known_.push_back(known);
+  }
+  return std::move(known.forecast);
 }
 
 }  // namespace fairledger::slurm

@@ -16,12 +16,18 @@ site::NodeSet NodePlan::unplanned(site::NodeSet nodes, Instant from, Instant to)
   const std::size_t first = first_ending_after(from);
   const auto last = static_cast<std::size_t>(std::ranges::upper_bound(starts_, to) - starts_.begin());
   const std::span<Word> words = nodes.words();
-  for (std::size_t index = 0; index < words.size(); ++index) {
+  // A few words are quickest one by one, since each may soon be empty, and many are quickest side by side.
+  constexpr std::size_t few_words = 8;
+  for (std::size_t index = 0; words.size() <= few_words && index < words.size(); ++index) {
     Word left = words[index];
     for (std::size_t slice = first; slice < last && left != 0; ++slice) {
       left &= ~planned_[slice * width_ + index];
     }
     words[index] = left;
+  }
+  for (std::size_t slice = first; words.size() > few_words && slice < last; ++slice) {
+    std::ranges::transform(words, planned_in(slice), words.begin(),
+                           [](Word own, Word planned) { return own & ~planned; });
   }
   return nodes;
 }

@@ -13,7 +13,8 @@ struct Victim {
   std::vector<const site::Part*> parts;  // on the nodes that were looked at
 };
 
-// Tells quickly, within one cycle, whether preemption could make room. Forget it after anything starts or is preempted.
+// Tells quickly, within one cycle, whether preemption could make room. Forget it after the work on a node with victims
+// changes.
 class Preemptible {
  public:
   Preemptible(const internal::Books& books, site::State& site) : books_(books), site_(site) {}

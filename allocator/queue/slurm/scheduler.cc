@@ -77,7 +77,7 @@ class SlurmScheduler : public internal::Scheduler {
     }
   }
 
-  void schedule(internal::Drafts& drafts, Cycle& cycle) final {
+  void schedule(internal::Drafts& drafts, Cycle& cycle, std::optional<internal::Launcher> launcher) final {
     const site::BackfillSettings& backfill = site_.rules().backfill;
     const bool backfills =
         backfill.is_on && (books_.now >= last_backfill_ + backfill.interval || books_.now < last_backfill_);
@@ -88,13 +88,14 @@ class SlurmScheduler : public internal::Scheduler {
     books_.cluster.begin_cycle(std::nullopt);  // which ranks the nodes
     site_.forget_reservations_over_by(books_.now);
     waiting_.bring_up_to_date();
-    Starter starter(books_, site_, waiting_, drafts, cycle);
+    Starter starter(books_, site_, waiting_, drafts, cycle, launcher);
     PodGroups groups(starter);
     groups.start_first_claims();
     run_main_pass(starter, groups);
     if (backfills) {
       run_backfill(starter, groups, cycle.planned);
     }
+    starter.finish();
   }
 
   Instant next_deadline() final {

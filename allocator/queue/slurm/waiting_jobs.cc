@@ -10,6 +10,7 @@ bool operator<(const Turn& a, const Turn& b) {
 
 void WaitingJobs::evaluate(ClassQueue& jobs) {
   site_.evaluate(jobs, books_.now);
+  jobs.forecasts = {};
   jobs.partition_queue = &partitions_[jobs.terms->partition_name];
   startable_classes_ += jobs.refusal ? 0 : 1;
 }

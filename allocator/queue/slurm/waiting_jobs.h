@@ -5,6 +5,7 @@
 #include <queue>
 
 #include "allocator/books/books.h"
+#include "allocator/queue/slurm/forecast.h"
 #include "allocator/site/filters.h"
 
 // Ordering: the waiting jobs, in Slurm's order. A class of jobs is kept together, so that a pass steps over all at
@@ -37,6 +38,7 @@ struct ClassQueue : JobClass {
   site::ClassKey key;
   PartitionQueue* partition_queue = nullptr;
   internal::JobQueue by_age;
+  Forecasts forecasts;
   std::optional<Turn> listed;  // in its partition's first turns
 };
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <utility>
 
 namespace fairledger::site {
 namespace {
@@ -12,11 +13,11 @@ constexpr Factor power_of_half(Factor x) {
   constexpr Factor log_of_two{0x2C5C85FDF473DE6B};
   const Factor exponent = x * log_of_two;
   Factor sum = Factor::one();
-
-#pragma GCC unroll 20
-  for (std::uint64_t term = terms; term > 0; --term) {
-    sum = (exponent * sum / term).complement();
+  // Written out, so that each division is by a constant.
+  [&]<std::uint64_t... done>(std::integer_sequence<std::uint64_t, done...>) {
+    ((sum = (exponent * sum / (terms - done)).complement()), ...);
   }
+  (std::make_integer_sequence<std::uint64_t, terms>());
   return sum;
 }
 

@@ -3,6 +3,7 @@
 #include <absl/functional/function_ref.h>
 
 #include "allocator/allocator.h"
+#include "allocator/books/scheduler.h"
 
 namespace fairledger::internal {
 
@@ -16,6 +17,8 @@ class DirectLaunch {
   static bool suits(const Policy& policy);
   // `start` hears of each job that starts, with the number of its tasks, and gives them their id.
   static void cycle(Allocator& allocator, Instant time, absl::FunctionRef<TaskId(const JobId&, TaskCount)> start);
+  // The same under Slurm's scheduler, which suits any policy and agents. Returns what it preempted.
+  static Effects slurms_cycle(Allocator& allocator, Instant time, Launcher launcher);
 };
 
 }  // namespace fairledger::internal
