@@ -5,6 +5,7 @@
 #include "allocator/offers/agent_offers.h"
 #include "allocator/queue/direct_launch.h"
 #include "allocator/queue/groups.h"
+#include "allocator/queue/kueue/scheduler.h"
 #include "allocator/queue/slurm/scheduler.h"
 #include "allocator/queue/task/task_scheduler.h"
 #include "allocator/queue/task_fit.h"
@@ -26,18 +27,26 @@ void check_time(const Books& books, Instant time) {
   }
 }
 
+std::unique_ptr<internal::Scheduler> scheduler_for(Books& books, const AllocatorState& saved) {
+  if (books.policy.kueue != nullptr) {
+    return kueue::make_scheduler(books, saved);
+  }
+  return books.policy.slurm == nullptr ? nullptr : slurm::make_scheduler(books, saved);
+}
+
 std::unique_ptr<Books> restored(const AllocatorState& state) {
   std::unique_ptr<Books> books = internal::books_from(state);
-  books->scheduler = books->policy.slurm == nullptr ? nullptr : slurm::make_scheduler(*books, state);
+  books->scheduler = scheduler_for(*books, state);
   return books;
 }
 
 void adopt(Books& books, Policy policy) {
-  books.adopt(std::move(policy));
-  if (books.policy.slurm != nullptr && books.scheduler != nullptr) {
+  const Policy before = books.adopt(std::move(policy));
+  const auto keeps = [&](auto rules) { return before.*rules != nullptr && books.policy.*rules != nullptr; };
+  if (keeps(&Policy::slurm) || keeps(&Policy::kueue)) {
     books.scheduler->note_policy_change();
   } else {
-    books.scheduler = books.policy.slurm == nullptr ? nullptr : slurm::make_scheduler(books, {});
+    books.scheduler = scheduler_for(books, {});
   }
 }
 
@@ -143,7 +152,7 @@ CycleLimit Allocator::usual_limit() const {
 
 bool internal::DirectLaunch::suits(const Policy& policy) {
   const OfferPolicy& offers = policy.offers;
-  return offers.chunk.mode == Chunk::Mode::task && policy.slurm == nullptr && !policy.goes_by_priority &&
+  return offers.chunk.mode == Chunk::Mode::task && !policy.models_a_scheduler() && !policy.goes_by_priority &&
          !policy.has_priority_in_role && !policy.holds_nodes && !offers.shuffle && !offers.max_per_cycle &&
          std::ranges::all_of(policy.roles, [](const auto& role) { return role.second.unit.empty(); });
 }
@@ -169,7 +178,7 @@ void internal::DirectLaunch::cycle(Allocator& allocator, Instant time,
   books.launches.clear();
 }
 
-Effects internal::DirectLaunch::slurms_cycle(Allocator& allocator, Instant time, Launcher launcher) {
+Effects internal::DirectLaunch::cycle_by_launcher(Allocator& allocator, Instant time, Launcher launcher) {
   Books& books = *allocator.books_;
   begin_cycle(books, time);
   Cycle cycle;
@@ -183,7 +192,7 @@ std::vector<Offer> Allocator::preview(Instant time, const Policy& other, CycleLi
   if (other.levels != books.policy.levels) {
     refuse("a preview cannot change fairness.levels");
   }
-  if (books.scheduler != nullptr || other.slurm != nullptr) {  // neither its usage nor a preemption can be undone
+  if (books.scheduler != nullptr || other.models_a_scheduler()) {  // neither its usage nor a preemption can be undone
     check_time(books, time);
     books.now = time;
     Allocator copy(state());
@@ -331,7 +340,9 @@ std::vector<std::string> Allocator::warnings() const {
   const auto has_unit = [](const auto& role) { return !role.second.unit.empty(); };
   if (books.scheduler != nullptr &&
       (!promised.empty() || offers.max_per_cycle || std::ranges::any_of(books.policy.roles, has_unit))) {
-    warnings.emplace_back("guarantees, units and offers.max_per_cycle have no effect while queue.scheduler is slurm");
+    warnings.push_back(
+        fmt::format("guarantees, units and offers.max_per_cycle have no effect while queue.scheduler is {}",
+                    books.policy.slurm == nullptr ? "kueue" : "slurm"));
   }
   if (!offers.max_chunk.empty() &&
       (offers.chunk.mode == Chunk::Mode::agent || offers.chunk.mode == Chunk::Mode::task)) {

@@ -1,6 +1,7 @@
 #include "allocator/constraints.h"
 
 #include <charconv>
+#include "allocator/text.h"
 
 namespace fairledger {
 namespace {
@@ -107,6 +108,30 @@ bool NodeConstraints::are_met_by(const NodeLabels& labels) const {
 
 NodeConstraints NodeConstraints::with(const NodeConstraints& more) const {
   return NodeConstraints(more.text_ + (empty() || more.empty() ? "" : " ") + text_);
+}
+
+NodeConstraints NodeConstraints::only_about(const NodeLabels& labels) const {
+  const auto kept_of = [&](std::string_view words) {
+    std::string kept;
+    for (const std::string_view word : split(words, " ")) {
+      const std::string_view key = word.substr(word.starts_with('!') ? 1 : 0);
+      if (!is_requirement(word) || labels.label(key.substr(0, key.find_first_of("!=<>")))) {
+        kept.append(" ").append(word);
+      }
+    }
+    return kept;
+  };
+  const std::size_t bar = std::min(text_.find('|'), text_.size());
+  const std::string common = kept_of(text().substr(0, bar));
+  std::string alternatives;
+  for (const std::string_view words : split(text().substr(bar), "|")) {
+    const std::string kept = kept_of(words);
+    if (kept.empty()) {
+      return NodeConstraints(common);
+    }
+    alternatives += " |" + kept;
+  }
+  return NodeConstraints(common + alternatives);
 }
 
 bool NodeConstraints::has_requirements() const { return any_part(text_, ' ', is_requirement); }

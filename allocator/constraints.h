@@ -5,7 +5,10 @@
 #include <string>
 #include <string_view>
 
+#include <vector>
 #include "allocator/name.h"
+#include "allocator/resources.h"
+#include "allocator/time.h"
 
 // Where a job may run, by Kubernetes's rules. Both sides are words with spaces between them; docs/events.md lists them.
 namespace fairledger {
@@ -41,6 +44,8 @@ class NodeConstraints {
   bool are_met_by(const NodeLabels& labels) const;
   // These and further ones, which must have no alternatives.
   NodeConstraints with(const NodeConstraints& more) const;
+  // Without the requirements on labels other than these, as Kueue holds a pod against a flavor.
+  NodeConstraints only_about(const NodeLabels& labels) const;
   // Whether it asks for any label.
   bool has_requirements() const;
   bool has_ports() const { return text_.find('#') != std::string::npos; }
@@ -58,6 +63,16 @@ class NodeConstraints {
   std::string text_;
 };
 
+// Like pods of one of Kueue's Workloads.
+struct PodSet {
+  TaskCount count = 1;
+  Resources resources;  // of one pod
+  NodeConstraints constraints;
+  Resources quota;  // that all of them take, where that is not just what they request
+
+  friend bool operator==(const PodSet&, const PodSet&) = default;
+};
+
 // What a pod has beyond any other job.
 struct PodTerms {
   Name name;  // what people call it
@@ -67,6 +82,12 @@ struct PodTerms {
   bool has_first_claim = false;  // it goes before all others
   Name why_withheld;             // for reports, where its constraints are meant to admit no agent
   bool never_ends = false;       // by itself, so no agent is held until it does
+
+  // Only Kueue's scheduler reads these.
+  Name queue;                // a LocalQueue with its namespace, or a ClusterQueue
+  Name priority_class;       // if the policy has it, that gives the priority
+  std::vector<PodSet> sets;  // that take quota, if those are not just the job's tasks. The first stands for the tasks
+  std::optional<Instant> first_queued;  // of one that was evicted, since it keeps its place
 
   friend bool operator==(const PodTerms&, const PodTerms&) = default;
 };

@@ -16,6 +16,9 @@ namespace fairledger {
 namespace site {
 struct Rules;
 }
+namespace kueue {
+struct Rules;
+}
 
 // A JSON object as text: a whole policy, or a merge patch (RFC 7386) on one.
 class PolicyDocument {
@@ -93,6 +96,8 @@ struct Policy {
   // The same for a patch, as far as each key can be judged alone.
   static void check_keys(const PolicyDocument& patch);
 
+  // Whether its scheduler is Slurm's or Kueue's, which preempt, and make an offer for each job on each agent.
+  bool models_a_scheduler() const { return slurm != nullptr || kueue != nullptr; }
   bool has_level(Level level) const;
   Weight weight_of(const RoleId& role) const;
   // The user's weight in `role`, or else their own. `role` may be empty.
@@ -108,6 +113,8 @@ struct Policy {
   std::map<UserId, Weight> users;
   // Null unless `queue.scheduler` is slurm. Offers are then cut for tasks, whatever `offers.chunk` says.
   std::shared_ptr<const site::Rules> slurm;
+  // Likewise for kueue.
+  std::shared_ptr<const kueue::Rules> kueue;
   // `queue.scheduler` is kubernetes: priority, then age, and no fair share. Offers are cut for tasks here too.
   bool goes_by_priority = false;
   // For our own scheduler, in task mode.

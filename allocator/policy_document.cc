@@ -7,25 +7,19 @@
 
 #include "allocator/offers/policy_checks.h"
 #include "allocator/policy.h"
+#include "allocator/policy_setting.h"
 #include "allocator/resource_text.h"
 #include "allocator/role_path.h"
+#include "allocator/site/kueue/rules.h"
 #include "allocator/site/rules/rules.h"
 #include "allocator/text.h"
 
 namespace fairledger {
 namespace {
 
-using Json = nlohmann::json;
+using namespace policy_setting;  // NOLINT(google-build-using-namespace)
 
 constexpr int max_nesting = 16;
-
-std::string dotted(std::string_view path, std::string_view key) {
-  const bool bare =
-      !key.empty() && key.find_first_of(". =\"'") == std::string_view::npos && quote(key).size() == key.size() + 2;
-  return fmt::format("{}{}{}", path, path.empty() ? "" : ".", bare ? std::string(key) : quote(key));
-}
-
-std::string scalar_text(const Json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
 
 Json difference(const Json& from, const Json& to) {
   Json patch = Json::object();
@@ -56,71 +50,6 @@ void list_settings(const Json& table, const std::string& path, std::vector<std::
     }
     settings.push_back(fmt::format("{}={}", dotted(path, key), fmt::join(parts, ",")));
   }
-}
-
-// A value of the policy, which knows its key for messages.
-struct Setting {
-  const Json& value;
-  std::string key;
-
-  template <class Parse>
-  auto as(Parse parse) const {
-    return within("policy key " + key, [&] { return parse(value); });
-  }
-
-  void for_each(const std::function<void(const std::string&, const Setting&)>& visit) const {
-    if (!value.is_object()) {
-      refuse("policy key {}: expected a table, not {}", key, quote(scalar_text(value)));
-    }
-    for (const auto& [name, child] : value.items()) {
-      visit(name, {child, dotted(key, name)});
-    }
-  }
-
-  using Readers = std::map<std::string_view, std::function<void(const Setting&)>>;
-  void read(const Readers& readers) const {
-    for_each([&](const std::string& name, const Setting& child) {
-      if (!readers.contains(name)) {
-        std::vector<std::string_view> known;
-        std::ranges::transform(readers, std::back_inserter(known), &Readers::value_type::first);
-        refuse("unknown policy key {}; expected one of {}", child.key, fmt::join(known, ", "));
-      }
-      readers.at(name)(child);
-    });
-  }
-};
-
-template <class Target, class Parse>
-auto into(Target& target, Parse parse) {
-  return [&target, parse](const Setting& setting) { target = setting.as(parse); };
-}
-
-std::string to_string(const Json& value) {
-  if (!value.is_string()) {
-    refuse("expected text, not {}", quote(value.dump()));
-  }
-  return value.get<std::string>();
-}
-
-bool to_flag(const Json& value) {
-  if (!value.is_boolean()) {
-    refuse("expected true or false, not {}", quote(scalar_text(value)));
-  }
-  return value.get<bool>();
-}
-
-// A list, or its items in one text with commas between them.
-std::vector<std::string> to_list(const Json& value) {
-  std::vector<std::string> items;
-  if (value.is_array()) {
-    std::ranges::transform(value, std::back_inserter(items), to_string);
-    return items;
-  }
-  const std::string text = to_string(value);
-  for (const std::string_view item : split(text, ",")) {
-    items.emplace_back(item);
-  }
-  return items;
 }
 
 Weight to_weight(const Json& value) {
@@ -278,14 +207,14 @@ void read_roles(const Setting& table, std::map<RoleId, RolePolicy>& roles) {
   });
 }
 
-enum class Scheduler : std::uint8_t { drf, slurm, kubernetes };
+enum class Scheduler : std::uint8_t { drf, slurm, kubernetes, kueue };
 
 Scheduler to_scheduler(const Json& value) {
-  constexpr std::array<std::string_view, 3> names{"drf", "slurm", "kubernetes"};
+  constexpr std::array<std::string_view, 4> names{"drf", "slurm", "kubernetes", "kueue"};
   const std::string name = lowercase(to_string(value));
   const auto* const found = std::ranges::find(names, name);
   if (found == names.end()) {
-    refuse("expected drf, slurm or kubernetes, not {}", quote(name));
+    refuse("expected drf, slurm, kubernetes or kueue, not {}", quote(name));
   }
   return static_cast<Scheduler>(found - names.begin());
 }
@@ -295,27 +224,30 @@ Policy read_policy(const PolicyDocument& document, Scheduler& scheduler) {
   Policy policy;
   policy.document = document;
   const Json value = Json::parse(document.json());
-  Setting{value, ""}.read({{"offers", [&](const Setting& table) { read_offers(table, policy.offers); }},
-                           {"fairness",
-                            [&](const Setting& table) {
-                              table.read({{"levels", into(policy.levels, to_levels)}});
-                            }},
-                           {"roles", [&](const Setting& table) { read_roles(table, policy.roles); }},
-                           {"queue",
-                            [&](const Setting& table) {
-                              table.read({{"scheduler", into(scheduler, to_scheduler)},
-                                          {"priority_in_role", into(policy.has_priority_in_role, to_flag)},
-                                          {"hold_nodes", into(policy.holds_nodes, to_flag)}});
-                            }},
-                           {"kubernetes",
-                            [&](const Setting& table) {
-                              std::string rule;  // which only the readers of pods use
-                              table.read({{"cluster", into(policy.kubernetes_cluster, to_string)},
-                                          {"role_from", into(rule, to_string)},
-                                          {"user_from", into(rule, to_string)}});
-                            }},
-                           {"slurm", [](const Setting& table) { table.for_each([](const auto&... /*entry*/) {}); }},
-                           {"users", [&](const Setting& table) { read_users(table, policy.users); }}});
+  Setting{value, ""}.read(
+      {{"offers", [&](const Setting& table) { read_offers(table, policy.offers); }},
+       {"fairness",
+        [&](const Setting& table) {
+          table.read({{"levels", into(policy.levels, to_levels)}});
+        }},
+       {"roles", [&](const Setting& table) { read_roles(table, policy.roles); }},
+       {"queue",
+        [&](const Setting& table) {
+          table.read({{"scheduler", into(scheduler, to_scheduler)},
+                      {"priority_in_role", into(policy.has_priority_in_role, to_flag)},
+                      {"hold_nodes", into(policy.holds_nodes, to_flag)}});
+        }},
+       {"kubernetes",
+        [&](const Setting& table) {
+          std::string rule;  // which only the readers of pods use
+          table.read({{"cluster", into(policy.kubernetes_cluster, to_string)},
+                      {"role_from", into(rule, to_string)},
+                      {"user_from", into(rule, to_string)}});
+        }},
+       {"kueue",
+        [&](const Setting& table) { policy.kueue = std::make_shared<const kueue::Rules>(kueue::Rules::from(table)); }},
+       {"slurm", [](const Setting& table) { table.for_each([](const auto&... /*entry*/) {}); }},
+       {"users", [&](const Setting& table) { read_users(table, policy.users); }}});
   return policy;
 }
 
@@ -363,6 +295,11 @@ Policy Policy::from(const PolicyDocument& document, std::uint32_t rules) {
   policy.goes_by_priority = scheduler == Scheduler::kubernetes;
   if (scheduler == Scheduler::slurm) {
     policy.slurm = std::make_shared<const site::Rules>(site::Rules::of(policy));
+  }
+  if (scheduler != Scheduler::kueue) {
+    policy.kueue = nullptr;
+  } else if (policy.kueue == nullptr) {
+    policy.kueue = std::make_shared<const kueue::Rules>();
   }
   if (scheduler != Scheduler::drf) {
     policy.offers.chunk = {.mode = Chunk::Mode::task};

@@ -29,6 +29,8 @@ struct AllocatorState {
     bool started = false;
     Name partition;                    // of several that it names, the one that it was last given
     std::optional<Instant> ages_from;  // where a limit on accruing jobs put that off; `never` while it does
+    std::optional<Instant> admitted;   // by Kueue's scheduler; `partition` then has its flavors
+    bool is_inadmissible = false;      // that has tried it in vain, and no quota has come free since
   };
   // A framework in one of its roles, and for one user where user is a level.
   struct Recipient {

@@ -10,6 +10,7 @@
 #include "ledger/period.h"
 #include "ledger/records/billing_entry.h"
 #include "ledger/records/job_block.h"
+#include "ledger/records/observed_workload.h"
 #include "ledger/records/omissions.h"
 #include "ledger/records/outage.h"
 #include "ledger/records/registration.h"
@@ -79,6 +80,13 @@ struct Metered {
 // the time of the record before it.
 struct ListedAgents {
   std::vector<AgentAdded> agents;
+};
+
+// Of records of one Workload, the one that was seen last counts.
+struct WorkloadBlock {
+  static constexpr std::size_t full_size = 2048;
+
+  std::vector<ObservedWorkload> workloads;
 };
 
 // Imports are numbered from 1.
@@ -181,8 +189,10 @@ struct BatchEnd {
   std::vector<LostJob> lost;  // in place of that, where the import does not journal repeats
   std::vector<UnknownAmount> unknown;
   std::vector<Registration> registrations;
-  bool overrides_registrations = false;  // the user gave the nodes, which may be a part of the cluster
-  std::vector<Name> spellings;           // of the users and accounts that Slurm keeps with capitals
+  bool overrides_registrations = false;     // the user gave the nodes, which may be a part of the cluster
+  std::vector<Name> spellings;              // of the users and accounts that Slurm keeps with capitals
+  std::vector<LedgerSize> workload_blocks;  // their positions
+  std::uint64_t workloads = 0;
 };
 
 struct Record {
@@ -194,7 +204,7 @@ struct Record {
 
   Instant time;
   std::variant<Opening, AppliedEvent, Cycle, Gap, JobBlock, BatchEnd, Upgrade, BillingEntry, Tick, ListedAgents,
-               Metered>
+               Metered, WorkloadBlock>
       body;
 };
 

@@ -76,7 +76,17 @@ constexpr std::size_t cause_count = 7;
 std::string_view to_text(Cause cause);
 
 struct Finding {
-  enum class Kind : std::uint8_t { starvation, unmet_guarantee, overshoot, hoarding, breached_limit, out_of_turn };
+  enum class Kind : std::uint8_t {
+    starvation,
+    unmet_guarantee,
+    overshoot,
+    hoarding,
+    breached_limit,
+    out_of_turn,
+    below_nominal,
+    repeated_preemption,
+    scattered
+  };
   struct HeldJob {
     JobId job;
     UserId user;
@@ -99,8 +109,19 @@ struct Finding {
     std::int64_t delayed_priority = 0;
   };
 
-  // In the first two kinds the tenant suffers. In the others it holds too much, and the shortfall is everyone else's.
-  static bool is_suffered(Kind kind) { return kind <= Kind::unmet_guarantee; }
+  // Of the three kinds that are Kueue's.
+  struct InQueue {
+    Name queue;
+    Name flavor;  // for `below_nominal`; likewise the next
+    Name borrower;
+    JobId workload;  // that suffered most
+    std::int64_t evictions = 0;
+    AmountTime free;  // for `scattered`, on the nodes that it could use
+  };
+
+  // In the first two kinds and the last three, the tenant suffers. In the others it holds too much, and the shortfall
+  // is everyone else's.
+  static bool is_suffered(Kind kind) { return kind <= Kind::unmet_guarantee || kind >= Kind::below_nominal; }
   bool is_suffered() const { return is_suffered(kind); }
 
   Kind kind = Kind::starvation;
@@ -117,6 +138,7 @@ struct Finding {
   std::optional<Turn> turn;  // only for `out_of_turn`
   bool is_explained = true;  // not if it is of imported history, and mostly idle
   std::size_t incident = 0;  // from 1
+  std::optional<InQueue> in_queue;
 };
 std::string_view to_text(Finding::Kind kind);
 

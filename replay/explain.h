@@ -29,6 +29,11 @@ struct Explanation {
     bool is_held = false;  // it never became eligible
     Name state;            // the last, as its source names it
     JobId uid;             // of a pod
+    // Of a Workload, or of a Job that has several pods.
+    std::vector<JobId> pods;  // the uids of those that were asked for, and ran
+    JobId longest_waiting;    // of such a Job's, whose wait this is
+    Name queue;               // of a Workload; likewise the next
+    Duration wait{};          // over all its attempts
   };
 
   LedgerHead ledger;

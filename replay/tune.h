@@ -35,6 +35,7 @@ struct TuneReport {
   RoleId role;
   Kind resource;  // in which shortfall is minimized
   Instant split;
+  PolicyDocument policy;          // in which the settings would go
   bool is_slurms = false;         // the scheduler that the settings are for
   std::vector<std::string> best;  // a value for each key; none if nothing beat the baseline
   Part search;

@@ -9,9 +9,23 @@
 // Why jobs waited, second by second. docs/waits.md defines each reason.
 namespace fairledger {
 
-// In the order in which they are tried.
-enum class WaitReason : std::uint8_t { not_eligible, limit, outage, resources, priority, unexplained };
-constexpr std::size_t wait_reason_count = 6;
+// The first six in the order in which they are tried, and then those of Kueue's Workloads.
+enum class WaitReason : std::uint8_t {
+  not_eligible,
+  limit,
+  outage,
+  resources,
+  priority,
+  unexplained,
+  quota,
+  borrowing_limit,
+  lending_limit,
+  borrowed,
+  strict_fifo,
+  admission_check,
+  no_node
+};
+constexpr std::size_t wait_reason_count = 13;
 std::string_view to_text(WaitReason reason);
 
 struct WaitByReason {
@@ -33,6 +47,7 @@ struct Waits {
     std::string detail;  // the limit, the nodes that were out, or the job ahead
     RoleId role_ahead;   // of that job
     bool names_a_reservation = false;
+    std::string without_others;  // the detail for a reader of some roles, if it may name another's queue or job
   };
   struct Span {
     Period period;
@@ -54,6 +69,15 @@ struct Waits {
   struct Holder : Finding::Holder {
     ResourceTime used;
   };
+  struct Eviction {
+    JobId job;
+    Instant time;
+    Name reason;  // in Kueue's word
+    JobId by;     // empty if there was none, or it is unknown
+    RoleId role_of_by;
+    ResourceTime lost;       // all that its pods had used since its admission
+    std::int64_t count = 1;  // more stand for those that nobody saw
+  };
   struct Job {
     JobId id;
     UserId user;
@@ -69,7 +93,8 @@ struct Waits {
   std::vector<Shortage> shortages;
   std::vector<Holder> held_by;
   std::vector<Job> longest;
-  std::vector<Span> spans;  // only for one job
+  std::vector<Eviction> evictions;  // in their order
+  std::vector<Span> spans;          // only for one job
 
   std::vector<Instant> times;  // one more than there are steps
   std::vector<WaitByReason> steps;

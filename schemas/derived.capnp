@@ -73,6 +73,9 @@ struct Snapshot {
     partition @4 :Text;
     isPutOff @5 :Bool;
     agesFrom @6 :Int64;
+    admitted @7 :Int64;
+    isAdmitted @8 :Bool;
+    isInadmissible @9 :Bool;
   }
   struct Task {
     tasks @0 :Journal.TaskGroup;

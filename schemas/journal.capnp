@@ -19,6 +19,7 @@ struct Record {
     tick @10 :Void;  # nothing has happened until this time
     listedAgents @11 :List(Agent);  # as the daemon's command line gave them
     metered @12 :Metered;
+    workloads @13 :List(Workload);
   }
   effects @7 :Effects;  # of an event, or of a cycle's timeouts; null if there are none
 }
@@ -125,6 +126,51 @@ struct PodTerms {
   hasFirstClaim @4 :Bool;
   whyWithheld @5 :Text;
   neverEnds @6 :Bool;
+  queue @7 :Text;
+  priorityClass @8 :Text;
+  sets @9 :List(PodSet);
+  firstQueued @10 :Int64;
+  wasEvicted @11 :Bool;
+}
+
+struct PodSet {
+  count @0 :Int64;
+  resources @1 :List(Resource);
+  wishes @2 :Text;
+  quota @3 :List(Resource);
+}
+
+# ledger/records/observed_workload.h explains the fields. A time of 0 is none.
+struct Workload {
+  uid @0 :Text;
+  job @1 :Text;
+  object @2 :Text;
+  role @3 :Text;
+  user @4 :Text;
+  queue @5 :Text;
+  priorityClass @6 :Text;
+  priority @7 :Int32;
+  sets @8 :List(PodSet);
+  created @9 :Int64;
+  firstSeen @10 :Int64;
+  seen @11 :Int64;
+  end @12 :Int64;
+  state @13 :Text;
+  evictions @14 :Int64;
+  attempts @15 :List(Attempt);
+
+  struct Attempt {
+    queued @0 :Int64;
+    reserved @1 :Int64;
+    admitted @2 :Int64;
+    evicted @3 :Int64;
+    left @4 :Int64;
+    clusterQueue @5 :Text;
+    flavors @6 :Text;
+    reason @7 :Text;
+    by @8 :Text;
+    isInferred @9 :Bool;
+  }
 }
 
 struct TaskGroup {
@@ -307,6 +353,8 @@ struct BatchEnd {
   overridesRegistrations @36 :Bool;
   spellings @37 :List(Text);
   notes @38 :List(Note);
+  workloadBlocks @39 :List(UInt64);
+  workloads @40 :UInt64;
 
   enum PodSource { none @0; list @1; watch @2; }
 

@@ -17,8 +17,8 @@ class DirectLaunch {
   static bool suits(const Policy& policy);
   // `start` hears of each job that starts, with the number of its tasks, and gives them their id.
   static void cycle(Allocator& allocator, Instant time, absl::FunctionRef<TaskId(const JobId&, TaskCount)> start);
-  // The same under Slurm's scheduler, which suits any policy and agents. Returns what it preempted.
-  static Effects slurms_cycle(Allocator& allocator, Instant time, Launcher launcher);
+  // The same under Slurm's or Kueue's scheduler, which suit any policy and agents. Returns what it preempted.
+  static Effects cycle_by_launcher(Allocator& allocator, Instant time, Launcher launcher);
 };
 
 }  // namespace fairledger::internal

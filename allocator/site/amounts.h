@@ -45,16 +45,21 @@ class Kinds {
   bool are_plain() const { return are_plain_; }
 
   // A kind that is new gets the next index.
+  KindIndex index_of(const Kind& kind) {
+    const auto [place, is_new] = indexes_.try_emplace(kind, kinds_.size());
+    if (is_new) {
+      kinds_.push_back(kind);
+      are_plain_ &= kind.is_plain();
+    }
+    return static_cast<KindIndex>(place->second);
+  }
+
   Amounts amounts_of(const Resources& resources) {
     Amounts amounts;
     for (const auto& [kind, amount] : resources) {
-      const auto [place, is_new] = indexes_.try_emplace(kind, kinds_.size());
-      if (is_new) {
-        kinds_.push_back(kind);
-        are_plain_ &= kind.is_plain();
-      }
-      amounts.by_kind_.resize(std::max(amounts.by_kind_.size(), place->second + 1));
-      amounts.by_kind_[place->second] = amount;
+      const auto index = static_cast<std::size_t>(index_of(kind));
+      amounts.by_kind_.resize(std::max(amounts.by_kind_.size(), index + 1));
+      amounts.by_kind_[index] = amount;
     }
     return amounts;
   }

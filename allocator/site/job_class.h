@@ -66,7 +66,7 @@ inline auto class_key_of(const JobSubmitted& job, const UserId& user, const Name
   const PodTerms& pod = job.pod_terms();
   return std::tuple(job.role, user, job.framework, partition, job.qos, job.reservation, std::move(shape.of_task),
                     shape.tasks, shape.nodes, shape.tasks == job.tasks, job.time_limit.value_or(Duration()).count(),
-                    pod.constraints, pod.group, pod.has_first_claim, job.options);
+                    pod.constraints, pod.group, pod.queue, pod.has_first_claim, job.options);
 }
 using ClassKey = decltype(class_key_of({}, {}, {}, 0));
 

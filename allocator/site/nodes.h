@@ -125,6 +125,7 @@ class Nodes {
   void note_new_planned_ends();
 
   const Node& operator[](NodeIndex index) const { return nodes_[index]; }
+  Kinds& kinds() { return kinds_; }
   const NodeSet& present() const { return present_; }
   const NodeSet& draining() const { return draining_; }
   // No node has a lower one.

@@ -97,7 +97,8 @@ class Command {
   Command& with_site_changes() {
     values("--add-nodes", &Arguments::added_nodes, "N:NODE", "N more nodes like this one, in its partitions");
     values("--remove-nodes", &Arguments::removed_nodes, "NODES", "Without these nodes, such as 'g[03-04]'");
-    return value("--site", &Arguments::site, "DIR", "With Slurm's settings, nodes, QOS and accounts from this folder");
+    return value("--site", &Arguments::site, "PATH",
+                 "With Slurm's settings, nodes, QOS and accounts, or Kueue's queues, from this file or folder");
   }
   Command& with_input() {
     value("--input-format", &Arguments::input_format, "KIND",

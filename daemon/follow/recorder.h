@@ -68,7 +68,10 @@ class Recorder {
   void save();
 
  private:
-  bool has_news() const { return !jobs_.empty() || !findings_.config_changes.empty() || !findings_.gaps.empty(); }
+  bool has_news() const {
+    return !jobs_.empty() || !findings_.workloads.empty() || !findings_.config_changes.empty() ||
+           !findings_.gaps.empty();
+  }
 
   LiveSource& source_;
   std::filesystem::path ledger_;

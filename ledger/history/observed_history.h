@@ -53,6 +53,8 @@ class ObservedHistory {
   const std::vector<bool>& standing() const { return standing_; }
   // As it was journaled.
   JobBlock load(const Block& block) const;
+  // Each of Kueue's Workloads as it was last seen, by its creation.
+  std::vector<ObservedWorkload> workloads() const;
   // As reports take it, with Slurm's names in their one spelling.
   JobBlock load_respelt(const Block& block) const;
   // When the row's source last showed it so.

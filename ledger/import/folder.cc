@@ -46,10 +46,12 @@ void for_each_file_in(const std::filesystem::path& folder, const ReadOptions& op
 
 Site read_site(const std::filesystem::path& path) {
   Findings findings;
-  const auto read = [&](Input& input, const ReadOptions& options) {
-    if (format_of(input, options) == InputFormat::slurm_site) {
+  const auto read = [&](Input& input, ReadOptions options) {
+    options.is_for_queues = true;
+    if (const InputFormat format = format_of(input, options);
+        format == InputFormat::slurm_site || format == InputFormat::kubernetes) {
       Reading reading(input, options, findings, [](const ObservedJob& /*job*/) {});
-      read_observed(InputFormat::slurm_site, reading);
+      read_observed(format, reading);
     }
   };
   if (std::filesystem::is_directory(path)) {
@@ -59,8 +61,9 @@ Site read_site(const std::filesystem::path& path) {
     read(input, {});
   }
   Site& site = findings.site;
-  if (site.parts.none() && !site.accounts) {
-    refuse("{} has no settings, partitions, nodes, QOS or accounts of Slurm's", quote(path.native()));
+  if (const bool is_slurms = site.parts.any() || site.accounts; is_slurms != site.kueue.empty()) {
+    refuse("{} has {} settings, partitions, nodes, QOS or accounts of Slurm's, and {} queues of Kueue's",
+           quote(path.native()), is_slurms ? "both" : "no", is_slurms ? "also" : "no");
   }
   if (site.accounts && !site.accounts->of_other_clusters.empty()) {
     site.accounts = Accounts(site.accounts->of_cluster(findings.cluster));

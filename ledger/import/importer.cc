@@ -125,6 +125,7 @@ class Importer::Parts {
     finish_file("", findings.span.to, {});
     writer_.finish_block(*journal_, batch_);
     settle_rows();
+    write_workloads();
     ImportResult result;
     std::vector<Record> records;
     std::ranges::transform(take_config_changes(result), std::back_inserter(records), [](const TimedEvent& change) {
@@ -259,6 +260,19 @@ class Importer::Parts {
     batch_.counts.repeats = settlement.repeats;
     batch_.counts.updates = settlement.updates;
     batch_.retired = as_ranges(std::move(settlement.retired));
+  }
+
+  void write_workloads() {
+    batch_.workloads = findings.workloads.size();
+    for (std::span rest(findings.workloads); !rest.empty();) {
+      const std::span some = rest.first(std::min(rest.size(), WorkloadBlock::full_size));
+      for (const ObservedWorkload& workload : some) {
+        findings.span.extend_to(Period{workload.created, workload.end.value_or(workload.seen)});
+      }
+      batch_.workload_blocks.push_back(journal_->appended_size());
+      journal_->append({some.front().created, WorkloadBlock{{some.begin(), some.end()}}});
+      rest = rest.subspan(some.size());
+    }
   }
 
   // All changes of policy and agents, once these are added.

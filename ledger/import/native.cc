@@ -182,30 +182,45 @@ Answer answer_in(Fields& in) {
           in.optional("keep", to_resources).value_or(Resources())};
 }
 
-std::shared_ptr<const PodTerms> pod_terms_in(Fields& in) {
-  const std::int64_t priority = in.optional("priority", to_priority).value_or(0);
-  if (priority > INT32_MAX) {
-    refuse("priority: {} is more than {}", priority, INT32_MAX);
+std::int32_t small_number_in(Fields& in, std::string_view key) {
+  const std::int64_t number = in.optional(key, to_priority).value_or(0);
+  if (number > INT32_MAX) {
+    refuse("{}: {} is more than {}", key, number, INT32_MAX);
   }
+  return static_cast<std::int32_t>(number);
+}
+
+std::vector<PodSet> to_pod_sets(Value sets) {
+  return to_list<std::vector<PodSet>>(sets, [](Value value) {
+    Fields in(value);
+    PodSet set{in.optional("count", to_count).value_or(1), in.required("resources", to_resources).by_name(),
+               NodeConstraints(in.optional_text("wishes")),
+               in.optional("quota", to_resources).value_or(Resources()).by_name()};
+    in.check_all_taken();
+    return set;
+  });
+}
+
+std::shared_ptr<const PodTerms> pod_terms_in(Fields& in) {
   PodTerms pod{in.optional_id<Name>("name"),
                NodeConstraints(in.optional_text("wishes")),
-               static_cast<std::int32_t>(priority),
+               small_number_in(in, "priority"),
                in.optional_id<Name>("group"),
                in.optional("first_claim", to_flag).value_or(false),
                in.optional_id<Name>("why_withheld"),
-               in.optional("never_ends", to_flag).value_or(false)};
+               in.optional("never_ends", to_flag).value_or(false),
+               in.optional_id<Name>("queue"),
+               in.optional_id<Name>("priority_class"),
+               in.optional("pod_sets", to_pod_sets).value_or(std::vector<PodSet>()),
+               in.optional("first_queued", [](Value value) { return TimeParser().parse(scalar_text(value)); })};
   return pod == PodTerms() ? nullptr : std::make_shared<const PodTerms>(std::move(pod));
 }
 
 JobOptions options_in(Fields& in) {
-  const std::int64_t nice = in.optional("nice", to_priority).value_or(0);
-  if (nice > INT32_MAX) {
-    refuse("nice: {} is more than {}", nice, INT32_MAX);
-  }
   return {in.optional_id<Name>("features"),
           in.optional("exclusive", to_flag).value_or(false),
           in.optional("mem_per_cpu", to_flag).value_or(false),
-          static_cast<std::int32_t>(nice),
+          small_number_in(in, "nice"),
           in.optional("licenses", to_resources).value_or(Resources()),
           in.optional_id<JobId>("array"),
           in.optional("array_limit", to_count).value_or(0)};
@@ -312,6 +327,41 @@ Outage outage_in(Fields& in, Instant from, ToTime to_time) {
   return outage;
 }
 
+template <class ToTime>
+ObservedWorkload workload_in(Fields& fields, Instant created, ToTime to_time) {
+  const auto to_attempt = [&](Value value) {
+    Fields in(value);
+    ObservedWorkload::Attempt attempt{
+        in.required("queued", to_time),    in.optional("reserved", to_time),
+        in.optional("admitted", to_time),  in.optional("evicted", to_time),
+        in.optional("left", to_time),      in.optional_id<Name>("cluster_queue"),
+        Name(in.optional_text("flavors")), in.optional_id<Name>("reason"),
+        in.optional_id<JobId>("by"),       in.optional("inferred", to_flag).value_or(false)};
+    in.check_all_taken();
+    return attempt;
+  };
+  ObservedWorkload workload{fields.id<JobId>("uid"),
+                            fields.id<JobId>("job"),
+                            fields.id<Name>("workload"),
+                            Reading::role(fields.optional_text("role")),
+                            Reading::user(fields.optional_text("user")),
+                            fields.optional_id<Name>("queue"),
+                            fields.optional_id<Name>("priority_class"),
+                            small_number_in(fields, "priority"),
+                            fields.required("pod_sets", to_pod_sets),
+                            created,
+                            fields.required("first_seen", to_time),
+                            fields.required("seen", to_time),
+                            fields.optional("end", to_time),
+                            fields.optional_id<Name>("state"),
+                            fields.optional("evictions", to_count).value_or(0),
+                            fields.required("attempts", [&](Value list) {
+                              return to_list<std::vector<ObservedWorkload::Attempt>>(list, to_attempt);
+                            })};
+  workload.check();
+  return workload;
+}
+
 SetAside set_aside_in(Fields& in, const Period& period) {
   const auto* const kind = std::ranges::find(set_aside_kinds, in.required("kind", scalar_text));
   if (kind == set_aside_kinds.end()) {
@@ -390,6 +440,8 @@ std::optional<NativeLine> NativeParser::parse(std::string_view line) {
     parsed.body = reader->second(in);
   } else if (type == "job_observed") {
     parsed.body = observed_in(in, parsed.time, to_time);
+  } else if (type == "workload_observed") {
+    parsed.body = workload_in(in, parsed.time, to_time);
   } else if (type == "outage") {
     parsed.body = outage_in(in, parsed.time, to_time);
   } else if (type == "set_aside") {
@@ -456,7 +508,7 @@ std::optional<ObservedJob> take_observed(NativeLine line, Findings& findings) {
     return fact != nullptr;
   };
   if (move_into(findings.outages) || move_into(findings.set_aside) || move_into(findings.lost) ||
-      move_into(findings.unknown)) {
+      move_into(findings.unknown) || move_into(findings.workloads)) {
     return std::nullopt;
   }
   auto* const event = std::get_if<Event>(&line.body);

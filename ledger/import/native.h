@@ -21,7 +21,9 @@ struct NativeLine {
 
   Instant time;
 
-  std::variant<Event, CycleMark, Notice, Gap, Observed, Outage, Tick, Metered, SetAside, LostJob, UnknownAmount> body;
+  std::variant<Event, CycleMark, Notice, Gap, Observed, Outage, Tick, Metered, SetAside, LostJob, UnknownAmount,
+               ObservedWorkload>
+      body;
 };
 
 class NativeParser {

@@ -17,6 +17,7 @@ using NoteCode = Id<struct NoteCodeTag>;
 // Those that decide where a note goes, or that keep a month from closing.
 namespace note_codes {
 inline constexpr std::string_view sample = "sample";
+inline constexpr std::string_view kueue_unseen = "kueue_unseen";
 inline constexpr std::string_view gap = "gap";
 inline constexpr std::string_view set_aside = "set_aside";
 inline constexpr std::string_view unknown_use = "unknown_use";

@@ -25,6 +25,7 @@ struct JobDetails {
   Name constraints;  // of a pod, as allocator/constraints.h has them
   Name features;     // sacct's Constraints
   Name options;      // as stated_options.h has them
+  Name owner;        // of a pod, as pod_owner.h has it
 
   friend bool operator==(const JobDetails&, const JobDetails&) = default;
 };
@@ -37,7 +38,7 @@ struct JobText {
   std::string_view key;
   Name JobDetails::*member;
 };
-inline constexpr std::array<JobText, 11> job_texts{{{"cluster", &JobDetails::cluster},
+inline constexpr std::array<JobText, 12> job_texts{{{"cluster", &JobDetails::cluster},
                                                     {"partition", &JobDetails::partition},
                                                     {"qos", &JobDetails::qos},
                                                     {"state", &JobDetails::state},
@@ -47,7 +48,8 @@ inline constexpr std::array<JobText, 11> job_texts{{{"cluster", &JobDetails::clu
                                                     {"reason", &JobDetails::reason},
                                                     {"wishes", &JobDetails::constraints},
                                                     {"features", &JobDetails::features},
-                                                    {"options", &JobDetails::options}}};
+                                                    {"options", &JobDetails::options},
+                                                    {"owner", &JobDetails::owner}}};
 
 // What another scheduler did with one job, or with one run of it. It is known by its id and its submit time.
 struct ObservedJob {
@@ -84,6 +86,8 @@ struct ObservedJob {
     return alias.empty() ? job : alias;
   }
 
+  // Of a pod.
+  std::string_view space() const { return details.name.text().substr(0, details.name.text().find('/')); }
   // A further row of a pod, which is neither a job of its own nor one that waited.
   bool is_resize() const { return from_kubernetes && !wait_known; }
 

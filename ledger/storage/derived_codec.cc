@@ -32,6 +32,8 @@ void list_fields(Fields<Out, In> field, Like<State::Job> auto& job) {
   field(job.started, &Out::setStarted, &In::getStarted);
   field(job.partition, &Out::initPartition, &In::getPartition);
   field.flagged(job.ages_from, &Out::setAgesFrom, &In::getAgesFrom, &Out::setIsPutOff, &In::getIsPutOff);
+  field.flagged(job.admitted, &Out::setAdmitted, &In::getAdmitted, &Out::setIsAdmitted, &In::getIsAdmitted);
+  field(job.is_inadmissible, &Out::setIsInadmissible, &In::getIsInadmissible);
 }
 
 template <class Out, class In>

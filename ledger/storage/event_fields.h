@@ -49,6 +49,14 @@ void list_fields(Fields<Out, In> field, Like<FrameworkUpdated> auto& updated) {
 }
 
 template <class Out, class In>
+void list_fields(Fields<Out, In> field, Like<PodSet> auto& set) {
+  field(set.count, &Out::setCount, &In::getCount);
+  field(set.resources, &Out::initResources, &In::getResources);
+  field(set.constraints, &Out::initWishes, &In::getWishes);
+  field(set.quota, &Out::initQuota, &In::getQuota);
+}
+
+template <class Out, class In>
 void list_fields(Fields<Out, In> field, Like<PodTerms> auto& pod) {
   field(pod.name, &Out::initName, &In::getName);
   field(pod.constraints, &Out::initWishes, &In::getWishes);
@@ -57,6 +65,10 @@ void list_fields(Fields<Out, In> field, Like<PodTerms> auto& pod) {
   field(pod.has_first_claim, &Out::setHasFirstClaim, &In::getHasFirstClaim);
   field(pod.why_withheld, &Out::initWhyWithheld, &In::getWhyWithheld);
   field(pod.never_ends, &Out::setNeverEnds, &In::getNeverEnds);
+  field(pod.queue, &Out::initQueue, &In::getQueue);
+  field(pod.priority_class, &Out::initPriorityClass, &In::getPriorityClass);
+  field(pod.sets, &Out::initSets, &In::getSets);
+  field.flagged(pod.first_queued, &Out::setFirstQueued, &In::getFirstQueued, &Out::setWasEvicted, &In::getWasEvicted);
 }
 
 template <class Out, class In>

@@ -80,6 +80,40 @@ void list_fields(Fields<Out, In> field, Like<Registration> auto& registration) {
 }
 
 template <class Out, class In>
+void list_fields(Fields<Out, In> field, Like<ObservedWorkload::Attempt> auto& attempt) {
+  field(attempt.queued, &Out::setQueued, &In::getQueued);
+  field(attempt.reserved, &Out::setReserved, &In::getReserved);
+  field(attempt.admitted, &Out::setAdmitted, &In::getAdmitted);
+  field(attempt.evicted, &Out::setEvicted, &In::getEvicted);
+  field(attempt.left, &Out::setLeft, &In::getLeft);
+  field(attempt.cluster_queue, &Out::initClusterQueue, &In::getClusterQueue);
+  field(attempt.flavors, &Out::initFlavors, &In::getFlavors);
+  field(attempt.reason, &Out::initReason, &In::getReason);
+  field(attempt.by, &Out::initBy, &In::getBy);
+  field(attempt.is_inferred, &Out::setIsInferred, &In::getIsInferred);
+}
+
+template <class Out, class In>
+void list_fields(Fields<Out, In> field, Like<ObservedWorkload> auto& workload) {
+  field(workload.uid, &Out::initUid, &In::getUid);
+  field(workload.job, &Out::initJob, &In::getJob);
+  field(workload.object, &Out::initObject, &In::getObject);
+  field(workload.role, &Out::initRole, &In::getRole);
+  field(workload.user, &Out::initUser, &In::getUser);
+  field(workload.queue, &Out::initQueue, &In::getQueue);
+  field(workload.priority_class, &Out::initPriorityClass, &In::getPriorityClass);
+  field(workload.priority, &Out::setPriority, &In::getPriority);
+  field(workload.sets, &Out::initSets, &In::getSets);
+  field(workload.created, &Out::setCreated, &In::getCreated);
+  field(workload.first_seen, &Out::setFirstSeen, &In::getFirstSeen);
+  field(workload.seen, &Out::setSeen, &In::getSeen);
+  field(workload.end, &Out::setEnd, &In::getEnd);
+  field(workload.state, &Out::initState, &In::getState);
+  field(workload.evictions, &Out::setEvictions, &In::getEvictions);
+  field(workload.attempts, &Out::initAttempts, &In::getAttempts);
+}
+
+template <class Out, class In>
 void list_fields(Fields<Out, In> field, Like<BatchEnd> auto& batch) {
   field(batch.size_before, &Out::setSizeBefore, &In::getSizeBefore);
   field(batch.import, &Out::setImportId, &In::getImportId);
@@ -119,6 +153,8 @@ void list_fields(Fields<Out, In> field, Like<BatchEnd> auto& batch) {
   field(batch.registrations, &Out::initRegistrations, &In::getRegistrations);
   field(batch.overrides_registrations, &Out::setOverridesRegistrations, &In::getOverridesRegistrations);
   field(batch.spellings, &Out::initSpellings, &In::getSpellings);
+  field(batch.workload_blocks, &Out::initWorkloadBlocks, &In::getWorkloadBlocks);
+  field(batch.workloads, &Out::setWorkloads, &In::getWorkloads);
   if constexpr (!is_written<decltype(batch)>) {
     add_remarks(batch.notes, field.in.getRemarks());
   }

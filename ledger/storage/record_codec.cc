@@ -61,6 +61,9 @@ void write_body(RecordOut out, const BatchEnd& batch) { write(out.initBatchEnd()
 void write_body(RecordOut out, const BillingEntry& entry) { write(out.initBilling(), entry); }
 void write_body(RecordOut out, const Tick& /*tick*/) { out.setTick(); }
 void write_body(RecordOut out, const Metered& metered) { write(out.initMetered(), metered); }
+void write_body(RecordOut out, const WorkloadBlock& block) {
+  write(out.initWorkloads(static_cast<unsigned>(block.workloads.size())), block.workloads);
+}
 void write_body(RecordOut out, const ListedAgents& listed) {
   write(out.initListedAgents(static_cast<unsigned>(listed.agents.size())), listed.agents);
 }
@@ -102,6 +105,8 @@ Record read_record(schema::Record::Reader in, bool with_offers) {
       return {time, Tick()};
     case schema::Record::METERED:
       return {time, read<Metered>(in.getMetered())};
+    case schema::Record::WORKLOADS:
+      return {time, WorkloadBlock{read<std::vector<ObservedWorkload>>(in.getWorkloads())}};
     case schema::Record::LISTED_AGENTS:
       return {time, ListedAgents{read<std::vector<AgentAdded>>(in.getListedAgents())}};
   }
@@ -156,7 +161,7 @@ std::string encode(const Record& record) {
 RecordHeader peek_record(std::string_view bytes) {
   return read_message<schema::Record>(bytes, [](schema::Record::Reader in) {
     RecordHeader header{read<Instant>(in.getTime()), in.isCycle(), in.isEvent() && in.getEvent().isPolicyChanged()};
-    header.is_jobs = in.isJobs();
+    header.is_jobs = in.isJobs() || in.isWorkloads();
     header.is_billing = in.isBilling();
     header.is_listed_agents = in.isListedAgents();
     if (in.isOpening()) {

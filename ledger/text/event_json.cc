@@ -69,6 +69,21 @@ class Line {
     }
     return answer.keep.empty() ? *this : with("keep", answer.keep);
   }
+  Line& with(std::string_view name, const std::vector<PodSet>& sets) {
+    if (!sets.empty()) {
+      json_.key(name).begin_array();
+      for (const auto& [count, resources, constraints, quota] : sets) {
+        json_.begin_object();
+        with_count("count", count, 1)
+            .with("resources", resources)
+            .with("wishes", constraints.text())
+            .with("quota", to_text(quota));
+        json_.end_object();
+      }
+      json_.end_array();
+    }
+    return *this;
+  }
   void end() {
     json_.end_object();
     out_ += '\n';
@@ -138,6 +153,8 @@ struct EventLines {
     const PodTerms& pod = event.pod_terms();
     job.with("name", pod.name.text()).with("wishes", pod.constraints.text()).with_count("priority", pod.priority, 0);
     job.with("group", pod.group.text()).with_flag("first_claim", pod.has_first_claim);
+    job.with("queue", pod.queue.text()).with("priority_class", pod.priority_class.text());
+    job.with("pod_sets", pod.sets).with("first_queued", pod.first_queued);
     job.with("why_withheld", pod.why_withheld.text()).with_flag("never_ends", pod.never_ends).end();
   }
   void operator()(const JobCancelled& event) const { line("job_cancelled").with("job", event.job).end(); }
@@ -232,6 +249,30 @@ void append_json_line(std::string& out, const ObservedJob& job, Instant record_e
   }
   line.with_flag("from_kubernetes", job.from_kubernetes);
   line.with("other", to_text(job.details.other)).with("requested", to_text(job.details.requested)).end();
+}
+
+void append_json_line(std::string& out, const ObservedWorkload& workload) {
+  Line line(out, workload.created, "workload_observed");
+  line.with("uid", workload.uid).with("job", workload.job).with("workload", workload.object.text());
+  line.with("user", workload.user).with("role", workload.role).with("queue", workload.queue.text());
+  line.with("priority_class", workload.priority_class.text())
+      .with_count("priority", workload.priority, 0)
+      .with("pod_sets", workload.sets);
+  line.with("first_seen", std::optional(workload.first_seen)).with("seen", std::optional(workload.seen));
+  line.with("end", workload.end).with("state", workload.state.text()).with_count("evictions", workload.evictions, 0);
+  JsonWriter& json = line.key("attempts").begin_array();
+  for (const ObservedWorkload::Attempt& attempt : workload.attempts) {
+    json.begin_object();
+    line.with("queued", std::optional(attempt.queued))
+        .with("reserved", attempt.reserved)
+        .with("admitted", attempt.admitted);
+    line.with("evicted", attempt.evicted).with("left", attempt.left);
+    line.with("cluster_queue", attempt.cluster_queue.text()).with("flavors", attempt.flavors.text());
+    line.with("reason", attempt.reason.text()).with("by", attempt.by).with_flag("inferred", attempt.is_inferred);
+    json.end_object();
+  }
+  json.end_array();
+  line.end();
 }
 
 void append_json_line(std::string& out, const Outage& outage) {

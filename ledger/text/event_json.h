@@ -10,6 +10,7 @@ namespace fairledger {
 // Appends the record's lines: the event or cycle, and then what fairledger recorded of its effects.
 void append_json_lines(std::string& out, const Record& record);
 
+void append_json_line(std::string& out, const ObservedWorkload& workload);
 void append_json_line(std::string& out, const Outage& outage);
 void append_json_line(std::string& out, const SetAside& item);
 void append_json_line(std::string& out, const LostJob& lost);

@@ -19,6 +19,9 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims, resourceslices]
     verbs: [list, watch]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads, clusterqueues, localqueues, cohorts, resourceflavors, workloadpriorityclasses]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

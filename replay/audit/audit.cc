@@ -23,7 +23,7 @@ using audit::ShareTracker;
 struct Slice {
   std::vector<AuditReport::Row> rows;
   audit::SliceEpisodes of_shares;
-  std::vector<audit::Episode> out_of_turn;
+  std::vector<audit::Episode> with_findings;
   Policy last_policy;
   Instant in_steps_from = never;
 };
@@ -63,7 +63,11 @@ Slice play_slice(audit::Feed& feed, const Period& period, const AuditQuery& quer
   Slice slice;
   if (feed.is_imported && uses_slurms_scheduler(feed.queue_record()->config_changes)) {
     feed.next_observers.emplace_back(
-        [&](audit::RecordedQueue& queue) { return turn_watcher(queue, query, slice.out_of_turn); });
+        [&](audit::RecordedQueue& queue) { return turn_watcher(queue, query, slice.with_findings); });
+  }
+  if (feed.is_imported && !feed.queue_record()->attempts.empty()) {
+    feed.next_observers.emplace_back(
+        [&](audit::RecordedQueue& queue) { return scatter_watcher(queue, query, slice.with_findings); });
   }
   audit::EpisodeFinder finder(query);
   audit::PartyTotals totals;
@@ -133,7 +137,7 @@ std::vector<audit::Episode> episodes_of(std::vector<Slice>& slices, const AuditQ
                          [](Slice& slice) { return std::move(slice.of_shares); });
   std::vector<audit::Episode> episodes = joined(of_shares, query);
   std::ranges::for_each(slices,
-                        [&](Slice& slice) { std::ranges::move(slice.out_of_turn, std::back_inserter(episodes)); });
+                        [&](Slice& slice) { std::ranges::move(slice.with_findings, std::back_inserter(episodes)); });
   std::erase_if(episodes, [&](const audit::Episode& episode) { return !query.within.has(RoleId(episode.tenant)); });
   std::ranges::stable_sort(episodes, {}, [](const audit::Episode& episode) {
     return std::tuple(-static_cast<float>(episode.harm), episode.kind, episode.period.from, episode.tenant);
@@ -200,7 +204,8 @@ std::string_view to_text(Cause cause) {
 }
 
 std::string_view to_text(Finding::Kind kind) {
-  constexpr std::array names{"starvation", "unmet_guarantee", "overshoot", "hoarding", "breached_limit", "out_of_turn"};
+  constexpr std::array names{"starvation",  "unmet_guarantee", "overshoot",           "hoarding", "breached_limit",
+                             "out_of_turn", "below_nominal",   "repeated_preemption", "scattered"};
   return names.at(static_cast<std::size_t>(kind));
 }
 
@@ -224,6 +229,9 @@ AuditReport report_audit(const Journal& journal, const AuditQuery& asked, const 
 AuditReport audit_of(audit::Feed& feed, const Journal& journal, const AuditQuery& query, const Progress& progress,
                      const audit::ObserverMaker& further) {
   std::vector<Slice> slices = play_slices(feed, query, further, pass_of(progress, query, 0));
+  if (const audit::QueueRecord* const record = feed.queue_record()) {
+    std::ranges::move(quota_episodes(*record, query), std::back_inserter(slices.front().with_findings));
+  }
   const std::vector<audit::Episode> episodes = episodes_of(slices, query);
   const Instant in_steps_from = std::ranges::min_element(slices, {}, &Slice::in_steps_from)->in_steps_from;
   AuditReport report{.ledger = journal.head(),
@@ -233,7 +241,9 @@ AuditReport audit_of(audit::Feed& feed, const Journal& journal, const AuditQuery
                      .period = feed.period,
                      .rows = rows_of(slices, feed.use_beyond_instants()),
                      .findings_in_all = episodes.size()};
-  report.notes.push_back(weights_note(slices.back().last_policy, query));
+  if (slices.back().last_policy.kueue == nullptr) {
+    report.notes.push_back(weights_note(slices.back().last_policy, query));
+  }
   report.caveats = feed.caveats.size() - (feed.is_imported ? 1 : 0);  // the last of those holds for every import
   report.notes.insert(report.notes.end(), feed.notes.begin(), feed.notes.end());
   report.is_exact = in_steps_from == never;

@@ -73,7 +73,6 @@ Allocator allocator_then(const Journal& journal, Instant time, const Progress& p
 
 void add_priority(const Journal& journal, Instant at, const Progress& progress, Explanation& explanation) {
   const Explanation::JobRecord& job = *explanation.job;
-  explanation.asked_at = at;
   explanation.priority =
       allocator_then(journal, at, progress).priority_of(job.as_tasks.value_or(job.declared), job.arrival, at);
   if (!explanation.priority) {
@@ -132,7 +131,7 @@ void add_job_waits(const Journal& journal, const Period& wait, const Zone& zone,
   const JobSubmitted& declared = job.as_tasks ? *job.as_tasks : job.declared;
   explanation.notes = opening_notes(journal);
   explanation.waits.emplace();
-  if (!wait.empty() && !job.is_held) {
+  if (!wait.empty() && !job.is_held && job.queue.empty()) {
     std::vector<Kind> needs;
     std::ranges::transform(declared.resources.by_name(), std::back_inserter(needs), &Resource::kind);
     const Name partition = declared.partition.text().find(',') == std::string_view::npos ? declared.partition : Name();
@@ -140,7 +139,7 @@ void add_job_waits(const Journal& journal, const Period& wait, const Zone& zone,
     explanation.standing = examine(journal, {.period = wait, .zone = zone, .only = {.partition = partition}},
                                    declared.role.name(), explanation.notes, needs);
   }
-  if (const Period all{job.first_submit, wait.to}; !all.empty()) {
+  if (const Period all{job.first_submit, job.queue.empty() ? wait.to : job.submit + Duration(1)}; !all.empty()) {
     const auto is_it = [&](const audit::Wait& other) {
       return other.job->shown_id() == declared.job && other.submit >= job.first_submit && other.submit <= job.submit;
     };
@@ -247,7 +246,11 @@ Explanation explain_job(const Journal& journal, const JobId& job, const Period& 
   const Instant end = is_observed ? ObservedHistory(journal).span().to : journal.last_time();
   const Period wait{record_of_job.arrival, record_of_job.start.value_or(record_of_job.end.value_or(end))};
   add_job_waits(journal, wait, zone, explanation);
-  if (is_observed && record_of_job.declared.job != job) {
+  if (!record_of_job.longest_waiting.empty() && record_of_job.declared.tasks > 1) {
+    explanation.notes.push_back(general_note("longest_pod", "The wait is that of its pod that waited longest, {}.",
+                                             quote(record_of_job.longest_waiting)));
+  }
+  if (is_observed && record_of_job.declared.job != job && record_of_job.queue.empty()) {
     explanation.notes.insert(
         explanation.notes.begin(),
         general_note("array", "{0} is an array, and this is only its task {1}. Ask for another as in --job {2}_0.",
@@ -259,7 +262,10 @@ Explanation explain_job(const Journal& journal, const JobId& job, const Period& 
         "{} jobs or runs have this id. This is the last; --from and --to choose another by its submit time.", matches));
   }
   if (at) {
-    add_priority(journal, *at, progress, explanation);
+    explanation.asked_at = at;
+    if (record_of_job.queue.empty()) {
+      add_priority(journal, *at, progress, explanation);
+    }
     for (const Waits::Span& span : explanation.waits->spans) {
       explanation.reason = span.period.contains(*at) ? span.why : explanation.reason;
     }

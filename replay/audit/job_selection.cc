@@ -126,7 +126,14 @@ JobSelection jobs_named(const Journal& journal, const JobId& id, const Period& s
   if (matches > 1) {
     refuse_shared_id(std::to_string(matches), id);
   }
-  if (!job->start && job->first_submit == job->submit) {
+  if (!job->pods.empty()) {
+    JobSelection selection{.named = id};
+    std::ranges::for_each(job->pods, [&](const JobId& uid) {
+      select(selection, whole_pod(uid), job->declared.role, job->start.value_or(job->first_submit));
+    });
+    return selection;
+  }
+  if (!job->queue.empty() || !job->longest_waiting.empty() || (!job->start && job->first_submit == job->submit)) {
     refuse("job {} never ran, so it costs nothing", quote(id));
   }
   const CreditedJob credited = job->uid.empty() ? CreditedJob{job->as_tasks.value_or(job->declared).job,

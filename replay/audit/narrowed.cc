@@ -28,6 +28,9 @@ void join_others(const RoleScope& scope, std::vector<Item>& items, Tenant tenant
 void narrow_finding(const RoleScope& scope, Finding& finding) {
   join_others(scope, finding.held_by, &Finding::Holder::tenant,
               [](Finding::Holder& sum, const Finding::Holder& holder) { sum.excess += holder.excess; });
+  if (finding.in_queue && !scope.is_whole()) {
+    finding.in_queue->borrower = {};
+  }
   if (finding.turn && !scope.has(RoleId(finding.turn->delayed_tenant))) {
     finding.turn->delayed = JobId(RoleScope::others());
     finding.turn->delayed_tenant = RoleScope::others();
@@ -40,6 +43,8 @@ void narrow_reason(const RoleScope& scope, Waits::Why& why) {
     why = {why.reason, "a job of others"};
   } else if (why.names_a_reservation) {
     why.detail = "a reservation";
+  } else if (!why.without_others.empty()) {
+    why.detail = why.without_others;
   }
 }
 
@@ -52,6 +57,11 @@ void narrow_waits(const RoleScope& scope, Waits& waits) {
   waits.details.assign(details.begin(), details.end());
   std::ranges::stable_sort(waits.details, std::greater(), [](const auto& detail) { return detail.second; });
   std::ranges::for_each(waits.spans, [&](Waits::Span& span) { narrow_reason(scope, span.why); });
+  for (Waits::Eviction& eviction : waits.evictions) {
+    if (!eviction.by.empty() && !scope.has(eviction.role_of_by)) {
+      std::tie(eviction.by, eviction.role_of_by) = std::pair(JobId(RoleScope::others()), RoleId(RoleScope::others()));
+    }
+  }
   for (Waits::Shortage& shortage : waits.shortages) {
     if (!shortage.largest_holder.empty() && !scope.has(RoleId(shortage.largest_holder))) {
       shortage.largest_holder = RoleScope::others();

@@ -21,7 +21,8 @@ void JobFold::start_from(const AllocatorState& state) {
   holdings_.start_from({.frameworks = state.frameworks});
   std::ranges::for_each(state.jobs, [&](const AllocatorState::Job& job) { submit(job.declared, job.submitted); });
   holdings_.start_from(state);
-  for (const auto& [declared, submitted, waiting, started, partition, ages_from] : state.jobs) {
+  for (const auto& [declared, submitted, waiting, started, partition, ages_from, admitted, is_inadmissible] :
+       state.jobs) {
     // Of the tasks that were gone by then, a snapshot has only their number.
     if (Living& job = living(declared.job); job.row != nullptr && job.unlaunched > waiting) {
       job.row->recorded.add({job.unlaunched - waiting, {submitted, submitted}});

@@ -18,9 +18,11 @@ namespace fairledger {
 struct JobSpec {
   // Pods that no queue of this history placed stay on their node, and have no wait to compare. An offer is no job, and
   // only holds its node.
-  enum class Origin : std::uint8_t { submitted, other_scheduler, resize, offer };
+  // In an audit, a Workload is a wait for quota, and its pods are what ran. Only the last of those to start has a wait.
+  enum class Origin : std::uint8_t { submitted, other_scheduler, resize, offer, workload, earlier_pod };
 
   Tenant tenant() const { return {user, declared.role, declared.framework}; }
+  bool is_kueues() const { return declared.pod != nullptr && !declared.pod->queue.empty(); }
   bool has_wait() const { return origin == Origin::submitted; }
 
   friend bool operator==(const JobSpec&, const JobSpec&) = default;
@@ -63,7 +65,7 @@ struct Holding {
   Name state;
   bool was_preempted = false;
   Duration suspended{};  // its cpus were lent out for this long
-  Name partition;        // of several that the job names, the one that it ran in
+  Name partition;        // of several that the job names, the one that it ran in; or Kueue's flavors
 };
 
 // One agent, or else nodes as Slurm lists them.

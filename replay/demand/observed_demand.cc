@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include <fmt/ranges.h>
 #include "allocator/resource_names.h"
 #include "ledger/history/cluster_config.h"
 #include "ledger/history/gpu_type.h"
@@ -14,6 +15,7 @@
 #include "replay/demand/job_inference.h"
 #include "replay/demand/outages.h"
 #include "replay/demand/shared_details.h"
+#include "replay/demand/workload_rows.h"
 
 namespace fairledger {
 namespace {
@@ -37,15 +39,18 @@ class ObservedCollector {
         details_(config_changes),
         counted_(counted),
         inference_(history, period, config_changes),
+        workloads_(history, config_changes),
         is_slurms_(Policy::from(ClusterConfig::before(config_changes).policy()).slurm != nullptr) {
     std::ranges::for_each(limited, [&](const Kind& type) { details_.add(type); });
   }
 
   bool is_from_slurm() const { return is_from_slurm_; }
+  Period rows_to_read() const { return workloads_.rows_for(period_); }
 
   void add(ObservedJob& observed) {
     const Instant arrival = std::min(observed.arrival(), observed.start.value_or(never));
-    if (arrival >= period_.to || arrival > demand_.span.to || observed.end.value_or(never) < period_.from) {
+    if ((observed.from_kubernetes && workloads_.take(observed)) || arrival >= period_.to || arrival > demand_.span.to ||
+        observed.end.value_or(never) < period_.from) {
       return;
     }
     if (observed.held || arrival > observed.end.value_or(never)) {
@@ -60,19 +65,21 @@ class ObservedCollector {
       ++sizeless_;
       return;
     }
-    Roles& roles = frameworks_[declared.framework];
-    roles.user = roles.user.empty() ? observed.user : roles.user;
-    roles.all.insert(observed.role);
+    note_tenant(declared);
     if (observed.start && *observed.start < period_.from) {
       running_.push_back({observed, std::move(declared)});
       return;
     }
     suspended_ += observed.start && observed.suspended != Duration::zero() ? 1U : 0U;
     spec.counted = counted_of(observed);
+    gangs_.add(observed, demand_.jobs.size());
     demand_.jobs.push_back(demand_.jobs.row_for(std::move(spec), observed, demand_.span.to));
   }
 
   void finish(std::vector<TimedEvent> config_changes, const ObservedHistory& history) {
+    gangs_.join(demand_.jobs);
+    std::ranges::for_each(workloads_.all(), std::bind_front(&ObservedCollector::add_workload, this));
+    add_notes(demand_.caveats, workloads_.caveats());
     const Instant start = std::max(demand_.span.from, period_.from);
     for (const auto& [id, roles] : frameworks_) {
       config_changes.push_back(
@@ -111,7 +118,41 @@ class ObservedCollector {
   struct Running {
     ObservedJob observed;
     JobSubmitted declared;
+    Name flavors;
   };
+
+  void note_tenant(const JobSubmitted& job) {
+    Roles& roles = frameworks_[job.framework];
+    roles.user = roles.user.empty() ? job.user : roles.user;
+    roles.all.insert(job.role);
+  }
+
+  void add_workload(const WorkloadRuns::Runs& all) {
+    std::span runs(std::ranges::find_if(all, [&](const WorkloadRun& run) { return run.end >= period_.from; }),
+                   all.end());
+    if (runs.empty() || runs.front().attempt->queued >= period_.to) {
+      return;
+    }
+    const JobSubmitted declared = workloads_.declared(all);
+    if (declared.resources.empty() || declared.tasks == 0) {
+      ++sizeless_;
+      return;
+    }
+    note_tenant(declared);
+    if (const std::optional<Period> ran = runs.front().period(); ran && ran->from < period_.from) {
+      std::set<std::string_view> nodes;
+      std::ranges::for_each(runs.front().pods, [&](const ObservedJob& pod) { nodes.insert(pod.agent.text()); });
+      const ObservedJob whole{.user = declared.user,
+                              .start = ran->from,
+                              .end = ran->to == never ? std::nullopt : std::optional(std::max(ran->to, period_.from)),
+                              .details = {.nodes = Name(fmt::to_string(fmt::join(nodes, ",")))}};
+      running_.push_back({whole, declared, runs.front().attempt->flavors});
+      runs = runs.subspan(1);
+    }
+    if (!runs.empty() && runs.front().attempt->queued < period_.to) {
+      demand_.jobs.push_back(row_of_workload(runs, declared, demand_.span.to, demand_.jobs));
+    }
+  }
 
   // Tasks are all alike, so a job with GPUs of several types asks for any.
   void add_shared_details(ObservedJob& job) const {
@@ -166,14 +207,15 @@ class ObservedCollector {
     std::map<AgentId, Resources> free = ClusterConfig::before(demand_.config_changes, start).capacity().agents();
     std::set<JobId> ids;
     const auto put = [&](const Running& job, const AgentId& agent, TaskCount count, TaskCount& left) {
-      const auto& [observed, declared] = job;
+      const auto& [observed, declared, flavors] = job;
       if (count > 0) {
         const TaskId id(derived_name(declared.job.text(), fmt::format("/ongoing{}", left)));
         demand_.ongoing.push_back({{{id, declared.resources, declared.job, observed.user, count},
                                     declared.framework,
                                     declared.role,
                                     agent,
-                                    observed.start.value_or(start)},
+                                    observed.start.value_or(start),
+                                    flavors},
                                    declared,
                                    observed.end.value_or(std::max(demand_.span.to, start))});
         free[agent] -= declared.resources * count;
@@ -208,6 +250,8 @@ class ObservedCollector {
   SharedDetails details_;
   const std::vector<Kind>& counted_;
   JobInference inference_;
+  WorkloadRuns workloads_;
+  PodGangs gangs_;
   bool is_slurms_;  // the history's scheduler
   bool is_from_slurm_ = false;
   std::map<FrameworkId, Roles> frameworks_;
@@ -235,7 +279,7 @@ Demand observed_demand(const ObservedHistory& history, const Period& period, con
   }
   ObservedCollector collector(demand, history, period, config_changes, counted, limited);
   history.for_each_job(
-      period, [&](ObservedJob& job) { collector.add(job); }, progress);
+      collector.rows_to_read(), [&](ObservedJob& job) { collector.add(job); }, progress);
   collector.finish(with_gpu_types(std::move(config_changes), limited), history);
   demand.outages = history.outages();
   take_core_reservations(demand.outages, demand.config_changes);

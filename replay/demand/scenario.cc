@@ -13,6 +13,13 @@ namespace {
 
 bool is_policy_event(const TimedEvent& timed) { return std::holds_alternative<PolicyChanged>(timed.event); }
 
+bool ever_has(const std::vector<TimedEvent>& config_changes, std::string_view setting) {
+  return std::ranges::any_of(config_changes, [&](const TimedEvent& timed) {
+    const auto* const changed = std::get_if<PolicyChanged>(&timed.event);
+    return changed != nullptr && lowercase(changed->patch.json()).find(setting) != std::string::npos;
+  });
+}
+
 // Null unless the event is about an agent.
 AgentId* agent_in(Event& event) {
   return std::visit(
@@ -197,10 +204,10 @@ PolicyChanged PolicyOverlay::instead_of(const PolicyChanged& recorded) {
 }
 
 bool uses_slurms_scheduler(const std::vector<TimedEvent>& config_changes) {
-  return std::ranges::any_of(config_changes, [](const TimedEvent& timed) {
-    const auto* const changed = std::get_if<PolicyChanged>(&timed.event);
-    return changed != nullptr && lowercase(changed->patch.json()).find(R"("scheduler":"slurm")") != std::string::npos;
-  });
+  return ever_has(config_changes, R"("scheduler":"slurm")");
+}
+bool uses_kueue(const std::vector<TimedEvent>& config_changes) {
+  return ever_has(config_changes, R"("scheduler":"kueue")");
 }
 
 std::set<Kind> limited_gpu_types(const std::vector<Scenario>& scenarios) {

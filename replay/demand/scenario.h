@@ -58,6 +58,7 @@ class PolicyOverlay {
 std::vector<TimedEvent> config_changes_under(const std::vector<TimedEvent>& recorded, const Scenario& scenario);
 
 bool uses_slurms_scheduler(const std::vector<TimedEvent>& config_changes);
+bool uses_kueue(const std::vector<TimedEvent>& config_changes);
 
 // Those that their overrides limit.
 std::set<Kind> limited_gpu_types(const std::vector<Scenario>& scenarios);

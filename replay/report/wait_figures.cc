@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "replay/demand/demand.h"
+#include "replay/demand/workload_runs.h"
 
 namespace fairledger {
 namespace {
@@ -42,8 +43,9 @@ struct StartedJob {
 void for_each_started_job(const RecordedUse& use, const Period& period,
                           const std::function<void(const StartedJob&)>& visit) {
   if (use.history() != nullptr) {
+    WorkloadRuns workloads(*use.history());
     use.history()->for_each_row(period, [&](RowNumber /*row*/, const ObservedJob& job) {
-      if (job.start && !job.is_resize()) {
+      if (!(job.from_kubernetes && workloads.take(job)) && job.start && !job.is_resize()) {
         visit({job.role,
                job.user,
                job.details.partition,
@@ -52,6 +54,19 @@ void for_each_started_job(const RecordedUse& use, const Period& period,
                job.wait_known && job.queued});
       }
     });
+    for (const WorkloadRuns::Runs& runs : workloads.all()) {
+      for (const WorkloadRun& run : runs) {
+        const ObservedWorkload& workload = *run.workload;
+        if (const std::optional<Period> ran = run.period()) {
+          visit({workload.role,
+                 workload.user,
+                 {},
+                 workload.sets.front().resources[Kind::cpus()] * workload.sets.front().count,
+                 {run.attempt->queued, ran->from},
+                 !run.attempt->is_inferred});
+        }
+      }
+    }
     return;
   }
   for (const JobRow& job : demand_of(use.journal(), {.to = period.to}, {}).jobs) {

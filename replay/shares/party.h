@@ -40,6 +40,7 @@ struct Party {
   Sums offered;
   Sums revocable;        // the part of use and offered that no limit binds
   int wanting_more = 0;  // frameworks that declare no jobs, and take what they get
+  Vector by_quota;       // what Kueue's quotas entitle it to, beside its part of the division
   Vector entitled;       // in whole thousandths
 
   std::set<std::pair<RoleId, UserId>> members;  // who has had work in it, if the tracker notes that

@@ -20,6 +20,7 @@ void Party::resize(std::size_t resources) {
   }
   std::ranges::for_each(kinds, [&](WorkKind& kind) { kind.resize(resources); });
   entitled.resize(resources);
+  by_quota.resize(resources);
   claimant.resize(resources);
 }
 
@@ -219,7 +220,7 @@ void ShareTracker::divide() {
 
 void ShareTracker::round_entitlement(Party& party) const {
   for (std::size_t r = 0; r < size(); ++r) {
-    const double entitled = std::floor(party.claimant.entitled[r] + 0.5) + party.set_apart[r];
+    const double entitled = std::floor(party.claimant.entitled[r] + party.by_quota[r] + 0.5) + party.set_apart[r];
     party.is_unsettled |= std::exchange(party.entitled[r], entitled) != entitled;
   }
 }
@@ -434,6 +435,19 @@ void ShareTracker::change(Party& party, Sums Party::*figure, const Resources& am
     }
   }
   list(party);
+}
+
+void ShareTracker::change_undivided(Party& party, Sums Party::*figure, const Resources& amounts, TaskCount times) {
+  for (const auto& [kind, amount] : amounts) {
+    const std::size_t r = number_of(kind.plain());
+    (party.*figure).add(r, Int128{amount.thousandths()} * times);
+  }
+  list(party);
+}
+
+Vector& ShareTracker::entitlement_by_quota(Party& party) {
+  list(party);
+  return party.by_quota;
 }
 
 void ShareTracker::change_wanting_more(Party& party, int change) {

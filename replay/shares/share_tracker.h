@@ -41,6 +41,9 @@ class ShareTracker {
   Party& party(const Tenant& tenant) { return party(tenant.user, tenant.role, tenant.framework); }
   // `times` may be negative.
   void change(Party& party, Sums Party::*figure, const Resources& amounts, TaskCount times, const Name& partition = {});
+  // For work that takes no part in the division, and whose entitlement the feed sets.
+  void change_undivided(Party& party, Sums Party::*figure, const Resources& amounts, TaskCount times);
+  Vector& entitlement_by_quota(Party& party);
   void change_wanting_more(Party& party, int change);
   // One offer of one chunk is about to be added to the party. It is remembered until the next stretch has been seen.
   void note_single_grant(const Party& party, const Resources& amounts);

@@ -97,15 +97,15 @@ void Frameworks::send(Recipient& recipient, Reply reply) {
 // In task mode an offer is cut for certain jobs. Launching older ones instead would undo the backfill.
 void Frameworks::launch_as_cut(const Offer& offer) {
   Event event = Accept{{offer.frameworks.front(), offer.role, offer.agent, offer.user, Duration::zero()}};
-  // Slurm's scheduler makes an offer for each job, so a framework may have several on one agent.
-  const bool is_slurms = engine_.allocator().policy().slurm != nullptr;
-  if (is_slurms) {
+  // Slurm's and Kueue's schedulers make an offer for each job, so a framework may have several on one agent.
+  const bool is_for_one_job = engine_.allocator().policy().models_a_scheduler();
+  if (is_for_one_job) {
     std::get<Accept>(event).answer.offers = {offer.id};
   }
   Resources pool = offer.resources;
   for (const JobTasks& tasks : offer.jobs) {
     LiveJob& job = *workload_.find(tasks.job);
-    if (is_slurms) {
+    if (is_for_one_job) {
       workload_.launch_on_all(job, tasks, pool, std::get<Accept>(event));
     } else {
       workload_.launch(job, tasks.count, pool, std::get<Accept>(event));
@@ -117,8 +117,8 @@ void Frameworks::launch_as_cut(const Offer& offer) {
   engine_.apply(event);
 }
 
-void Frameworks::launch_as_slurm() {
-  follow_preemptions(engine_.launch_as_slurm([&](const JobTasks& tasks, const Resources& given, Accept& accept) {
+void Frameworks::launch_by_node() {
+  follow_preemptions(engine_.launch_by_node([&](const JobTasks& tasks, const Resources& given, Accept& accept) {
     LiveJob& job = *workload_.find(tasks.job);
     workload_.launch_on_all(job, tasks, given, accept);
     if (job.waiting == 0) {

@@ -26,13 +26,13 @@ class Engine {
       return start(job, count);
     });
   }
-  Effects launch_as_slurm(internal::Launcher launcher) {
+  Effects launch_by_node(internal::Launcher launcher) {
     changed_at = never;
-    return internal::DirectLaunch::slurms_cycle(own_, now,
-                                                [&](const JobTasks& tasks, const Resources& given, Accept& accept) {
-                                                  changed_at = now;
-                                                  launcher(tasks, given, accept);
-                                                });
+    return internal::DirectLaunch::cycle_by_launcher(
+        own_, now, [&](const JobTasks& tasks, const Resources& given, Accept& accept) {
+          changed_at = now;
+          launcher(tasks, given, accept);
+        });
   }
   bool has_journal() const { return journal_ != nullptr; }
 

@@ -121,10 +121,14 @@ void Frameworks::follow_preemptions(const Effects& effects) {
       preempted_ongoing_.emplace(preemption.job, engine_.now);
       continue;
     }
-    if (preemption.resubmit_at) {
-      resubmissions_.emplace(*preemption.resubmit_at, preemption.job);
+    // Kueue's Workloads can evict each other without end.
+    constexpr int most_evictions = 1000;
+    const bool is_given_up = job->row->spec->is_kueues() && ++job->evictions > most_evictions;
+    const std::optional<Instant> resubmit_at = is_given_up ? std::nullopt : preemption.resubmit_at;
+    if (resubmit_at) {
+      resubmissions_.emplace(*resubmit_at, preemption.job);
     }
-    workload_.preempt(*job, preemption.resubmit_at);
+    workload_.preempt(*job, resubmit_at);
   }
 }
 
@@ -133,6 +137,11 @@ void Frameworks::resubmit_due_jobs() {
     if (LiveJob* const job = workload_.find(resubmissions_.extract(resubmissions_.begin()).mapped())) {
       JobSubmitted declared = job->row->as_submitted();
       declared.gang = job->gang;
+      if (job->row->spec->is_kueues()) {
+        PodTerms terms = *declared.pod;
+        terms.first_queued = terms.first_queued.value_or(job->row->release());
+        declared.pod = std::make_shared<const PodTerms>(std::move(terms));
+      }
       apply(declared);
       job->is_submitted = true;
       enqueue(*job);

@@ -32,7 +32,7 @@ class Frameworks {
   void answer(const Cycle& cycle);
   // Instead of a cycle and its answers, where DirectLaunch suits.
   void launch_directly();
-  void launch_as_slurm();
+  void launch_by_node();
   // Once all that happens at an instant has happened.
   void settle();
 

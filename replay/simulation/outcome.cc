@@ -144,9 +144,9 @@ Instant last_end_in(const std::vector<JobResult>& results) {
 Outcomes tallied(const Side& side, const Simulation* baseline) {
   const Demand& demand = side.demand;
   Tallies tallies;
-  const bool is_slurms = Policy::from(ClusterConfig::before(side.config_changes).policy()).slurm != nullptr;
-  const bool joins_runs = side.simulation != nullptr || is_slurms || !demand.from_import;
-  const bool strands_for_good = baseline != nullptr && is_slurms;
+  const Policy policy = Policy::from(ClusterConfig::before(side.config_changes).policy());
+  const bool joins_runs = side.simulation != nullptr || policy.slurm != nullptr || !demand.from_import;
+  const bool strands_for_good = baseline != nullptr && policy.models_a_scheduler();
   const Instant horizon =
       strands_for_good ? std::max(last_end_in(side.simulation->results), last_end_in(baseline->results)) : never;
   for (JobIndex index = 0; index < demand.jobs.size(); ++index) {
@@ -158,13 +158,16 @@ Outcomes tallied(const Side& side, const Simulation* baseline) {
     const bool is_stranded =
         baseline != nullptr && baseline->results[index].started() && !result.started() && job.withdrawn == never;
     const Name& partition = result.started() ? job.partition_in(result.spans.back()) : job.spec->declared.partition;
-    for_each_row(tallies, job.spec->tenant(), partition, job.spec->declared.qos, [&](Tally& tally) {
-      tally.add(job, result, side.simulation != nullptr || job.spec->wait_known, joins_runs);
-      if (is_stranded) {
-        tally.add_stranded(strands_for_good ? std::optional(horizon - job.eligible_in(baseline->results[index]))
+    for_each_row(tallies, job.spec->tenant(), job.spec->is_kueues() ? Name() : partition, job.spec->declared.qos,
+                 [&](Tally& tally) {
+                   tally.add(job, result, side.simulation != nullptr || job.spec->wait_known,
+                             joins_runs || job.spec->is_kueues());
+                   if (is_stranded) {
+                     tally.add_stranded(strands_for_good
+                                            ? std::optional(horizon - job.eligible_in(baseline->results[index]))
                                             : std::nullopt);
-      }
-    });
+                   }
+                 });
   }
   std::set<JobId> preempted;
   for (const OngoingTask& ongoing : demand.ongoing) {

@@ -6,6 +6,7 @@
 #include "allocator/site/spelling/support.h"
 #include "allocator/text.h"
 #include "ledger/import/settings/settings.h"
+#include "replay/simulation/kueue_notes.h"
 
 namespace fairledger {
 namespace {
@@ -23,6 +24,15 @@ std::string_view why_idle(const std::string& setting, const Policy& policy) {
   if (policy.goes_by_priority && ((key.starts_with("offers.") && key != "offers.interval_s") ||
                                   key.starts_with("fairness.") || ends_in({".weight"}))) {
     return "under Kubernetes's order, which has no fair share; add --set queue.scheduler=drf";
+  }
+  if (policy.kueue == nullptr && key.starts_with("kueue.")) {
+    return "without --set queue.scheduler=kueue";
+  }
+  if (policy.kueue != nullptr && !key.starts_with("kueue.") && key != "queue.scheduler" && key != "offers.interval_s") {
+    return "under Kueue, whose keys begin with kueue; --set queue.scheduler=drf chooses our own scheduler";
+  }
+  if (policy.kueue != nullptr && !policy.kueue->shares_fairly && ends_in({".weight", ".preemptionstrategies"})) {
+    return "on what Kueue admits without --set kueue.fairSharing=true";
   }
   if (policy.slurm == nullptr) {
     const bool is_mirrored = key.starts_with("slurm.account.") && ends_in({"share", "shares", ".grptres"});
@@ -94,6 +104,8 @@ Notes setting_caveats(const Demand& demand, const Scenario& scenario) {
       }
     }
   }
+  add_notes(notes, kueue_caveats(demand, scenario, before, after));
+  add_notes(notes, resource_quota_caveats(demand, after));
   if (after.slurm != nullptr && !scenario.overrides.empty()) {
     const Policy start = scenario.site == nullptr ? before : Policy::from(with_site(before.document, *scenario.site));
     note_new_names(demand, scenario, site::Rules::of(start), *after.slurm, notes);
@@ -103,6 +115,9 @@ Notes setting_caveats(const Demand& demand, const Scenario& scenario) {
 
 Notes unmodelled_notes(const Demand& demand) {
   const Policy policy = last_policy_of(demand.config_changes);
+  if (policy.kueue != nullptr) {
+    return kueue_unmodelled(policy.kueue->not_modelled);
+  }
   std::set<std::string> names;
   for (const slurm::Unmodelled& each : slurm::unmodelled_settings(policy.document)) {
     names.insert(each.name);

@@ -63,6 +63,7 @@ void play_queue(const Demand& demand, const std::vector<JobResult>* results,
     JobSpec spec{job.value_or(JobSubmitted{.role = task.role}), task.group.user};
     spec.declared.resources = task.group.resources;
     spec.declared.tasks = task.group.count;
+    spec.declared.partition = spec.is_kueues() ? task.partition : spec.declared.partition;
     record.jobs.emplace_back(record.jobs.row_for(spec, task.started))
         .recorded.add({task.group.count, {task.started, end}});
   }

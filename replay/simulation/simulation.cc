@@ -54,7 +54,8 @@ Schedule arrivals_of(const Demand& demand, std::uint64_t nudge) {
   std::mt19937_64 random(nudge);  // its output, unlike a distribution's, is the same everywhere
   return schedule_of(demand.jobs, [&](const JobRow& job) {
     const Instant time = job.release();
-    const bool moves = nudge != 0 && time >= demand.resumes_at.value_or(time) && random() % 2 == 1;
+    const bool moves = nudge != 0 && time >= demand.resumes_at.value_or(time) && random() % 2 == 1 &&
+                       job.spec->declared.pod_terms().group.empty();
     return job.is_absent || job.is_chained
                ? never
                : std::min(time + std::chrono::seconds(moves ? 1 : 0), std::max(job.withdrawn, job.arrival));
@@ -140,13 +141,14 @@ class Simulator {
     // scheduler then has only the deadlines that can, but for the decay of a spent budget.
     constexpr int patience = 1000;
     const OfferPolicy& policy = engine_.allocator().policy().offers;
-    const bool is_slurms = engine_.allocator().policy().slurm != nullptr;
-    const bool waits_in_vain =
-        is_slurms && is_idle && idle_cycles_ > patience && engine_.allocator().policy().slurm->has_budgets;
-    const bool waits_for_deadline = !is_idle || ((policy.timeout || is_slurms) && frameworks_.has_queued_jobs());
+    const bool is_modelled = engine_.allocator().policy().models_a_scheduler();
+    const site::Rules* const slurm = engine_.allocator().policy().slurm.get();
+    const bool waits_in_vain = slurm != nullptr && is_idle && idle_cycles_ > patience && slurm->has_budgets;
+    const bool waits_for_deadline = !is_idle || ((policy.timeout || is_modelled) && frameworks_.has_queued_jobs());
     const Instant due = std::min(engine_.changed_at, waits_for_deadline ? engine_.allocator().next_deadline() : never);
     if (due == never || waits_in_vain ||
-        (is_idle && policy.timeout && !is_slurms && (idle_cycles_ > patience || due > engine_.now + *policy.timeout))) {
+        (is_idle && policy.timeout && !is_modelled &&
+         (idle_cycles_ > patience || due > engine_.now + *policy.timeout))) {
       return never;
     }
     return policy.first_cycle_from(std::max({due, engine_.now, last_cycle_ + Duration(1)}));
@@ -191,8 +193,8 @@ class Simulator {
     idle_cycles_ = frameworks_.workload().next_end() == never ? idle_cycles_ + 1 : 0;
     if (launches_directly_) {
       frameworks_.launch_directly();
-    } else if (!engine_.has_journal() && engine_.allocator().policy().slurm != nullptr) {
-      frameworks_.launch_as_slurm();
+    } else if (!engine_.has_journal() && engine_.allocator().policy().models_a_scheduler()) {
+      frameworks_.launch_by_node();
     } else {
       frameworks_.answer(engine_.cycle());
     }
@@ -337,12 +339,15 @@ Notes unfinished_notes(const Demand& demand, const Simulation& simulation, std::
                                    fmt::join(names, ", "), jobs.size() > most_named ? ", ..." : ""));
     }
   };
+  const bool is_kueue = uses_kueue(simulation.config_changes);
   note(simulation.never_startable, "that can never start, since they fit neither the cluster nor their quota");
   for (const auto& [rule, jobs] : simulation.refused) {
-    note(jobs, fmt::format("that Slurm would refuse or never start ({})", rule));
+    note(jobs, fmt::format("that {} would refuse or never start ({})", is_kueue ? "Kueue" : "Slurm", rule));
   }
   note(simulation.stuck, uses_slurms_scheduler(simulation.config_changes)
                              ? "still waiting at the end, as behind a spent GrpTRESMins or for nodes that stay out"
+                         : is_kueue
+                             ? "still waiting at the end, as behind a Workload that is never admitted or never placed"
                              : "left unfinished at the end, because no offer ever fitted them");
   note(simulation.unreleased, "that depend on a job that never ends");
   note(simulation.lost, "that lost tasks with an agent, and were not run again");

@@ -40,15 +40,17 @@ TaskId Workload::task_id(const LiveJob& job, std::size_t group) {
   return TaskId(derived_name(job.id().text(), std::string("/") + fmt::format_int(group + 1).c_str()));
 }
 
-// On a real Slurm, starting and ending a job take a few seconds more or less, and that is enough to change its
+// On a real Slurm or Kueue, starting and ending a job take a moment more or less, and that is enough to change its
 // schedule.
 Duration Workload::nudged(const LiveJob& job, Duration length) const {
-  constexpr std::int64_t most_s = 10;
-  if (nudge_ == 0 || engine_.allocator().policy().slurm == nullptr || length <= std::chrono::seconds(most_s)) {
+  const Policy& policy = engine_.allocator().policy();
+  const std::int64_t most_s = policy.slurm == nullptr ? 1 : 10;
+  if (nudge_ == 0 || !policy.models_a_scheduler() || length <= std::chrono::seconds(most_s)) {
     return length;
   }
   const std::uint64_t random = internal::shuffle_key(nudge_, AgentId(job.id().name()));
-  return length + std::chrono::seconds(static_cast<std::int64_t>(random % (2 * most_s + 1)) - most_s);
+  return length +
+         std::chrono::seconds(static_cast<std::int64_t>(random % static_cast<std::uint64_t>(2 * most_s + 1)) - most_s);
 }
 
 TaskId Workload::start_group(LiveJob& job, TaskCount count) {

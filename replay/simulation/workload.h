@@ -31,6 +31,7 @@ struct LiveJob {
   bool gang = false;
   bool startable = true;
   bool cut_short = false;
+  int evictions = 0;
   bool is_submitted = true;  // not between its preemption and its return
   Recipient* recipient = nullptr;
 

@@ -130,9 +130,9 @@ class RuleChecker {
     }
     is_in_cycle_ = false;
     result.turns_skipped += offers.size();
-    bool& has_such_cycles = state_.policy.slurm == nullptr ? result.has_other_cycles : result.has_slurms_cycles;
-    has_such_cycles = true;
-    if (state_.policy.slurm != nullptr) {  // which has its own limits and order, and no guarantees
+    result.has_slurms_cycles |= state_.policy.slurm != nullptr;
+    result.has_other_cycles |= !state_.policy.models_a_scheduler();
+    if (state_.policy.models_a_scheduler()) {  // which has its own limits and order, and no guarantees
       for (Resources Branch::*bound : {&Branch::least, &Branch::most}) {
         std::ranges::for_each(offers, [&](const Offer& offer) { count(offer, bound); });
       }
@@ -155,7 +155,9 @@ class RuleChecker {
     }
     for (const auto& [id, count, partition] : offer.jobs) {
       const Recount::Job* const job = state_.waiting_job(id);
-      if (job != nullptr && agent != state_.agents.end() && !constraints_of(*job).admit(agent->second.labels)) {
+      // A flavor may add tolerations.
+      const auto suits = state_.policy.kueue == nullptr ? &NodeConstraints::admit : &NodeConstraints::are_met_by;
+      if (job != nullptr && agent != state_.agents.end() && !(constraints_of(*job).*suits)(agent->second.labels)) {
         breach(fmt::format("{} is against the constraints of job {}", describe(offer), quote(id)));
       }
     }

@@ -8,6 +8,7 @@
 #include "replay/demand/job_inference.h"
 #include "replay/demand/outages.h"
 #include "replay/demand/shared_details.h"
+#include "replay/demand/workload_runs.h"
 #include "replay/waits/queue_record.h"
 
 namespace fairledger::audit {
@@ -67,13 +68,20 @@ void add_jobs(const ObservedHistory& history, const AuditQuery& query, QueueReco
   details.add_limited(record.config_changes);
   std::ranges::for_each(query.resources, [&](const Kind& name) { details.add(name); });
   JobInference inference(history, record.period, record.config_changes);
-  history.for_each_job(record.period, [&](ObservedJob& job) {
+  WorkloadRuns workloads(history, record.config_changes);
+  const auto row_for = [&](ObservedJob& job) {
     job.resources += details.of(job);
+    return row_of(job, inference.spec_of(job), history.span().to, record.jobs);
+  };
+  history.for_each_job(workloads.rows_for(record.period), [&](ObservedJob& job) {
+    if (job.from_kubernetes && workloads.take(job)) {
+      return;
+    }
     const FrameworkId framework = job.framework_or_user();
     const auto assumed = query.assumptions.find(framework);
     const bool is_backlogged =
         !job.queued && assumed != query.assumptions.end() && assumed->second != Assumption::satisfied;
-    JobRow row = row_of(job, inference.spec_of(job), history.span().to, record.jobs);
+    JobRow row = row_for(job);
     row.arrival =
         is_backlogged && !job.held ? std::min(record.period.from, job.start.value_or(row.withdrawn)) : row.arrival;
     const Instant end =
@@ -90,6 +98,7 @@ void add_jobs(const ObservedHistory& history, const AuditQuery& query, QueueReco
       unknown.insert(framework);
     }
   });
+  add_workloads(workloads, history.span().to, row_for, record);
   std::ranges::move(assumption_notes(query.assumptions, frameworks), std::back_inserter(record.notes));
   note_unknown_demand(record, unknown, without_wait);
   add_notes(record.notes, inference.notes());

@@ -1,4 +1,5 @@
 #include "replay/waits/queue_demand.h"
+#include "replay/demand/scenario.h"
 
 namespace fairledger::audit {
 
@@ -24,10 +25,12 @@ Resources steady_use(Resources held, const Span& span) {
 QueueDemand::QueueDemand(RecordedQueue& queue, ShareTracker& tracker)
     : queue_(queue), site_(queue.site()), tracker_(tracker), partitions_(queue.record().places) {
   tracker_.advance(queue.now());
+  by_quota_ = uses_kueue(queue.record().config_changes) ? std::make_unique<QuotaDemand>(tracker) : nullptr;
 }
 
 void QueueDemand::note_config_change() {
-  if (tracker_.policy().document != queue_.policy().document) {
+  if (tracker_.policy().document != queue_.policy().document || tracker_.policies_set() == 0) {
+    by_quota_ == nullptr ? void() : by_quota_->set_rules(queue_.policy().kueue);
     tracker_.set_policy(queue_.policy());
   }
   partitions_.insert(site_.rules().default_partition);
@@ -59,6 +62,9 @@ void QueueDemand::count_use(const RecordedRun& run, int sign) {
   Party& party = party_of(run.user, *run.row->spec);
   const bool is_as_declared = queue_.record().demand != nullptr;
   Resources use = is_as_declared ? run.held : steady_use(run.row->held_in(*run.span), *run.span);
+  if (is_by_quota(*run.row->spec) && !run.is_offer()) {
+    return by_quota_->note_run(party, run, use, sign);
+  }
   if (run.is_offer()) {
     return tracker_.change(party, &Party::offered, use, sign);
   }
@@ -109,7 +115,10 @@ void QueueDemand::set_reach(Counts& counts, std::optional<Reach> reach) {
   }
 }
 
-void QueueDemand::note_wait(const WaitingClass& jobs, WaitId /*id*/, const Wait& /*wait*/, int /*sign*/) {
+void QueueDemand::note_wait(const WaitingClass& jobs, WaitId id, const Wait& /*wait*/, int sign) {
+  if (is_by_quota(*jobs.spec)) {
+    return by_quota_->note_wait(party_of(jobs.spec->user, *jobs.spec), jobs, id, sign);
+  }
   if (!jobs.waits.empty()) {
     return;
   }
@@ -168,6 +177,9 @@ std::int64_t QueueDemand::admitted(const WaitingClass& jobs, const site::JobClas
 }
 
 void QueueDemand::review(const WaitingClass& jobs, Reasons& reasons, Promised& promised) {
+  if (is_by_quota(*jobs.spec)) {
+    return;
+  }
   const auto* const open = std::ranges::find_if(jobs.partitions, [&](const WaitingClass::InPartition& each) {
     return !each.refusal && !each.has_unmodelled_limit && !reasons.is_at_a_limit(jobs, each);
   });
@@ -213,6 +225,7 @@ void QueueDemand::review(Reasons& reasons) {
       set_out(out);
     }
   }
+  by_quota_ == nullptr ? void() : by_quota_->review();
 }
 
 }  // namespace fairledger::audit

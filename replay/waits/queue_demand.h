@@ -2,6 +2,7 @@
 
 #include "replay/shares/share_tracker.h"
 #include "replay/waits/place_holdings.h"
+#include "replay/waits/quota_demand.h"
 #include "replay/waits/recorded_queue.h"
 #include "replay/waits/recorded_site.h"
 
@@ -18,6 +19,8 @@ class QueueDemand : public QueueObserver {
   void note_run(const RecordedRun& run, int sign) final;
   void note_config_change() final;
 
+  // Null unless Kueue is the scheduler.
+  const QuotaDemand* by_quota() const { return by_quota_.get(); }
   const PlaceHoldings::Held& held_on(const NodeSet& nodes) { return places_.on(nodes); }
   // Those of the party that are demand now, with their number. In no order.
   void for_each_demand(const Party& party, absl::FunctionRef<void(const WaitingClass&, std::int64_t)> visit) const;
@@ -39,6 +42,7 @@ class QueueDemand : public QueueObserver {
   // What the jobs that are demand so far would add to each limit.
   using Promised = absl::flat_hash_map<const site::Counter*, Int128>;
 
+  bool is_by_quota(const JobSpec& spec) const { return by_quota_ != nullptr && spec.is_kueues(); }
   void set_out(const NodeSet& out);
   void count_use(const RecordedRun& run, int sign);
   Counts& counts_of(const WaitingClass& jobs);
@@ -52,6 +56,7 @@ class QueueDemand : public QueueObserver {
   RecordedSite& site_;
   ShareTracker& tracker_;
   PlaceHoldings places_{site_, [this](const RecordedRun& run) { return party_of(run.user, *run.row->spec).index; }};
+  std::unique_ptr<QuotaDemand> by_quota_;
   std::set<Name> partitions_;
   NodeSet out_;  // also those that are soon reserved, while no job that waits would end in time
   absl::flat_hash_map<const WaitingClass*, Counts> counts_;

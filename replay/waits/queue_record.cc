@@ -60,6 +60,9 @@ QueueRecord decided_queue(const Journal& journal, const AuditQuery& query) {
   record.jobs = decided_jobs(journal, record.period, {.with_offers = true}, {}, see);
   count_like_members(record.jobs);
   record.config_changes = config_changes_under(changes, query.ideal);
+  if (uses_kueue(record.config_changes)) {
+    add_decided_attempts(record);
+  }
   return record;
 }
 

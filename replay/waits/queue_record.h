@@ -5,8 +5,13 @@
 #include "ledger/history/observed_history.h"
 #include "replay/audit.h"
 #include "replay/demand/demand.h"
+#include "replay/waits.h"
 
 // What waited and what ran where, with all that is needed to play it.
+namespace fairledger {
+class WorkloadRuns;
+}
+
 namespace fairledger::audit {
 
 // One wait of a job. A further one begins where some of its tasks start, and after each preemption.
@@ -18,6 +23,20 @@ struct Wait {
   TaskCount tasks = 0;
   bool is_of_whole_job = true;
   const Span* span = nullptr;  // that starts at its end, if any does
+};
+
+// A Workload from entering Kueue's queue to giving back its quota.
+struct QuotaAttempt {
+  Wait wait() const { return {&row, 0, row.submit, {row.arrival, std::min(admitted, end)}, row.spec->declared.tasks}; }
+
+  JobRow row;
+  Instant first_queued;
+  Instant reserved = never;
+  Instant admitted = never;
+  Instant end = never;
+  Name flavors;
+  std::optional<Waits::Eviction> eviction;
+  Period ran = Period::nothing();  // until that
 };
 
 struct QueueRecord {
@@ -43,6 +62,11 @@ struct QueueRecord {
   const Name& where(const JobRow& job, const Span& span) const;
   const Name& where(const Name& partition, const Name& features) const;
 
+  // Whether `attempts` has its wait.
+  bool waits_for_quota(const JobSpec& spec) const {
+    return spec.origin == JobSpec::Origin::workload || (!is_observed && !attempts.empty() && spec.is_kueues());
+  }
+
   Period period;
   JobTable jobs;  // that touch the period, by arrival
   // For the sides of a replay, which are compared by what their jobs declare, and wherever those ran.
@@ -54,6 +78,7 @@ struct QueueRecord {
   std::map<NodeConstraints, Name> constraint_keys;     // of the commonest ones
   std::map<std::pair<Name, Name>, Name> feature_keys;  // likewise, by the partitions and the features asked for
   std::set<Name> places;                               // every `where` of its jobs
+  std::deque<QuotaAttempt> attempts;                   // that touch the period
   PastUse past;
   bool is_observed = false;
   bool demand_known = true;
@@ -67,6 +92,12 @@ Period audited_period(const AuditQuery& query, const Period& span, HistoryKind k
 // For the query's period, and under its policy and cluster.
 QueueRecord queue_record_of(const Journal& journal, const AuditQuery& query);
 QueueRecord observed_queue(const Journal& journal, const AuditQuery& query);
+
+// Adds the Workloads' attempts and their rows, and those of their pods.
+void add_workloads(WorkloadRuns& workloads, Instant record_end, const std::function<JobRow(ObservedJob&)>& row_of_pod,
+                   QueueRecord& record);
+// For the jobs that our own model of Kueue has admitted.
+void add_decided_attempts(QueueRecord& record);
 
 // Fills in `constraint_keys`, `feature_keys` and `places`.
 void name_commonest_constraints(QueueRecord& record);

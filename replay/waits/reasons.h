@@ -37,8 +37,8 @@ class Reasons {
   std::vector<const WaitingClass*> with_their_rivals(std::vector<const WaitingClass*> classes) const;
 
   // The rest holds only for this stretch.
-  // Whether any jobs lack room. If not, none is ahead of one that fits.
-  bool is_any_blocked() { return !blocked().empty(); }
+  // Whether any jobs lack room. If not, none is ahead of one that fits. Kueue's pods keep no room.
+  bool is_any_blocked() { return policy_.kueue == nullptr && !blocked().empty(); }
   // For a job that fits: the job ahead of it for which the room is kept, or null. With `counts_near_ties`, any that may
   // be ahead.
   const Wait* job_ahead(const WaitingClass& jobs, WaitId id, bool counts_near_ties = false);

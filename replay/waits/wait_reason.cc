@@ -6,7 +6,9 @@
 namespace fairledger {
 
 std::string_view to_text(WaitReason reason) {
-  constexpr std::array names{"not_eligible", "limit", "outage", "resources", "priority", "unexplained"};
+  constexpr std::array names{"not_eligible", "limit",           "outage",          "resources",     "priority",
+                             "unexplained",  "quota",           "borrowing_limit", "lending_limit", "borrowed",
+                             "strict_fifo",  "admission_check", "no_node"};
   return names.at(static_cast<std::size_t>(reason));
 }
 

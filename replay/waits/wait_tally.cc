@@ -1,5 +1,6 @@
 #include "replay/waits/wait_tally.h"
 
+#include "replay/waits/quota_play.h"
 #include "replay/waits/shortages.h"
 #include "replay/waits/summaries.h"
 
@@ -22,6 +23,7 @@ class WaitTally : public QueueObserver {
         }
       });
     }
+    add_waits_for_quota();
   }
 
   void note_wait(const WaitingClass& jobs, WaitId id, const Wait& wait, int sign) final {
@@ -86,12 +88,15 @@ class WaitTally : public QueueObserver {
       std::ranges::for_each(subjects.members,
                             [&, &subjects = subjects](const auto& member) { settle(member.second, subjects); });
     }
-    waits_.jobs = by_job_.size();
+    waits_.jobs = by_job_.size() + by_workload_.size();
     waits_.details.assign(details_.begin(), details_.end());
     keep_largest(waits_.details, most_details, [](const auto& detail) { return detail.second; });
     for (const auto& [key, wait] : by_job_) {
       const JobRow& job = queue_.record().job(key.first);
       waits_.longest.push_back({job.shown_id(), job.spec->user, key.second, wait});
+    }
+    for (const auto& [key, job] : by_workload_) {
+      waits_.longest.push_back(job);
     }
     keep_largest(waits_.longest, most_jobs, [](const Waits::Job& job) { return job.wait.total(); });
     shortages_.finish(waits_);
@@ -125,10 +130,47 @@ class WaitTally : public QueueObserver {
     return queue_.record().is_observed ? "" : std::string(spec.cause.text());
   }
 
-  bool is_subject(const Wait& wait) const { return wait.is_of_whole_job && question_.is_about(wait); }
+  bool is_subject(const Wait& wait) const {
+    const JobSpec& spec = *wait.job->spec;
+    return wait.is_of_whole_job && spec.origin != JobSpec::Origin::earlier_pod &&
+           !queue_.record().waits_for_quota(spec) && question_.is_about(wait);
+  }
+
+  void add_to_workload(const JobRow& row, Instant first_queued, const WaitByReason& wait) {
+    if (!question_.only_totals && wait.total() > Duration::zero()) {
+      by_workload_.try_emplace({first_queued, row.id}, Waits::Job{row.id, row.spec->user, first_queued})
+          .first->second.wait += wait;
+    }
+  }
+
+  void add_waits_for_quota() {
+    const auto is_about = [&](const QuotaAttempt& attempt) { return question_.is_about(attempt.wait()); };
+    const auto add_wait = [&](const QuotaAttempt& attempt, const WaitByReason& wait) {
+      add_to_workload(attempt.row, attempt.first_queued, wait);
+    };
+    play_quotas(queue_.record(), queue_.period(), {is_about, std::bind_front(&WaitTally::add, this), add_wait});
+    for (const QuotaAttempt& attempt : queue_.record().attempts) {
+      if (const Period held = Period{attempt.row.submit, attempt.row.arrival}.clipped_to(queue_.period());
+          !held.empty() && is_about(attempt)) {
+        WaitByReason wait;
+        wait[WaitReason::not_eligible] = held.length();
+        add({held, {WaitReason::not_eligible, "it was deactivated, or was backing off after an eviction"}}, 1);
+        add_wait(attempt, wait);
+      }
+      if (attempt.eviction && queue_.period().contains(attempt.eviction->time) && is_about(attempt)) {
+        waits_.evictions.push_back(*attempt.eviction);
+      }
+    }
+    std::ranges::stable_sort(waits_.evictions, {}, &Waits::Eviction::time);
+  }
 
   void add_to_job(const Wait& wait, WaitReason reason, Duration length) {
-    if (!question_.only_totals && length > Duration::zero()) {
+    if (const std::optional<Instant>& first_queued = wait.job->spec->declared.pod_terms().first_queued;
+        first_queued && queue_.record().is_observed) {
+      WaitByReason part;
+      part[reason] = length;
+      add_to_workload(*wait.job, *first_queued, part);
+    } else if (!question_.only_totals && length > Duration::zero()) {
       by_job_[{wait.index, wait.submit}][reason] += length;
     }
   }
@@ -185,6 +227,10 @@ class WaitTally : public QueueObserver {
 
   void review(const WaitingClass& jobs, Subjects& subjects, Reasons& reasons) {
     const WaitReason reason = reasons.common_reason(jobs);
+    if (reason == WaitReason::resources && jobs.spec->is_kueues()) {
+      fitting_.erase(&jobs);
+      return set_common(subjects, {WaitReason::no_node});
+    }
     if (reason == WaitReason::resources && !question_.only_totals) {
       without_room_.insert(&jobs);
     } else {
@@ -253,6 +299,7 @@ class WaitTally : public QueueObserver {
   std::vector<Shortages::Waiting> shortage_;  // of this stretch
   bool is_any_blocked_ = false;
   std::map<std::pair<JobIndex, Instant>, WaitByReason> by_job_;  // and by the submit time of each of its runs
+  std::map<std::pair<Instant, JobId>, Waits::Job> by_workload_;
   std::map<Waits::Why, Duration> details_;
   Waits& waits_;
 };
@@ -265,7 +312,8 @@ struct PassedOver : QueueObserver {
     const bool is_order_modelled = queue.site().is_slurms() || !queue.record().is_observed;
     passed_over.clear();
     for (const auto& [oldest, jobs] : queue.waiting()) {
-      const bool fits = jobs->are_whole_jobs && reasons.common_reason(*jobs) == WaitReason::unexplained;
+      const bool fits =
+          jobs->are_whole_jobs && !jobs->spec->is_kueues() && reasons.common_reason(*jobs) == WaitReason::unexplained;
       for (auto wait = jobs->waits.begin(); fits && wait != jobs->waits.end(); ++wait) {
         if (!is_order_modelled || reasons.job_ahead(*jobs, wait->first) == nullptr) {
           passed_over.push_back(wait->second.index);

@@ -209,6 +209,9 @@ void add_model_notes(Demand& demand, const ReplayQuery& query, const Opening& op
         uses_slurms_scheduler(demand.config_changes)
             ? "Both sides are simulated. Each job arrives when it really became eligible, or after the jobs that it "
               "depends on, and runs as long as it really did."
+        : uses_kueue(demand.config_changes)
+            ? "Both sides are simulated. Each Workload arrives when it was really queued, and runs as long as its last "
+              "run did. After an eviction it starts from the beginning."
             : "Both sides are simulated, with modelled frameworks and without outages or site rules. Compare the "
               "candidate with the baseline; the record shows how close the model comes."));
   }

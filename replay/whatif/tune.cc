@@ -5,6 +5,7 @@
 #include <set>
 
 #include "allocator/role_path.h"
+#include "ledger/history/cluster_config.h"
 #include "ledger/history/known_names.h"
 #include "ledger/os/parallel.h"
 #include "replay/nothing_recorded.h"
@@ -224,6 +225,7 @@ TuneReport tune(const Journal& journal, const TuneQuery& asked, const Progress& 
 
   report.resource = trials.resource();
   report.fidelity = trials.fidelity();
+  report.policy = ClusterConfig::before(searched.config_changes).policy();
   report.is_slurms = uses_slurms_scheduler(searched.config_changes);
   report.tries = sweep_without_rows(journal, earlier, query.variations, searched);
   report.tries.baseline = trials.baseline().outcome;

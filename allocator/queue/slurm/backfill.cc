@@ -133,7 +133,7 @@ class Backfill {
             ? groups_.try_to_start(turn, std::bind_front(&Backfill::unplanned_now, this), Stage::backfill)
             : Starter::Attempt();
     if (!attempt.selection.empty()) {
-      if (starter_.makes_offers()) {
+      if (starter_.grants.are_offers()) {
         note_offers(attempt.selection);
       }
       usable_.jobs = nullptr;  // a pod may have taken ports
@@ -218,7 +218,7 @@ class Backfill {
     ++plans;
     const Instant from = in_steps(forecast->start);
     plan_.add(forecast->nodes, from, std::max(in_steps(end_from(jobs, forecast->start)), from + settings_.resolution));
-    if (starter_.makes_offers()) {
+    if (starter_.grants.are_offers()) {
       forecast->nodes.for_each([&](NodeIndex node) {
         Plan& first = first_plans_[node];
         first = from < first.from ? Plan{from, turn.job} : first;

@@ -1,4 +1,5 @@
 #include "allocator/queue/slurm/preemption.h"
+#include "allocator/queue/grants.h"
 
 namespace fairledger::slurm {
 
@@ -151,15 +152,7 @@ void preempt(internal::Books& books, const Rules& rules, const Victim& victim, c
                                is_requeued ? std::optional(books.now + *delay) : std::nullopt});
   const auto& on_node = books.cluster.at_index(victim.parts.front()->node).tasks;
   internal::Recipient& recipient = *(*std::ranges::find(on_node, victim.job, &internal::Task::job))->recipient;
-  std::vector<internal::Task*> tasks;
-  std::ranges::copy_if(recipient.tasks, std::back_inserter(tasks),
-                       [&](const internal::Task* task) { return task->job == victim.job; });
-  std::ranges::sort(tasks, {}, &internal::Task::id);
-  for (internal::Task* task : tasks) {
-    effects.dropped.push_back(task->id);
-    books.end_task(*task);
-  }
-  books.review(recipient);
+  drop_tasks_of(books, *victim.job, recipient, effects);
 }
 
 }  // namespace fairledger::slurm

@@ -95,7 +95,7 @@ class SlurmScheduler : public internal::Scheduler {
     if (backfills) {
       run_backfill(starter, groups, cycle.planned);
     }
-    starter.finish();
+    starter.grants.finish();
   }
 
   Instant next_deadline() final {

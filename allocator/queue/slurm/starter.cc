@@ -159,30 +159,6 @@ Starter::Attempt Starter::try_to_start(const Turn& turn, const NodeSet& usable, 
   return attempt;
 }
 
-void Starter::launch(internal::Job& job, internal::Agent& agent, TaskCount tasks, const Resources& given) {
-  Accept accept;
-  (*launcher_)({job.declared.job, tasks, job.partition}, given, accept);
-  books.hold(*job.recipient->leaf, agent, given);
-  for (const TaskGroup& group : accept.tasks) {
-    books.add_task(group, job.user, *job.recipient, agent, &job, books.now);
-  }
-  job.offered += tasks;
-  books.pods.note_part_taken(job);
-  if (launched_.empty() || launched_.back().first != &job) {
-    launched_.emplace_back(&job, 0);
-  }
-  launched_.back().second += tasks;
-}
-
-void Starter::finish() {
-  for (const auto& [job, tasks] : std::exchange(launched_, {})) {
-    internal::Recipient& recipient = *job->recipient;
-    job->offered -= tasks;
-    books.stop_waiting(*job, tasks);
-    books.review(recipient);
-  }
-}
-
 // An offer is for one job on one node.
 void Starter::grant(const Turn& turn, const Selection& selection, Stage stage) {
   internal::Job& job = *turn.job;
@@ -190,16 +166,11 @@ void Starter::grant(const Turn& turn, const Selection& selection, Stage stage) {
   for (const auto& [node, tasks] : selection) {
     internal::Agent& agent = books.cluster.at_index(node);
     const Resources given = with_gpu_type(min(site.given_on(*turn.jobs, node, tasks), agent.free), agent.free);
-    if (launcher_) {
-      launch(job, agent, tasks, given);
-      continue;
-    }
+
     if (is_traced_) {
       trace(turn, {.stage = stage, .agent = agent.id, .resources = given, .bound = Bound::task});
     }
-    internal::OpenOffer& offer = drafts_.add(nullptr, *job.recipient, agent, {given, Bound::task}, stage);
-    books.earmark(offer, job, tasks);
-    books.note_offer(offer);
+    grants.give(job, agent, tasks, given, stage);
   }
   drafts_.count_grant(*job.recipient->leaf);
   if (site.nodes_with_preemptible_work().meets(nodes_of(selection))) {

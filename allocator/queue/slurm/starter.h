@@ -1,6 +1,7 @@
 #pragma once
 
 #include "allocator/offers/drafts.h"
+#include "allocator/queue/grants.h"
 #include "allocator/queue/slurm/preemption.h"
 #include "allocator/queue/slurm/selection.h"
 
@@ -20,13 +21,14 @@ class Starter {
       : books(books),
         site(site),
         waiting(waiting),
+        grants(books, drafts, launcher),
         drafts_(drafts),
         cycle_(cycle),
-        launcher_(launcher),
+
         is_traced_(drafts.is_traced()) {}
 
   bool is_traced() const { return is_traced_; }
-  bool makes_offers() const { return !launcher_; }
+
   // Whether it has tasks to start, no offer is out for its gang, and none of it has gone to another partition.
   static bool is_ready(const Turn& turn);
   site::Reason limit_on(const Turn& turn) const;
@@ -41,12 +43,11 @@ class Starter {
   void grant(const Turn& turn, const Selection& selection, Stage stage);
 
   void trace(const Turn& turn, TraceStep step, const site::Reason& limit = {}) const;
-  // After the last pass. What was started without offers stops waiting only now, so that no walk loses its place.
-  void finish();
 
   internal::Books& books;
   site::State& site;
   WaitingJobs& waiting;
+  internal::Grants grants;
   Preemptible preemptible{books, site};
 
  private:
@@ -54,12 +55,10 @@ class Starter {
   site::Reason node_limit_on(const Turn& turn, const Selection& selection) const;
   site::Reason limit_on_given(const Turn& turn, const Selection& selection) const;
   bool preempt_for(const Turn& turn, const NodeSet& usable);
-  void launch(internal::Job& job, internal::Agent& agent, TaskCount tasks, const Resources& given);
 
   internal::Drafts& drafts_;
   Cycle& cycle_;
-  std::optional<internal::Launcher> launcher_;
-  std::vector<std::pair<internal::Job*, TaskCount>> launched_;
+
   bool is_traced_;
 };
 

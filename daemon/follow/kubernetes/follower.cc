@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 #include <spdlog/spdlog.h>
 
+#include "daemon/follow/kubernetes/kueue_follower.h"
 #include "ledger/import/kubernetes/pod_rows.h"
 
 namespace fairledger::kubernetes {
@@ -16,7 +17,8 @@ class Follower : public follow::LiveSource, Mirror::Listener {
         api_(options.access),
         mirror_(api_, options,
                 {Collection::namespaces, Collection::slices, Collection::nodes, Collection::quotas,
-                 Collection::device_claims, Collection::pods},
+                 Collection::device_claims, Collection::cohorts, Collection::flavors, Collection::priority_classes,
+                 Collection::cluster_queues, Collection::local_queues, Collection::workloads, Collection::pods},
                 *this, metrics) {}
 
   InputFormat format() const override { return InputFormat::kubernetes; }
@@ -41,6 +43,7 @@ class Follower : public follow::LiveSource, Mirror::Listener {
       mirror_.use(payers_ = Payers(rule));
       new_rule_ = rule == remembered ? std::nullopt : std::optional(rule);
       cluster_.emplace(config_changes);
+      kueue_.emplace(history, config_changes);
     }
     try {
       mirror_.connect();
@@ -65,6 +68,7 @@ class Follower : public follow::LiveSource, Mirror::Listener {
     if (const std::optional<PayerRule> rule = std::exchange(new_rule_, std::nullopt)) {
       findings.config_changes.push_back({Instant(), rule->as_change()});
     }
+    kueue_->flush(payers_, namespaces_, findings);
     mark_pods_to_meter_again();
     std::erase_if(unsaved_, [&](const auto& entry) { return hand_over(entry.first, entry.second); });
     if (unsaved_.empty()) {
@@ -120,6 +124,7 @@ class Follower : public follow::LiveSource, Mirror::Listener {
   }
 
   void take(Message& message, const Moment& moment) override {
+    kueue_->take(message, moment);
     if (const auto* const pod = std::get_if<Pod>(&message.object)) {
       take_pod(*pod, moment);
     } else if (const auto* const node = std::get_if<Node>(&message.object)) {
@@ -179,6 +184,7 @@ class Follower : public follow::LiveSource, Mirror::Listener {
   }
 
   void end_list(Collection collection, const Period& unseen) override {
+    kueue_->end_list(collection, unseen, recorder_->ledger());
     if (collection == Collection::nodes) {
       cluster_->keep_only(std::exchange(listed_nodes_, {}), unseen.to);
     } else if (collection == Collection::slices) {
@@ -277,6 +283,7 @@ class Follower : public follow::LiveSource, Mirror::Listener {
   bool has_listed_pods_ = false;
 
   std::optional<ClusterRecord> cluster_;
+  std::optional<KueueFollower> kueue_;
   Namespaces namespaces_;
   std::set<NamespaceId> gone_namespaces_;
   std::set<AgentId> listed_nodes_;

@@ -12,29 +12,41 @@ using namespace std::chrono_literals;
 
 constexpr int page_size = 500;
 
+// One that is not of the core may be missing, or be served in an older version.
+struct Group {
+  std::string_view name;
+  std::array<std::string_view, 3> versions;
+};
+constexpr Group devices{"resource.k8s.io", {"v1", "v1beta2", "v1beta1"}};
+constexpr Group kueue{"kueue.x-k8s.io", {"v1beta2", "v1beta1", "v1alpha1"}};
+
 struct Endpoint {
   std::string_view name;
-  std::string_view without_it;  // empty if there is no doing without it
-  bool is_of_devices = false;
+  std::string_view without_it;  // if we have no right to it
+  const Group* group = nullptr;
 };
 
 const Endpoint& endpoint_of(Collection collection) {
-  static constexpr std::array<Endpoint, 8> endpoints{{
+  static constexpr std::array<Endpoint, 14> endpoints{{
       {"namespaces"},
-      {"resourceslices", "devices for claims are missing from the cluster's capacity", true},
+      {"resourceslices", "devices for claims are missing from the cluster's capacity", &devices},
       {"nodes"},
       {"resourcequotas"},
-      {"resourceclaims", "the devices that pods claim are not counted", true},
+      {"resourceclaims", "the devices that pods claim are not counted", &devices},
       {"persistentvolumes", "pods with volume claims wait"},
       {"persistentvolumeclaims", "pods with volume claims wait"},
+      {"cohorts", "", &kueue},
+      {"resourceflavors", "", &kueue},
+      {"workloadpriorityclasses", "", &kueue},
+      {"clusterqueues", "", &kueue},
+      {"localqueues", "", &kueue},
+      {"workloads", "if Kueue is installed, time in its queues is not recorded", &kueue},
       {"pods"},
   }};
   return endpoints.at(static_cast<std::size_t>(collection));
 }
 
 std::string_view name_of(Collection collection) { return endpoint_of(collection).name; }
-
-constexpr std::array<std::string_view, 3> device_versions{"v1", "v1beta2", "v1beta1"};
 
 // As it is after etcd was restored from a backup. A watch would then stay silent until the cluster caught up.
 bool is_ahead(const std::string& version, const std::string& servers) {
@@ -123,8 +135,9 @@ void Mirror::step() {
 }
 
 void Mirror::open(Stream& stream) {
-  const std::string path = endpoint_of(stream.collection).is_of_devices
-                               ? fmt::format("/apis/resource.k8s.io/{}/{}", device_versions.at(stream.api_version),
+  const Group* const group = endpoint_of(stream.collection).group;
+  const std::string path = group != nullptr
+                               ? fmt::format("/apis/{}/{}/{}", group->name, group->versions.at(stream.api_version),
                                              name_of(stream.collection))
                                : fmt::format("/api/v1/{}", name_of(stream.collection));
   stream.splitter = {};
@@ -204,6 +217,8 @@ void Mirror::take_change(Stream& stream, Message& message) {
   const Moment moment{clock_.now(), stream.seen_until, /*is_listed=*/false, message.change == Message::Change::deleted};
   if (const auto* const pod = std::get_if<Pod>(&message.object)) {
     stream.idle_at = stream.seen_until = std::max(stream.seen_until, moment.date(pod->latest));
+  } else if (const auto* const workload = std::get_if<Workload>(&message.object)) {
+    stream.idle_at = stream.seen_until = std::max(stream.seen_until, moment.date(workload->latest));
   }
   if (!message.version.empty()) {
     stream.version = message.version;
@@ -211,19 +226,20 @@ void Mirror::take_change(Stream& stream, Message& message) {
   listener_.take(message, moment);
 }
 
-// An older cluster has no claims, and an older manifest gives no right to them.
+// A cluster may have no claims or no Kueue, and an older manifest gives no right to them.
 bool Mirror::does_without(Stream& stream) {
   const long code = stream.exchange->status();
   const Endpoint& endpoint = endpoint_of(stream.collection);
-  if (endpoint.without_it.empty() || (code != status::forbidden && code != status::not_found)) {
+  if ((endpoint.without_it.empty() && endpoint.group == nullptr) ||
+      (code != status::forbidden && code != status::not_found)) {
     return false;
   }
-  if (code == status::forbidden && !stream.absent_until) {
+  if (code == status::forbidden && !stream.absent_until && !endpoint.without_it.empty()) {
     spdlog::warn("Kubernetes: no right to list and watch {}, so {}. Apply this release's manifest", endpoint.name,
                  endpoint.without_it);
   }
   if (code == status::not_found) {
-    stream.api_version = (stream.api_version + 1) % device_versions.size();
+    stream.api_version = (stream.api_version + 1) % devices.versions.size();
   }
   if (code == status::forbidden || stream.api_version == 0) {
     stream.absent_until = clock_.now() + std::min<Duration>(renew_every_, 15s);

@@ -19,7 +19,22 @@ struct Options {
 };
 
 // In the order in which they are listed, since pods refer to the others.
-enum class Collection : std::uint8_t { namespaces, slices, nodes, quotas, device_claims, volumes, volume_claims, pods };
+enum class Collection : std::uint8_t {
+  namespaces,
+  slices,
+  nodes,
+  quotas,
+  device_claims,
+  volumes,
+  volume_claims,
+  cohorts,
+  flavors,
+  priority_classes,
+  cluster_queues,
+  local_queues,
+  workloads,
+  pods
+};
 
 // Lists and then watches a cluster's objects. After a break it resumes where it was, or lists again if it must.
 class Mirror {

@@ -9,7 +9,7 @@
 namespace fairledger::render {
 namespace {
 
-bool is_sample_note(const Note& note) { return note.is(note_codes::sample); }
+bool is_leading(const Note& note) { return note.is(note_codes::sample) || note.is(note_codes::kueue_unseen); }
 
 void write_note_figures(JsonWriter& json, const Note::Part& part) {
   write_seconds(json.key("count").number(part.count).key("jobs").texts(part.jobs).key("used"), part.use);
@@ -82,7 +82,7 @@ JsonResult::JsonResult(const View& view, const LedgerHead& ledger, const Notes& 
   json_.begin_object();
   key("ledger").begin_object().key("size").number(ledger.size).key("root").text(to_hex(ledger.root)).end_object();
   key("history").text(view.history);
-  const Notes ordered = with_sample_first(notes).first;
+  const Notes ordered = with_leading_first(notes).first;
   key("notes").begin_array();
   std::ranges::for_each(ordered, [&](const Note& note) { item().text(to_text(note)); });
   json_.end_array();
@@ -111,34 +111,35 @@ void write_seconds(JsonWriter& json, const ResourceTime& totals) {
   json.end_object();
 }
 
-std::pair<Notes, std::size_t> with_sample_first(Notes notes, std::size_t caveats) {
-  caveats -= static_cast<std::size_t>(std::ranges::count_if(std::span(notes).first(caveats), is_sample_note));
-  if (std::erase_if(notes, is_sample_note) > 0) {
-    notes.insert(notes.begin(), sample_note());
-    ++caveats;
-  }
-  return {std::move(notes), caveats};
+std::pair<Notes, std::size_t> with_leading_first(Notes notes, std::size_t caveats) {
+  caveats -= static_cast<std::size_t>(std::ranges::count_if(std::span(notes).first(caveats), is_leading));
+  Notes leading;
+  std::ranges::for_each(notes, [&](const Note& note) { is_leading(note) ? add_note(leading, note) : void(); });
+  std::erase_if(notes, is_leading);
+  notes.insert(notes.begin(), leading.begin(), leading.end());
+  return {std::move(notes), caveats + leading.size()};
 }
 
-void write_sample_note(const View& view, const Notes& notes) {
-  if (std::ranges::any_of(notes, is_sample_note)) {
-    view.write(paragraph(view, to_text(sample_note())) + "\n");
+void write_leading_notes(const View& view, const Notes& notes) {
+  const auto [ordered, leading] = with_leading_first(notes);
+  for (const Note& note : std::span(ordered).first(leading)) {
+    view.write(paragraph(view, to_text(note)) + "\n");
   }
 }
 
 void write_notes(const View& view, std::span<const Note> notes) {
   for (const Note& note : notes) {
-    view.write(is_sample_note(note) ? "" : paragraph(view, to_text(note)) + "\n");
+    view.write(is_leading(note) ? "" : paragraph(view, to_text(note)) + "\n");
   }
 }
 
 void write_caveats(const View& view, const Notes& notes, std::size_t caveats) {
-  write_sample_note(view, notes);
+  write_leading_notes(view, notes);
   write_notes(view, std::span(notes).first(caveats));
 }
 
 void write_footer(const View& view, const LedgerHead& ledger, const Notes& notes, std::size_t caveats) {
-  const auto [ordered, said] = with_sample_first(notes, caveats);
+  const auto [ordered, said] = with_leading_first(notes, caveats);
   if (view.format == Format::csv) {
     std::ranges::for_each(texts_of(ordered), view.aside);
     return;

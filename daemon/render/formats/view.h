@@ -89,14 +89,14 @@ inline std::string share_text(Fraction share) {
 
 // The notes, and the line that names the ledger: at the end of a table, and aside from CSV.
 void write_footer(const View& view, const LedgerHead& ledger, const Notes& notes, std::size_t caveats = 0);
-// The first `caveats` notes, which text puts at its head instead. That a history is a sample comes before all, wherever
-// it is among the notes.
+// The first `caveats` notes, which text puts at its head instead. That a history is a sample, or lacks Kueue's
+// objects, comes before all, wherever it is among the notes.
 void write_caveats(const View& view, const Notes& notes, std::size_t caveats);
 // The two halves of that.
-void write_sample_note(const View& view, const Notes& notes);
+void write_leading_notes(const View& view, const Notes& notes);
 void write_notes(const View& view, std::span<const Note> notes);
 // The notes in that order, and how many of them are then caveats.
-std::pair<Notes, std::size_t> with_sample_first(Notes notes, std::size_t caveats = 0);
+std::pair<Notes, std::size_t> with_leading_first(Notes notes, std::size_t caveats = 0);
 
 // Wrapped at a width that is easy to read. Lines after the first are indented as far as `lead` is long.
 std::string paragraph(const View& view, std::string_view text, std::string_view lead = "");

@@ -50,7 +50,7 @@ std::string page_text(const View& view, const Page& page) {
       scripts.push_back({{"source", std::move(source)}});
     }
   }
-  const auto [ordered, caveats] = with_sample_first(page.notes, page.caveats);
+  const auto [ordered, caveats] = with_leading_first(page.notes, page.caveats);
   const std::vector<std::string> texts = texts_of(ordered);
   const std::span notes(texts);
   const LedgerHead ledger = page.ledger.value_or(LedgerHead());

@@ -214,6 +214,14 @@ void show_json(const View& view, const AuditReport& report) {
     json.key("kind").text(to_text(finding.kind)).name(to_text(by), finding.tenant);
     json.key("from").text(view.zone.rfc3339(finding.period.from)).key("to").text(view.zone.rfc3339(finding.period.to));
     json.key("incident").number(finding.incident).key("explained").flag(finding.is_explained);
+    if (const std::optional<Finding::InQueue>& facts = finding.in_queue) {
+      json.name("job", facts->workload)
+          .key("queue")
+          .text_or_null(facts->queue.text())
+          .key("flavor")
+          .text_or_null(facts->flavor.text());
+      json.key("borrower").text_or_null(facts->borrower.text()).key("evictions").number(facts->evictions);
+    }
     if (finding.turn) {
       write_turn(json, *finding.turn, by);
     }

@@ -13,11 +13,28 @@
 namespace fairledger::render {
 namespace {
 
+std::string workload_story(const View& view, const Explanation::JobRecord& job) {
+  const JobSubmitted& declared = job.declared;
+  std::string text =
+      fmt::format("Workload {} entered queue {} at {} {}, and asked for {}{}{}.", quote(declared.job),
+                  quote(job.queue.text()), view.zone.local(job.arrival), view.zone.name(),
+                  declared.tasks == 1 ? "" : fmt::format("{} pods of ", declared.tasks), describe(declared.resources),
+                  declared.pod_terms().sets.size() > 1 ? ", and further pods" : "");
+  text +=
+      job.start ? fmt::format(" It first ran after {}", format_duration(*job.start - job.arrival)) : " It never ran";
+  return text + (job.end ? fmt::format(", and ended {} after it was queued.", format_duration(*job.end - job.arrival))
+                         : ", and has not ended.");
+}
+
 std::string story_text(const View& view, const Explanation::JobRecord& record_of_job) {
+  if (!record_of_job.queue.empty()) {
+    return workload_story(view, record_of_job);
+  }
   const JobSubmitted& job = record_of_job.declared;
-  const std::string size = job.tasks == 1 ? describe(job.resources)
-                                          : fmt::format("{} tasks of {}{}", job.tasks, describe(job.resources),
-                                                        job.gang ? ", all at once" : "");
+  const std::string size = job.tasks == 1
+                               ? describe(job.resources)
+                               : fmt::format("{} {} of {}{}", job.tasks, job.pod == nullptr ? "tasks" : "pods",
+                                             describe(job.resources), job.gang ? ", all at once" : "");
   std::string text =
       fmt::format("Job {} of user {} in role {} asked for {} at {} {}.", quote(job.job), quote(record_of_job.user),
                   quote(job.role), size, view.zone.local(record_of_job.arrival), view.zone.name());
@@ -96,14 +113,19 @@ std::string period_summary(const View& view, const Explanation& explanation) {
 
 std::string summary_of(const View& view, const Explanation& explanation) {
   if (is_of_a_period(explanation)) {
-    return period_summary(view, explanation);
+    return period_summary(view, explanation) + evictions_text(*explanation.waits);
   }
   std::string text = explanation.job ? story_text(view, *explanation.job) : "";
   if (has_wait(explanation)) {
     const bool was_requeued = explanation.job->first_submit < explanation.job->submit;
-    text += fmt::format(" From its submission{} it waited {}.{}", was_requeued ? ", and over all its runs," : "",
-                        format_duration(explanation.waits->wait.total()), reasons_text(explanation));
+    const char* const lead =
+        !explanation.job->queue.empty()
+            ? "In all"
+            : (was_requeued ? "From its submission, and over all its runs," : "From its submission");
+    text += fmt::format(" {} it waited {}.{}", lead, format_duration(explanation.waits->wait.total()),
+                        reasons_text(explanation));
   }
+  text += explanation.waits ? evictions_text(*explanation.waits) : "";
   if (explanation.reason) {
     text += fmt::format(" At {} {}.", view.zone.local(explanation.asked_at.value()), why_text(*explanation.reason));
   }
@@ -148,6 +170,10 @@ void show_text(const View& view, const Explanation& explanation) {
       write_longest_table(view, waits);
     }
   }
+  if (explanation.waits && !explanation.waits->evictions.empty()) {
+    view.write("\n");
+    write_eviction_table(view, *explanation.waits);
+  }
   for (const Explanation::TracedCycle& cycle : explanation.cycles) {
     view.write((summary.empty() ? "" : "\n") + paragraph(view, heading_of(view, explanation, cycle)));
     if (!cycle.steps.empty()) {
@@ -180,7 +206,12 @@ void show_json(const View& view, const Explanation& explanation) {
       json.key(key).text_or_null(time ? view.zone.rfc3339(*time) : "");
     }
     json.key("state").text_or_null(job->state.text());
-    json.key("wait_s").raw(job->start ? format_seconds(*job->start - job->arrival) : "null").end_object();
+    if (!job->queue.empty()) {
+      json.key("queue").text(job->queue.text());
+    }
+    json.key("wait_s")
+        .raw(job->start ? format_seconds(job->queue.empty() ? *job->start - job->arrival : job->wait) : "null")
+        .end_object();
   }
   if (explanation.waits) {
     write_waits(result, view, explanation);
@@ -256,6 +287,8 @@ void show_page(const View& view, const Explanation& explanation) {
                                      {"holders", table_if(!waits.held_by.empty(), write_holder_table, explanation)},
                                      {"has_spans", !waits.spans.empty()},
                                      {"spans", table_if(!waits.spans.empty(), write_span_table, waits)},
+                                     {"has_evictions", !waits.evictions.empty()},
+                                     {"evictions", table_if(!waits.evictions.empty(), write_eviction_table, waits)},
                                      {"has_longest", has_longest},
                                      {"longest", table_if(has_longest, write_longest_table, waits)},
                                      {"cycles", std::move(cycles)}}}));

@@ -14,6 +14,30 @@ std::string hours_text(const Finding& finding, const ResourceTime& totals) {
   return hours_number(finding.resource, totals[finding.resource]) + " " + hours_unit(finding.resource);
 }
 
+std::string in_queue_text(const Finding& finding, const std::string& who, const std::string& when) {
+  const Finding::InQueue& facts = finding.in_queue.value();
+  if (finding.kind == Finding::Kind::below_nominal) {
+    return fmt::format(
+        "Queue {} was kept below its nominal quota of flavor {} {}: it had {} on average, where its quota is {}, while "
+        "{} had borrowed them. Workloads that its quota covers waited, first {}, and went {} short. With "
+        "reclaimWithinCohort a queue takes its quota back.",
+        quote(facts.queue.text()), quote(facts.flavor.text()), when, average_text(finding, finding.used),
+        average_text(finding, finding.entitled),
+        facts.borrower.empty() ? "another queue" : "queue " + quote(facts.borrower.text()), quote(facts.workload),
+        hours_text(finding, finding.shortfall));
+  }
+  if (finding.kind == Finding::Kind::repeated_preemption) {
+    return fmt::format(
+        "{} was preempted {} times, {}. That threw away {} of work, unless it was saved in checkpoints. {} lost most.",
+        who, facts.evictions, when, hours_text(finding, finding.shortfall), quote(facts.workload));
+  }
+  return fmt::format(
+      "GPUs were free but too scattered {}: Workload {} was admitted, and a pod of it needed {} on one node. The nodes "
+      "that it could use had {} free on average, and none had enough.",
+      when, quote(facts.workload), average_text(finding, finding.shortfall),
+      describe(finding.resource, AmountSum{facts.free.count / finding.period.length().count()}));
+}
+
 std::string turn_text(const Finding::Turn& turn, const std::string& who, const std::string& when, Level by) {
   return fmt::format(
       "{} went out of turn: its job {} (priority {} by the site's rules) took the room in which job {} of {} {} "
@@ -135,6 +159,10 @@ std::string summary_of(const View& view, const Finding& finding, Level by) {
       return fmt::format("{} kept {} on offer without using them, {}{}.", who, average(finding.excess), when, others);
     case Finding::Kind::out_of_turn:
       return turn_text(finding.turn.value(), who, when, by);
+    case Finding::Kind::below_nominal:
+    case Finding::Kind::repeated_preemption:
+    case Finding::Kind::scattered:
+      return in_queue_text(finding, who, when);
     case Finding::Kind::breached_limit:
       break;
   }
@@ -144,6 +172,10 @@ std::string summary_of(const View& view, const Finding& finding, Level by) {
 
 std::string next_command(const View& view, const Finding& finding, Level by) {
   const std::string ledger = shell_word(view.ledger);
+  if (finding.in_queue) {
+    return fmt::format("fairledger explain --ledger {} --job={}", ledger,
+                       shell_word(finding.in_queue->workload.text()));
+  }
   if (finding.turn) {
     return fmt::format("fairledger explain --ledger {} --job={} --at {}", ledger,
                        shell_word(finding.turn->delayed.text()), view.zone.rfc3339(finding.period.from));

@@ -83,6 +83,11 @@ void write_observed(LogWriter& log, const ObservedHistory& history, const Period
       }
     }
   });
+  for (const ObservedWorkload& workload : history.workloads()) {
+    if (period.contains(workload.created)) {
+      log.add_fact(workload, workload.created);
+    }
+  }
   for (const Outage& outage : history.outages()) {
     if (!outage.period.clipped_to(period).empty()) {
       log.add_fact(outage, outage.period.from);

@@ -178,6 +178,10 @@ void show(const View& view, const ImportResult& result) {
     view.write(fmt::format("Import {}: {} new jobs, {} repeats, {} updates, {} rows left out, {} bad rows skipped.\n",
                            number(batch.import), format_number(rows - repeats - updates), format_number(repeats),
                            format_number(updates), format_number(left_out), format_number(bad_rows)));
+    if (batch.workloads > 0) {
+      view.write(
+          fmt::format("Its jobs are pods. It also has {} of Kueue's Workloads.\n", format_number(batch.workloads)));
+    }
     if (!batch.span.is_nothing()) {
       view.write(fmt::format("It spans {} to {} ({}).\n", view.zone.local(batch.span.from),
                              view.zone.local(batch.span.to), view.zone.name()));

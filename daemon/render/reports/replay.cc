@@ -241,7 +241,7 @@ void write_sides(const View& view, const ReplayReport& report) {
 
 void show_text(const View& view, const ReplayReport& report) {
   constexpr std::size_t most_shown = 12;
-  write_sample_note(view, report.notes);
+  write_leading_notes(view, report.notes);
   view.write(paragraph(view, report.fidelity.summary) + "\n");
   write_notes(view, std::span(report.notes).first(report.caveats));
   view.write(paragraph(view, headline_of(report)) + "\n");

@@ -7,6 +7,7 @@
 #include "allocator/role_path.h"
 #include "allocator/text.h"
 #include "daemon/render/formats/view.h"
+#include "daemon/render/reports/kueue_line.h"
 #include "ledger/import/settings/settings.h"
 
 namespace fairledger::render {
@@ -42,12 +43,16 @@ std::string toml_key(const std::string& name) {
 
 }  // namespace
 
-std::string line_for_setting(std::string_view key, std::string_view value, bool is_slurms) {
+std::string line_for_setting(std::string_view key, std::string_view value, const PolicyDocument& policy,
+                             bool is_slurms) {
   const nlohmann::json patch = nlohmann::json::parse(parse_setting(fmt::format("{}={}", key, value)).json());
   std::vector<std::string> path;
   const nlohmann::json* leaf = &patch;
   for (; leaf->is_object() && !leaf->empty(); leaf = &leaf->front()) {
     path.push_back(leaf->begin().key());
+  }
+  if (lowercase(path.front()) == "kueue" && path.size() > 1) {
+    return kueue_line({path.begin() + 1, path.end()}, value, policy);
   }
   if (is_slurms && lowercase(path.front()) == "slurm" && path.size() > 1) {
     return slurm_line({path.begin() + 1, path.end()}, value);

@@ -62,7 +62,7 @@ std::string choice_text(const View& view, const TuneReport& report) {
 std::vector<std::string> setting_lines(const TuneReport& report) {
   std::vector<std::string> lines;
   for (std::size_t key = 0; report.confirmed && key < report.best.size(); ++key) {
-    lines.push_back(line_for_setting(report.tries.keys[key], report.best[key], report.is_slurms));
+    lines.push_back(line_for_setting(report.tries.keys[key], report.best[key], report.policy, report.is_slurms));
   }
   if (report.confirmed && !report.tries.changes.empty()) {
     lines.push_back(fmt::format("# together with {}", fmt::join(report.tries.changes, ", ")));

@@ -92,7 +92,14 @@ std::string_view phrase_of(WaitReason reason) {
       "the work would have fitted, but for an outage",
       "there was no room",
       "the work would have fitted, but the room was kept for a job ahead of it",
-      "the record does not say why, and nobody is blamed"};
+      "the record does not say why",
+      "its own quota was in use or too small, and none was left to borrow",
+      "its queue was at a borrowing limit",
+      "a lending limit kept idle quota from it",
+      "its own quota was lent out",
+      "it stood behind the head of a StrictFIFO queue",
+      "it had its quota, and waited for an admission check",
+      "it was admitted, and its pods fitted no node"};
   return phrases.at(static_cast<std::size_t>(reason));
 }
 
@@ -197,6 +204,37 @@ void write_longest_table(const View& view, const Waits& waits) {
   table.finish();
 }
 
+std::string evictions_text(const Waits& waits) {
+  std::int64_t count = 0;
+  ResourceTime lost;
+  std::ranges::for_each(waits.evictions, [&](const Waits::Eviction& each) {
+    count += each.count;
+    lost += each.lost;
+  });
+  const Kind resource = main_resource(lost);
+  return count == 0 ? ""
+                    : fmt::format(" {} eviction{} threw away {} {} of work.", format_number(count),
+                                  count == 1 ? "" : "s", hours_number(resource, lost[resource]), hours_unit(resource));
+}
+
+void write_eviction_table(const View& view, const Waits& waits) {
+  constexpr std::size_t most_shown = 20;
+  ResourceTime lost;
+  std::ranges::for_each(waits.evictions, [&](const Waits::Eviction& each) { lost += each.lost; });
+  const Kind resource = main_resource(lost);
+  Table table(view, {});
+  table.text_column(waits.evictions.size() > most_shown ? "last evicted" : "evicted")
+      .text_column("at")
+      .text_column("reason")
+      .text_column("for")
+      .number_column(hours_unit(resource) + " lost");
+  for (const Waits::Eviction& each : std::span(waits.evictions).last(std::min(waits.evictions.size(), most_shown))) {
+    table << each.job.text() << time_cell(view, each.time) << each.reason.text() << each.by.text()
+          << hours_cell(resource, each.lost);
+  }
+  table.finish();
+}
+
 void write_wait_series(JsonResult& result, const View& view, const Waits& waits) {
   JsonWriter& json = result.key("series").begin_object().key("times").begin_array();
   std::ranges::for_each(waits.times, [&](Instant time) { json.text(view.zone.rfc3339(time)); });
@@ -219,6 +257,16 @@ void write_waits(JsonResult& result, const View& view, const Explanation& explan
     json.key("wait_s").seconds(length);
   });
   write_shortages(result, explanation);
+  if (!waits.evictions.empty() || (explanation.job && !explanation.job->queue.empty())) {
+    result.objects("evictions", waits.evictions, [&](JsonWriter& json, const Waits::Eviction& each) {
+      json.name("job", each.job)
+          .key("time")
+          .text(view.zone.rfc3339(each.time))
+          .key("reason")
+          .text_or_null(each.reason.text());
+      write_seconds(json.key("by").text_or_null(each.by.text()).key("count").number(each.count).key("lost"), each.lost);
+    });
+  }
   result.objects("held_by", waits.held_by, [&](JsonWriter& json, const Waits::Holder& holder) {
     write_holder(json, holder, explanation.by);
     write_seconds(json.key("used"), holder.used);

@@ -14,6 +14,9 @@ std::string why_text(const Waits::Why& why);
 void write_reason_table(const View& view, const Explanation& explanation);
 void write_span_table(const View& view, const Waits& waits);
 void write_holder_table(const View& view, const Explanation& explanation);
+// Empty, or a sentence with a space before it.
+std::string evictions_text(const Waits& waits);
+void write_eviction_table(const View& view, const Waits& waits);
 void write_longest_table(const View& view, const Waits& waits);
 
 void write_by_reason(JsonWriter& json, const WaitByReason& wait);

@@ -46,6 +46,7 @@ struct ReadOptions {
   std::string cluster;                         // its name; of files that have several, only this one is read
   std::optional<std::string> role_from;        // Kubernetes
   bool is_of_collection = false;               // the file lies in a folder that `collect` made
+  bool is_for_queues = false;                  // of Kubernetes's objects, only Kueue's queues are read
 };
 
 // What the user says about a history beside its files.
@@ -81,6 +82,7 @@ struct Findings {
   std::shared_ptr<kubernetes::Captures> kubernetes;  // whose jobs the importer takes at its commit
   kubernetes::PayerRule payer_rule;                  // that the ledger remembers
   std::vector<Registration> registrations;
+  std::vector<ObservedWorkload> workloads;
   std::vector<LostJob> lost;
   std::vector<UnknownAmount> unknown;
   bool sets_aside = false;          // the file in hand is a collection's

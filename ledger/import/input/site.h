@@ -7,11 +7,12 @@
 #include <vector>
 
 #include "ledger/import/input/cluster_files.h"
+#include "ledger/import/input/kueue_entry.h"
 #include "ledger/record.h"
 
 namespace fairledger {
 
-// What the files of one import say of a Slurm site. Two that disagree are refused.
+// What the files of one import say of a Slurm site, or of Kueue's queues. Two that disagree are refused.
 struct Site {
   // A place under `slurm` in the policy, such as {"partition", "cpu", "MaxTime"}. A last part that is empty only says
   // that the table exists.
@@ -40,6 +41,8 @@ struct Site {
   std::optional<bool> tracks_gpus;
   std::set<std::string>
       printed_partitions;  // by scontrol, which prints the cluster's PreemptMode for one that has none
+  KueueEntries kueue;
+  std::optional<bool> shows_fair_sharing;
   // What a collection has set aside, so that it stays as it was.
   std::set<Place> unread;
   std::set<AgentId> unread_nodes;

@@ -7,6 +7,8 @@ void Capture::add_page(Capture page) {
   awaits_page &= page.awaits_page;
   clock = std::max(clock, page.clock);
   pods.merge(page.pods);
+  workloads.merge(page.workloads);
+  std::ranges::move(page.queues, std::back_inserter(queues));
   std::ranges::move(page.nodes, std::back_inserter(nodes));
   std::ranges::move(page.quotas, std::back_inserter(quotas));
 }
@@ -14,39 +16,49 @@ void Capture::add_page(Capture page) {
 void Capture::take(const Message& message) {
   using Change = Message::Change;
   const auto* const pod = std::get_if<Pod>(&message.object);
-  const auto* const node = std::get_if<Node>(&message.object);
-  const auto* const quota = std::get_if<Quota>(&message.object);
-  const auto known = pod == nullptr ? pods.end() : pods.find(pod->uid);
-  const Instant own = pod != nullptr     ? pod->latest
-                      : node != nullptr  ? node->latest
-                      : quota != nullptr ? quota->latest
-                                         : Instant();
-
+  const auto* const workload = std::get_if<Workload>(&message.object);
+  const bool is_known =
+      (pod != nullptr && pods.contains(pod->uid)) || (workload != nullptr && workloads.contains(workload->facts.uid));
+  const Instant own = std::visit(
+      [](const auto& object) {
+        if constexpr (requires { object.latest; }) {
+          return object.latest;
+        } else {
+          return Instant();
+        }
+      },
+      message.object);
   // A watch opens with all that exists, unless it resumes. A pod that is new has not run yet.
   if (!is_watch && message.change == Change::added) {
-    opens_with_old_objects = pod == nullptr || pod->has_run || pod->scheduled;
+    opens_with_old_objects =
+        workload != nullptr ? workload->now.reserved.has_value() : pod == nullptr || pod->has_run || pod->scheduled;
   }
   // `--watch` without events shows itself by an object that comes again.
-  is_in_opening &= known == pods.end() && (message.change == Change::none || message.change == Change::added);
-  is_watch |= message.change != Change::none || (known != pods.end() && !is_list);
+  is_in_opening &= !is_known && (message.change == Change::none || message.change == Change::added);
+  is_watch |= message.change != Change::none || (is_known && !is_list);
   if (message.arrival && !std::exchange(is_stamped, true)) {
     first_look = *message.arrival;
   } else if (!is_stamped && (is_in_opening || first_look == Instant())) {
     first_look = std::max(first_look, own);
   }
-
-  const Moment moment{message.arrival, clock, is_list, message.change == Change::deleted};
-  if (known != pods.end()) {
-    known->second.see(*pod, moment);
-  } else if (pod != nullptr) {
-    pods.emplace(pod->uid, PodTrack::first_seen(*pod, moment));
-  } else if (node != nullptr) {
-    nodes.emplace_back(*node, moment);
-    nodes.back().second.is_listed |= is_in_opening;
-  } else if (quota != nullptr) {
-    quotas.emplace_back(*quota, moment);
-  }
+  keep(message, {message.arrival, clock, is_list, message.change == Change::deleted});
   clock = std::max(clock, message.arrival.value_or(own));
+}
+
+void Capture::keep(const Message& message, const Moment& moment) {
+  std::visit(Overloaded{[&](const Pod& pod) {
+                          if (const auto known = pods.find(pod.uid); known != pods.end()) {
+                            known->second.see(pod, moment);
+                          } else {
+                            pods.emplace(pod.uid, PodTrack::first_seen(pod, moment));
+                          }
+                        },
+                        [&](const Node& node) { nodes.emplace_back(node, moment).second.is_listed |= is_in_opening; },
+                        [&](const Quota& quota) { quotas.emplace_back(quota, moment); },
+                        [&](const Workload& workload) { workloads[workload.facts.uid].see(workload, moment); },
+                        [&](const QueueSettings& settings) { queues.emplace_back(settings, moment); },
+                        [](const auto& /*other*/) {}},
+             message.object);
 }
 
 }  // namespace fairledger::kubernetes

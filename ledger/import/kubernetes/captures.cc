@@ -7,21 +7,6 @@
 namespace fairledger::kubernetes {
 namespace {
 
-// `kubectl get` shows one namespace or all.
-class Scope {
- public:
-  void add(const NamespaceId& space) {
-    has_several_ |= !one_.empty() && one_ != space;
-    one_ = space;
-  }
-  bool has(const NamespaceId& space) const { return has_several_ || space == one_; }
-  NamespaceId only() const { return has_several_ ? NamespaceId() : one_; }
-
- private:
-  NamespaceId one_;
-  bool has_several_ = false;
-};
-
 // A time at which all pods in the scope were seen.
 struct FullLook {
   Scope scope;
@@ -287,6 +272,7 @@ void Captures::settle(const ObservedHistory& history, const std::vector<TimedEve
     findings.config_changes.push_back({Instant(), rule.as_change()});
   }
   Settlement(*this, config_changes, options, findings).run(history, sink);
+  settle_kueue(history, config_changes, options, findings);
 }
 
 }  // namespace fairledger::kubernetes

@@ -88,6 +88,13 @@ void add_toleration(std::set<std::string>& words, const Field& toleration) {
   }
 }
 
+void add_taint(std::set<std::string>& words, const Field& taint) {
+  if (const std::string_view effect = taint["effect"].text(); effect != "PreferNoSchedule") {
+    words.insert(
+        fmt::format("~{}={}:{}", word_of(taint["key"].text()), word_of(taint["value"].text()), word_of(effect)));
+  }
+}
+
 void add_ports(std::set<std::string>& words, const Field& container) {
   container["ports"].for_each_item([&](const Field& port) {
     const std::string_view address = port["hostIP"].text();
@@ -144,6 +151,24 @@ NodeConstraints constraints_of(const Field& pod_spec, std::string_view gpu_vendo
     }
   });
   return with_alternatives(std::move(words), pod_spec["affinity"]["nodeAffinity"][required]);
+}
+
+std::string label_words(const Field& labels) {
+  std::set<std::string> words;
+  add_labels(words, labels);
+  return joined(words);
+}
+
+std::string taint_words(const Field& taints) {
+  std::set<std::string> words;
+  taints.for_each_item([&](const Field& taint) { add_taint(words, taint); });
+  return joined(words);
+}
+
+std::string toleration_words(const Field& tolerations) {
+  std::set<std::string> words;
+  tolerations.for_each_item([&](const Field& toleration) { add_toleration(words, toleration); });
+  return joined(words);
 }
 
 // Older volumes state their zones in a label, with "__" between them.
@@ -237,11 +262,10 @@ NodeLabels labels_of(const Field& node, const std::vector<std::string>& more, bo
   words.insert(more.begin(), more.end());
   node["spec"]["taints"].for_each_item([&](const Field& taint) {
     const std::string_view key = taint["key"].text();
-    const std::string_view effect = taint["effect"].text();
     const bool is_condition = key.starts_with(condition_prefix);
     const bool is_cordon = is_condition && key.substr(condition_prefix.size()) == "unschedulable";
-    if (effect != "PreferNoSchedule" && !is_cordon && (with_conditions || !is_condition)) {
-      words.insert(fmt::format("~{}={}:{}", word_of(key), word_of(taint["value"].text()), word_of(effect)));
+    if (!is_cordon && (with_conditions || !is_condition)) {
+      add_taint(words, taint);
     }
   });
   return NodeLabels(joined(words));

@@ -12,6 +12,10 @@ constexpr std::string_view no_node = "@none";
 
 NodeConstraints constraints_of(const Field& pod_spec, std::string_view gpu_vendor);
 NodeConstraints constraints_of_volume(const Field& volume);
+// Of a ResourceFlavor: its labels and its taints, as a node's.
+std::string label_words(const Field& labels);
+std::string taint_words(const Field& taints);
+std::string toleration_words(const Field& tolerations);
 // Nothing if they have too many alternatives between them.
 std::optional<NodeConstraints> both_of(const NodeConstraints& one, const NodeConstraints& other);
 std::vector<Name> volume_claims_of(const Field& pod);

@@ -25,7 +25,7 @@ std::optional<std::string_view> unused_kind_of(const Message& message) {
 class FileReader {
  public:
   FileReader(Reading& reading, Captures& captures)
-      : reading_(reading), captures_(captures), objects_(captures.payers) {}
+      : reading_(reading), captures_(captures), objects_(captures.payers, reading.options.is_for_queues) {}
 
   void read() {
     const PartSink sink = [this](Part part, std::string_view json) { take(part, json); };
@@ -35,9 +35,11 @@ class FileReader {
       split_yaml(reading_.input, sink);
     }
     finish_capture();
-    if (!has_taken_any_ && !other_kind_.empty()) {
-      refuse("{}: it has no pods, nodes, namespaces, quotas, resource claims or slices, but objects of kind {}",
-             reading_.input.path(), other_kind_);
+    if (!has_taken_any_ && !other_kind_.empty() && !reading_.options.is_for_queues) {
+      refuse(
+          "{}: it has no pods, nodes, namespaces, quotas, resource claims, slices or objects of Kueue's, but objects "
+          "of kind {}",
+          reading_.input.path(), other_kind_);
     }
   }
 
@@ -82,9 +84,9 @@ class FileReader {
       take_failure(*failure);
     } else if (const std::optional<std::string_view> kind = unused_kind_of(message)) {
       other_kind_ = quote(*kind);
-      reading_.count(
-          "passed_over",
-          "Objects that are no pods, nodes, namespaces, quotas, resource claims or slices, and were passed over");
+      reading_.count("passed_over",
+                     "Objects that are no pods, nodes, namespaces, quotas, resource claims, slices or Kueue's, and "
+                     "were passed over");
     } else {
       take_object(message);
     }
@@ -102,6 +104,13 @@ class FileReader {
                                                    message.change == Message::Change::deleted});
     } else if (const auto* const claim = std::get_if<DeviceClaim>(&message.object)) {
       captures_.claims.push_back(*claim);
+    } else if (const auto* const queue = std::get_if<QueueSettings>(&message.object);
+               queue != nullptr && reading_.options.is_for_queues) {
+      Site& site = reading_.findings.site;
+      std::ranges::for_each(queue->entries, [&](const auto& entry) {
+        site.kueue[entry.first] = message.change == Message::Change::deleted ? "null" : entry.second;
+      });
+      site.shows_fair_sharing = queue->shows_fair_sharing ? queue->shows_fair_sharing : site.shows_fair_sharing;
     }
     capture_.take(message);
   }
@@ -120,7 +129,7 @@ class FileReader {
     const auto is_other_page = [&](const Capture& other) {
       return other.is_list && !version.empty() && other.version == version &&
              (other.is_paged || capture_.awaits_page) && other.pods.empty() == capture_.pods.empty() &&
-             other.nodes.empty() == capture_.nodes.empty();
+             other.nodes.empty() == capture_.nodes.empty() && other.workloads.empty() == capture_.workloads.empty();
     };
     capture_.is_paged = capture_.awaits_page;
     if (const auto other = std::ranges::find_if(captures_.all, is_other_page); other != captures_.all.end()) {
@@ -130,7 +139,7 @@ class FileReader {
   }
 
   void finish_capture() {
-    if (!capture_.pods.empty() || !capture_.nodes.empty() || !capture_.quotas.empty()) {
+    if (!capture_.empty()) {
       captures_.all.push_back(std::move(capture_));
     }
     capture_ = {};
@@ -153,10 +162,13 @@ bool looks_like_kubernetes(std::string_view start) {
   const auto mentions = [&](std::string_view word) { return start.find(word) != std::string_view::npos; };
   if (kubernetes::is_json(start)) {
     const bool is_native = start.substr(0, start.find('\n')).find(R"("t":)") != std::string_view::npos;
-    return !is_native && mentions("\"metadata\"") && (mentions("\"apiVersion\"") || mentions("\"creationTimestamp\""));
+    const bool is_configuration = mentions("config.kueue.x-k8s.io/");
+    return !is_native && (is_configuration || mentions("\"metadata\"")) &&
+           (mentions("\"apiVersion\"") || mentions("\"creationTimestamp\""));
   }
   const auto has_key = [&](const std::string& key) { return start.starts_with(key) || mentions("\n" + key); };
-  return (has_key("apiVersion:") || has_key("items:") || has_key("object:")) && mentions("metadata:");
+  return (has_key("apiVersion:") || has_key("items:") || has_key("object:")) &&
+         (mentions("metadata:") || mentions("config.kueue.x-k8s.io/"));
 }
 
 void read_kubernetes(Reading& reading) {

@@ -3,10 +3,12 @@
 #include "allocator/text.h"
 #include "ledger/import/input/input.h"
 #include "ledger/import/kubernetes/constraints.h"
+#include "ledger/import/kubernetes/kueue_readers.h"
 #include "ledger/import/kubernetes/metering/device_reader.h"
 #include "ledger/import/kubernetes/metering/gpu_names.h"
 #include "ledger/import/kubernetes/metering/gpu_sharing.h"
 #include "ledger/import/kubernetes/objects/quantities.h"
+#include "ledger/import/kubernetes/owners.h"
 #include "ledger/import/kubernetes/pod_reader.h"
 #include "ledger/text/time_text.h"
 
@@ -156,6 +158,10 @@ void read_object(const Field& object, const Payers& payers, Message& message) {
       message.object = read_volume_claim(object);
     } else if (kind == "Status") {
       message.object = Failure{object["code"].integer().value_or(0), std::string(object["message"].text())};
+    } else if (kind == "Workload" && object["apiVersion"].text().starts_with(kueue_prefix)) {
+      message.object = read_workload(object, payers);
+    } else if (std::optional<QueueSettings> settings = read_queue_settings(kind, object)) {
+      message.object = *std::move(settings);
     } else {
       message.object = OtherObject{std::string(kind)};
     }
@@ -177,7 +183,8 @@ Message::Change change_named(std::string_view type) {
 
 struct ObjectReader::Parser : simdjson::dom::parser {};
 
-ObjectReader::ObjectReader(Payers payers) : payers_(std::move(payers)), parser_(std::make_unique<Parser>()) {}
+ObjectReader::ObjectReader(Payers payers, bool is_for_queues)
+    : payers_(std::move(payers)), is_for_queues_(is_for_queues), parser_(std::make_unique<Parser>()) {}
 ObjectReader::~ObjectReader() = default;
 
 Message ObjectReader::read(Part part, std::string_view json) {
@@ -201,6 +208,8 @@ Message ObjectReader::read(Part part, std::string_view json) {
       refuse("the list has no kind, which kubectl writes last, so it is cut short");
     }
     message.object = ListEnd{std::string(object["metadata"]["continue"].text())};
+  } else if (is_for_queues_ && (kind_of(object) == "Pod" || kind_of(object) == "Workload")) {
+    message.object = OtherObject();
   } else if (message.change != Message::Change::bookmark) {
     read_object(object, payers_, message);
   }

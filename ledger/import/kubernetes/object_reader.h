@@ -10,7 +10,8 @@ namespace fairledger::kubernetes {
 // Picks the fields of objects.h out of JSON. Its errors quote no text that could be a secret.
 class ObjectReader {
  public:
-  explicit ObjectReader(Payers payers);
+  // With `is_for_queues` it passes over pods and Workloads, which may then be manifests.
+  explicit ObjectReader(Payers payers, bool is_for_queues = false);
   ~ObjectReader();
 
   void use(Payers payers) { payers_ = std::move(payers); }
@@ -19,6 +20,7 @@ class ObjectReader {
  private:
   struct Parser;
   Payers payers_;
+  bool is_for_queues_;
   std::unique_ptr<Parser> parser_;
 };
 

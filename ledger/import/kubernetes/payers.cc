@@ -25,6 +25,11 @@ Name path_part(std::string_view text) {
 }
 
 // Kueue's LocalQueues lie in a namespace, so two of one name are two queues. The others are the cluster's.
+Name local_queue_word(std::string_view space, const Name& queue, bool is_beside_namespace) {
+  return is_beside_namespace || queue.empty() ? queue
+                                              : Name(fmt::format("{}/{}", path_part(space).text(), queue.text()));
+}
+
 Name queue_in(const Field& metadata, bool is_beside_namespace) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 9> places{{
       {"labels", "kueue.x-k8s.io/queue-name"},
@@ -39,9 +44,8 @@ Name queue_in(const Field& metadata, bool is_beside_namespace) {
   }};
   for (const auto& [table, key] : places) {
     if (const Name queue = path_part(trim(metadata[table][key].text())); !queue.empty()) {
-      return key.starts_with("kueue") && !is_beside_namespace
-                 ? Name(fmt::format("{}/{}", path_part(metadata["namespace"].text()).text(), queue.text()))
-                 : queue;
+      return key.starts_with("kueue") ? local_queue_word(metadata["namespace"].text(), queue, is_beside_namespace)
+                                      : queue;
     }
   }
   return {};
@@ -96,6 +100,16 @@ PayerWords Payers::words_in(const Field& pod) const {
   for (const Clause& clause : clauses_) {
     words.push_back(clause.source == Clause::Source::queue ? queue_in(metadata, clause.is_beside_namespace)
                                                            : path_part(trim(text_for(clause))));
+  }
+  return words;
+}
+
+PayerWords Payers::words_in(const Field& pod_template, std::string_view space, std::string_view queue) const {
+  PayerWords words = words_in(pod_template);
+  for (std::size_t index = 0; index < clauses_.size(); ++index) {
+    if (clauses_[index].source == Clause::Source::queue) {
+      words[index] = local_queue_word(space, path_part(queue), clauses_[index].is_beside_namespace);
+    }
   }
   return words;
 }

@@ -20,6 +20,8 @@ class Payers {
   explicit Payers(const PayerRule& rule = {});
 
   PayerWords words_in(const Field& pod) const;
+  // Of the pods that a Workload in this LocalQueue would have.
+  PayerWords words_in(const Field& pod_template, std::string_view space, std::string_view queue) const;
   // The label of a namespace as a word of a role or user, if a clause asks for it.
   std::optional<Name> namespace_word(std::string_view key, std::string_view value) const;
   bool needs_namespaces() const;

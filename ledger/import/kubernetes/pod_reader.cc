@@ -4,6 +4,7 @@
 #include "ledger/import/input/input.h"
 #include "ledger/import/kubernetes/constraints.h"
 #include "ledger/import/kubernetes/metering/gpu_sharing.h"
+#include "ledger/import/kubernetes/owners.h"
 #include "ledger/import/kubernetes/pod_request.h"
 #include "ledger/import/kubernetes/wait_cause.h"
 
@@ -60,10 +61,9 @@ void read_placing(const Field& object, Pod& pod) {
       [&](const Field& owner) { placing.owner = Name(owner["uid"].text()); });
   placing.unmodelled = unmodelled_in(object);
   placing.labels = labels_of(object["metadata"]);
-  placing.gang = Name(labels["pod-group.scheduling.sigs.k8s.io/name"].text());
-  const std::string_view size = labels["pod-group.scheduling.sigs.k8s.io/min-available"].text();
-  if (TaskCount count = 0; std::from_chars(size.begin(), size.end(), count).ptr == size.end() && count > 0) {
-    placing.gang_size = count;
+  if (labels[our_gang_label]) {
+    placing.gang = Name(labels[our_gang_label].text());
+    placing.gang_size = pod.owner.gang_size > 0 ? std::optional(pod.owner.gang_size) : std::nullopt;
   }
   if (const std::int64_t seconds = spec["activeDeadlineSeconds"].integer().value_or(0); seconds > 0) {
     placing.deadline = std::chrono::seconds(std::min<std::int64_t>(seconds, INT32_MAX));
@@ -111,6 +111,9 @@ Pod read_pod(const Field& object, const Payers& payers) {
       .is_gated = spec["schedulingGates"].has_items(),
       .created = *created,
       .placing = {.scheduler = Name(spec["schedulerName"].text()), .room = resources_of(request.room, Rounding::up)}};
+  pod.owner = owner_of(object);
+  spec["schedulingGates"].for_each_item(
+      [&](const Field& gate) { pod.is_held |= !gate["name"].text().starts_with(kueue_prefix); });
   read_times(object, pod);
   read_state(object, pod);
   if (!pod.node.empty()) {

@@ -17,6 +17,13 @@ void raise_to(Quantities& most, const Quantities& other) {
 
 Quantities asked_by(const Field& container) { return quantities_in(container["resources"]["requests"]); }
 
+// The API server gives a pod's container its limits for the requests that it lacks, and leaves a template's alone.
+Quantities asked_with_limits(const Field& container) {
+  Quantities asked = asked_by(container);
+  asked.merge(quantities_in(container["resources"]["limits"]));
+  return asked;
+}
+
 Quantities granted_in(const Field& container_status) {
   Quantities granted = quantities_in(container_status["allocatedResources"]);
   raise_to(granted, asked_by(container_status));
@@ -32,7 +39,7 @@ Quantities effective(const Field& spec, SizeOf size_of) {
     if (is_sidecar(container)) {
       add_to(lasting, size_of(container, "initContainerStatuses"));
     } else {
-      Quantities with_sidecars = asked_by(container);
+      Quantities with_sidecars = asked_with_limits(container);
       add_to(with_sidecars, lasting);
       raise_to(at_start, with_sidecars);
     }
@@ -59,7 +66,7 @@ Request request_of(const Field& spec, const Field& status) {
   const auto size_of = [&](bool counts_constraints) {
     return [&, counts_constraints](const Field& container, std::string_view statuses) {
       const Field own = status[statuses].item_with("name", container["name"].text());
-      const Quantities asked = asked_by(container);
+      const Quantities asked = asked_with_limits(container);
       Quantities size = asked;
       Quantities granted = granted_in(own);
       const bool is_stated = own["allocatedResources"] || own["resources"]["requests"];

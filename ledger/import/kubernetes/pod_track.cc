@@ -70,7 +70,7 @@ PodTrack PodTrack::first_seen(const Pod& pod, const Moment& moment) {
   track.rows.push_back({.job = pod.uid,
                         .submit = pod.created,
                         .tasks = 1,
-                        .held = pod.is_gated,
+                        .held = pod.is_held,
                         .details = {.state = Name("PENDING"), .name = Name(pod.full_name())},
                         .from_kubernetes = true});
   // Its past happened before anyone looked.
@@ -83,10 +83,7 @@ PodTrack PodTrack::first_seen(const Pod& pod, const Moment& moment) {
 
 bool PodTrack::is_lost() const { return rows.back().details.state.text() == lost_state; }
 
-NamespaceId PodTrack::space() const {
-  const std::string_view name = rows.front().details.name.text();
-  return NamespaceId(name.substr(0, name.find('/')));
-}
+NamespaceId PodTrack::space() const { return NamespaceId(rows.front().space()); }
 
 void PodTrack::start(const Pod& pod, Instant time) {
   ObservedJob& row = rows.front();
@@ -133,10 +130,13 @@ bool PodTrack::see(const Pod& pod, const Moment& moment) {
     row.resources = pod.request;
     row.details.constraints = Name(pod.constraints.text());
     row.details.priority = pod.priority;
+    PodOwner owner = pod.owner;
+    owner.is_kueues |= PodOwner::parse(row.details.owner.text()).is_kueues;  // its gate goes
+    row.details.owner = Name(owner.text());
     row.details.reason = pod.wait_cause.empty() ? row.details.reason : pod.wait_cause;
     if (!pod.node.empty()) {
       start(pod, moment.date(pod.scheduled.value_or(pod.created)));
-    } else if (row.held && !pod.is_gated) {
+    } else if (row.held && !pod.is_held) {
       row.held = false;
       row.eligible = std::max(moment.date(pod.latest), row.submit);
     }
@@ -183,6 +183,8 @@ void PodTrack::join(PodTrack other) {
   }
   const Resources request = other.rows.front().resources;
   const Name cause = (other.rows.front().details.reason.empty() ? *this : other).rows.front().details.reason;
+  const Name owner = std::max(rows.front().details.owner, other.rows.front().details.owner,
+                              [](const Name& a, const Name& b) { return a.text().size() < b.text().size(); });
   if (detail_of(other) > detail_of(*this)) {
     std::swap(rows, other.rows);
     std::swap(seen, other.seen);
@@ -192,6 +194,7 @@ void PodTrack::join(PodTrack other) {
   for (ObservedJob& row : rows) {
     row.resources = resized_to(request, row.resources);
     row.details.reason = cause;
+    row.details.owner = owner;
   }
 }
 

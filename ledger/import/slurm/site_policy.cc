@@ -67,6 +67,10 @@ Json accounts_part(const Accounts& accounts, const Json& before) {
 }  // namespace slurm
 
 PolicyDocument with_site(PolicyDocument policy, const Site& site) {
+  if (!site.kueue.empty()) {
+    return with_entries(policy, with_fair_sharing(site.kueue, site.shows_fair_sharing, entries_in(policy)))
+        .patched(kueue_scheduler_patch());
+  }
   for (const SitePart part : {SitePart::settings, SitePart::partitions, SitePart::qos, SitePart::nodes}) {
     if (!site.has(part)) {
       continue;

@@ -33,8 +33,8 @@ std::unique_ptr<Feed> feed_of(const Journal& journal, const AuditQuery& query) {
     }
   }
   const bool is_of_kubernetes = Policy::from(ClusterConfig::before(policies).policy()).kubernetes_cluster.has_value();
-  return uses_slurms_scheduler(policies) || is_of_kubernetes ? queue_feed(journal, query)
-                                                             : decided_feed(journal, query);
+  return uses_slurms_scheduler(policies) || uses_kueue(policies) || is_of_kubernetes ? queue_feed(journal, query)
+                                                                                     : decided_feed(journal, query);
 }
 
 }  // namespace fairledger::audit

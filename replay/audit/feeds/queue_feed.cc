@@ -18,7 +18,12 @@ class QueueFeed : public Feed {
     demand_known = record_.demand_known;
     is_imported = record_.is_observed;
     tells_of_runs_last = true;
-    if (is_imported) {
+    if (is_imported && uses_kueue(record_.config_changes)) {
+      caveats.push_back(
+          general_note("ideal_shares",
+                       "This is Kueue's history. A queue is entitled to its nominal quota of each flavor, as far as it "
+                       "has work for that, and to a fair part of the quota that others in its cohort leave idle."));
+    } else if (is_imported) {
       caveats.push_back(general_note(
           "ideal_shares",
           "This is another scheduler's history. Its shares are measured against an ideal weighted fair share at each "
@@ -71,6 +76,9 @@ class QueueFeed : public Feed {
 
   Obstacles obstacles(const ShareTracker& tracker, Instant /*now*/, const IsVictim& is_victim,
                       const Vector& free) const override {
+    if (const auto spare = demand_->by_quota() == nullptr ? std::nullopt : demand_->by_quota()->spare_for(is_victim)) {
+      return obstacles_from(*spare);
+    }
     RecordedQueue& queue = *queue_;
     Reasons& reasons = queue.reasons();
     const Wanting wanting = wanting_of(tracker, is_victim);
@@ -141,6 +149,15 @@ class QueueFeed : public Feed {
     constexpr std::size_t jobs_of_a_slice = 16'000;
     constexpr std::size_t most_slices = 8;
     return std::min(record_.jobs.size() / jobs_of_a_slice, most_slices);
+  }
+
+  static Obstacles obstacles_from(const QuotaDemand::Spare& spare) {
+    Obstacles found(spare.free.size());
+    found.place = {spare.free};
+    if (spare.is_behind_a_head) {
+      (spare.fits_any ? found.held_back : found.fragmented) = spare.free;
+    }
+    return found;
   }
 
   static Tenant tenant_of(const JobRow& job, const Span& span) {

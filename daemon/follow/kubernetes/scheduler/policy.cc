@@ -27,6 +27,9 @@ void check_scheduler_policy(const Policy& before, const PolicyDocument& after) {
   if (PayerRule::in(after) != PayerRule::in(before.document)) {
     refuse("the rule for payers is set with --role-from and --user-from");
   }
+  if (policy.kueue != nullptr) {
+    refuse("queue.scheduler = \"kueue\" is for `replay`, `run` and `explain`, and admits nothing on a live cluster");
+  }
   if (policy.slurm != nullptr && policy.slurm->preempt_by != site::Rules::PreemptBy::nothing) {
     refuse("a scheduler of pods evicts nothing, so Slurm's preemption cannot be turned on");
   }

@@ -7,6 +7,8 @@ function drawWaits(section) {
   const looks = [
     ['not_eligible', '#56b4e9'], ['limit', colours.purple], ['outage', colours.green],
     ['resources', colours.orange], ['priority', colours.blue], ['unexplained', colours.grey],
+    ['quota', '#882255'], ['borrowing_limit', '#aa4499'], ['lending_limit', '#44aa99'], ['borrowed', '#cc6677'],
+    ['strict_fifo', '#332288'], ['admission_check', '#117733'], ['no_node', '#ddcc77'],
   ];
   const stepOf = (index) => Math.min(index, wait.length - 1);
   const jobsIn = (step, reason) => (wait[step][reason] ?? 0) / (edges[step + 1] - edges[step]);

@@ -93,6 +93,10 @@ class ReportTables {
     add_compared_column("hours");
     add_compared_column("part");
     for (std::size_t reason = 0; reason < wait_reason_count; ++reason) {
+      if (static_cast<WaitReason>(reason) > WaitReason::unexplained &&
+          now_.wait.lengths.at(reason) + before().wait.lengths.at(reason) == Duration::zero()) {
+        continue;
+      }
       const auto hours_of = [&](const WaitByReason& wait) {
         const Duration length = wait.lengths.at(reason);
         return Cell{format_number(length.count(), Duration(std::chrono::hours(1)).count(), 1), format_seconds(length)};

@@ -7,6 +7,9 @@
 #include <vector>
 
 #include "allocator/event.h"
+#include "ledger/import/input/kueue_entry.h"
+#include "ledger/records/observed_workload.h"
+#include "ledger/records/pod_owner.h"
 
 // The fields of Kubernetes's objects that fairledger uses. Nothing else of an object is kept.
 namespace fairledger::kubernetes {
@@ -63,6 +66,8 @@ struct Pod {
   NodeConstraints constraints;
   std::int32_t priority = 0;
   bool is_gated = false;
+  bool is_held = false;  // by a gate other than Kueue's, behind which it waits
+  PodOwner owner;
   Name wait_cause;  // as its scheduler gives it
   Phase phase = Phase::active;
   Disruption disruption = Disruption::none;
@@ -154,6 +159,25 @@ struct VolumeClaim {
   bool is_for_one_pod = false;
 };
 
+// One of Kueue's Workloads as it is now. Each time is that of a condition.
+struct Workload {
+  ObservedWorkload facts;  // without its payer and its past
+  PayerWords payer;
+  bool may_queue = true;          // it is active, and is not backing off
+  ObservedWorkload::Attempt now;  // `queued` is when it was last requeued, and `left` when it lost its quota
+  std::optional<Instant> finished;
+  Duration past_runs{};
+  Instant latest;
+};
+
+// One of Kueue's queues, cohorts, flavors or priority classes, or its Configuration.
+struct QueueSettings {
+  KueueEntries entries;
+  std::optional<bool> shows_fair_sharing;
+  Instant created;  // 0 in a manifest
+  Instant written;  // when its spec last was, if that is known
+};
+
 // The API's answer to a request that has failed.
 struct Failure {
   std::int64_t code = 0;
@@ -173,8 +197,8 @@ struct OtherObject {
 struct Message {
   enum class Change : std::uint8_t { none, added, modified, deleted, bookmark };
 
-  std::variant<OtherObject, Pod, Node, Namespace, Quota, DeviceSlice, DeviceClaim, Volume, VolumeClaim, Failure,
-               ListEnd>
+  std::variant<OtherObject, Pod, Node, Namespace, Quota, DeviceSlice, DeviceClaim, Volume, VolumeClaim, Workload,
+               QueueSettings, Failure, ListEnd>
       object;
   Change change = Change::none;
   std::optional<Instant> arrival;
