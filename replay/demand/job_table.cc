@@ -72,7 +72,7 @@ ResourceTime JobRow::used_in(const Span& span, const Period& period) const {
 }
 
 bool JobResult::was_killed() const {
-  return started() && spans.back().was_preempted() &&
+  return !finished && started() && spans.back().was_preempted() &&
          (later_waits.empty() || later_waits.back().to <= spans.back().period.from);
 }
 

@@ -42,6 +42,7 @@ struct JobSpec {
   Resources given;             // of one task, where Slurm gave it more than it declares
   Name after;                  // the jobs that it is stated to depend on, with commas
   TaskCount like_members = 0;  // of its group of pods, with itself, where an audit has counted them
+  Duration lingers{};          // a Workload keeps its quota for so long after its pods have ended
   Origin origin = Origin::submitted;
   bool was_put_off = false;  // by a hold or a begin time, so not by a dependency
   bool wait_known = true;

@@ -14,11 +14,15 @@ JobRow row_of_workload(std::span<const WorkloadRun> runs, JobSubmitted declared,
   for (const PodSet& set : std::span(workload.sets).subspan(1)) {
     spec.counted += set.resources * set.count;
   }
+  if (const std::optional<Period> last = runs.back().period(); last && runs.back().end != never) {
+    spec.lingers = std::chrono::round<std::chrono::seconds>(
+        std::clamp<Duration>(runs.back().end - last->to, {}, std::chrono::minutes(1)));
+  }
   JobRow row = table.row_for(std::move(spec), runs.front().attempt->queued);
   JobResult& result = row.recorded;
   for (const WorkloadRun& run : runs) {
     const bool is_last = &run == &runs.back();
-    const bool was_evicted = run.attempt->reserved && run.attempt->evicted;
+    const bool was_evicted = run.has_lost_its_work();
     const std::optional<Period> ran = run.period();
     if (!ran && !was_evicted && !is_last) {
       continue;
@@ -46,6 +50,12 @@ JobRow row_of_workload(std::span<const WorkloadRun> runs, JobSubmitted declared,
                                             run.attempt->flavors})});
     result.finished = end != never && !was_evicted;
     row.duration = result.finished ? std::optional(end - start) : std::nullopt;
+    if (result.finished && run.attempt->evicted) {  // Kueue counts it, though it came too late
+      result.spans.push_back(
+          {tasks,
+           {end, end},
+           table.holdings({.resources = held, .tasks = tasks, .payer = workload.user, .was_preempted = true})});
+    }
   }
   return row;
 }

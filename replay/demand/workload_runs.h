@@ -13,6 +13,11 @@ struct WorkloadRun {
   const ObservedJob* last_pod() const;
   // From when that started until all had ended, which may be `never`. Without any pods, from its admission.
   std::optional<Period> period() const;
+  // It was evicted, and did not succeed in that very moment.
+  bool has_lost_its_work() const {
+    return attempt->reserved && attempt->evicted &&
+           (attempt != &workload->attempts.back() || workload->state.text() != "SUCCEEDED");
+  }
   // What its pods used until then. Without any, what it asked for.
   ResourceTime used(Instant record_end) const;
 

@@ -59,7 +59,9 @@ TaskId Workload::start_group(LiveJob& job, TaskCount count) {
   }
   const TaskLengths::Run& run = job.lengths.runs.at(job.run);
   job.groups.push_back({count, engine_.now, run.is_assumed});
-  schedule_end(job, engine_.now + nudged(job, run.length));
+  job.groups.back().end = engine_.now + nudged(job, run.length);
+  schedule_end(job, job.groups.back().end +
+                        (engine_.allocator().policy().kueue == nullptr ? Duration() : job.row->spec->lingers));
   job.taken_of_run += count;
   if (job.taken_of_run == run.count) {
     ++job.run;
@@ -114,7 +116,7 @@ void Workload::schedule_end(const LiveJob& job, Instant end) {
 void Workload::record_end(LiveJob& job, LiveJob::Group& group) {
   group.running = false;
   job.running -= group.count;
-  results_[job.index].add({group.count, {group.start, engine_.now}, group.holding});
+  results_[job.index].add({group.count, {group.start, std::min(engine_.now, group.end)}, group.holding});
 }
 
 void Workload::add_up(const LiveJob& job) {
@@ -179,6 +181,13 @@ void Workload::withdraw(LiveJob& job) {
 }
 
 void Workload::preempt(LiveJob& job, std::optional<Instant> resubmit_at) {
+  // One that only lingered has lost nothing.
+  if (job.waiting == 0 && std::ranges::none_of(job.groups, [&](const LiveJob::Group& group) {
+        return group.running && group.end > engine_.now;
+      })) {
+    std::ranges::for_each(job.groups, [&](LiveJob::Group& group) { group.running ? record_end(job, group) : void(); });
+    return review(job);
+  }
   for (LiveJob::Group& group : job.groups) {
     if (group.running) {
       Holding holding = group.holding == nullptr ? Holding{job.shape} : *group.holding;

@@ -21,6 +21,7 @@ struct LiveJob {
     bool ends_at_withdrawal;
     bool running = true;
     const Holding* holding = nullptr;  // as in a Span
+    Instant end = never;               // of its own work
   };
 
   JobIndex index = 0;   // in the demand

@@ -17,7 +17,7 @@ std::optional<Waits::Eviction> eviction_in(const WorkloadRun& run, const Workloa
                            attempt.reason,
                            by == nullptr ? JobId() : by->job,
                            by == nullptr ? RoleId() : by->role,
-                           run.used(record_end)};
+                           run.has_lost_its_work() ? run.used(record_end) : ResourceTime()};
   // Those that Kueue has counted and nobody saw go with the first.
   const auto was_evicted = [](const WorkloadRun& each) { return each.attempt->evicted.has_value(); };
   if (&run == &*std::ranges::find_if(runs, was_evicted)) {

@@ -1,7 +1,7 @@
 """Measures speed and memory, and prints tables. docs/performance.md quotes their headlines.
 
 usage: measure.py BUILD_FOLDER [cycles] [logs] [growth] [scale] [month] [tenfold] [year] [import] [statements] [sacct] [nightly]
-                               [slurm] [daemon] [rudeness] [recorder] [binding] [autoscaling]
+                               [slurm] [daemon] [rudeness] [recorder] [binding] [autoscaling] [kueue]
 
 `logs` needs two logs of the Parallel Workloads Archive, in the folder that SWF_LOGS names. `month` needs a Slurm site's dumps
 with August 2026, in the folder that SITE names; OLDER may name another build of the program to compare with.
@@ -22,6 +22,7 @@ from fidelity import slurm
 from gauges import SACCT_HEADER, bytes_in, calibration, command_row, measured, row, sacct_rows, table, write_jobs
 from growth import growth
 from kubernetes_load import binding, recorder
+from kueue import kueue
 from scale import scale, year
 from sites import month, tenfold
 
@@ -158,7 +159,7 @@ def nightly(build, folder, _loop_s):
 def main(build, *names):
     parts = {"cycles": cycles, "logs": logs, "growth": growth, "scale": scale, "month": month, "tenfold": tenfold, "year": year,
              "import": import_, "statements": statements, "sacct": sacct, "nightly": nightly, "slurm": slurm, "daemon": daemon,
-             "rudeness": rudeness, "recorder": recorder, "binding": binding, "autoscaling": autoscaling}
+             "rudeness": rudeness, "recorder": recorder, "binding": binding, "autoscaling": autoscaling, "kueue": kueue}
     if not set(names) <= parts.keys():
         return __doc__
     loop_s = calibration()

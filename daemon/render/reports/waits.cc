@@ -73,7 +73,7 @@ std::string shortage_text(const Waits::Shortage& shortage, const Explanation& ex
 }
 
 std::string details_text(const Waits& waits, WaitReason reason) {
-  constexpr std::size_t most_named = 2;
+  const std::size_t most_named = reason > WaitReason::unexplained ? 1 : 2;
   std::vector<std::string> names;
   for (const auto& [why, length] : waits.details) {
     if (why.reason == reason) {
@@ -82,7 +82,9 @@ std::string details_text(const Waits& waits, WaitReason reason) {
   }
   const bool has_more = names.size() > most_named;
   names.resize(std::min(names.size(), most_named));
-  return names.empty() ? "" : fmt::format(": {}{}", fmt::join(names, ", "), has_more ? " and others" : "");
+  return names.empty() ? ""
+                       : fmt::format(": {}{}", fmt::join(names, ", "),
+                                     has_more ? (most_named == 1 ? ", mostly" : " and others") : "");
 }
 
 std::string_view phrase_of(WaitReason reason) {
@@ -97,9 +99,9 @@ std::string_view phrase_of(WaitReason reason) {
       "its queue was at a borrowing limit",
       "a lending limit kept idle quota from it",
       "its own quota was lent out",
-      "it stood behind the head of a StrictFIFO queue",
-      "it had its quota, and waited for an admission check",
-      "it was admitted, and its pods fitted no node"};
+      "the head of a StrictFIFO queue was in the way",
+      "an admission check was not yet done",
+      "its pods fitted no node, though it was admitted"};
   return phrases.at(static_cast<std::size_t>(reason));
 }
 
@@ -211,7 +213,7 @@ std::string evictions_text(const Waits& waits) {
     count += each.count;
     lost += each.lost;
   });
-  const Kind resource = main_resource(lost);
+  const Kind resource = lost[Kind::gpus()].count > 0 ? Kind::gpus() : Kind::cpus();
   return count == 0 ? ""
                     : fmt::format(" {} eviction{} threw away {} {} of work.", format_number(count),
                                   count == 1 ? "" : "s", hours_number(resource, lost[resource]), hours_unit(resource));
@@ -221,7 +223,7 @@ void write_eviction_table(const View& view, const Waits& waits) {
   constexpr std::size_t most_shown = 20;
   ResourceTime lost;
   std::ranges::for_each(waits.evictions, [&](const Waits::Eviction& each) { lost += each.lost; });
-  const Kind resource = main_resource(lost);
+  const Kind resource = lost[Kind::gpus()].count > 0 ? Kind::gpus() : Kind::cpus();
   Table table(view, {});
   table.text_column(waits.evictions.size() > most_shown ? "last evicted" : "evicted")
       .text_column("at")
