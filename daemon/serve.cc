@@ -13,6 +13,7 @@
 #include "daemon/http/routes.h"
 #include "daemon/rpc/server.h"
 #include "daemon/service/presence.h"
+#include "ledger/history/known_names.h"
 #include "ledger/import/importer.h"
 #include "ledger/import/settings/settings.h"
 
@@ -132,6 +133,7 @@ class Daemon {
     } else {
       start_observing();
     }
+    warn_of_unmatched_roles();
   }
 
   void run() {
@@ -161,9 +163,23 @@ class Daemon {
     }
   }
 
+  // A misspelt role would look to its reader like an idle one.
+  void warn_of_unmatched_roles() const {
+    std::optional<KnownNames> known;
+    for (const service::CallerPointer& caller : tokens_.callers()) {
+      for (const RoleId& role : caller->is_narrowed() ? caller->roles : std::set<RoleId>()) {
+        if (!(known ? *known : known.emplace(known_names(Journal::read(options_.ledger)))).has_role(role)) {
+          spdlog::warn("the token {} is for {}, which matches nothing in the ledger so far", quote(caller->name),
+                       quote(role));
+        }
+      }
+    }
+  }
+
   void reload(http::Routes& routes) {
     within("the tokens stay as they were", [&] { read_tokens(); });
     routes.review_sessions();
+    warn_of_unmatched_roles();
     spdlog::info("read the tokens again");
   }
 

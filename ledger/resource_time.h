@@ -73,4 +73,9 @@ class ResourceTime {
   absl::InlinedVector<Entry, 1> entries_;
 };
 
+// The resource that a narrow table speaks of: cpus, if any were used.
+inline Kind first_resource(const ResourceTime& used) {
+  return used.empty() || used[Kind::cpus()].count != 0 ? Kind::cpus() : used.begin()->name;
+}
+
 }  // namespace fairledger

@@ -47,6 +47,7 @@ struct Explanation {
   std::optional<Priority> priority;  // of the job then, under Slurm's scheduler
   std::optional<Waits> waits;        // of a job, or of a tenant in a period
   std::optional<Waits::Why> reason;  // for a job that waited at `asked_at`
+  std::vector<Remedy> remedies;      // for the job, or for the longest waits of a tenant
   UserId only_waits_of;              // in some roles; there is then no standing, and holders are roles
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ledger/usage/billing/billing_state.h"
+#include "ledger/usage/efficiency/efficiency.h"
 #include "replay/waits.h"
 
 // How the cluster was used in one period, beside the period before. docs/billing.md defines every figure.
@@ -37,6 +38,10 @@ inline constexpr std::array<std::int64_t, 5> job_size_bounds{1, 8, 32, 128, 1024
 // "9-32"
 std::string job_size_text(std::size_t size);
 
+// Ways in which a run ends with its work undone.
+enum class Loss : std::uint8_t { failed, timed_out, preempted };
+inline constexpr std::array<std::string_view, 3> loss_names{"failed", "timed_out", "preempted"};
+
 struct PeriodFigures {
   struct Partition {
     Utilization use;
@@ -51,6 +56,8 @@ struct PeriodFigures {
   std::optional<Money> idle_cost;
   WaitFigures waits;
   WaitByReason wait;
+  EfficiencyFigures efficiency;
+  std::optional<std::array<UsageFigures, loss_names.size()>> lost;  // nothing if the record has no states
   Ranking roles;
   Ranking users;
   std::vector<Finding> findings;  // the worst

@@ -52,9 +52,11 @@ struct StatusReport {
   std::vector<AllocatorState::OpenOffer> offers;  // the oldest
   std::vector<RecentCycle> cycles;                // newest first
   PolicyDocument policy;
-  std::vector<Change> changes;  // newest first
-  bool is_narrowed = false;     // it has only the roles, since all else names other tenants
-  Instant since;                // when the history begins, if it has `at`
+  std::vector<Change> changes;        // newest first
+  bool is_narrowed = false;           // it has only the roles, since all else names other tenants
+  std::vector<RoleId> own_roles;      // of a narrowed reader
+  std::vector<RoleId> unknown_roles;  // those of them that the ledger does not have
+  Instant since;                      // when the history begins, if it has `at`
 };
 
 // `resources` as in AuditQuery.

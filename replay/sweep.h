@@ -35,8 +35,7 @@ struct SweepReport {
     std::uint64_t combination = 0;  // from 0, the last key varying fastest
     std::vector<std::string> values;
     Outcome outcome;
-    bool unbeaten =
-        false;  // it strands no job, and no other row starts as many with no more wait and shortfall, and less of one
+    bool unbeaten = false;
   };
 
   LedgerHead ledger;
@@ -59,6 +58,9 @@ SweepReport sweep(const Journal& journal, const SweepQuery& query, const Progres
 std::string shard_file(const SweepReport& report);
 SweepReport merge_shards(const std::vector<std::string>& paths);
 
-void mark_unbeaten(std::vector<SweepReport::Row>& rows);
+// Whether it strands no job, and neither the baseline nor a row that strands none has less of one and no more of the
+// other: mean wait, and shortfall of the report's main resource.
+bool is_unbeaten(const Outcome& outcome, const SweepReport& report);
+void mark_unbeaten(SweepReport& report);
 
 }  // namespace fairledger

@@ -41,7 +41,15 @@ struct TuneReport {
   Part search;
   Part holdout;
   bool confirmed = false;
-  std::string doubt;                       // why the choice is not confirmed, if that is not for want of a gain
+  std::string doubt;  // why the choice is not confirmed, if that is not for want of a gain
+  // Of the tries that are ruled out, the one that would have lowered the figure most.
+  struct Barred {
+    std::vector<std::string> values;
+    double before = 0;
+    double after = 0;
+    std::string harm;
+  };
+  std::optional<Barred> barred;
   std::uint64_t ruled_out = 0;             // tries that strand a job or hurt a role
   std::uint64_t dropped = 0;               // tries that were hopeless on a part of the search's period, and have no row
   Period screened_on = Period::nothing();  // that part

@@ -38,6 +38,16 @@ struct WaitByReason {
   std::array<Duration, wait_reason_count> lengths{};
 };
 
+// A change to a job's request with which it could have started sooner: a shorter time limit, or else another partition.
+struct Remedy {
+  JobId job;
+  std::optional<Duration> time_limit;
+  Duration asked{};  // in its place, and then how long the job ran
+  Duration ran{};
+  Name partition;
+  Duration sooner{};
+};
+
 // Times are summed over the jobs.
 struct Waits {
   struct Why {
@@ -83,6 +93,7 @@ struct Waits {
     UserId user;
     Instant submit;
     WaitByReason wait;
+    RoleId role;
   };
 
   Period period;

@@ -52,13 +52,14 @@ struct Arguments {
   bool user_shortfall = false;
   bool keep_unexplained = false;
   bool fail_on_findings = false;
+  Text right_size, margin;
   Text noise, save, below, lasting, top;
   Texts variations, merged;
   Text threads, shard, minimize, protect, tries, seed;
   bool series = false;
   Text alert;
   bool console = false;
-  bool link_to_console = false;
+  Text console_choices;  // if the daemon serves the page
   bool rebuild = false;
   bool last_state = false;
 

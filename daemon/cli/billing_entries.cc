@@ -151,7 +151,7 @@ ExitStatus enter(const Arguments& arguments, MakeEntry make) {
       continue;
     }
     made.ledger = journal_of(arguments).head();
-    render::View view = output.view(billing.journal.opening());
+    render::View view = output.view(billing.journal);
     view.zone = billing.zone;
     render::show(view, made);
     output.finish();

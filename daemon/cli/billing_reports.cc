@@ -43,7 +43,7 @@ void write_for_each_role(const Arguments& arguments, const Billing& billing, con
     of_file.output = folder / fmt::format("{}-{}.{}", file_stem_of(role), to_text(statement.months),
                                           extensions.at(static_cast<std::size_t>(format)));
     Output output(of_file, Output::Formats::with_page);
-    render::View view = output.view(billing.journal.opening());
+    render::View view = output.view(billing.journal);
     view.aside = [&, &role = role](std::string_view note) { asides.insert(fmt::format("{}: {}", quote(role), note)); };
     render::show(view, part);
     output.finish();
@@ -128,7 +128,7 @@ ExitStatus statement_command(const Arguments& arguments) {
   if (!months) {
     refuse("give --month 2026-10, --quarter 2026-Q4 or --year 2026");
   }
-  if (arguments.split_by && (lowercase(*arguments.split_by) != "role" || arguments.output.value_or("-") == "-")) {
+  if (arguments.split_by && (own_key_for(*arguments.split_by) != "role" || arguments.output.value_or("-") == "-")) {
     refuse("--split-by takes role, and a folder with -o DIR");
   }
   if (arguments.depth && !arguments.split_by) {
@@ -152,7 +152,7 @@ ExitStatus statement_command(const Arguments& arguments) {
   if (output.format() == render::Format::json) {  // a script may never look at the notes
     warn(statement.caveats);
   }
-  render::show(output.view(billing.journal.opening()), statement);
+  render::show(output.view(billing.journal), statement);
   output.finish();
   return ExitStatus::done;
 }
@@ -172,7 +172,7 @@ ExitStatus budget_command(const Arguments& arguments) {
   }
   const BudgetReport report =
       report_budgets(billing.journal, billing.state, query, ProgressLine("adding up").callback());
-  render::View view = output.view(billing.journal.opening());
+  render::View view = output.view(billing.journal);
   view.zone = billing.zone;
   render::show(view, report);
   output.finish();
@@ -184,7 +184,7 @@ ExitStatus report_command(const Arguments& arguments) {
   const Billing billing(arguments);
   ReportQuery query = report_query_of(arguments, billing);
   query.with_findings_before = output.format() == render::Format::json;
-  render::View view = output.view(billing.journal.opening());
+  render::View view = output.view(billing.journal);
   view.zone = billing.zone;
   show_or_say_empty(view, billing.journal, "Cluster report", [&] {
     render::show(view, report_period(billing.journal, billing.state, query, ProgressLine("reporting").callback()));

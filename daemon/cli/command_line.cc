@@ -56,10 +56,32 @@ class Command {
     return *this;
   }
 
+  Command& with_role(const char* help) { return value("--role,--account,--namespace", &Arguments::role, "ROLE", help); }
+
+  Command& with_filters() {
+    with_role("Only this role and those below it; an account's own name will do");
+    value("--user", &Arguments::user, "USER", "Only this user");
+    value("--partition", &Arguments::partition, "NAME", "Only the jobs of this partition");
+    return value("--qos", &Arguments::qos, "NAME", "Only the jobs of this QOS");
+  }
+
+  Command& with_rows() {
+    value("--by", &Arguments::by, "KEYS",
+          "Any of user, role (or account, or namespace), framework, partition, qos, gpu_type, state, wckey, node and "
+          "job, with commas (user)");
+    value("--every", &Arguments::every, "UNIT", "hour, day, week, month or quarter");
+    return value("--depth", &Arguments::depth, "N", "Roll roles up to this depth").with_filters();
+  }
+
+  Command& with_formats(const char* help) {
+    app_.get_option("--format")->description(help);
+    return *this;
+  }
+
   Command& with_output(bool has_page = false) {
     value("--format", &Arguments::format, "FORMAT", has_page ? "table, csv, json or html" : "table, csv or json");
     value("-o,--output", &Arguments::output, "FILE", "Write the result here, and not to standard output");
-    app_.add_flag("--link-to-console", arguments_.link_to_console)->group("");  // the daemon's own
+    for_the_daemon("--console-choices", &Arguments::console_choices);
     return value("--tz", &Arguments::zone, "ZONE", "The zone of times that have no offset, and of the result (UTC)");
   }
   Command& with_as_of() {
@@ -274,18 +296,28 @@ void add_record_commands(CLI::App& program, Arguments& arguments) {
       .as_query();
   Command(program, arguments, "usage", "Report consumption",
           "usage --ledger cluster --by role,user --every month --tz Europe/Berlin", usage_command)
-      .value("--by", &Arguments::by, "KEYS",
-             "Any of user, role, framework, partition, qos, gpu_type, state, node and job, with commas (user)")
-      .value("--every", &Arguments::every, "UNIT", "hour, day, week, month or quarter")
-      .value("--depth", &Arguments::depth, "N", "Roll roles up to this depth")
-      .value("--role", &Arguments::role, "ROLE", "Only this role and those below it; an account's own name will do")
-      .value("--partition", &Arguments::partition, "NAME", "Only the jobs of this partition")
-      .value("--qos", &Arguments::qos, "NAME", "Only the jobs of this QOS")
-      .value("--user", &Arguments::user, "USER", "Only this user")
+      .with_rows()
       .with_rates("Add cost: TOML, with a price for each resource-hour under [rates]")
       .with_scope()
       .with_series()
       .as_report();
+  Command(program, arguments, "efficiency", "Report how much of what jobs were given they really used",
+          "efficiency --ledger cluster --from 2026-10-01 --by account,user", efficiency_command)
+      .with_rows()
+      .with_rates("Add the cost of what lay idle")
+      .with_scope()
+      .with_new_names()
+      .as_query(/*has_page=*/true);
+  Command(program, arguments, "jobs", "List the jobs that waited or ran in a period",
+          "jobs --ledger cluster --account physics --state FAILED,TIMEOUT --format csv", jobs_command)
+      .with_filters()
+      .value("--state", &Arguments::state, "STATES", "Only those in one of these states, such as FAILED,TIMEOUT")
+      .value("--node", &Arguments::node, "NODES", "Only those that ran on one of these, such as 'c[01-04]'")
+      .with_rates("Add the cost of each, within the period")
+      .with_scope()
+      .with_new_names()
+      .as_query()
+      .with_formats("table, csv, json or jsonl");
   Command(program, arguments, "checkpoint", "Print the ledger's size and root, signed",
           "checkpoint --ledger cluster --key key.pem -o q1.checkpoint", checkpoint_command)
       .value("--key", &Arguments::key, "PEM", "An Ed25519 private key, from: openssl genpkey -algorithm ed25519")
@@ -305,7 +337,7 @@ void add_billing(CLI::App& program, Arguments& arguments) {
           "statement --ledger cluster --month 2026-10 --rates rates.toml --tz Europe/Berlin", statement_command)
       .with_months()
       .with_rates()
-      .value("--role", &Arguments::role, "ROLE", "Only this role and those below it; an account's own name will do")
+      .with_role("Only this role and those below it; an account's own name will do")
       .flag("--jobs", &Arguments::lists_jobs, "List the jobs behind the lines; as CSV, only those")
       .value("--split-by", &Arguments::split_by, "KEY", "role: write a file for each, into the folder that -o names")
       .value("--depth", &Arguments::depth, "N", "With --split-by, a file for each subtree at this depth")
@@ -316,7 +348,7 @@ void add_billing(CLI::App& program, Arguments& arguments) {
   Command(program, arguments, "budget",
           "Show what each role was granted, has spent and has left, and when that runs out",
           "budget --ledger cluster --rates rates.toml --fail-over 90%", budget_command)
-      .value("--role", &Arguments::role, "ROLE", "Only the budgets of this role and those below it")
+      .with_role("Only the budgets of this role and those below it")
       .value("--fail-over", &Arguments::fail_over, "PERCENT", "Exit with 1 if more of a budget in force is spent")
       .with_new_names()
       .with_rates()
@@ -349,7 +381,7 @@ void add_billing_entries(CLI::App& program, Arguments& arguments) {
       .value("--node", &Arguments::node, "NODES", "...and on one of these, such as 'c[01-04]'")
       .value("--from", &Arguments::from, "TIME", "From when they ended; or where jobs share an id, were submitted...")
       .value("--to", &Arguments::to, "TIME", "...and before when")
-      .value("--role", &Arguments::role, "ROLE", "Or this role...")
+      .with_role("Or this role...")
       .value("--amount", &Arguments::amount, "MONEY", "...gets this much, such as 120.50")
       .value("--reason", &Arguments::reason, "TEXT", "It is printed on the statement")
       .value("--month", &Arguments::month, "MONTH", "The statement that it goes on (the first open one)")
@@ -357,7 +389,7 @@ void add_billing_entries(CLI::App& program, Arguments& arguments) {
       .as_repeatable_entry();
   Command(program, arguments, "charge", "Bill a role an amount",
           "charge --ledger cluster --role physics --amount 120.50 --reason storage", charge_command)
-      .value("--role", &Arguments::role, "ROLE", "Who pays")
+      .with_role("Who pays")
       .value("--amount", &Arguments::amount, "MONEY", "Such as 120.50")
       .value("--reason", &Arguments::reason, "TEXT", "It is printed on the statement")
       .value("--month", &Arguments::month, "MONTH", "The statement that it goes on (the first open one)")
@@ -365,7 +397,7 @@ void add_billing_entries(CLI::App& program, Arguments& arguments) {
   Command(program, arguments, "grant", "Give a role a budget for a period",
           "grant --ledger cluster --role physics --amount 50000 --unit cpus --from 2026-01-01 --to 2027-01-01",
           grant_command)
-      .value("--role", &Arguments::role, "ROLE", "With all below it")
+      .with_role("With all below it")
       .value("--amount", &Arguments::amount, "N", "Money, or hours; below 0 it takes some back")
       .value("--unit", &Arguments::unit, "UNIT",
              "A currency such as EUR, or a resource such as cpus, billing or gpus/a100")
@@ -392,6 +424,11 @@ void add_what_ifs(CLI::App& program, Arguments& arguments) {
             "Only compare each recorded cycle's offers, with no model of the frameworks")
       .flag("--user-shortfall", &Arguments::user_shortfall,
             "Give each user's shortfall in CSV and JSON also beyond 50,000 jobs")
+      .value("--right-size", &Arguments::right_size, "PARTS",
+             "Shrink these requests to what each job used: any of time, mem and cpus, with commas")
+      .value("--margin", &Arguments::margin, "PERCENT", "With --right-size, leave this much to spare (20%)")
+      .with_role("With --right-size, only the jobs of this role and those below it")
+      .value("--user", &Arguments::user, "USER", "With --right-size, only the jobs of this user")
       .with_what_if()
       .as_report();
   Command(program, arguments, "sweep", "Replay every combination of some settings",
@@ -409,7 +446,7 @@ void add_what_ifs(CLI::App& program, Arguments& arguments) {
       .values("--vary", &Arguments::variations, "KEY=A,B,C", "Values to try, or a range such as 0..20000 or 1-0..14-0")
       .value("--minimize", &Arguments::minimize, "FIGURE",
              "wait_mean, wait_p95, slowdown_mean or shortfall (wait_mean)")
-      .value("--role", &Arguments::role, "ROLE", "Minimize it for this role and those below it")
+      .with_role("Minimize it for this role and those below it")
       .value("--protect", &Arguments::protect, "PERCENT", "No role's mean wait may rise by more")
       .value("--tries", &Arguments::tries, "N", "How many settings to try at most (100)")
       .value("--seed", &Arguments::seed, "N", "The same seed gives the same result (0)")
@@ -421,11 +458,11 @@ void add_what_ifs(CLI::App& program, Arguments& arguments) {
 void add_explanations(CLI::App& program, Arguments& arguments) {
   Command(program, arguments, "audit", "Find who starved, who held their share, and why",
           "audit --ledger week --from 2026-03-03 --to 2026-03-04 --by role", audit_command)
-      .value("--by", &Arguments::by, "KEY", "role, user or framework (role)")
+      .value("--by", &Arguments::by, "KEY", "role (or account, or namespace), user or framework (role)")
       .value("--below", &Arguments::below, "PERCENT", "A tenant starves below this part of its entitlement (50%)...")
       .value("--for", &Arguments::lasting, "TIME", "...if that lasts this long (10m)")
       .value("--top", &Arguments::top, "N", "How many findings to give (5; 20 in HTML, and 100 in JSON)")
-      .value("--role", &Arguments::role, "ROLE", "Only the findings of this role and those below it")
+      .with_role("Only the findings of this role and those below it")
       .value("--user", &Arguments::user, "USER", "Only the findings of this user; by itself it implies --by user")
       .value("--partition", &Arguments::partition, "NAME", "Only the findings in this partition")
       .flag("--fail-on-findings", &Arguments::fail_on_findings, "Exit with 1 if there is any")
@@ -439,7 +476,7 @@ void add_explanations(CLI::App& program, Arguments& arguments) {
   Command(program, arguments, "explain", "Say why a job waited, where a tenant stood, or how a cycle went",
           "explain --ledger week --role studio --from 2026-03-02 --to 2026-03-03", explain_command)
       .value("--job", &Arguments::job, "JOB", "Why this job waited; with --at, also its reason and priority then")
-      .value("--role", &Arguments::role, "ROLE", "Why this role's jobs waited; with --at, where it stood then")
+      .with_role("Why this role's jobs waited; with --at, where it stood then")
       .value("--user", &Arguments::user, "USER", "The same for a user")
       .value("--at", &Arguments::at, "TIME", "A date, 2026-03-01 14:00, RFC 3339 or Unix seconds")
       .value("--cycle", &Arguments::cycle, "N", "This cycle, chunk by chunk")

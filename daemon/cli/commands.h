@@ -22,6 +22,8 @@ ExitStatus info_command(const Arguments& arguments);
 ExitStatus log_command(const Arguments& arguments);
 ExitStatus offers_command(const Arguments& arguments);
 ExitStatus usage_command(const Arguments& arguments);
+ExitStatus efficiency_command(const Arguments& typed);
+ExitStatus jobs_command(const Arguments& typed);
 ExitStatus checkpoint_command(const Arguments& arguments);
 ExitStatus verify_command(const Arguments& arguments);
 ExitStatus replay_command(const Arguments& arguments);

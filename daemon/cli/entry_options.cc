@@ -74,16 +74,8 @@ Incident incident_in(const Arguments& arguments, const Zone& zone) {
     refuse("--state goes with --from and --to, between which the jobs ended");
   }
   Incident incident{.ended = period_of(arguments, zone)};
-  for (const std::string_view state : split(*arguments.state, ", ")) {
-    incident.states.emplace(uppercase(state));
-  }
-  if (incident.states.empty()) {
-    refuse("--state: name one, such as NODE_FAIL");
-  }
-  if (arguments.node) {
-    std::ranges::for_each(within("--node", [&] { return slurm::expand_hosts(*arguments.node); }),
-                          [&](const std::string& name) { incident.nodes.emplace(name); });
-  }
+  incident.states = states_of(arguments);
+  incident.nodes = node_names_of(arguments);
   return incident;
 }
 

@@ -76,6 +76,30 @@ std::optional<double> part_in(std::string_view text) {
   return millionths && *millionths >= 0 ? std::optional(static_cast<double>(*millionths) / 1e6) : std::nullopt;
 }
 
+std::string own_key_for(std::string_view word) {
+  std::string key = lowercase(trim(word));
+  return key == "account" || key == "namespace" ? "role" : key;
+}
+
+std::set<Name> states_of(const Arguments& arguments) {
+  std::set<Name> states;
+  const std::string list = arguments.state.value_or("");
+  std::ranges::for_each(split(list, ", "), [&](std::string_view state) { states.emplace(uppercase(state)); });
+  if (arguments.state && states.empty()) {
+    refuse("--state: name one, such as NODE_FAIL");
+  }
+  return states;
+}
+
+std::set<AgentId> node_names_of(const Arguments& arguments) {
+  std::set<AgentId> nodes;
+  if (arguments.node) {
+    std::ranges::for_each(within("--node", [&] { return slurm::expand_hosts(*arguments.node); }),
+                          [&](const std::string& name) { nodes.emplace(name); });
+  }
+  return nodes;
+}
+
 std::vector<Kind> resources_of(const Arguments& arguments) {
   std::vector<Kind> names;
   const std::string list = arguments.resources.value_or("");
@@ -156,8 +180,9 @@ RoleId role_of(const Arguments& arguments, const Journal& journal, const RoleSco
   }
   const KnownNames known = known_names(journal, scope);
   role = role.empty() ? role : known.role_named(role);
-  if ((arguments.role && !known.roles.contains(role.name())) ||
-      (arguments.user && !known.users.contains(Name(*arguments.user)))) {
+  const bool is_own =
+      known.roles.contains(role.name()) || std::ranges::count(scope.roots(), role) != 0;  // which may be idle
+  if ((arguments.role && !is_own) || (arguments.user && !known.users.contains(Name(*arguments.user)))) {
     refuse_outside_scope("they have no such role or user");
   }
   return role;

@@ -38,6 +38,11 @@ std::vector<PolicyDocument> patches_of(const Arguments& arguments);
 NodeList nodes_of(const Arguments& arguments);
 inline std::vector<AgentAdded> cluster_of(const Arguments& arguments) { return nodes_of(arguments).agents; }
 std::vector<Kind> resources_of(const Arguments& arguments);
+// A key of --by, in lower case, and with "role" for "account" and "namespace".
+std::string own_key_for(std::string_view word);
+// Of --state and of --node.
+std::set<Name> states_of(const Arguments& arguments);
+std::set<AgentId> node_names_of(const Arguments& arguments);
 // Refuses a measurement, which nothing holds or waits for.
 std::vector<Kind> held_resources_of(const Arguments& arguments);
 ResourceChoice choice_of(const Arguments& arguments, const Opening& opening);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include <cmath>
 #include "allocator/text.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/names.h"
@@ -34,6 +35,26 @@ ReplayQuery replay_query_of(const Arguments& arguments, const NameResolver& name
       .resources = held_resources_of(arguments),
       .keeps_unexplained = arguments.keep_unexplained,
       .exact_work = exact_work_of(arguments)};
+}
+
+RightSizing right_sizing_of(const Arguments& arguments) {
+  if (!arguments.right_size) {
+    if (arguments.margin || arguments.role || arguments.user) {
+      refuse("in a replay, --margin, --role and --user go with --right-size");
+    }
+    return {};
+  }
+  RightSizing sizing = within("--right-size", [&] { return RightSizing::parse(*arguments.right_size); });
+  if (const Arguments::Text& text = arguments.margin) {
+    const std::optional<double> part = part_in(*text);
+    if (!part || *part > 100 || (*part >= 1 && !text->ends_with('%'))) {
+      refuse("--margin: expected a percentage such as 20%, not {}", quote(*text));
+    }
+    sizing.margin = {std::llround(*part * 1e6), 1'000'000};
+  }
+  sizing.role = RoleId(name_in("--role", arguments.role));
+  sizing.user = UserId(name_in("--user", arguments.user));
+  return sizing;
 }
 
 // Only CSV and JSON show each row's.
@@ -86,7 +107,7 @@ TuneQuery tune_query_of(const Arguments& arguments, const NameResolver& names) {
 
 Level level_in(std::string_view text) {
   for (const Level level : {Level::role, Level::user, Level::framework}) {
-    if (to_text(level) == lowercase(trim(text))) {
+    if (to_text(level) == own_key_for(text)) {
       return level;
     }
   }
@@ -160,14 +181,15 @@ ExitStatus replay_command(const Arguments& typed) {
   const Journal journal = journal_up_to_now(typed);
   const NameResolver names = names_of(typed, journal);
   const Arguments arguments = with_known_names(typed, names);
-  const ReplayQuery query = replay_query_of(arguments, names);
-  const render::View& view = output.view(journal.opening());
+  ReplayQuery query = replay_query_of(arguments, names);
+  query.candidate.right_sizing = right_sizing_of(arguments);
+  const render::View& view = output.view(journal);
   if (arguments.shadow &&
       (arguments.noise || query.save || !query.assumptions.empty() || query.candidate.changes_nodes() ||
        query.candidate.changes_jobs() || arguments.site || arguments.split_gangs || arguments.keep_unexplained)) {
     refuse(
         "--shadow changes only the policy; --noise, --save, --assume, --split-gangs, --keep-unexplained, --route, "
-        "--demand, "
+        "--demand, --right-size, "
         "--site and a cluster are for a full replay");
   }
   show_or_say_empty(view, journal, "Replay", [&] {
@@ -205,7 +227,7 @@ ExitStatus sweep_command(const Arguments& arguments) {
     const SweepQuery query{replay_query_of(resolved, names), variations_of(arguments, names),
                            shard_in(arguments.shard.value_or("1/1")),
                            static_cast<unsigned>(count_in("--jobs", arguments.threads, 1, 4096).value_or(0))};
-    const render::View& view = output.view(journal.opening());
+    const render::View& view = output.view(journal);
     show_or_say_empty(view, journal, "Sweep", [&] {
       SweepReport report = sweep(journal, query, ProgressLine("sweeping", ProgressLine::Log::also).callback());
       keep_only(choice_of(resolved, journal.opening()), report);
@@ -226,7 +248,7 @@ ExitStatus tune_command(const Arguments& typed) {
   const NameResolver names = names_of(typed, journal);
   const Arguments arguments = with_known_names(typed, names);
   const TuneQuery query = tune_query_of(arguments, names);
-  const render::View& view = output.view(journal.opening());
+  const render::View& view = output.view(journal);
   show_or_say_empty(view, journal, "Search for settings", [&] {
     TuneReport report = tune(journal, query, ProgressLine("searching", ProgressLine::Log::also).callback());
     keep_only(choice_of(arguments, journal.opening()), report);
@@ -241,7 +263,7 @@ ExitStatus audit_command(const Arguments& typed) {
   const Journal journal = journal_up_to_now(typed);
   const NameResolver names = names_of(typed, journal);
   const Arguments arguments = with_known_names(typed, names);
-  const render::View& view = output.view(journal.opening());
+  const render::View& view = output.view(journal);
   AuditQuery query = audit_query_of(arguments, names, view.format);
   query.within = scope_of(arguments, journal);
   query.only.role = role_of(arguments, journal, query.within);
@@ -268,7 +290,7 @@ ExitStatus explain_command(const Arguments& typed) {
   Output output(typed, Output::Formats::with_page);
   const Journal journal = journal_up_to_now(typed);
   const Arguments arguments = with_known_names(typed, names_of(typed, journal));
-  const render::View& view = output.view(journal.opening());
+  const render::View& view = output.view(journal);
   show_or_say_empty(view, journal, "Why jobs waited", [&] {
     const RoleScope scope = scope_of(arguments, journal);
     Explanation explanation = explanation_of(arguments, journal, scope);

@@ -45,12 +45,14 @@ void remove_unfinished_file_and_end(int signal) {
 void to_standard_error(const std::string& text) { static_cast<void>(std::fputs(text.c_str(), stderr)); }
 
 render::Format format_in(const Arguments::Text& text, Output::Formats formats) {
-  constexpr std::array<std::string_view, 4> names{"table", "csv", "json", "html"};
-  const bool has_page = formats == Output::Formats::with_page;
+  constexpr std::array<std::string_view, 5> names{"table", "csv", "json", "html", "jsonl"};
+  const std::string_view further =
+      formats == Output::Formats::with_page ? "html" : (formats == Output::Formats::with_lines ? "jsonl" : "");
   const auto* const found =
       std::ranges::find(names, lowercase(text.value_or(formats == Output::Formats::json_first ? "json" : "table")));
-  if (found >= names.end() - (has_page ? 0 : 1)) {
-    refuse("--format: expected {}, not {}", has_page ? "table, csv, json or html" : "table, csv or json",
+  if (found == names.end() || (found >= names.begin() + 3 && *found != further)) {
+    refuse("--format: expected {}, not {}",
+           further.empty() ? "table, csv or json" : fmt::format("table, csv, json or {}", further),
            quote(text.value_or("")));
   }
   return static_cast<render::Format>(found - names.begin());
@@ -89,7 +91,9 @@ Output::Output(const Arguments& arguments, Formats formats)
             .write = [this](std::string_view text) { write(text); },
             .aside = [](std::string_view note) { tell("note", note); },
             .is_console = arguments.console,
-            .console = arguments.link_to_console ? "../" : ""},
+            .links = {arguments.console ? "./" : (arguments.console_choices ? "../" : ""),
+                      arguments.console_choices.value_or("")},
+            .is_narrowed = !arguments.within.empty()},
       path_(arguments.output.value_or("-")) {
   if (path_ == "-") {
     path_ = "standard output";
@@ -121,6 +125,11 @@ Output::~Output() {
 
 void Output::fail(Error::Kind kind) const {
   throw Error(kind, fmt::format("cannot write {}: {}", path_.native(), std::generic_category().message(errno)));
+}
+
+const render::View& Output::view(const Journal& journal) {
+  view_.words = vocabulary_of(journal);
+  return view(journal.opening());
 }
 
 const render::View& Output::view(const Opening& opening) { return view(history_word(opening)); }

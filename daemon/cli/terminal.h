@@ -21,7 +21,7 @@ inline void warn(const Notes& notes) { warn(texts_of(notes)); }
 class Output {
  public:
   // A command has table, CSV and JSON, with a table as the default, unless this says otherwise.
-  enum class Formats : std::uint8_t { plain, json_first, with_page };
+  enum class Formats : std::uint8_t { plain, json_first, with_page, with_lines };
 
   // Refuses a format that is unknown, and a file that cannot be written, before any work is done.
   explicit Output(const Arguments& arguments, Formats formats = Formats::plain);
@@ -30,6 +30,7 @@ class Output {
   ~Output();
 
   render::Format format() const { return view_.format; }
+  const render::View& view(const Journal& journal);
   const render::View& view(const Opening& opening);
   const render::View& view(std::string_view history);
   void write(std::string_view text);

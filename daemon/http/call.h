@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/http/kept_results.h"
 #include "daemon/http/message.h"
 #include "daemon/http/parameters.h"
 #include "daemon/http/sessions.h"
@@ -18,6 +19,8 @@ struct Call {
   Parameters parameters;
   service::CallerPointer caller;
   Respond respond;
+  std::string choices;  // for the way back to the console
+  KeptResults& kept_replays;
 };
 
 // allocation.cc
@@ -29,6 +32,8 @@ Pending get_metrics(Call& call);
 
 // queries.cc. The command's flags are the parameters, and its input is the body.
 Pending run_query(Call& call, std::vector<std::string> command, std::string_view usual_format = "json");
+// With `as-of` its result is fixed, and is kept for a while.
+Pending get_replay(Call& call);
 // Answers from a worker. `is_wanted` turns false when the daemon stops, or the client hangs up.
 Pending in_background(Call& call, std::function<Response(const std::function<bool()>& is_wanted)> work);
 

@@ -1,4 +1,5 @@
 // The console's page, and signing in to it.
+#include <algorithm>
 #include "allocator/text.h"
 #include "daemon/http/call.h"
 #include "daemon/http/error_pages.h"
@@ -6,8 +7,14 @@
 namespace fairledger::http {
 namespace {
 
-Response to_console(std::string cookie) {
-  return {.status = Status::see_other, .headers = {{"Location", "./"}, {"Set-Cookie", std::move(cookie)}}};
+// A link may lead only to a page of this daemon.
+Response to_console(std::string cookie, std::string_view next = "") {
+  const bool is_ours =
+      (next.starts_with("v1/") || next.starts_with('?')) &&
+      next.substr(0, next.find('?')).find_first_not_of("abcdefghijklmnopqrstuvwxyz1/") == std::string_view::npos &&
+      std::ranges::all_of(next, [](char c) { return c > ' ' && c < '\x7f'; });
+  return {.status = Status::see_other,
+          .headers = {{"Location", fmt::format("./{}", is_ours ? next : "")}, {"Set-Cookie", std::move(cookie)}}};
 }
 
 }  // namespace
@@ -22,6 +29,9 @@ std::vector<std::string> status_query(const Call& call) {
 Pending get_console(Call& call) {
   std::vector<std::string> command = status_query(call);
   command.emplace_back("--console");
+  for (const std::string_view choice : split(console_choices, " ")) {
+    choice == "tz" ? void() : call.parameters.erase(choice);  // the page reads the others itself
+  }
   return run_query(call, std::move(command), "html");
 }
 
@@ -30,9 +40,11 @@ Pending post_sign_in(Call& call) {
   form.add_body(call.request.body);
   const Digest secret = service::Tokens::digest_of(trim(form.get("token")));
   const service::CallerPointer caller = call.services.tokens.find(secret);
-  call.respond(caller == nullptr     ? sign_in_page(Status::unauthorized, "That is not a token of this daemon.")
-               : !caller->may_read() ? sign_in_page(Status::forbidden, "A framework's token cannot read the console.")
-                                     : to_console(call.sessions.begin(secret, call.request)));
+  const std::string next = form.get("next");
+  call.respond(caller == nullptr ? sign_in_page(Status::unauthorized, "That is not a token of this daemon.", next)
+               : !caller->may_read()
+                   ? sign_in_page(Status::forbidden, "A framework's token cannot read the console.", next)
+                   : to_console(call.sessions.begin(secret, call.request), next));
   return {};
 }
 

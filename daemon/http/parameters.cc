@@ -11,6 +11,7 @@
 
 #include "allocator/error.h"
 #include "allocator/text.h"
+#include "daemon/render/formats/links.h"
 
 namespace fairledger::http {
 namespace {
@@ -32,6 +33,9 @@ void Parameters::add(std::string name, std::string value) {
     refuse("the parameter {} has a NUL byte", quote(name));
   }
   std::ranges::replace(name, '_', '-');
+  if (name == "account" || name == "namespace") {
+    name = "role";
+  }
   if (!name.empty()) {
     all_.emplace_back(std::move(name), std::move(value));
   }
@@ -73,6 +77,10 @@ std::string Parameters::get(std::string_view name, std::string_view otherwise) c
   return found == all_.rend() || found->second.empty() ? std::string(otherwise) : found->second;
 }
 
+void Parameters::erase(std::string_view name) {
+  std::erase_if(all_, [&](const auto& each) { return each.first == name; });
+}
+
 void Parameters::allow_only(std::string_view names) const {
   for (const auto& [name, value] : all_) {
     if (!is_among(name, names)) {
@@ -90,6 +98,15 @@ std::vector<std::string> Parameters::as_flags(std::string_view switches) const {
     }
   }
   return flags;
+}
+
+std::string choices_in(const Parameters& parameters) {
+  const std::string back = parameters.get("back");
+  const Parameters chosen = back.empty() ? parameters : Parameters("?" + back);
+  render::LinkParameters choices;
+  std::ranges::for_each(split(console_choices, " "),
+                        [&](std::string_view name) { choices.emplace_back(name, chosen.get(name)); });
+  return render::query_text(choices);
 }
 
 std::string percent_encoded(std::string_view text) {

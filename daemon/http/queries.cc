@@ -42,15 +42,32 @@ Response response_of(CommandResult result, std::string_view command, std::string
     return Response::error(*result.status == bad_usage ? Status::bad_request : Status::internal_error,
                            errors.empty() ? result.messages.substr(0, result.messages.find('\n')) : errors);
   }
-  Response response{.content_type = format == "csv"     ? "text/csv; charset=utf-8"
-                                    : format == "table" ? "text/plain; charset=utf-8"
-                                    : command == "log"  ? "application/x-ndjson"
-                                                        : "application/json",
+  Response response{.content_type = format == "csv"                         ? "text/csv; charset=utf-8"
+                                    : format == "table"                     ? "text/plain; charset=utf-8"
+                                    : command == "log" || format == "jsonl" ? "application/x-ndjson"
+                                                                            : "application/json",
                     .file = std::make_shared<const Descriptor>(std::move(result.output))};
   if (const std::string notes = messages_of("note", result.messages); !notes.empty()) {  // CSV has no place for them
     response.headers.emplace_back("Fairledger-Notes", percent_encoded(notes.substr(0, longest_notes)));
   }
   return format == "html" ? as_page(std::move(response)) : response;
+}
+
+std::vector<std::string> with_flags(const Call& call, std::vector<std::string> command, const std::string& format) {
+  std::ranges::move(call.parameters.as_flags("series exact user-shortfall shadow split-gangs keep-unexplained "
+                                             "skip-bad-rows amend jobs force correct dry-run again"),
+                    std::back_inserter(command));
+  for (const RoleId& role : call.caller->is_narrowed() ? call.caller->roles : std::set<RoleId>()) {
+    command.push_back(fmt::format("--within={}", role.text()));
+  }
+  if (format == "html" && call.request.wants_page) {
+    command.insert(command.end(), {"--console-choices", call.choices});
+  }
+  command.push_back("--ledger=" + call.services.ledger.native());
+  if (call.parameters.get("format").empty()) {
+    command.push_back("--format=" + format);
+  }
+  return command;
 }
 
 }  // namespace
@@ -79,21 +96,26 @@ Pending in_background(Call& call, std::function<Response(const std::function<boo
 
 Pending run_query(Call& call, std::vector<std::string> command, std::string_view usual_format) {
   const std::string format = lowercase(call.parameters.get("format", usual_format));
-  std::ranges::move(call.parameters.as_flags("series exact user-shortfall shadow split-gangs keep-unexplained "
-                                             "skip-bad-rows amend jobs force correct dry-run again"),
-                    std::back_inserter(command));
-  for (const RoleId& role : call.caller->is_narrowed() ? call.caller->roles : std::set<RoleId>()) {
-    command.push_back(fmt::format("--within={}", role.text()));
-  }
-  if (format == "html" && call.request.wants_page && std::ranges::count(command, "--console") == 0) {
-    command.emplace_back("--link-to-console");
-  }
-  command.push_back("--ledger=" + call.services.ledger.native());
-  if (call.parameters.get("format").empty()) {
-    command.push_back("--format=" + format);
-  }
-  return in_background(call, [command, format, input = std::move(call.request.body)](const auto& is_wanted) {
+  return in_background(call, [command = with_flags(call, std::move(command), format), format,
+                              input = std::move(call.request.body)](const auto& is_wanted) {
     return response_of(service::run_command(command, input, is_wanted), command.front(), format);
+  });
+}
+
+Pending get_replay(Call& call) {
+  const std::string format = lowercase(call.parameters.get("format", "json"));
+  const KeptResults::Command command = with_flags(call, {"replay"}, format);
+  if (std::optional<Response> kept = call.kept_replays.find(command)) {
+    call.respond(*std::move(kept));
+    return {};
+  }
+  return in_background(call, [command, format, &kept = call.kept_replays,
+                              is_fixed = !call.parameters.get("as-of").empty()](const auto& is_wanted) {
+    Response response = response_of(service::run_command(command, "", is_wanted), "replay", format);
+    if (is_fixed && response.status == Status::ok) {
+      kept.keep(command, response);
+    }
+    return response;
   });
 }
 

@@ -76,11 +76,15 @@ struct Route {
   std::size_t max_body_bytes = 0;
 };
 
+constexpr std::string_view replay_parameters =
+    "format tz as-of from to set resources noise shadow split-gangs assume agent-count agent-resources add-nodes "
+    "remove-nodes route demand right-size margin role user keep-unexplained exact user-shortfall force";
+
 constexpr std::size_t sign_in_bytes = std::size_t{4} << 10U;
 constexpr std::size_t form_bytes = std::size_t{64} << 10U;
 constexpr std::size_t import_bytes = std::size_t{256} << 20U;
 
-constexpr std::array<Route, 25> routes{{
+constexpr std::array<Route, 28> routes{{
     {"POST", "/v1/events", Access::framework, post_events, "", service::max_batch_bytes},
     {"GET", "/v1/offers", Access::framework, get_offers, "framework wait-s"},
     {"GET", "/v1/policy", Access::reader, get_policy, ""},
@@ -91,6 +95,9 @@ constexpr std::array<Route, 25> routes{{
      import_bytes},
     {"GET", "/v1/usage", Access::reader, get_priced,
      "format tz as-of from to by every depth role user partition qos resources series force"},
+    {"GET", "/v1/efficiency", Access::reader, get_priced,
+     "format tz as-of from to by every depth role user partition qos force"},
+    {"GET", "/v1/jobs", Access::reader, get_priced, "format tz as-of from to role user partition qos state node force"},
     {"GET", "/v1/statement", Access::reader, get_priced, "format tz as-of month quarter year role jobs force"},
     {"GET", "/v1/budget", Access::reader, get_priced, "format tz as-of role"},
     {"GET", "/v1/report", Access::reader, get_priced, "format tz as-of month quarter year from to"},
@@ -111,21 +118,20 @@ constexpr std::array<Route, 25> routes{{
     {"GET", "/v1/log", Access::reader, [](Call& call) { return run_query(call, {"log"}); }, "format tz as-of from to"},
     {"GET", "/v1/status", Access::reader, [](Call& call) { return run_query(call, status_query(call)); },
      "format tz as-of resources"},
-    {"POST", "/v1/replay", Access::reader, post_replay,
-     "format tz as-of from to set resources noise shadow split-gangs assume agent-count agent-resources add-nodes "
-     "remove-nodes route demand keep-unexplained exact user-shortfall force",
-     form_bytes},
+    {"GET", "/v1/replay", Access::reader, get_replay, replay_parameters},
+    {"POST", "/v1/replay", Access::reader, post_replay, replay_parameters, form_bytes},
     {"GET", "/metrics", Access::reader, get_metrics, ""},
     {"GET", "/healthz", std::nullopt, get_health, ""},
     {"GET", "/livez", std::nullopt, get_liveness, ""},
-    {"GET", "/", Access::reader, get_console, "tz"},
+    {"GET", "/", Access::reader, get_console, console_choices},
     {"POST", "/sign-in", std::nullopt, post_sign_in, "", sign_in_bytes},
     {"POST", "/sign-out", std::nullopt, post_sign_out, "", sign_in_bytes},
 }};
 
 // For a reader who sees only some roles. All other routes are refused, so a new one gives nothing away.
-constexpr std::array<std::string_view, 8> narrowed_paths{"/v1/usage", "/v1/statement", "/v1/budget", "/v1/report",
-                                                         "/v1/audit", "/v1/explain",   "/v1/status", "/"};
+constexpr std::array<std::string_view, 10> narrowed_paths{
+    "/v1/usage",  "/v1/efficiency", "/v1/jobs",    "/v1/statement", "/v1/budget",
+    "/v1/report", "/v1/audit",      "/v1/explain", "/v1/status",    "/"};
 
 constexpr std::array<std::string_view, 4> status_paths{"/", "/v1/status", "/v1/policy", "/metrics"};
 
@@ -216,6 +222,8 @@ Pending Routes::handle(Request request, const Respond& respond_plainly) {
     if (route.answer == post_replay || route.answer == post_billing_entry) {
       parameters.add_body(std::exchange(request.body, {}));
     }
+    std::string choices = choices_in(parameters);
+    parameters.erase("back");
     parameters.allow_only(route.parameters);
     const bool is_status = route.method == "GET" && std::ranges::count(status_paths, route.path) != 0;
     Call call{services_,
@@ -224,7 +232,9 @@ Pending Routes::handle(Request request, const Respond& respond_plainly) {
               std::move(request),
               std::move(parameters),
               std::move(caller),
-              respond};
+              respond,
+              std::move(choices),
+              kept_replays_};
     return route.answer(call);
   } catch (const std::exception& error) {
     respond(response_to(error));

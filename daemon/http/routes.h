@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/http/call.h"
+#include "daemon/http/kept_results.h"
 
 namespace fairledger::http {
 
@@ -27,8 +28,10 @@ class Routes : public Handler {
   service::CallerPointer caller_of(const Request& request) const;
 
   const service::Services& services_;
+  KeptResults kept_replays_;  // which workers write to
   service::Workers workers_;
   service::Workers status_workers_{max_status_queries};
+
   Sessions sessions_;
 };
 

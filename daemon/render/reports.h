@@ -6,8 +6,10 @@
 #include "ledger/history/summary.h"
 #include "ledger/import/importer.h"
 #include "ledger/import/slurm/collection.h"
+#include "ledger/usage/efficiency/efficiency.h"
 #include "ledger/usage/usage.h"
 #include "replay/explain.h"
+#include "replay/job_list.h"
 #include "replay/replay.h"
 #include "replay/run.h"
 #include "replay/shadow.h"
@@ -24,6 +26,7 @@ void show(const View& view, const slurm::Collection& saved, std::string_view fol
 void show(const View& view, const RunResult& result);
 void show(const View& view, const Verification& verification);
 void show(const View& view, const UsageReport& report);
+void show(const View& view, const EfficiencyReport& report);
 void show(const View& view, const ReplayReport& report);
 void show(const View& view, const ShadowReport& report);
 void show(const View& view, const SweepReport& report);
@@ -32,7 +35,8 @@ void show(const View& view, const AuditReport& report);
 void show(const View& view, const StatusReport& report);
 void show(const View& view, const Explanation& explanation);
 
-// These two can be larger than memory, so they are written as they are read.
+// These can be larger than memory, so they are written as they are read.
+void show(const View& view, const JobList& list, const Progress& progress);
 void show_log(const View& view, const Journal& journal, const Period& period);
 void show_offers(const View& view, const Journal& journal, const Period& period, std::optional<CycleNumber> cycle);
 

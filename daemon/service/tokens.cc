@@ -167,6 +167,13 @@ CallerPointer Tokens::find(const Digest& secret) const {
   return found == nullptr ? nullptr : found->caller;
 }
 
+std::vector<CallerPointer> Tokens::callers() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<CallerPointer> all;
+  std::ranges::transform(entries_, std::back_inserter(all), &Entry::caller);
+  return all;
+}
+
 CallerPointer Tokens::find(uid_t user) const {
   if (user == ::geteuid()) {
     return std::make_shared<const Caller>(

@@ -31,6 +31,8 @@ class Tokens {
   // The daemon's own user is an operator.
   CallerPointer find(uid_t user) const;
 
+  std::vector<CallerPointer> callers() const;
+
  private:
   mutable std::mutex mutex_;
   std::vector<Entry> entries_;

@@ -131,6 +131,11 @@ std::size_t edits_between(std::string_view a, std::string_view b) {
 
 }  // namespace
 
+bool KnownNames::has_role(const RoleId& role) const {
+  return roles.contains(role.name()) || policy_roles.contains(role.name()) ||
+         accounts.contains(spelt_as_in(accounts, role.name()));
+}
+
 RoleId KnownNames::role_named(const RoleId& role) const {
   if (roles.contains(role.name())) {
     return role;

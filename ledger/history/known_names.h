@@ -14,6 +14,9 @@ struct KnownNames {
   // its own name, as "vision" for "engineering/vision". Refuses a name that several have.
   RoleId role_named(const RoleId& role) const;
 
+  // Whether it has work, or is in the policy or among the accounts.
+  bool has_role(const RoleId& role) const;
+
   std::set<Name> roles;  // with all above them
   std::set<Name> users;
   std::set<Name> partitions;

@@ -106,7 +106,7 @@ std::vector<TimedEvent> config_changes_with_cluster(const ObservedHistory& histo
     config_changes.insert(config_changes.begin(), {Instant(), AgentAdded{AgentId("peak"), use.peak}});
     caveats.push_back(
         general_note("assumed_cluster",
-                     "The history states no cluster size, so the cluster is assumed to be one agent of the peak "
+                     "The history states no cluster size, so the cluster is assumed to be one node of the peak "
                      "recorded use, {}. State it with `import --nodes FILE`.",
                      to_text(use.peak)));
   }

@@ -28,7 +28,9 @@ class FileEdges {
                         RowOrigin origin) const {
     const auto is_cut = [&](Instant edge, std::uint64_t runs, Instant stated_edge) {
       const std::string_view round = has_odd_seconds_ ? ":00:00" : " 00:00:00";
-      return runs > 1 || (runs == 1 && (edge == stated_edge || zone.local(edge).ends_with(round)));
+      return runs > 1 ||
+             (runs == 1 && (edge == stated_edge || (edge == std::chrono::floor<std::chrono::seconds>(edge) &&
+                                                    zone.local(edge).ends_with(round))));
     };
     return {rows,
             first_start_,

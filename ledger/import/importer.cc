@@ -166,7 +166,7 @@ class Importer::Parts {
 
  private:
   void read_as(InputFormat format, Input& input, const ReadOptions& options) {
-    Reading reading(input, options, findings, [&](const ObservedJob& job) { add(job, input.line()); });
+    Reading reading(input, options, findings, [&](const ObservedJob& job) { add(job, reading.line_of_job()); });
     try {
       read_observed(format, reading);
     } catch (const Error&) {

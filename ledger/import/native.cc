@@ -304,6 +304,11 @@ JobDetails details_in(Fields& in) {
   for (const JobText& text : job_texts) {
     details.*text.member = Name(in.optional_text(text.key));
   }
+  for (const Measure& measure : measures) {
+    details.measured.*measure.member =
+        in.optional(measure.key, [&](Value value) { return parse_measure(measure, scalar_text(value)); });
+  }
+  details.measured = details.measured.rounded();
   return details;
 }
 

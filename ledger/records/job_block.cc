@@ -80,7 +80,9 @@ void JobBlock::for_each_job(const std::function<bool(std::size_t)>& is_wanted,
                     .queued = !has(unqueued, row),
                     .held = has(held, row),
                     .from_slurm = has(from_slurm, row),
-                    .details = {.other = shape(other_shape, row), .requested = shape(requested_shape, row)},
+                    .details = {.other = shape(other_shape, row),
+                                .requested = shape(requested_shape, row),
+                                .measured = measured_of(row)},
                     .from_kubernetes = has(from_kubernetes, row)};
     if (has(has_eligible, row)) {
       job.eligible = job.submit + duration(until_eligible);
@@ -185,6 +187,10 @@ void JobBlockBuilder::add_details(const JobDetails& details) {
   set(block_.details[JobBlock::requested_shape], shape_number(details.requested));
   set(block_.details[JobBlock::seen], 0);
   set(block_.details[JobBlock::sighting_marks], 0);
+  for (std::size_t index = 0; index < measures.size(); ++index) {
+    const std::optional<Amount>& value = details.measured.*measures[index].member;
+    set(block_.details[JobBlock::first_measure + index], value ? *value / measures[index].step + 1 : 0);
+  }
   for (std::size_t index = 0; index < job_texts.size(); ++index) {
     JobBlock::Texts& texts = block_.texts[index];
     std::int64_t number = 0;

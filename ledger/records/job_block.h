@@ -54,11 +54,13 @@ struct JobBlock {
     requested_shape,
     seen,  // these two only in rows that the importer has made
     sighting_marks,
-    detail_count,
+    first_measure,  // from format 3 on, one for each of `measures`: in its steps, plus one
+    detail_count = first_measure + measures.size(),
   };
   // One of job_texts: each distinct value once, and for each row its number. Number 0 is the empty text.
   struct Texts {
     std::string_view value(std::int64_t number) const;
+    std::string_view of_row(std::size_t row) const { return value(at(numbers, row)); }
 
     std::string bytes;
     Column ends;  // in `bytes`, of the values from 1 on
@@ -84,6 +86,15 @@ struct JobBlock {
   }
   const Texts& texts_of(Name JobDetails::*member) const;
   Sighting sighting_of(std::size_t row) const;
+  MeasuredUse measured_of(std::size_t row) const {
+    MeasuredUse use;
+    for (std::size_t index = 0; index < measures.size(); ++index) {
+      if (const std::int64_t steps = at(details[first_measure + index], row); steps != 0) {
+        use.*measures[index].member = measures[index].step * (steps - 1);
+      }
+    }
+    return use;
+  }
 
   std::vector<ObservedJob> jobs() const;
   // Only the rows for which `is_wanted` holds. The job lasts until `visit` returns.

@@ -29,7 +29,7 @@ std::string count_text(const Note& note, std::uint64_t count) {
 
 std::string first_few(const std::vector<std::string>& texts, std::uint64_t all, std::string_view separator) {
   if (texts.empty()) {
-    return "of unknown roles";
+    return "of unknown owners";
   }
   return fmt::format("{}{}", fmt::join(texts, separator), all > texts.size() ? fmt::format("{}...", separator) : "");
 }

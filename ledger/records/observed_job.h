@@ -5,6 +5,7 @@
 
 #include "allocator/resources.h"
 #include "allocator/time.h"
+#include "ledger/records/measured_use.h"
 
 namespace fairledger {
 
@@ -27,6 +28,10 @@ struct JobDetails {
   Name options;      // as stated_options.h has them
   Name owner;        // of a pod, as pod_owner.h has it
 
+  Name wckey;
+  Name exit_code;  // as sacct has it: the status, a colon and the signal
+  MeasuredUse measured;
+
   friend bool operator==(const JobDetails&, const JobDetails&) = default;
 };
 
@@ -38,7 +43,7 @@ struct JobText {
   std::string_view key;
   Name JobDetails::*member;
 };
-inline constexpr std::array<JobText, 12> job_texts{{{"cluster", &JobDetails::cluster},
+inline constexpr std::array<JobText, 14> job_texts{{{"cluster", &JobDetails::cluster},
                                                     {"partition", &JobDetails::partition},
                                                     {"qos", &JobDetails::qos},
                                                     {"state", &JobDetails::state},
@@ -49,7 +54,9 @@ inline constexpr std::array<JobText, 12> job_texts{{{"cluster", &JobDetails::clu
                                                     {"wishes", &JobDetails::constraints},
                                                     {"features", &JobDetails::features},
                                                     {"options", &JobDetails::options},
-                                                    {"owner", &JobDetails::owner}}};
+                                                    {"owner", &JobDetails::owner},
+                                                    {"wckey", &JobDetails::wckey},
+                                                    {"exit_code", &JobDetails::exit_code}}};
 
 // What another scheduler did with one job, or with one run of it. It is known by its id and its submit time.
 struct ObservedJob {

@@ -161,8 +161,12 @@ void read_details(schema::JobBlock::Reader in, JobBlock& block) {
   block.shapes = read_shapes(in);
   for (unsigned detail = 0; detail < in.getDetails().size(); ++detail) {
     const bool is_shape = detail == JobBlock::other_shape || detail == JobBlock::requested_shape;
-    block.details.at(detail) =
-        read_optional_column(in.getDetails()[detail], block.size(), is_shape ? in.getShapes() : longest_span);
+    std::int64_t most = is_shape ? in.getShapes() : longest_span;
+    if (detail >= JobBlock::first_measure) {
+      const Measure& measure = measures.at(detail - JobBlock::first_measure);
+      most = measure.most / measure.step + 1;
+    }
+    block.details.at(detail) = read_optional_column(in.getDetails()[detail], block.size(), most);
   }
   for (unsigned text = 0; text < in.getTexts().size(); ++text) {
     block.texts.at(text) = read_texts(in.getTexts()[text], block.size());

@@ -247,6 +247,11 @@ void append_json_line(std::string& out, const ObservedJob& job, Instant record_e
   if (job.details.priority) {
     line.key("priority").number(*job.details.priority);
   }
+  for (const Measure& measure : measures) {
+    if (const std::optional<Amount>& value = job.details.measured.*measure.member) {
+      line.key(measure.key).number(value->thousandths(), Amount::decimals);
+    }
+  }
   line.with_flag("from_kubernetes", job.from_kubernetes);
   line.with("other", to_text(job.details.other)).with("requested", to_text(job.details.requested)).end();
 }

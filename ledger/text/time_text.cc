@@ -221,7 +221,7 @@ std::string Zone::rfc3339(Instant time) const {
 }
 
 std::string Zone::local(Instant time) const {
-  return absl::FormatTime("%E4Y-%m-%d %H:%M:%E*S", to_absl(time), rules_->zone);
+  return absl::FormatTime("%E4Y-%m-%d %H:%M:%S", to_absl(time), rules_->zone);
 }
 
 Instant Zone::months_after(Instant time, int months) const {

@@ -4,6 +4,7 @@
 
 #include "allocator/constraints.h"
 #include "ledger/history/named_nodes.h"
+#include "ledger/usage/block_slots.h"
 #include "ledger/usage/gpu_parts.h"
 #include "ledger/usage/pod_notes.h"
 #include "ledger/usage/spreading.h"
@@ -20,11 +21,8 @@ class ObservedUsage {
         tally_(tally),
         report_(report),
         query_(report.query),
-        account_changes_(history.account_changes()),
-        by_job_(query_.goes_by(UsageKey::job)),
-        by_gpu_type_(query_.goes_by(UsageKey::gpu_type)),
-        reads_texts_(!query_.partition.empty() || !query_.qos.empty() || query_.goes_by(UsageKey::partition) ||
-                     query_.goes_by(UsageKey::qos) || query_.goes_by(UsageKey::state)) {}
+        slots_(history, query_, tally),
+        by_gpu_type_(query_.goes_by(UsageKey::gpu_type)) {}
 
   void add(const JobBlock& block, RowNumber first_row) {
     begin(block);
@@ -62,11 +60,9 @@ class ObservedUsage {
 
   void begin(const JobBlock& block) {
     block_ = &block;
-    slots_.clear();
-    group_texts_ = {&block.texts_of(&JobDetails::partition), &block.texts_of(&JobDetails::qos),
-                    &block.texts_of(&JobDetails::state)};
+    slots_.begin(block);
     names_ = &block.texts_of(&JobDetails::name);
-    node_lists_ = &block.texts_of(&JobDetails::nodes);
+
     wanted_details_.assign(block.shapes.size(), {});
     for (std::size_t shape = 0; shape < block.shapes.size(); ++shape) {
       for (const auto& [name, amount] : block.shapes[shape]) {
@@ -86,72 +82,19 @@ class ObservedUsage {
     return wanted_details_[static_cast<std::size_t>(JobBlock::at(block_->details[JobBlock::other_shape], row))];
   }
 
-  static std::string_view text_in(const JobBlock::Texts& texts, std::size_t row) {
-    return texts.value(JobBlock::at(texts.numbers, row));
-  }
-
-  bool is_of_resized_pod(std::size_t row) const {
-    return block_->has(JobBlock::from_kubernetes, row) &&
-           (block_->has(JobBlock::wait_unknown, row) || text_in(*group_texts_[2], row) == resized_state);
-  }
-
-  Tenant tenant_of_row(std::size_t row) const {
-    const Name& user = block_->name(JobBlock::user, row);
-    const Name& framework = block_->name(JobBlock::framework, row);
-    const RoleId role = history_.nested(RoleId(block_->name(JobBlock::role, row)), block_->submit_of(row));
-    return {UserId(user), role, FrameworkId(framework.empty() ? user : framework)};
-  }
-
-  std::optional<Slot> look_up(std::size_t row, std::string_view id, const Name& gpu_type, const Name& node = {}) {
-    const auto text = [&](std::size_t which) { return Name(text_in(*group_texts_.at(which), row)); };
-    const Name pod_name(by_job_ && block_->has(JobBlock::from_kubernetes, row) ? text_in(*names_, row) : "");
-    return tally_.slot_of(tenant_of_row(row), {text(0), text(1), gpu_type, text(2), Name(id), pod_name, node});
-  }
-
-  std::optional<Slot> slot_of(std::size_t row) {
-    // A block has fewer than 2^16 names, and of each text fewer than 2^16 values.
-    const auto index = [&](JobBlock::Field field) { return static_cast<std::uint64_t>(block_->columns[field][row]); };
-    const auto tree = static_cast<std::uint64_t>(std::ranges::upper_bound(account_changes_, block_->submit_of(row)) -
-                                                 account_changes_.begin());
-    std::uint64_t texts = 0;
-    for (std::size_t which = 0; reads_texts_ && which < group_texts_.size(); ++which) {
-      texts = texts << 16U | static_cast<std::uint64_t>(JobBlock::at(group_texts_.at(which)->numbers, row));
-    }
-    const auto [place, is_new] = slots_.try_emplace(
-        {index(JobBlock::user) | index(JobBlock::role) << 16U | index(JobBlock::framework) << 32U | tree << 48U,
-         texts});
-    if (is_new) {
-      place->second = look_up(row, {}, {});
-    }
-    return place->second;
-  }
-
-  std::vector<GpuPart> gpu_parts_of(std::size_t row) const {
-    Resources held = block_->shape(JobBlock::other_shape, row);
-    for (std::size_t kind = 0; kind < block_->kinds.size(); ++kind) {
-      held.add(block_->kinds[kind], Amount::thousandths(block_->amounts[kind][row]));
-    }
-    return gpu_parts(held);
-  }
-
   void add_row(std::size_t row, std::string_view id, const Period& run, bool is_running) {
     const Period counted = run.clipped_to(report_.period);
     if (counted.empty()) {
       return;
     }
     shortest_part_ = Duration::max();
-    counted_in_ = is_of_resized_pod(row) ? &resized_pods_[Name(id)] : nullptr;
+    counted_in_ = slots_.is_of_resized_pod(row) ? &resized_pods_[Name(id)] : nullptr;
     const bool is_new_job = counted_in_ == nullptr || counted_in_->empty();
-    if (by_gpu_type_ || by_node_) {
-      add_parts(row, id, run);
-    } else {
-      add_part(row, by_job_ ? look_up(row, id, {}) : slot_of(row), run, whole_, {});
-    }
+    slots_.for_each_part(row, id, [&](Slot slot, const GpuPart& gpu_part, NodePart node_part) {
+      add_part(row, slot, run, gpu_part, node_part);
+    });
     if (shortest_part_ == Duration::max()) {
-      const auto lacks = [&](const Name& filter, std::size_t which) {
-        return !filter.empty() && JobBlock::at(group_texts_.at(which)->numbers, row) == 0;
-      };
-      count_if(lacks(query_.partition, 0) || lacks(query_.qos, 1), unplaced_, row, id);
+      count_if(slots_.lacks_filtered_text(row), unplaced_, row, id);
       return;
     }
     report_.total.jobs += is_new_job ? 1U : 0U;
@@ -171,58 +114,33 @@ class ObservedUsage {
                                 .a_gpu_type = (by_gpu_type_ || tally_.is_itemised()) && gpus < block_->kinds.size() &&
                                               block_->amounts[gpus][row] != 0 && other.empty()};
     if (lacks.anything() && !run.clipped_to(report_.period).clipped_to({.to = history_.span().to}).empty() &&
-        slot_of(row)) {
-      pod_notes_.count(tenant_of_row(row), JobId(text_in(*names_, row)), lacks);
+        slots_.slot_of(row)) {
+      pod_notes_.count(slots_.tenant_of(row), JobId(names_->of_row(row)), lacks);
     }
   }
 
   void count_if(bool holds, Note& note, std::size_t row, std::string_view id) const {
     if (holds) {
-      const Tenant tenant = tenant_of_row(row);
+      const Tenant tenant = slots_.tenant_of(row);
       note.count(tenant.role, tenant.user,
-                 JobId(block_->has(JobBlock::from_kubernetes, row) ? text_in(*names_, row) : id));
+                 JobId(block_->has(JobBlock::from_kubernetes, row) ? names_->of_row(row) : id));
     }
   }
 
-  void add_parts(std::size_t row, std::string_view id, const Period& run) {
-    std::vector<AgentId> nodes = by_node_
-                                     ? nodes_in(text_in(*node_lists_, row), AgentId(block_->name(JobBlock::agent, row)))
-                                     : std::vector<AgentId>();
-    nodes.resize(std::max<std::size_t>(nodes.size(), 1));
-    for (const GpuPart& part : by_gpu_type_ ? gpu_parts_of(row) : std::vector{whole_}) {
-      for (std::int64_t index = 0; const AgentId& node : nodes) {
-        add_part(row, look_up(row, id, part.type, node.name()), run, part, {index++, std::ssize(nodes)});
-      }
-    }
-  }
+  void add_part(std::size_t row, Slot slot, const Period& run, const GpuPart& gpu_part, NodePart node_part) {
+    const Duration suspended(block_->columns[JobBlock::suspended][row]);
 
-  void add_part(std::size_t row, std::optional<Slot> slot, const Period& run, const GpuPart& gpu_part,
-                NodePart node_part) {
-    if (!slot) {
-      return;
-    }
-    const Duration suspended = std::min(Duration(block_->columns[JobBlock::suspended][row]), run.length());
-
-    tally_.split(*slot, run, [&](UsageFigures& figures, const Period& part, std::uint32_t index) {
-      const Duration lent(static_cast<Duration::rep>(spread_over(run, part, suspended.count())));
+    tally_.split(slot, run, [&](UsageFigures& figures, const Period& part, std::uint32_t index) {
       const auto add = [&](const Kind& name, Amount amount) {
-        // Slurm lends out the cpus of a suspended job, and does not bill for that time.
-        const bool is_lent = lent != Duration::zero() && (name == Kind::cpus() || name == billing_);
-        figures.used.add(name, node_part.of(gpu_part.of(
-                                   name, AmountTime::of(amount, part.length() - (is_lent ? lent : Duration())))));
+        figures.used.add(name, node_part.of(gpu_part.of(name, used_in(part, run, suspended, name, amount))));
       };
       for (std::size_t kind = 0; kind < block_->kinds.size(); ++kind) {
         add(block_->kinds[kind], Amount::thousandths(block_->amounts[kind][row]));
       }
       for (const auto& [name, amount] : wanted_details(row)) {
-        if (name.text() == "energy") {  // in joules for the whole run, which are watt-seconds already
-          const Int128 all = AmountTime::of(amount, std::chrono::seconds(1)).count;
-          figures.used.add(name, node_part.of(gpu_part.of(name, {spread_over(run, part, all)})));
-        } else {
-          add(name, amount);
-        }
+        add(name, amount);
       }
-      figures.jobs += counted_in_ == nullptr || counted_in_->emplace(*slot, index).second ? 1U : 0U;
+      figures.jobs += counted_in_ == nullptr || counted_in_->emplace(slot, index).second ? 1U : 0U;
       shortest_part_ = std::min(shortest_part_, part.length());
     });
   }
@@ -246,20 +164,15 @@ class ObservedUsage {
   UsageTally& tally_;
   UsageReport& report_;
   const UsageQuery& query_;
-  std::vector<Instant> account_changes_;
-  bool by_job_;
+  BlockSlots slots_;
   bool by_gpu_type_;
-  bool reads_texts_;
-  bool by_node_ = query_.goes_by(UsageKey::node);
-  GpuPart whole_;
-  Kind billing_ = billing_kind();
 
   const JobBlock* block_ = nullptr;
-  std::array<const JobBlock::Texts*, 3> group_texts_{};  // partition, QOS and state
+
   const JobBlock::Texts* names_ = nullptr;
-  const JobBlock::Texts* node_lists_ = nullptr;
+
   std::vector<Resources> wanted_details_;  // by shape
-  absl::flat_hash_map<std::pair<std::uint64_t, std::uint64_t>, std::optional<Slot>> slots_;
+
   Duration shortest_part_{};  // of the row in hand
 
   // A pod counts once in each row of the report, however often it was resized.

@@ -73,6 +73,11 @@ void Prices::set_for(const Period& period, const Rates& rates) {
 
 UsageReport Prices::itemised(UsageQuery query, std::vector<Instant> cuts, const Progress& progress,
                              const JobChoice& jobs) const {
+  const auto [by_price, times] = itemising(std::move(query), std::move(cuts));
+  return use_.itemised(by_price, times, progress, jobs);
+}
+
+std::pair<UsageQuery, std::vector<Instant>> Prices::itemising(UsageQuery query, std::vector<Instant> cuts) const {
   query.keys = query.row_keys();
   query.depth.reset();
   const auto go_by = [&](UsageKey key, bool is_needed) {
@@ -99,7 +104,7 @@ UsageReport Prices::itemised(UsageQuery query, std::vector<Instant> cuts, const 
     }
   }
   query.resources.assign(named.begin(), named.end());
-  return use_.itemised(query, cuts, progress, jobs);
+  return {std::move(query), std::move(cuts)};
 }
 
 std::vector<Prices::Part> Prices::parts_of(const UsageReport::Row& row) {

@@ -23,6 +23,9 @@ class Prices {
   // The query's rows, with further keys and cut at further times, so that each has one price for each resource.
   UsageReport itemised(UsageQuery query, std::vector<Instant> cuts, const Progress& progress,
                        const JobChoice& jobs = {}) const;
+  // That query, and its times.
+  std::pair<UsageQuery, std::vector<Instant>> itemising(UsageQuery query, std::vector<Instant> cuts = {}) const;
+
   // Of such a row. What is not shared out, such as `billing`, is a part only if some price names it.
   std::vector<Part> parts_of(const UsageReport::Row& row);
   Money cost_of(const UsageReport::Row& row);

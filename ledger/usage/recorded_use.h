@@ -16,6 +16,7 @@ class RecordedUse {
   // Null for decided history.
   const ObservedHistory* history() const { return history_ ? &*history_ : nullptr; }
   Period span() const { return span_; }
+  Period recorded_part(const Period& period) const { return span_.is_nothing() ? period : period.clipped_to(span_); }
   // The role itself, and wherever an account of that name has been in the tree.
   std::vector<RoleId> paths_of(const RoleId& role) const;
   // A note for each part of the period in which use may be missing. A record may begin within it.

@@ -50,10 +50,10 @@ std::set<Subject> largest_of(const UsageReport& report) {
 std::vector<UsageReport::Row> grouped(const UsageReport& report) {
   const std::set<Subject> largest = largest_of(report);
   std::map<std::pair<Instant, Subject>, UsageReport::Row> cells;
-  for (const auto& [tenant, period, figures, group] : report.rows) {
-    const Subject key = largest.contains({tenant, group}) ? Subject(tenant, group) : Subject();
-    cells.try_emplace({period.from, key}, UsageReport::Row{key.first, period, {}, key.second}).first->second.figures +=
-        figures;
+  for (const UsageReport::Row& row : report.rows) {
+    const Subject key = largest.contains({row.tenant, row.group}) ? Subject(row.tenant, row.group) : Subject();
+    cells.try_emplace({row.period.from, key}, UsageReport::Row{{key.first, row.period, key.second}})
+        .first->second.figures += row.figures;
   }
   std::vector<UsageReport::Row> rows;
   std::ranges::transform(cells, std::back_inserter(rows), [](const auto& cell) { return cell.second; });

@@ -5,27 +5,11 @@
 #include "ledger/history/known_names.h"
 #include "ledger/history/provenance.h"
 #include "ledger/usage/prices.h"
+#include "ledger/usage/query_notes.h"
 #include "ledger/usage/series.h"
 
 namespace fairledger {
 namespace {
-
-// Sets the period of the report, and returns the part of it that the record has.
-Period settle_period(UsageReport& report, const Period& span) {
-  const UsageQuery& query = report.query;
-  if (span.is_nothing()) {
-    report.notes.push_back(general_note("no_history", "The ledger holds no history."));
-    return report.period = {Instant(), Instant()};
-  }
-  report.period = {query.period.from == Period().from ? std::min(span.from, query.period.to) : query.period.from,
-                   query.period.to == never ? std::max(span.to, query.period.from) : query.period.to};
-  if (report.period.from < span.from || report.period.to > span.to) {
-    report.notes.push_back(general_note("record_covers",
-                                        "The record covers only {} to {}; the rest of the period is a gap.",
-                                        query.zone.rfc3339(span.from), query.zone.rfc3339(span.to)));
-  }
-  return report.period.clipped_to(span);
-}
 
 // The cost is of all that has a rate. So without a choice, that is shown too.
 ResourceChoice shown_resources(const UsageReport& report, const Opening& opening) {
@@ -73,7 +57,7 @@ void add_itemised_costs(const RecordedUse& use, UsageTally& tally, UsageReport& 
     by_role.keys.push_back(UsageKey::role);
   }
   for (const UsageReport::Row& item : prices.itemised(by_role, {}, progress).rows) {
-    tally.add_cost(item, prices.cost_of(item, unpriced));
+    tally.add_to_row_above(item, [&](UsageFigures& figures) { figures.cost += prices.cost_of(item, unpriced); });
   }
   add_note(report.notes, std::move(unpriced));
   if (!report.query.is_filtered() && report.query.within.is_whole()) {
@@ -109,40 +93,17 @@ void add_up(UsageReport& report, const UsageTally& tally, const Opening& opening
   if (report.rows.empty()) {
     const bool names_a_tenant = !report.query.role.empty() || !report.query.user.empty();
     report.notes.push_back(general_note("nothing_used", "Nothing was used in this period{}.",
-                                        names_a_tenant               ? " under that role or user"
+                                        names_a_tenant               ? " under that name"
                                         : report.query.is_filtered() ? " in that partition or under that QOS"
                                                                      : ""));
   }
 }
 
-void warn_of_unknown_names(const KnownNames& known, UsageReport& report) {
-  const auto check = [&](std::string_view what, const Name& name, const std::set<Name>& all) {
-    if (!name.empty() && !all.contains(name)) {
-      report.notes.insert(report.notes.begin(), unknown_name_note(what, name, all));
-      ++report.caveats;
-    }
-  };
-  check("QOS", report.query.qos, known.qos);
-  check("partition", report.query.partition, known.partitions);
-  check("user", report.query.user.name(), known.users);
-  check("role", report.query.role.name(), known.roles);
-}
-
-Notes notes_on_record(const RecordedUse& use, const UsageQuery& query, const Period& period) {
-  Notes notes = use.history()->notes(period, query.zone);
-  if (!query.role.empty() || !query.user.empty()) {
-    const RoleScope roles = query.role.empty() ? RoleScope() : RoleScope(use.paths_of(query.role));
-    keep_parts(notes, [&](const Note::Part& part) {
-      return roles.has(part.role) && (query.user.empty() || part.user.empty() || part.user == query.user);
-    });
-  }
-  return notes;
-}
-
 UsageReport rows_of(const Journal& journal, const UsageQuery& query, const Progress& progress) {
   UsageReport report{.ledger = journal.head(), .notes = opening_notes(journal), .query = query};
   const RecordedUse use(journal);
-  UsageTally tally(query, settle_period(report, use.span()), use.paths_of(query.role));
+  report.period = reported_period(query, use.span(), report.notes);
+  UsageTally tally(query, use.recorded_part(report.period), use.paths_of(query.role));
   if (use.history() != nullptr) {
     add_notes(report.notes, notes_on_record(use, query, report.period));
   }
@@ -165,11 +126,25 @@ std::vector<UsageKey> UsageQuery::row_keys() const {
   return all;
 }
 
-std::string_view UsageReport::Row::name(UsageKey key) const {
+QueryFilter::QueryFilter(const UsageQuery& query, std::vector<RoleId> role_paths)
+    : query_(query), role_paths_(std::move(role_paths)) {
+  role_paths_.push_back(query.role);
+}
+
+bool QueryFilter::takes(const Tenant& tenant, const JobGroup& group) const {
+  const auto has_tenant = [&](const RoleId& path) { return is_within(tenant.role.text(), path.text()); };
+  const auto passes = [](const auto& filter, const auto& name) { return filter.empty() || name == filter; };
+  return query_.within.has(tenant.role) && passes(query_.user, tenant.user) &&
+         passes(query_.partition, group.partition) && passes(query_.qos, group.qos) &&
+         (query_.role.empty() || std::ranges::any_of(role_paths_, has_tenant));
+}
+
+std::string_view RowSubject::name(UsageKey key) const {
   const std::array<const Name*, usage_key_names.size()> names{
       &tenant.role.name(), &tenant.user.name(), &tenant.framework.name(),
       &group.partition,    &group.qos,          &group.gpu_type,
-      &group.state,        &group.job,          &group.node};
+      &group.state,        &group.job,          &group.node,
+      &group.wckey};
   return names.at(static_cast<std::size_t>(key))->text();
 }
 
@@ -190,7 +165,9 @@ UsageReport report_usage(const Journal& journal, const UsageQuery& query, const 
     if (by_path.role != query.role) {
       report = rows_of(journal, by_path, progress);
     }
-    warn_of_unknown_names(known, report);
+    const Notes unknown = notes_on_unknown_names(known, report.query);
+    report.notes.insert(report.notes.begin(), unknown.begin(), unknown.end());
+    report.caveats = unknown.size();
   }
   if (query.with_series && !report.rows.empty()) {
     add_series(journal, report, progress);

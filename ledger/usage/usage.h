@@ -14,9 +14,9 @@
 namespace fairledger {
 
 // What rows can go by. The first three are the levels.
-enum class UsageKey : std::uint8_t { role, user, framework, partition, qos, gpu_type, state, job, node };
-inline constexpr std::array<std::string_view, 9> usage_key_names{"role",     "user",  "framework", "partition", "qos",
-                                                                 "gpu_type", "state", "job",       "node"};
+enum class UsageKey : std::uint8_t { role, user, framework, partition, qos, gpu_type, state, job, node, wckey };
+inline constexpr std::array<std::string_view, 10> usage_key_names{
+    "role", "user", "framework", "partition", "qos", "gpu_type", "state", "job", "node", "wckey"};
 inline std::string_view to_text(UsageKey key) { return usage_key_names.at(static_cast<std::size_t>(key)); }
 
 // Which jobs of a tenant a row is about. The parts that the report does not go by are empty.
@@ -28,12 +28,13 @@ struct JobGroup {
   Name job;
   Name pod_name;  // of that job, if it is a pod
   Name node;
+  Name wckey;
 
   friend auto operator<=>(const JobGroup&, const JobGroup&) = default;
   template <class Hash>
   friend Hash AbslHashValue(Hash hash, const JobGroup& group) {
     return Hash::combine(std::move(hash), group.partition, group.qos, group.gpu_type, group.state, group.job,
-                         group.node);
+                         group.node, group.wckey);
   }
 };
 
@@ -62,6 +63,19 @@ struct UsageQuery {
   RoleScope within;
 };
 
+// Which jobs a query is about.
+class QueryFilter {
+ public:
+  // `role_paths` are other places of the query's role. The query must outlive it.
+  QueryFilter(const UsageQuery& query, std::vector<RoleId> role_paths);
+
+  bool takes(const Tenant& tenant, const JobGroup& group) const;
+
+ private:
+  const UsageQuery& query_;
+  std::vector<RoleId> role_paths_;
+};
+
 struct UsageFigures {
   std::uint64_t jobs = 0;  // that held resources
   ResourceTime used;
@@ -69,15 +83,22 @@ struct UsageFigures {
   Money cost;
 };
 
-struct UsageReport {
-  struct Row {
-    std::string_view name(UsageKey key) const;
+// What a row is about.
+struct RowSubject {
+  std::string_view name(UsageKey key) const;
 
-    Tenant tenant;
-    Period period;
-    UsageFigures figures;
-    JobGroup group;
-  };
+  Tenant tenant;
+  Period period;
+  JobGroup group;
+};
+
+template <class Figures>
+struct RowOf : RowSubject {
+  Figures figures;
+};
+
+struct UsageReport {
+  using Row = RowOf<UsageFigures>;
 
   LedgerHead ledger;
   Notes notes;

@@ -44,13 +44,13 @@ Note weights_note(const Policy& policy, const AuditQuery& query) {
     std::ranges::for_each(policy.users, [&](const auto& user) { add(user.first.text(), user.second); });
   }
   const std::string_view source =
-      query.ideal.overrides.empty() ? "the ledger's policy" : "--policy and --set over the ledger's policy";
+      query.ideal.overrides.empty() ? "the ledger's policy" : "the settings that were given, over the ledger's policy";
   if (!query.within.is_whole()) {
-    return general_note("weights", "The weights come from {}. Those of your roles that are not 1: {}.", source,
+    return general_note("weights", "The weights come from {}. Those of yours that are not 1: {}.", source,
                         weights.empty() ? "none" : fmt::to_string(fmt::join(weights, ", ")));
   }
   if (weights.empty()) {
-    return general_note("weights", "All {}s have equal weights, since {} gives them none.", to_text(query.by), source);
+    return general_note("weights", "All have equal weights, since {} gives none.", source);
   }
   const std::size_t more = weights.size() - std::min(weights.size(), most_named);
   weights.resize(weights.size() - more);

@@ -10,6 +10,7 @@
 #include "ledger/proof/reexecution.h"
 #include "replay/audit/job_record.h"
 #include "replay/demand/past_use.h"
+#include "replay/waits/remedies.h"
 #include "replay/waits/wait_tally.h"
 
 namespace fairledger {
@@ -86,11 +87,29 @@ void add_priority(const Journal& journal, Instant at, const Progress& progress, 
   }
 }
 
+// Slurm's files do not say who may use every partition, so only those are tried in which the job's account has had
+// jobs.
+void add_remedies(const Journal& journal, audit::QueueRecord& record, Explanation& explanation) {
+  constexpr std::size_t most_jobs = 3;
+  const std::vector<Waits::Job>& longest = explanation.waits->longest;
+  std::map<RoleId, std::set<Name>> partitions;
+  for (const Waits::Job& job : std::span(longest).first(std::min(longest.size(), most_jobs))) {
+    const auto [used, is_new] = partitions.try_emplace(job.role);
+    if (is_new) {
+      used->second = known_names(journal, RoleScope({job.role})).partitions;
+    }
+    std::ranges::move(audit::remedies_for(record, job, used->second), std::back_inserter(explanation.remedies));
+  }
+}
+
 // With the holders' excess, which the standing has.
 void add_waits(const Journal& journal, const AuditQuery& query, const audit::WaitQuestion& question,
                const Progress& progress, Explanation& explanation) {
-  const audit::QueueRecord record = audit::queue_record_of(journal, query);
+  audit::QueueRecord record = audit::queue_record_of(journal, query);
   Waits& waits = explanation.waits.emplace(audit::waits_in(record, question, progress));
+  if (record.is_observed && uses_slurms_scheduler(record.config_changes)) {
+    add_remedies(journal, record, explanation);
+  }
   add_notes(explanation.notes, record.caveats);
   add_notes(explanation.notes, record.notes);
   if (waits.started_past_limits > 0 && record.is_observed) {
@@ -121,7 +140,9 @@ Name known_tenant(const Journal& journal, Level by, const Name& tenant) {
   const KnownNames known = known_names(journal);
   const std::set<Name>& names = by == Level::role ? known.roles : known.users;
   Name name = by == Level::role ? known.role_named(RoleId(tenant)).name() : tenant;
-  check_known(to_text(by), name, names);
+  if (by != Level::role || !known.has_role(RoleId(name))) {  // one that is only idle has an answer
+    check_known(to_text(by), name, names);
+  }
   return name;
 }
 
@@ -253,7 +274,8 @@ Explanation explain_job(const Journal& journal, const JobId& job, const Period& 
   if (is_observed && record_of_job.declared.job != job && record_of_job.queue.empty()) {
     explanation.notes.insert(
         explanation.notes.begin(),
-        general_note("array", "{0} is an array, and this is only its task {1}. Ask for another as in --job {2}_0.",
+        general_note("array",
+                     "{0} is an array, and this is only its task {1}. Ask for another by its own id, such as {2}_0.",
                      quote(job), quote(record_of_job.declared.job), job.text()));
   }
   if (matches > 1) {

@@ -96,19 +96,50 @@ std::vector<Item> picked(const std::vector<Item>& items, const std::vector<std::
   return some;
 }
 
+// A wider search may order the same findings otherwise. So it only adds to the list of a narrower one, and a finding's
+// place does not depend on how many are asked for.
+void add_further(std::vector<Finding> further, std::vector<Finding>& findings) {
+  const auto key_of = [](const Finding& finding) {
+    return std::tuple(finding.kind, finding.tenant, finding.period.from, finding.resource,
+                      finding.turn ? finding.turn->job : JobId());
+  };
+  std::multimap<decltype(key_of(Finding())), std::size_t> listed;
+  std::size_t incidents = 0;
+  for (const Finding& finding : findings) {
+    listed.emplace(key_of(finding), finding.incident);
+    incidents = std::max(incidents, finding.incident);
+  }
+  std::map<std::size_t, std::size_t> numbers;
+  std::vector<Finding> added;
+  for (Finding& finding : further) {
+    if (const auto known = listed.find(key_of(finding)); known != listed.end()) {
+      numbers.emplace(finding.incident, listed.extract(known).mapped());
+    } else {
+      added.push_back(std::move(finding));
+    }
+  }
+  for (Finding& finding : added) {
+    const auto [number, is_new] = numbers.try_emplace(finding.incident, incidents + 1);
+    incidents += is_new ? 1 : 0;
+    finding.incident = number->second;
+    findings.push_back(std::move(finding));
+  }
+}
+
 // In a large history it looks only at the episodes that could be among the worst or in their incidents, at first
 // roughly, and then closely at those that it keeps.
 class LargeSearch {
  public:
-  LargeSearch(Feed& feed, Level by, std::vector<Episode> episodes, std::size_t wanted, const Progress& progress)
-      : feed_(feed), by_(by), episodes_(std::move(episodes)), wanted_(wanted), progress_(progress) {}
+  LargeSearch(Feed& feed, Level by, std::vector<Episode> episodes, const Progress& progress)
+      : feed_(feed), by_(by), episodes_(std::move(episodes)), progress_(progress) {}
 
-  std::vector<Finding> run() {
+  std::vector<Finding> run(std::size_t wanted) {
     std::vector<Finding> kept;
-    for (std::vector<std::size_t> unseen = unseen_before(2 * wanted_), rough; !unseen.empty() || !rough.empty();) {
+    for (std::vector<std::size_t> unseen = unseen_before(2 * wanted), rough;
+         kept.empty() || !unseen.empty() || !rough.empty();) {
       if (!unseen.empty()) {
         look_at(unseen, {Samples::few, ExactWork::none, Figures::sum_of_shortfalls});
-      } else {
+      } else if (!rough.empty()) {
         look_at(rough, {Samples::many, ExactWork::none});
         close_.insert(rough.begin(), rough.end());
       }
@@ -119,7 +150,7 @@ class LargeSearch {
         all.push_back(finding);
       }
       std::vector<std::size_t> order = order_by_incident(all);
-      order.resize(wanted_);
+      order.resize(wanted);
       kept = picked(all, order);
       unseen = could_join(all, indexes, kept.back());
       rough = picked(indexes, order);
@@ -176,7 +207,7 @@ class LargeSearch {
   Feed& feed_;
   Level by_;
   std::vector<Episode> episodes_;
-  std::size_t wanted_;
+
   const Progress& progress_;
   std::map<std::size_t, Finding> seen_;
   std::set<std::size_t> close_;
@@ -192,20 +223,26 @@ std::vector<Finding> worst_findings(Feed& feed, const AuditQuery& query, const s
   if (wanted == 0) {
     return {};
   }
-  for (std::size_t worst = std::max<std::size_t>(10 * wanted, 500);; worst *= 8) {
-    std::vector<Episode> chosen = candidates(episodes, std::min(worst, episodes.size()));
-    if (!is_exact) {
-      return LargeSearch(feed, query.by, std::move(chosen), wanted, progress).run();
-    }
-    std::vector<Finding> findings = findings_of(feed, query.by, chosen, progress, {});
-    if (worst >= episodes.size() ||
-        std::cmp_greater_equal(std::ranges::count_if(findings, &Finding::is_explained), wanted)) {
-      std::vector<std::size_t> order = order_by_incident(findings);
-      order.resize(wanted);
-
-      return picked(findings, order);
-    }
+  std::vector<Finding> findings;
+  for (std::size_t worst = 500; is_exact && findings.size() < wanted; worst *= 8) {
+    std::vector<Finding> all =
+        findings_of(feed, query.by, candidates(episodes, std::min(worst, episodes.size())), progress, {});
+    const std::vector<std::size_t> order = order_by_incident(all);
+    all = picked(all, order);
+    std::erase_if(all, [&](const Finding& finding) { return !finding.is_explained && worst < episodes.size(); });
+    add_further(std::move(all), findings);
   }
+  std::optional<LargeSearch> search;
+  for (std::size_t count = 5; findings.size() < wanted; count *= 20) {
+    if (!search || count > 100) {
+      search.emplace(feed, query.by,
+                     candidates(episodes, std::min(std::max<std::size_t>(10 * count, 1000), episodes.size())),
+                     progress);
+    }
+    add_further(search->run(std::min(count, episodes.size())), findings);
+  }
+  findings.resize(wanted);
+  return findings;
 }
 
 }  // namespace fairledger::audit

@@ -40,7 +40,7 @@ void narrow_finding(const RoleScope& scope, Finding& finding) {
 // A reservation is often named after the group that has it.
 void narrow_reason(const RoleScope& scope, Waits::Why& why) {
   if (why.reason == WaitReason::priority && !why.detail.empty() && !scope.has(why.role_ahead)) {
-    why = {why.reason, "a job of others"};
+    why = {why.reason, "a job", RoleId(RoleScope::others())};
   } else if (why.names_a_reservation) {
     why.detail = "a reservation";
   } else if (!why.without_others.empty()) {
@@ -125,6 +125,7 @@ void narrow(const RoleScope& scope, StatusReport& report) {
     sum.set_shares(report.cluster);
   });
   report.is_narrowed = true;
+  report.own_roles = scope.roots();
   report.offers.clear();
   report.cycles.clear();
   report.policy = {};

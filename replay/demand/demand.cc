@@ -126,9 +126,9 @@ void settle_jobs(Demand& demand) {
 }
 
 Demand demand_of(const Journal& journal, const Period& period, const Zone& zone, const Progress& progress,
-                 const std::vector<Kind>& counted, const std::set<Kind>& limited) {
+                 const std::vector<Kind>& counted, const std::set<Kind>& limited, bool with_use) {
   if (journal.opening().kind == HistoryKind::observed) {
-    return observed_demand(ObservedHistory(journal), period, zone, progress, counted, limited);
+    return observed_demand(ObservedHistory(journal), period, zone, progress, counted, limited, with_use);
   }
   DemandCollector collector(journal.opening().simulated, period);
   LedgerSize size_at_start = 0;

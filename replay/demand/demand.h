@@ -50,7 +50,7 @@ struct Demand {
   std::vector<AllocatorState::GrantCount> grant_counts;
   PastUse past;  // only where Slurm's scheduler needs it
 
-  // The same jobs as a scenario routes or repeats them. Null if it does neither.
+  // The same jobs as a scenario changes them. Null if it does not.
   std::shared_ptr<const Demand> changed;
 };
 
@@ -72,7 +72,7 @@ class DemandCollector {
 // The demand that arrived in the period, or was waiting at its start. Its notes give times in `zone`.
 // Imported jobs hold their GPUs of the `limited` types as such, so that a limit on those binds.
 Demand demand_of(const Journal& journal, const Period& period, const Zone& zone, const Progress& progress = {},
-                 const std::vector<Kind>& counted = {}, const std::set<Kind>& limited = {});
+                 const std::vector<Kind>& counted = {}, const std::set<Kind>& limited = {}, bool with_use = false);
 
 // How long a job's tasks run in a simulation, in the order in which they are launched.
 struct TaskLengths {

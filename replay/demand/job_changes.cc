@@ -236,6 +236,9 @@ void change_jobs(Demand& demand, const Scenario& scenario) {
                                         "repeated job arrives with its original, and runs as long."));
   }
   const auto changed = std::make_shared<Demand>(demand);
+  if (!scenario.right_sizing.empty()) {
+    right_size(scenario.right_sizing, *changed, demand);
+  }
   route(changed->jobs, scenario.routes,
         Policy::from(ClusterConfig::before(config_changes_under(demand.config_changes, scenario)).policy()), demand);
   std::ranges::for_each(demand.jobs, [](JobRow& job) { job.is_absent = job.recorded.is_absent; });

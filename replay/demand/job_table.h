@@ -30,17 +30,18 @@ struct JobSpec {
   friend Hash AbslHashValue(Hash state, const JobSpec& spec) {
     const JobSubmitted& job = spec.declared;
     return Hash::combine(std::move(state), spec.user, job.role, job.resources, job.tasks, job.partition,
-                         job.time_limit.value_or(Duration()).count(), job.pod, job.options, spec.after);
+                         job.time_limit.value_or(Duration()).count(), job.pod, job.options, spec.after, spec.used);
   }
 
   JobSubmitted declared;  // without its id and its duration
   UserId user;
-  Resources asked;             // by all tasks, if the record says that it was given more
-  Resources counted;           // what all its tasks are counted to hold beside what they ask for, such as `billing`
-  Name reason;                 // as sacct last gave it, if that names a limit
-  Name cause;                  // in its scheduler's words: why it was withheld, or why it could not be placed
-  Resources given;             // of one task, where Slurm gave it more than it declares
-  Name after;                  // the jobs that it is stated to depend on, with commas
+  Resources asked;    // by all tasks, if the record says that it was given more
+  Resources counted;  // what all its tasks are counted to hold beside what they ask for, such as `billing`
+  Resources used;     // if that was asked for: its mean of busy cpus and its peak of memory, as far as they are known
+  Name reason;        // as sacct last gave it, if that names a limit
+  Name cause;         // in its scheduler's words: why it was withheld, or why it could not be placed
+  Resources given;    // of one task, where Slurm gave it more than it declares
+  Name after;         // the jobs that it is stated to depend on, with commas
   TaskCount like_members = 0;  // of its group of pods, with itself, where an audit has counted them
   Duration lingers{};          // a Workload keeps its quota for so long after its pods have ended
   Origin origin = Origin::submitted;

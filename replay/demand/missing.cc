@@ -25,7 +25,7 @@ std::vector<std::string> missing_from(const ObservedHistory& history, const Dema
     return missing;
   }
   if (!is_from_slurm && !has(SitePart::settings)) {
-    lacks(!has_nodes, "the cluster's nodes (--nodes)");
+    lacks(!has_nodes, "the cluster's nodes ");
     lacks(true, "the rules of the site's scheduler: its priorities, limits and outages");
     return missing;
   }

@@ -29,15 +29,32 @@ void add_next_run(JobRow& job, const JobRow& next) {
   job.withdrawn = next.withdrawn;
 }
 
+// A run that was cut short, or that lacked memory, does not show what the job needs.
+Resources use_of(const ObservedJob& job) {
+  const MeasuredUse& measured = job.details.measured;
+  const std::string_view state = job.details.state.text();
+  Resources used;
+  if (!job.start || !job.end || state == "PREEMPTED" || state == "OUT_OF_MEMORY") {
+    return used;
+  }
+  if (const Duration awake = *job.end - *job.start - job.suspended; measured.cpu_seconds && awake > Duration::zero()) {
+    const Fraction each_second{Duration(std::chrono::seconds(1)).count(), awake.count()};
+    used.add(Kind::cpus(), std::max(each_second.rounded_up(*measured.cpu_seconds), Amount::thousandths(1)));
+  }
+  used.add(Kind::mem(), measured.mem_peak ? std::max(*measured.mem_peak, Amount::units(1)) : Amount());
+  return used;
+}
+
 class ObservedCollector {
  public:
   ObservedCollector(Demand& demand, const ObservedHistory& history, const Period& period,
                     const std::vector<TimedEvent>& config_changes, const std::vector<Kind>& counted,
-                    const std::set<Kind>& limited)
+                    const std::set<Kind>& limited, bool with_use)
       : demand_(demand),
         period_(period),
         details_(config_changes),
         counted_(counted),
+        with_use_(with_use),
         inference_(history, period, config_changes),
         workloads_(history, config_changes),
         is_slurms_(Policy::from(ClusterConfig::before(config_changes).policy()).slurm != nullptr) {
@@ -72,6 +89,7 @@ class ObservedCollector {
     }
     suspended_ += observed.start && observed.suspended != Duration::zero() ? 1U : 0U;
     spec.counted = counted_of(observed);
+    spec.used = with_use_ ? use_of(observed) : Resources();
     gangs_.add(observed, demand_.jobs.size());
     demand_.jobs.push_back(demand_.jobs.row_for(std::move(spec), observed, demand_.span.to));
   }
@@ -249,6 +267,7 @@ class ObservedCollector {
   Period period_;
   SharedDetails details_;
   const std::vector<Kind>& counted_;
+  bool with_use_;
   JobInference inference_;
   WorkloadRuns workloads_;
   PodGangs gangs_;
@@ -265,7 +284,7 @@ class ObservedCollector {
 }  // namespace
 
 Demand observed_demand(const ObservedHistory& history, const Period& period, const Zone& zone, const Progress& progress,
-                       const std::vector<Kind>& counted, std::set<Kind> limited) {
+                       const std::vector<Kind>& counted, std::set<Kind> limited, bool with_use) {
   Demand demand{.notes = history.notes(period, zone), .period = period, .span = history.span(), .from_import = true};
   if (demand.span.is_nothing()) {
     return demand;
@@ -277,7 +296,7 @@ Demand observed_demand(const ObservedHistory& history, const Period& period, con
       add_limited_gpu_types(changed->patch, limited);
     }
   }
-  ObservedCollector collector(demand, history, period, config_changes, counted, limited);
+  ObservedCollector collector(demand, history, period, config_changes, counted, limited, with_use);
   history.for_each_job(
       collector.rows_to_read(), [&](ObservedJob& job) { collector.add(job); }, progress);
   collector.finish(with_gpu_types(std::move(config_changes), limited), history);

@@ -167,7 +167,7 @@ std::vector<std::string> Scenario::changes() const {
   if (!cluster.empty()) {
     Resources total;
     std::ranges::for_each(cluster, [&](const AgentAdded& agent) { total += agent.resources.by_name(); });
-    words.push_back(fmt::format("a cluster of {} agents with {} in all", cluster.size(), to_text(total)));
+    words.push_back(fmt::format("a cluster of {} nodes with {} in all", cluster.size(), to_text(total)));
   }
   for (const auto& [count, like] : added_nodes) {
     words.push_back(fmt::format("{} more like node {}", count, like.text()));
@@ -180,6 +180,9 @@ std::vector<std::string> Scenario::changes() const {
   }
   std::ranges::for_each(routes, [&](const Route& route) { words.push_back("the route " + route.text); });
   std::ranges::for_each(growths, [&](const Growth& growth) { words.push_back("a demand of " + growth.text); });
+  if (!right_sizing.empty()) {
+    words.push_back(right_sizing.text());
+  }
   if (split_gangs) {
     words.emplace_back("gangs are split");
   }

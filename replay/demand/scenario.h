@@ -7,6 +7,7 @@
 #include "ledger/history/cluster_config.h"
 #include "ledger/import/input/site.h"
 #include "replay/demand/job_changes.h"
+#include "replay/demand/right_sizing.h"
 
 namespace fairledger {
 
@@ -18,7 +19,7 @@ struct Scenario {
   };
 
   bool changes_nodes() const;
-  bool changes_jobs() const { return !routes.empty() || !growths.empty(); }
+  bool changes_jobs() const { return !routes.empty() || !growths.empty() || !right_sizing.empty(); }
   // In the user's words.
   std::vector<std::string> changes() const;
 
@@ -33,6 +34,7 @@ struct Scenario {
   std::set<AgentId> removed_nodes;
   std::vector<Route> routes;    // the first that takes a job holds
   std::vector<Growth> growths;  // likewise, but those of an account go first
+  RightSizing right_sizing;
 };
 
 // Holds a change over a recorded policy as that changes.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <mutex>
+#include "allocator/text.h"
 #include "ledger/history/gpu_type.h"
 #include "ledger/history/provenance.h"
 #include "ledger/os/parallel.h"
@@ -29,6 +30,22 @@ PeriodFigures::Ranking ranking_of(const std::map<Name, UsageFigures>& tenants, c
   return ranking;
 }
 
+// Slurm's states, Kubernetes's and Mesos's.
+std::optional<Loss> loss_in(const Name& state) {
+  constexpr auto states = std::to_array<std::pair<std::string_view, Loss>>({{"FAILED", Loss::failed},
+                                                                            {"OUT_OF_MEMORY", Loss::failed},
+                                                                            {"NODE_FAIL", Loss::failed},
+                                                                            {"BOOT_FAIL", Loss::failed},
+                                                                            {"TASK_FAILED", Loss::failed},
+                                                                            {"TIMEOUT", Loss::timed_out},
+                                                                            {"DEADLINE", Loss::timed_out},
+                                                                            {"PREEMPTED", Loss::preempted},
+                                                                            {"EVICTED", Loss::preempted}});
+  const auto* const found =
+      std::ranges::find(states, uppercase(state.text()), &std::pair<std::string_view, Loss>::first);
+  return found == states.end() ? std::nullopt : std::optional(found->second);
+}
+
 class FigureMaker {
  public:
   FigureMaker(const RecordedUse& use, const ReportQuery& query, Prices prices, bool has_prices, const Period& period)
@@ -39,6 +56,7 @@ class FigureMaker {
     add_use();
     AuditReport audit = add_from_queue(with_findings, progress);
     add_rankings();
+    add_waste();
     add(add_wait_percentiles(use_, query_.within, figures_));
     figures_.findings = std::move(audit.findings);
     figures_.findings_in_all = audit.findings_in_all;
@@ -86,6 +104,31 @@ class FigureMaker {
     }
     figures_.roles = ranking_of(roles, figures_.cluster.allocated);
     figures_.users = ranking_of(users, figures_.cluster.allocated);
+  }
+
+  void add_waste() {
+    const UsageQuery query{
+        .period = figures_.period, .zone = query_.zone, .keys = {UsageKey::state}, .within = query_.within};
+    if (use_.history() != nullptr) {
+      figures_.efficiency = efficiency_in_all(use_, query, has_prices_ ? &prices_ : nullptr);
+    }
+    std::array<UsageFigures, loss_names.size()> lost;
+    bool has_states = false;
+    for (const UsageReport::Row& row : use_.itemised(query, {}, {}).rows) {
+      has_states = has_states || row.group.state.text() != "unknown";
+      if (const std::optional<Loss> loss = loss_in(row.group.state)) {
+        lost.at(static_cast<std::size_t>(*loss)) += row.figures;
+      }
+    }
+    for (UsageReport::Row& row : prices_.itemised(query, {}, {}).rows) {
+      if (const std::optional<Loss> loss = loss_in(row.group.state); loss && has_prices_) {
+        lost.at(static_cast<std::size_t>(*loss)).cost += prices_.cost_of(row);
+      }
+    }
+    std::ranges::for_each(lost, [](UsageFigures& each) {
+      each.used.keep_only({{Kind::cpus(), Kind::gpus(), Kind::mem()}});
+    });
+    figures_.lost = has_states ? std::optional(lost) : std::nullopt;
   }
 
   // The pools keep the scheduler's counts, which are what prices are for.
@@ -166,7 +209,7 @@ class FigureMaker {
                                    "counts it as allocated."));
     }
     const auto lacks_priced = [&](const NodePool& pool) {
-      return prices_.cost_of({{}, figures_.period, {.used = withheld.capacity}, {pool.busiest}}) != Money();
+      return prices_.cost_of({{{}, figures_.period, {pool.busiest}}, {.used = withheld.capacity}}) != Money();
     };
     if (has_prices_ && !withheld.is_all && std::ranges::none_of(pools, lacks_priced)) {
       add_idle_cost(pools);
@@ -177,7 +220,7 @@ class FigureMaker {
     Money cost;
     Note unpriced;
     for (const NodePool& pool : pools) {
-      cost += prices_.cost_of({{}, figures_.period, {.used = pool.use.idle()}, {pool.busiest}}, unpriced);
+      cost += prices_.cost_of({{{}, figures_.period, {pool.busiest}}, {.used = pool.use.idle()}}, unpriced);
     }
     if (pools.size() == 1 && pools.front().partitions.empty() && figures_.partitions.size() > 1) {
       notes.push_back(general_note(
@@ -252,8 +295,7 @@ PeriodReport report_period(const Journal& journal, const BillingState& billing, 
   std::ranges::move(maker.notes, std::back_inserter(report.notes));
   if (!query.within.is_whole()) {
     report.notes.push_back(general_note(
-        "narrowed",
-        "Utilization and idle capacity are the whole cluster's. The waits and findings are of your roles."));
+        "narrowed", "Utilization and idle capacity are the whole cluster's. The waits and findings are your own."));
   }
   report.caveats = query.within.narrow(report.notes, report.caveats);
   return report;

@@ -93,7 +93,7 @@ class WaitTally : public QueueObserver {
     keep_largest(waits_.details, most_details, [](const auto& detail) { return detail.second; });
     for (const auto& [key, wait] : by_job_) {
       const JobRow& job = queue_.record().job(key.first);
-      waits_.longest.push_back({job.shown_id(), job.spec->user, key.second, wait});
+      waits_.longest.push_back({job.shown_id(), job.spec->user, key.second, wait, job.spec->declared.role});
     }
     for (const auto& [key, job] : by_workload_) {
       waits_.longest.push_back(job);
@@ -255,7 +255,7 @@ class WaitTally : public QueueObserver {
       return {WaitReason::unexplained, std::string(wait.job->spec->cause.text())};
     }
     const RoleId& role = ahead->job->spec->declared.role;
-    return {WaitReason::priority, fmt::format("job {} of role {}", quote(ahead->job->shown_id()), quote(role)), role};
+    return {WaitReason::priority, "job " + quote(ahead->job->shown_id()), role};
   }
 
   // In Slurm's order, a job that is ahead of the oldest of a class is ahead of all, and if none is ahead of the

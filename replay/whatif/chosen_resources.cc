@@ -128,6 +128,7 @@ void keep_only(const ResourceChoice& choice, StatusReport& report) {
 void keep_only(const ResourceChoice& choice, SweepReport& report) {
   keep_only(choice, report.baseline);
   std::ranges::for_each(report.rows, [&](SweepReport::Row& row) { keep_only(choice, row.outcome); });
+  mark_unbeaten(report);  // by the resource that is shown
 }
 
 }  // namespace fairledger

@@ -21,10 +21,11 @@ std::string summary_of(const Fidelity& fidelity, Duration recorded, std::optiona
     return fmt::format("The baseline is close to the record: {}.", waits);
   }
   if (fidelity.verdict == rough) {
-    return fmt::format(
-        "The baseline is only roughly like the record, so trust only large changes: {}{}{}.", waits,
-        fidelity.role_error ? fmt::format(", and the roles' waits are off by {:.0f}%", *fidelity.role_error * 100) : "",
-        dumps.empty() ? "" : "; the ledger lacks " + dumps);
+    return fmt::format("The baseline is only roughly like the record, so trust only large changes: {}{}{}.", waits,
+                       fidelity.role_error
+                           ? fmt::format(", and the groups' waits are off by {:.0f}%", *fidelity.role_error * 100)
+                           : "",
+                       dumps.empty() ? "" : "; the ledger lacks " + dumps);
   }
   return fmt::format("Do not set policy by this replay, since its baseline is far from the record ({}); {}.", waits,
                      dumps.empty()
@@ -117,7 +118,7 @@ Fidelity fidelity_of(const Demand& demand, const Outcomes& recorded, const Outco
   fidelity.summary = summary_of(fidelity, real, modelled);
   add_verdicts_of_users(fidelity, recorded, baseline);
   if (demand.keeps_unexplained) {
-    fidelity.summary += " With --keep-unexplained, this proves little.";
+    fidelity.summary += " Since unexplained waiting is kept as it was, this proves little.";
   } else if (fidelity.verdict == far && modelled < real) {
     fidelity.summary +=
         " --keep-unexplained keeps the waiting that the record does not explain, for a cautious estimate.";

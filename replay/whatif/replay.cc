@@ -171,7 +171,7 @@ void note_unknown_names(const Demand& demand, const Simulation& candidate, const
     };
     if (!before.roles.contains(role) && std::ranges::none_of(demand.jobs, is_in_role)) {
       report.notes.push_back(
-          private_note("unknown_name", "No job of this history is in role {}; is it spelt right?", quote(role)));
+          private_note("unknown_name", "No job of this history is of {}; is it spelt right?", quote(role)));
     }
   }
   for (const auto& [user, weight] : after.users) {
@@ -212,7 +212,7 @@ void add_model_notes(Demand& demand, const ReplayQuery& query, const Opening& op
         : uses_kueue(demand.config_changes)
             ? "Both sides are simulated. Each Workload arrives when it was really queued, and runs as long as its last "
               "run did. After an eviction it starts from the beginning."
-            : "Both sides are simulated, with modelled frameworks and without outages or site rules. Compare the "
+            : "Both sides are simulated, with our own allocator and without outages or site rules. Compare the "
               "candidate with the baseline; the record shows how close the model comes."));
   }
   add_notes(demand.notes, unmodelled_notes(demand));
@@ -232,7 +232,7 @@ void add_model_notes(Demand& demand, const ReplayQuery& query, const Opening& op
   if (demand.resumes_at) {
     demand.notes.push_back(private_note(
         "running_at_start",
-        "Tasks that were running at {} stay where they were and end as recorded. They count only in utilization.",
+        "Work that was running at {} stays where it was and ends as recorded. It counts only in utilization.",
         query.zone.rfc3339(*demand.resumes_at)));
   }
 }
@@ -265,7 +265,8 @@ void add_report_notes(const Demand& demand, const Runs& runs, ReplayReport& repo
 Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progress& progress,
                   const std::vector<Scenario>& others) {
   const std::vector<Scenario> scenarios = others.empty() ? std::vector{query.candidate} : others;
-  Demand demand = demand_of(journal, query.period, query.zone, progress, query.resources, limited_gpu_types(scenarios));
+  Demand demand = demand_of(journal, query.period, query.zone, progress, query.resources, limited_gpu_types(scenarios),
+                            query.candidate.right_sizing.needs_use());
   if (demand.jobs.empty() || query.period.from > demand.span.to) {
     throw NothingRecorded(
         fmt::format("there is no job to replay{}",

@@ -170,7 +170,7 @@ SweepReport merge_shards(const std::vector<std::string>& paths) {
   whole.shard = {};
   std::ranges::sort(whole.rows, {}, &SweepReport::Row::combination);
   add_note_on_shortfalls(whole);
-  mark_unbeaten(whole.rows);
+  mark_unbeaten(whole);
   return whole;
 }
 

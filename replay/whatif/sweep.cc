@@ -64,20 +64,24 @@ std::string digest_of(const SweepQuery& query) {
   return to_hex(Sha256().of({text}));
 }
 
-bool is_no_worse(const Outcome& a, const Outcome& b) {
-  const auto wait = [](const Outcome& outcome) { return outcome.wait_mean.value_or(Duration::max()); };
-  return a.started >= b.started && wait(a) <= wait(b) &&
-         std::ranges::all_of(a.shortfall,
-                             [&](const ResourceTime::Entry& entry) { return entry.total <= b.shortfall[entry.name]; });
-}
-
 }  // namespace
 
-void mark_unbeaten(std::vector<SweepReport::Row>& rows) {
-  for (SweepReport::Row& row : rows) {
-    row.unbeaten = row.outcome.stranded == 0 && std::ranges::none_of(rows, [&](const SweepReport::Row& other) {
-                     return is_no_worse(other.outcome, row.outcome) && !is_no_worse(row.outcome, other.outcome);
-                   });
+bool is_unbeaten(const Outcome& outcome, const SweepReport& report) {
+  const Kind resource = first_resource(report.baseline.used);
+  const auto figures_of = [&](const Outcome& each) {
+    return std::pair(each.wait_mean.value_or(Duration::max()), each.shortfall[resource]);
+  };
+  const auto beats_it = [&, own = figures_of(outcome)](const Outcome& rival) {
+    const auto other = figures_of(rival);
+    return rival.stranded == 0 && other != own && other.first <= own.first && other.second <= own.second;
+  };
+  return outcome.stranded == 0 && !beats_it(report.baseline) &&
+         std::ranges::none_of(report.rows, beats_it, &SweepReport::Row::outcome);
+}
+
+void mark_unbeaten(SweepReport& report) {
+  for (SweepReport::Row& row : report.rows) {
+    row.unbeaten = is_unbeaten(row.outcome, report);
   }
 }
 
@@ -120,7 +124,7 @@ SweepReport sweep(const Journal& journal, const SweepQuery& query, const Progres
     ++report.caveats;
   }
   add_note_on_shortfalls(report);
-  mark_unbeaten(report.rows);
+  mark_unbeaten(report);
   return report;
 }
 

@@ -40,9 +40,7 @@ Trials::Result mean_of(const std::vector<Trials::Result>& runs) {
 Trials::Trials(const Demand& demand, const TuneQuery& query, const Progress& progress)
     : demand_(demand), query_(query), baseline_(simulate(demand, {})) {
   const Outcomes outcomes = outcomes_of(baseline_);
-  if (const ResourceTime& used = outcomes.all.used; !used.empty() && used[resource_].count == 0) {
-    resource_ = used.begin()->name;
-  }
+  resource_ = first_resource(outcomes.all.used);
   fidelity_ = fidelity_of(demand, recorded_outcomes(demand), outcomes);
   baseline_runs_ = runs_of({}, progress);
 }
@@ -113,8 +111,7 @@ std::string Trials::harm_of(const Result& result, const Result& before) const {
       const auto text_of = [](double seconds) {
         return format_duration(std::chrono::round<Duration>(std::chrono::duration<double>(seconds)));
       };
-      return fmt::format("the mean wait of role {} rises from {} to {}", quote(role), text_of(old->second),
-                         text_of(wait));
+      return fmt::format("the mean wait of {} rises from {} to {}", quote(role), text_of(old->second), text_of(wait));
     }
   }
   return "";

@@ -159,6 +159,8 @@ void choose(const std::vector<Try>& tries, const Trials& trials, std::size_t fin
           again.harm.empty() && again.part.after < report.search.after) {
         report.best = each.values;
         report.search = again.part;
+      } else if (!again.harm.empty() && again.part.after < again.part.before && !report.barred) {
+        report.barred = {each.values, again.part.before, again.part.after, again.harm};
       }
     }
   }
@@ -233,8 +235,13 @@ TuneReport tune(const Journal& journal, const TuneQuery& asked, const Progress& 
     report.tries.rows.push_back({report.tries.rows.size(), each.values, each.result.outcome});
     report.ruled_out += each.does_harm ? 1 : 0;
   }
+  if (const auto best = std::ranges::find_if(tries, &Try::does_harm);
+      best != tries.end() && best->result.figure < trials.baseline().figure) {
+    report.barred = {best->values, trials.baseline().figure, best->result.figure,
+                     trials.harm_of(best->result, trials.baseline())};
+  }
   add_note_on_shortfalls(report.tries);
-  mark_unbeaten(report.tries.rows);
+  mark_unbeaten(report.tries);
   return report;
 }
 

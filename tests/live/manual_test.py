@@ -6,7 +6,7 @@ import subprocess
 
 from support import BUILD, SOURCE, ProgramTest
 
-GUIDES = ["README.md", *(f"docs/{name}.md" for name in ("audit", "replay", "slurm-guide", "waits", "usage", "billing", "pages", "operations"))]
+GUIDES = ["README.md", *(f"docs/{name}.md" for name in ("audit", "replay", "slurm-guide", "kueue-guide", "waits", "efficiency", "usage", "billing", "pages", "operations"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 

@@ -48,7 +48,17 @@ class JobDump {
     std::ranges::for_each(seen_, [&](JobNumber number) { numbers.erase(number); });
     for (SlurmCommands::Words choice : SacctQuery::choices_of(numbers)) {
       choice.insert(choice.end(), {"-S", command_time(since)});
-      fetch(choice);
+      fetch(choice, {.from = since});
+    }
+  }
+
+  // sacct shows only the steps that ran in the period that it is asked for. So runs that reach beyond theirs are asked
+  // for again, whole.
+  void fetch_cut_runs() {
+    const Instant since = cut_since_;
+    for (SlurmCommands::Words choice : SacctQuery::choices_of(std::exchange(cut_, {}))) {
+      choice.insert(choice.end(), {"-S", command_time(since)});
+      fetch(choice, {});
     }
   }
 
@@ -60,10 +70,10 @@ class JobDump {
     constexpr Duration narrowest = std::chrono::minutes(1);
     SlurmCommands::Words choice{"-S", command_time(piece.from), "-E", command_time(piece.to)};
     try {
-      const std::uint64_t rows = fetch(choice);
+      const std::uint64_t rows = fetch(choice, piece);
       // Without a state, sacct leaves out jobs that were never eligible.
       choice.insert(choice.end(), {"-s", "CA,DL"});
-      fetch(choice);
+      fetch(choice, {});
       return rows;
     } catch (const QueryTooWide&) {
       if (piece.length() <= narrowest) {
@@ -74,9 +84,15 @@ class JobDump {
     }
   }
 
-  std::uint64_t fetch(const SlurmCommands::Words& choice) {
+  std::uint64_t fetch(const SlurmCommands::Words& choice, const Period& asked) {
     const std::filesystem::path file = folder_ / fmt::format("sacct-{:05}.psv", files_ + 1);
-    const std::vector<JobNumber> numbers = query_.run_into(file, choice);
+    const auto [numbers, measured_runs] = query_.run_into(file, choice);
+    for (const auto& [number, run] : measured_runs) {
+      if (run.from < asked.from || run.to > asked.to) {
+        cut_.insert(number);
+        cut_since_ = std::min(cut_since_, run.from);
+      }
+    }
     seen_.insert(seen_.end(), numbers.begin(), numbers.end());
     if (numbers.empty()) {
       std::filesystem::remove(file);
@@ -90,6 +106,8 @@ class JobDump {
   Duration widest_;
   std::filesystem::path folder_;
   std::vector<JobNumber> seen_;
+  std::set<JobNumber> cut_;
+  Instant cut_since_ = never;
   int files_ = 0;
 };
 
@@ -115,6 +133,7 @@ void dump_jobs(const SlurmCommands& commands, const Controller& controller, cons
     wanted.merge(missing_numbers(known, plan.turn));
   }
   dump.fetch_numbers(std::move(wanted), plan.wanted_since);
+  dump.fetch_cut_runs();
 }
 
 }  // namespace fairledger::slurm

@@ -70,7 +70,11 @@ void JobOptionsSource::add_columns(const std::filesystem::path& file, SlurmComma
     const std::string_view ids = line->substr(0, second);
     const std::optional<JobNumber> number =
         second == std::string_view::npos ? std::nullopt : job_number_in(ids.substr(first + delimiter.size()));
-    if (number || (text.empty() && second != std::string_view::npos)) {
+    const bool is_step = second != std::string_view::npos && !number && !text.empty() && ids.find('.') < first &&
+                         ids.find_first_not_of("0123456789_+") == ids.find('.');
+    if (is_step) {
+      text += fmt::format("{}{}{}{}", ids, delimiter, delimiter, line->substr(second));
+    } else if (number || (text.empty() && second != std::string_view::npos)) {
       text += fmt::format("{}{}{}{}", ids, delimiter,
                           number ? cells_of(*number) : fmt::format("Constraints{}StatedOptions", delimiter),
                           line->substr(second));

@@ -5,16 +5,19 @@
 
 #include <random>
 
+#include <absl/strings/str_split.h>
 #include "allocator/text.h"
 #include "ledger/import/input/input.h"
+#include "ledger/import/slurm/sacct_fields.h"
 #include "ledger/os/descriptor.h"
+#include "ledger/text/time_text.h"
 
 namespace fairledger::slurm {
 namespace {
 
 constexpr std::string_view job_columns =
     "JobID,JobIDRaw,Cluster,User,Account,Partition,QOS,Submit,Eligible,Start,End,Elapsed,Suspended,State,NNodes,"
-    "NodeList,ReqTRES,AllocTRES,Timelimit,Priority,Reason,Reservation,JobName";
+    "NodeList,ReqTRES,AllocTRES,Timelimit,Priority,Reason,Reservation,ExitCode,TotalCPU,TRESUsageInTot,WCKey,JobName";
 
 // sacct escapes nothing, so the delimiter has to be one that no text has. A tenant may see it with `ps`, but each query
 // has its own, and those of one row are longer together than the 255 bytes that Slurm keeps of a name.
@@ -42,6 +45,21 @@ std::vector<JobNumber> numbers_between_bars(std::string_view rows) {
   return numbers;
 }
 
+// Nothing unless it has a start and an end.
+std::optional<Period> run_of_row(std::string_view line, std::string_view delimiter) {
+  const auto start =
+      static_cast<std::size_t>(std::ranges::count(job_columns.substr(0, job_columns.find("Start")), ','));
+  const std::vector<std::string> cells = absl::StrSplit(std::string(line), std::string(delimiter));
+  if (cells.size() <= start + 1 || sacct::is_blank(cells[start]) || sacct::is_blank(cells[start + 1])) {
+    return std::nullopt;
+  }
+  try {
+    return Period{TimeParser().parse(cells[start]), TimeParser().parse(cells[start + 1])};
+  } catch (const Error&) {  // the import names such a row
+    return std::nullopt;
+  }
+}
+
 bool has_all_fields(std::string_view line) {
   return std::ranges::count(line, '|') >= std::ranges::count(job_columns, ',');
 }
@@ -63,17 +81,18 @@ std::vector<SlurmCommands::Words> SacctQuery::choices_of(const std::set<JobNumbe
 
 SlurmCommands::Words SacctQuery::words_for(const SlurmCommands::Words& choice, std::string_view delimiter,
                                            bool with_columns) const {
-  SlurmCommands::Words words{"sacct", "-M", cluster_, "-a", "-X", "-D", "-P", "--noconvert"};
+  SlurmCommands::Words words{"sacct", "-M", cluster_, "-a", "-D", "-P", "--noconvert"};
   words.insert(words.end(), choice.begin(), choice.end());
   words.push_back(fmt::format("--delimiter={}", delimiter));
   if (with_columns) {
     words.insert(words.end(), {"-o", std::string(job_columns)});
+  } else {
+    words.emplace_back("-X");
   }
   return words;
 }
 
-std::vector<JobNumber> SacctQuery::run_into(const std::filesystem::path& file,
-                                            const SlurmCommands::Words& choice) const {
+SacctQuery::Answer SacctQuery::run_into(const std::filesystem::path& file, const SlurmCommands::Words& choice) const {
   const std::string delimiter = random_delimiter();
   commands_.run_into(file, words_for(choice, delimiter));
   Input input(file);
@@ -83,11 +102,21 @@ std::vector<JobNumber> SacctQuery::run_into(const std::filesystem::path& file,
   }
   const bool has_header = line.has_value();
   const bool has_delimiter = line.value_or("").starts_with("JobID" + delimiter);
-  std::vector<JobNumber> numbers;
+  Answer answer;
+  std::vector<JobNumber>& numbers = answer.numbers;
+  bool is_gathered = false;
   while ((line = input.next_line())) {
     if (const std::optional<JobNumber> number = number_of_row(*line, delimiter)) {
       numbers.push_back(*number);
+      if (const std::optional<Period> run = run_of_row(*line, delimiter)) {
+        answer.measured_runs.emplace_back(*number, *run);
+      }
+    } else {
+      is_gathered = is_gathered || line->find(",vmem=") != std::string_view::npos;
     }
+  }
+  if (!is_gathered) {
+    answer.measured_runs.clear();
   }
   if (!has_header || input.lacks_line_break()) {
     throw Error(Error::Kind::environment, "sacct printed no header, or broke off in mid-row; nothing was changed");
@@ -96,10 +125,10 @@ std::vector<JobNumber> SacctQuery::run_into(const std::filesystem::path& file,
     options_.add_columns(file, words_for(choice, delimiter, /*with_columns=*/false), delimiter);
   }
   if (has_delimiter) {
-    return numbers;
+    return answer;
   }
   drop_lines_of_names(file);
-  return numbers_between_bars(Input(file).rest());
+  return {numbers_between_bars(Input(file).rest())};
 }
 
 // Those that sacct also gives when it is asked for them apart from the rows just above.

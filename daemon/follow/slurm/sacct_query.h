@@ -2,6 +2,7 @@
 
 #include "daemon/follow/slurm/collection_plan.h"
 #include "daemon/follow/slurm/job_options.h"
+#include "ledger/period.h"
 
 namespace fairledger::slurm {
 
@@ -11,8 +12,13 @@ class SacctQuery {
   SacctQuery(const SlurmCommands& commands, std::string cluster)
       : commands_(commands), cluster_(std::move(cluster)), options_(commands) {}
 
-  // Writes the jobs that these options choose into the file, and returns the number of each row's job.
-  std::vector<JobNumber> run_into(const std::filesystem::path& file, const SlurmCommands::Words& choice) const;
+  struct Answer {
+    std::vector<JobNumber> numbers;                           // of each row's job
+    std::vector<std::pair<JobNumber, Period>> measured_runs;  // that have ended, where Slurm gathers their use
+  };
+
+  // Writes the jobs that these options choose into the file, with their steps.
+  Answer run_into(const std::filesystem::path& file, const SlurmCommands::Words& choice) const;
 
   // The options that choose these jobs, a thousand at a time.
   static std::vector<SlurmCommands::Words> choices_of(const std::set<JobNumber>& numbers);

@@ -34,6 +34,9 @@ Fields fields_of(const Cell& cell, const Grid::Column& column) {
   }
   return {{"text", cell.text},
           {"look", fmt::format("{}{}", column.is_number ? "n" : "t", tones.at(static_cast<std::size_t>(cell.tone)))},
+          {"is_fixed", !column.is_sortable},
+          {"has_link", !cell.link.empty()},
+          {"link", cell.link},
           {"is_long", cell.text.size() > 32},
           {"has_exact", cell.exact.has_value()},
           {"exact", cell.exact.value_or("")},
@@ -65,7 +68,11 @@ std::string table_markup(const Grid& grid) {
     for (std::size_t column = 0; column < columns; ++column) {
       cells.push_back(fields_of(grid.cells[row * columns + column], grid.columns[column]));
     }
-    parts.at(row == 0 ? 0 : row + grid.closing_rows < count ? 1 : 2).push_back({{"cells", std::move(cells)}});
+    const std::size_t depth = grid.cells[row * columns].depth;
+    parts.at(row == 0                          ? 0
+             : row + grid.closing_rows < count ? 1
+                                               : 2)
+        .push_back({{"cells", std::move(cells)}, {"is_nested", depth > 0}, {"depth", std::to_string(depth)}});
   }
   return filled("table", {{"head", std::move(parts[0])}, {"body", std::move(parts[1])}, {"foot", std::move(parts[2])}});
 }

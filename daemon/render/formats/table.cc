@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "daemon/render/formats/markup.h"
+#include "daemon/render/formats/words.h"
 
 namespace fairledger::render {
 namespace {
@@ -40,8 +41,21 @@ Cell hours_cell(const Kind& name, const ResourceTime& totals) {
 
 Cell money_cell(Money money) { return {in_cents(money), exact_text(money)}; }
 
+Cell part_cell(std::optional<double> part, bool has_bar) {
+  if (!part) {
+    return {"-", ""};
+  }
+  Cell cell{format_percent(*part), fmt::format("{:.6f}", *part)};
+  if (has_bar) {
+    cell.bars = {{"good", 0, std::min(*part, 1.0)}};
+  }
+  return cell;
+}
+
 Cell duration_cell(std::optional<Duration> duration) {
-  return duration ? Cell{format_duration(*duration), format_seconds(*duration)} : Cell{"-", ""};
+  constexpr Duration least_shown = std::chrono::milliseconds(50);
+  return duration ? Cell{format_duration(*duration < least_shown ? Duration() : *duration), format_seconds(*duration)}
+                  : Cell{"-", ""};
 }
 
 Cell time_cell(const View& view, Instant time) { return {view.zone.local(time), view.zone.rfc3339(time)}; }
@@ -65,6 +79,18 @@ Table& Table::operator<<(Cell cell) {
 }
 
 Table& Table::operator<<(std::uint64_t count) { return *this << Cell{format_number(count), std::to_string(count)}; }
+
+Table& Table::key_column(std::string_view key) { return text_column(word_for(view_, key)); }
+
+Table& Table::has_mixed_units() {
+  grid_.columns.back().is_sortable = false;
+  return *this;
+}
+
+Table& Table::all_have_mixed_units() {
+  std::ranges::for_each(grid_.columns, [](Grid::Column& column) { column.is_sortable = false; });
+  return *this;
+}
 
 Table& Table::closing_row() {
   ++grid_.closing_rows;

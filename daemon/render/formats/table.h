@@ -21,10 +21,14 @@ struct Cell {
   std::optional<std::string> exact;  // the figure as JSON has it: for CSV, and for a page to sort by
   Tone tone = Tone::plain;
   std::vector<Bar> bars;
+  std::string link;       // only pages follow it
+  std::size_t depth = 0;  // of a row's first cell: when a page sorts, the row stays under the last one of less depth
 };
 
 Cell hours_cell(const Kind& name, const ResourceTime& totals);
 Cell money_cell(Money money);
+// "-" for nothing.
+Cell part_cell(std::optional<double> part, bool has_bar = false);
 Cell duration_cell(std::optional<Duration> duration);
 Cell time_cell(const View& view, Instant time);
 
@@ -34,6 +38,7 @@ inline std::string exact_text(Money money) { return format_decimal(money.billion
 struct Grid {
   struct Column {
     bool is_number = false;
+    bool is_sortable = true;
     std::size_t width = 0;  // as text, so far
   };
 
@@ -54,6 +59,12 @@ class Table {
 
   Table& text_column(std::string heading) { return add_column(std::move(heading), /*is_number=*/false); }
   Table& number_column(std::string heading) { return add_column(std::move(heading), /*is_number=*/true); }
+
+  // In the reader's word for that key.
+  Table& key_column(std::string_view key);
+  // For the last column, or for all so far: figures in different units have no order.
+  Table& has_mixed_units();
+  Table& all_have_mixed_units();
 
   // The next cell. A row is complete with its last.
   Table& operator<<(Cell cell);

@@ -66,16 +66,25 @@ std::string period_text(const View& view, const Period& period) {
   return fmt::format("from {} to {} ({})", view.zone.local(period.from), view.zone.local(period.to), view.zone.name());
 }
 
-std::string roles_text(const std::vector<RoleId>& roles) {
-  std::vector<std::string> names;
+std::vector<RoleId> distinct_roles(const std::vector<RoleId>& roles) {
+  std::vector<RoleId> kept;
   for (const RoleId& role : roles) {
-    // An account's own name adds nothing to its path.
-    if (std::ranges::none_of(
-            roles, [&](const RoleId& path) { return path.text().ends_with(fmt::format("/{}", role.text())); })) {
-      names.push_back(quote(role));
+    if (std::ranges::count(kept, role) == 0 && std::ranges::none_of(roles, [&](const RoleId& path) {
+          return path.text().ends_with(fmt::format("/{}", role.text()));
+        })) {
+      kept.push_back(role);
     }
   }
-  return names.empty() ? "" : fmt::format(" of role{} {}", names.size() == 1 ? "" : "s", fmt::join(names, ", "));
+  return kept;
+}
+
+std::string roles_text(const View& view, const std::vector<RoleId>& roles) {
+  std::vector<std::string> names;
+  std::ranges::transform(distinct_roles(roles), std::back_inserter(names),
+                         [](const RoleId& role) { return quote(role); });
+  return names.empty()
+             ? ""
+             : fmt::format(" of {}{} {}", view.words.role, names.size() == 1 ? "" : "s", fmt::join(names, ", "));
 }
 
 JsonResult::JsonResult(const View& view, const LedgerHead& ledger, const Notes& notes) : view_(view) {

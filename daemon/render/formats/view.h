@@ -7,6 +7,8 @@
 #include <vector>
 
 #include <span>
+#include "ledger/history/tenant.h"
+#include "ledger/history/vocabulary.h"
 #include "ledger/journal.h"
 #include "ledger/resource_time.h"
 #include "ledger/text/json_writer.h"
@@ -14,10 +16,16 @@
 
 namespace fairledger::render {
 
-enum class Format : std::uint8_t { table, csv, json, html };
+enum class Format : std::uint8_t { table, csv, json, html, jsonl };
 
 // Never the only sign of a meaning: the words say it too.
 enum class Tone : std::uint8_t { plain, strong, good, bad, faint };
+
+// How a page that the daemon serves leads to others.
+struct Links {
+  std::string root;     // the relative way to the console; empty for a page that stands alone
+  std::string choices;  // what the reader chose there, as the query of its address
+};
 
 // How and where a result is shown.
 struct View {
@@ -28,8 +36,10 @@ struct View {
   std::function<void(std::string_view)> write;
   std::function<void(std::string_view)> aside;  // for notes that have no place in CSV
   bool is_console = false;                      // the page is the daemon's, and has its controls
-  std::string console;                          // the way there, for another page that the daemon serves
-  std::size_t width = 0;                        // of the terminal, if it is one
+  Links links;
+  Vocabulary words;
+  bool is_narrowed = false;
+  std::size_t width = 0;  // of the terminal, if it is one
   bool has_colour = false;
 };
 
@@ -51,8 +61,10 @@ std::size_t width_of(std::string_view text);
 // "from 2026-03-01 00:00:00 to 2026-04-01 00:00:00 (UTC)"
 std::string period_text(const View& view, const Period& period);
 
+// Without an account's own name where its path is there too.
+std::vector<RoleId> distinct_roles(const std::vector<RoleId>& roles);
 // " of role "eng"", or nothing for no roles.
-std::string roles_text(const std::vector<RoleId>& roles);
+std::string roles_text(const View& view, const std::vector<RoleId>& roles);
 
 // A result as one JSON object, which begins with the ledger that it was read from and its notes.
 class JsonResult {

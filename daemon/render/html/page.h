@@ -12,6 +12,9 @@ namespace fairledger::render::html {
 
 // Sentences, in which a quoted name that is written from right to left leaves its neighbours in place.
 std::string prose_markup(std::string_view text);
+// A page's reader has no command line. Ledgers keep the notes of imports as sentences, so this goes by their words.
+std::string without_advice_on_flags(std::string_view text);
+
 // The tables that `write` makes.
 std::string markup_of(const View& view, const std::function<void(const View&)>& write);
 
@@ -34,9 +37,13 @@ std::string page_text(const View& view, const Page& page);
 // Lets in the pages' own scripts and styles, by their hashes, and nothing else.
 const std::string& content_policy();
 
-// `console` is the relative way there.
-std::string sign_in_page(std::string_view message, std::string_view console);
-std::string error_page(std::string_view title, std::string_view cause, std::string_view console);
+// For a button that saves what `write` gives as CSV, as {{csv}}.
+std::string packed_csv(const View& view, const std::function<void(const View&)>& write);
+
+// Signing in leads to `next`, which is relative to the console.
+std::string sign_in_page(std::string_view message, std::string_view root, std::string_view next);
+std::string error_page(std::string_view title, std::string_view cause, const Links& links);
+
 // For a ledger or a period that has nothing to report.
 void show_nothing(const View& view, const LedgerHead& ledger, std::string_view title, std::string_view cause);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "daemon/render/formats/links.h"
+#include "daemon/render/formats/words.h"
 #include "daemon/render/reports.h"
 #include "daemon/render/reports/audit_page.h"
 #include "daemon/render/reports/finding.h"
@@ -25,15 +27,15 @@ void write_rows(const View& view, const AuditReport& report, const Kind& resourc
     return std::pair(row.shortfall[resource], row.used[resource]);
   });
   Table table(view, {});
-  table.text_column(fmt::format("{} by {}", hours_unit(resource), to_text(report.query.by)));
-  std::ranges::for_each(figures, [&](const auto& figure) { table.number_column(figure.first); });
+  table.text_column(fmt::format("{} by {}", hours_unit(resource), word_for(view, report.query.by)));
+  table.number_column("used").number_column("entitled").number_column("short of that").number_column("used above it");
   const auto add_figures = [&](const AuditReport::Row& row) {
     std::ranges::for_each(figures, [&](const auto& figure) { table << hours_cell(resource, row.*figure.second); });
   };
   AuditReport::Row others;
   for (std::size_t index = 0; index < rows.size(); ++index) {
     if (index < most_shown) {
-      table << rows[index].tenant.text();
+      table << explained_cell(view, to_text(report.query.by), rows[index].tenant.text(), report.period);
       add_figures(rows[index]);
     } else {
       std::ranges::for_each(figures, [&](const auto& figure) { others.*figure.second += rows[index].*figure.second; });
@@ -47,14 +49,14 @@ void write_rows(const View& view, const AuditReport& report, const Kind& resourc
 }
 
 // The one that a narrow table speaks of comes first.
-std::vector<Kind> resources_of(const AuditReport& report) {
+std::vector<Kind> resources_of(const View& view, const AuditReport& report) {
   ResourceTime all;
   std::ranges::for_each(report.rows, [&](const AuditReport::Row& row) { (all += row.entitled) += row.used; });
-  return main_resource_first(all);
+  return main_resource_first(view, all);
 }
 
 // In the resource of the worst finding.
-std::string who_went_short(const AuditReport& report) {
+std::string who_went_short(const View& view, const AuditReport& report) {
   constexpr std::size_t most_named = 3;
   if (report.findings.empty()) {
     return "";
@@ -70,26 +72,40 @@ std::string who_went_short(const AuditReport& report) {
   std::ranges::stable_sort(rows, std::greater(), [&](const AuditReport::Row& row) { return row.shortfall[resource]; });
   std::vector<std::string> names;
   for (std::size_t index = 0; index < std::min(rows.size(), most_named); ++index) {
-    names.push_back(fmt::format("{} by {}{}", quote(rows[index].tenant.text()),
-                                hours_number(resource, rows[index].shortfall[resource]),
-                                index == 0 ? " " + hours_unit(resource) : ""));
+    names.push_back(fmt::format("{} by {} {}", tenant_text(view, report.query.by, rows[index].tenant.text()),
+                                hours_number(resource, rows[index].shortfall[resource]), hours_unit(resource)));
   }
   return names.empty()
              ? ""
-             : fmt::format("Who went short: {} {}{}. ", to_text(report.query.by), fmt::join(names, ", "),
+             : fmt::format("Who went short of what they were entitled to{}: {}{}. ", entitlement_basis(view),
+                           fmt::join(names, ", "),
                            rows.size() > most_named ? fmt::format(", and {} more", rows.size() - most_named) : "");
 }
 
 std::string headline_of(const View& view, const AuditReport& report) {
   const std::string period = period_text(view, report.period);
   if (report.findings_in_all > 0) {
-    return fmt::format("{}{} finding{} {}, the worst incident first:", who_went_short(report),
-                       format_number(report.findings_in_all), report.findings_in_all == 1 ? "" : "s", period);
+    const std::size_t shown = report.findings.size();
+    return fmt::format("{}There {} {} {}. {}:", who_went_short(view, report),
+                       report.findings_in_all == 1 ? "is" : "are", counted(report.findings_in_all, "finding"), period,
+                       report.findings_in_all == 1
+                           ? "It is this"
+                           : fmt::format("{} by incident, the largest shortfall first",
+                                         shown < report.findings_in_all ? fmt::format("Here are {}, ranked", shown)
+                                                                        : "They are ranked"));
   }
-  return !report.demand_known ? ""
-                              : fmt::format("No findings {}: no {} stayed below {} of its entitlement for {}.", period,
-                                            to_text(report.query.by), format_percent(report.query.below),
-                                            format_duration(report.query.lasting));
+  return !report.demand_known
+             ? ""
+             : fmt::format("No findings {}: no {} stayed for {} below {} of what it was entitled to{}.", period,
+                           word_for(view, report.query.by), format_duration(report.query.lasting),
+                           format_percent(report.query.below), entitlement_basis(view));
+}
+
+std::string rows_hint(const View& view) {
+  return "The largest shortfall comes first. " +
+         (view.history != "observed" ? "This table has only what tasks used. What a finding puts above an entitlement "
+                                       "also has offers that were kept and not used."
+                                     : entitlement_text(view));
 }
 
 // When each finding falls in the period.
@@ -133,7 +149,8 @@ void show_text(const View& view, const AuditReport& report) {
                            toned(view, next_command(view, report.findings[i], report.query.by), Tone::good)));
   }
   write_timeline(view, report);
-  write_rows(view, report, resources_of(report).front(), most_shown);
+  write_rows(view, report, resources_of(view, report).front(), most_shown);
+  view.write(paragraph(view, rows_hint(view)));
   write_footer(view, report.ledger, report.notes, report.caveats);
 }
 
@@ -250,7 +267,7 @@ void show_page(const View& view, const AuditReport& report) {
                        "nobody used or wanted anything " + period_text(view, report.period));
     return;
   }
-  const std::vector<Kind> resources = resources_of(report);
+  const std::vector<Kind> resources = resources_of(view, report);
   std::vector<html::Fields> tables;
   for (const Kind& resource : resources) {
     const auto write = [&](const View& page) {
@@ -260,22 +277,28 @@ void show_page(const View& view, const AuditReport& report) {
   }
   AuditReport charted = report;
   charted.rows.clear();
-  view.write(
-      html::page_text(view, {"audit",
-                             "Fairness audit",
-                             fmt::format("By {}, {}", to_text(report.query.by), period_text(view, report.period)),
-                             report.ledger,
-                             report.notes,
-                             report.caveats,
-                             captured(view, Format::json, [&](const View& json) { show_json(json, charted); }),
-                             {{"by", std::string(to_text(report.query.by))},
-                              {"zone", view.zone.name()},
-                              {"headline", headline_of(view, report)},
-                              {"findings", html::finding_fields(view, report)},
-                              {"resources", std::move(tables)},
-                              {"has_offers", view.history != "observed"},
-                              {"has_marks", !report.policy_changes.empty()},
-                              {"marks", html::policy_marks(view, report)}}}));
+  view.write(html::page_text(
+      view, {"audit",
+             "Fairness audit",
+             fmt::format("By {}, {}", word_for(view, report.query.by), period_text(view, report.period)),
+             report.ledger,
+             report.notes,
+             report.caveats,
+             captured(view, Format::json, [&](const View& json) { show_json(json, charted); }),
+             {{"by", std::string(to_text(report.query.by))},
+              {"zone", view.zone.name()},
+              {"headline", headline_of(view, report)},
+              {"word", word_for(view, report.query.by)},
+              {"rows_hint", rows_hint(view)},
+              {"marked", report.findings.size() < report.findings_in_all
+                             ? fmt::format("The charts mark only the {} findings that are listed above, of {}.",
+                                           report.findings.size(), format_number(report.findings_in_all))
+                             : ""},
+              {"findings", html::finding_fields(view, report)},
+              {"resources", std::move(tables)},
+              {"has_offers", view.history != "observed"},
+              {"has_marks", !report.policy_changes.empty()},
+              {"marks", html::policy_marks(view, report)}}}));
 }
 
 }  // namespace

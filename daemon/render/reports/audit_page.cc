@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "daemon/render/formats/links.h"
+#include "daemon/render/formats/words.h"
 #include "daemon/render/reports/finding.h"
 #include "ledger/text/amount_text.h"
 
@@ -17,7 +19,7 @@ void write_causes(const View& view, const Finding& finding) {
   for (std::size_t cause = 0; cause < cause_count; ++cause) {
     if (const ResourceTime& totals = finding.causes.at(cause); totals[resource].count > 0) {
       const double part = totals[resource].hours() / finding.shortfall[resource].hours();
-      table << phrase_of(static_cast<Cause>(cause)) << hours_cell(resource, totals)
+      table << phrase_of(view, static_cast<Cause>(cause)) << hours_cell(resource, totals)
             << Cell{.text = format_percent(part), .bars = {{"bad", 0, part}}};
     }
   }
@@ -27,11 +29,15 @@ void write_causes(const View& view, const Finding& finding) {
 void write_holders(const View& view, const Finding& finding, Level by) {
   const Kind& resource = finding.resource;
   Table table(view, {});
-  table.text_column(std::string(to_text(by))).number_column(hours_unit(resource) + " above entitlement");
-  table.text_column("its largest job").text_column("of user");
+  table.key_column(to_text(by))
+      .number_column(hours_unit(resource) +
+                     (view.history == "observed" ? " above entitlement" : " above entitlement, with unused offers"));
+  table.text_column(fmt::format("its largest {}", view.words.job)).text_column("of user");
   for (const Finding::Holder& holder : finding.held_by) {
     const Finding::HeldJob job = holder.jobs.empty() ? Finding::HeldJob() : holder.jobs.front();
-    table << holder.tenant.text() << hours_cell(resource, holder.excess) << job.job.text() << job.user.text();
+    table << explained_cell(view, to_text(by), holder.tenant.text(), finding.period)
+          << hours_cell(resource, holder.excess) << explained_cell(view, "job", job.job.text())
+          << explained_cell(view, "user", job.user.text(), finding.period);
   }
   table.finish();
 }
@@ -42,6 +48,7 @@ std::vector<Fields> finding_fields(const View& view, const AuditReport& report) 
   const Level by = report.query.by;
   std::vector<Fields> all;
   for (const Finding& finding : report.findings) {
+    const std::string link = explanation_link(view, finding, by);
     std::string kind(to_text(finding.kind));
     std::ranges::replace(kind, '_', ' ');
     all.push_back({{"kind", std::move(kind)},
@@ -51,7 +58,8 @@ std::vector<Fields> finding_fields(const View& view, const AuditReport& report) 
                    {"causes", markup_of(view, [&](const View& page) { write_causes(page, finding); })},
                    {"has_holders", finding.is_explained && !finding.held_by.empty()},
                    {"holders", markup_of(view, [&](const View& page) { write_holders(page, finding, by); })},
-                   {"next", next_command(view, finding, by)}});
+                   {"has_link", !link.empty()},
+                   {"link", link}});
   }
   return all;
 }

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "allocator/role_path.h"
+#include "daemon/render/formats/links.h"
 #include "daemon/render/formats/table.h"
+#include "daemon/render/formats/words.h"
 #include "daemon/render/html/page.h"
 #include "daemon/render/reports.h"
 #include "daemon/render/reports/cycle_steps.h"
@@ -36,8 +39,9 @@ std::string story_text(const View& view, const Explanation::JobRecord& record_of
                                : fmt::format("{} {} of {}{}", job.tasks, job.pod == nullptr ? "tasks" : "pods",
                                              describe(job.resources), job.gang ? ", all at once" : "");
   std::string text =
-      fmt::format("Job {} of user {} in role {} asked for {} at {} {}.", quote(job.job), quote(record_of_job.user),
-                  quote(job.role), size, view.zone.local(record_of_job.arrival), view.zone.name());
+      fmt::format("{} {} of user {} in {} asked for {} at {} {}.", capitalised(view.words.job), quote(job.job),
+                  quote(record_of_job.user), tenant_text(view, Level::role, job.role.text()), size,
+                  view.zone.local(record_of_job.arrival), view.zone.name());
   if (record_of_job.is_held) {
     return text + " It never became eligible.";
   }
@@ -57,20 +61,22 @@ std::string story_text(const View& view, const Explanation::JobRecord& record_of
 
 std::string standing_text(const View& view, const Explanation& explanation) {
   const Finding& standing = explanation.standing.value();
-  const std::string who = fmt::format("{} {}", to_text(explanation.by), quote(standing.tenant.text()));
+  const std::string who = tenant_text(view, explanation.by, standing.tenant.text());
   const std::string lead =
-      explanation.at ? fmt::format("At {} {}, {} had", view.zone.local(*explanation.at), view.zone.name(), who)
-                     : fmt::format("While it waited, such work of {} had on average", who);
+      explanation.at
+          ? fmt::format("At {} {}, {} had", view.zone.local(*explanation.at), view.zone.name(), who)
+          : fmt::format("While it waited, the {}s of {} that needed the same held on average", view.words.job, who);
   if (standing.used.empty() && standing.entitled.empty()) {
-    return lead + " nothing, and was entitled to nothing: it asked for none, or for none that could start.";
+    return lead + " nothing. It asked for nothing, or for nothing that could start.";
   }
-  const std::string text = fmt::format("{} {}, and was entitled to {}.", lead, average_text(standing, standing.used),
-                                       average_text(standing, standing.entitled));
+  const std::string text =
+      fmt::format("{} {}. The {} was entitled to {}{}.", lead, average_text(standing, standing.used),
+                  word_for(view, explanation.by), average_text(standing, standing.entitled), entitlement_basis(view));
   if (standing.shortfall.empty()) {
-    return text + " It had its share.";
+    return text + " So it had its share.";
   }
-  return fmt::format("{} It was {} short.{}{}", text, average_text(standing, standing.shortfall), causes_text(standing),
-                     holders_text(standing, explanation.by));
+  return fmt::format("{} So it was {} short.{}{}", text, average_text(standing, standing.shortfall),
+                     causes_text(view, standing), holders_text(view, standing, explanation.by));
 }
 
 std::array<std::pair<std::string_view, std::int64_t>, 8> parts_of(const Priority& priority) {
@@ -90,69 +96,129 @@ bool has_wait(const Explanation& explanation) {
 
 bool is_of_a_period(const Explanation& explanation) { return explanation.waits && !explanation.job; }
 
-// "Role "eng"", or nothing for a cycle.
-std::string tenant_text(const Explanation& explanation) {
-  if (!explanation.only_waits_of.empty()) {
-    return fmt::format("User {} in your roles", quote(explanation.only_waits_of));
+// `Role "eng"`, or nothing for a cycle.
+std::string subject_text(const View& view, const Explanation& explanation) {
+  if (explanation.job) {
+    return fmt::format("{} {}", capitalised(view.words.job), quote(explanation.job->declared.job));
   }
-  return explanation.standing ? capitalised(explanation.by) + " " + quote(explanation.standing->tenant.text()) : "";
+  if (!explanation.only_waits_of.empty()) {
+    return fmt::format("User {} in your {}s", quote(explanation.only_waits_of), view.words.role);
+  }
+  return explanation.standing ? capitalised(tenant_text(view, explanation.by, explanation.standing->tenant.text()))
+                              : "";
 }
 
 std::string period_summary(const View& view, const Explanation& explanation) {
   const Waits& waits = explanation.waits.value();
-  const std::string about = fmt::format("{}, {}:", tenant_text(explanation), period_text(view, waits.period));
+  const std::string about = fmt::format("{}, {}:", subject_text(view, explanation), period_text(view, waits.period));
   if (!has_wait(explanation)) {
-    return about + " No job of yours waited.";
+    return fmt::format("{} No {} of yours waited.", about, view.words.job);
   }
   const Duration total = waits.wait.total();
   const auto hours = std::chrono::round<std::chrono::hours>(total).count();
-  return fmt::format("{} Your jobs waited {}, over {} job{}.{}", about,
-                     hours >= 24 ? format_number(hours) + " h" : format_duration(total), format_number(waits.jobs),
-                     waits.jobs == 1 ? "" : "s", reasons_text(explanation));
+  return fmt::format("{} Your {}s waited {}, over {}.", about, view.words.job,
+                     hours >= 24 ? format_number(hours) + " h" : format_duration(total),
+                     counted(waits.jobs, view.words.job));
 }
 
-std::string summary_of(const View& view, const Explanation& explanation) {
-  if (is_of_a_period(explanation)) {
-    return period_summary(view, explanation) + evictions_text(*explanation.waits);
+std::string job_summary(const View& view, const Explanation& explanation) {
+  const Explanation::JobRecord& job = explanation.job.value();
+  if (!has_wait(explanation)) {
+    return story_text(view, job);
   }
-  std::string text = explanation.job ? story_text(view, *explanation.job) : "";
-  if (has_wait(explanation)) {
-    const bool was_requeued = explanation.job->first_submit < explanation.job->submit;
-    const char* const lead =
-        !explanation.job->queue.empty()
-            ? "In all"
-            : (was_requeued ? "From its submission, and over all its runs," : "From its submission");
-    text += fmt::format(" {} it waited {}.{}", lead, format_duration(explanation.waits->wait.total()),
-                        reasons_text(explanation));
-  }
-  text += explanation.waits ? evictions_text(*explanation.waits) : "";
-  if (explanation.reason) {
-    text += fmt::format(" At {} {}.", view.zone.local(explanation.asked_at.value()), why_text(*explanation.reason));
-  }
-  if (const std::optional<Priority>& priority = explanation.priority) {
-    std::vector<std::string> parts;
-    for (const auto& [name, points] : parts_of(*priority)) {
-      if (points != 0) {
-        parts.push_back(fmt::format("{} {}", name, points));
-      }
+  const char* const lead =
+      !job.queue.empty()
+          ? "In all"
+          : (job.first_submit < job.submit ? "From its submission, and over all its runs," : "From its submission");
+  return fmt::format("{} {} it waited {}.", story_text(view, job), lead,
+                     format_duration(explanation.waits->wait.total()));
+}
+
+std::string priority_text(const View& view, const Explanation& explanation) {
+  const Priority& priority = explanation.priority.value();
+  std::vector<std::string> parts;
+  for (const auto& [name, points] : parts_of(priority)) {
+    if (points != 0) {
+      parts.push_back(fmt::format("{} {}", name, points));
     }
-    text += fmt::format(" At {} its priority was {}{}{}.", view.zone.local(explanation.asked_at.value()),
-                        priority->total, parts.empty() ? "" : ": ", fmt::join(parts, ", "));
+  }
+  return fmt::format("At {} its priority was {}{}{}.", view.zone.local(explanation.asked_at.value()), priority.total,
+                     parts.empty() ? "" : ": ", fmt::join(parts, ", "));
+}
+
+// In the order in which it is read.
+struct ExplanationText {
+  std::string whole() const {
+    std::vector<std::string> all{answer};
+    for (const std::vector<std::string>* part : {&reasons, &further, &remedies}) {
+      all.insert(all.end(), part->begin(), part->end());
+    }
+    return fmt::to_string(fmt::join(all, " "));
+  }
+
+  std::string answer;
+  std::vector<std::string> reasons;
+  std::vector<std::string> further;
+  std::vector<std::string> remedies;
+};
+
+ExplanationText wording_of(const View& view, const Explanation& explanation) {
+  ExplanationText words{.remedies = remedy_texts(explanation)};
+  if (!explanation.waits) {
+    words.answer = explanation.standing ? standing_text(view, explanation) : "";
+    return words;
+  }
+  words.answer = explanation.job ? job_summary(view, explanation) : period_summary(view, explanation);
+  words.reasons = has_wait(explanation) ? reason_texts(view, explanation) : words.reasons;
+  if (const std::string evictions = evictions_text(*explanation.waits); !evictions.empty()) {
+    words.further.emplace_back(trim(evictions));
+  }
+  if (explanation.reason) {
+    words.further.push_back(
+        fmt::format("At {} {}.", view.zone.local(explanation.asked_at.value()), why_text(view, *explanation.reason)));
+  }
+  if (explanation.priority) {
+    words.further.push_back(priority_text(view, explanation));
   }
   // Shares say nothing of a job that never lacked room, unless our own allocator passed it over.
-  const bool is_beside_the_point =
-      explanation.job && view.history == "observed" &&
-      explanation.waits->wait.lengths.at(static_cast<std::size_t>(WaitReason::resources)) == Duration::zero();
-  return explanation.standing && !is_beside_the_point
-             ? text + (text.empty() ? "" : " ") + standing_text(view, explanation)
-             : text;
+  const bool lacked_room =
+      explanation.waits->wait.lengths.at(static_cast<std::size_t>(WaitReason::resources)) > Duration::zero();
+  if (explanation.job && explanation.standing && (lacked_room || view.history != "observed")) {
+    words.further.push_back(standing_text(view, explanation));
+  }
+  return words;
+}
+
+// What was inferred of other tenants' jobs does not change why these waited, and shares may not be spoken of at all.
+Notes notes_to_read(const Explanation& explanation) {
+  Notes notes;
+  for (const Note& note : explanation.notes) {
+    Notes one{note};
+    if (note.is("inferred_options") && explanation.standing) {
+      const std::string_view tenant = explanation.standing->tenant.text();
+      keep_parts(one, [&](const Note::Part& part) {
+        return explanation.job
+                   ? part.user == explanation.job->user
+                   : (explanation.by == Level::role ? is_within(part.role.text(), tenant) : part.user.text() == tenant);
+      });
+    }
+    if (!explanation.waits || (!note.is("ideal_shares") && !note.is("weights"))) {
+      add_notes(notes, one);
+    }
+  }
+  return notes;
 }
 
 void show_text(const View& view, const Explanation& explanation) {
   constexpr std::size_t most_spans = 20;
-  const std::string summary = summary_of(view, explanation);
+  const ExplanationText words = wording_of(view, explanation);
+  const std::string& summary = words.answer;
   write_caveats(view, explanation.notes, 0);
   view.write(summary.empty() ? "" : paragraph(view, summary));
+  std::ranges::for_each(words.reasons, [&](const std::string& text) { view.write(paragraph(view, text, "- ")); });
+  std::ranges::for_each(words.further, [&](const std::string& text) { view.write("\n" + paragraph(view, text)); });
+  view.write(words.remedies.empty() ? "" : "\nWhat would have helped:\n");
+  std::ranges::for_each(words.remedies, [&](const std::string& text) { view.write(paragraph(view, text, "- ")); });
   if (has_wait(explanation)) {
     const Waits& waits = *explanation.waits;
     view.write("\n");
@@ -180,7 +246,7 @@ void show_text(const View& view, const Explanation& explanation) {
       write_steps(view, explanation, {&cycle, 1});
     }
   }
-  write_footer(view, explanation.ledger, explanation.notes);
+  write_footer(view, explanation.ledger, notes_to_read(explanation));
 }
 
 // What is held for one microsecond, as the amounts themselves.
@@ -194,7 +260,7 @@ void write_instant(JsonWriter& json, const ResourceTime& totals) {
 
 void show_json(const View& view, const Explanation& explanation) {
   JsonResult result(view, explanation.ledger, explanation.notes);
-  JsonWriter& json = result.key("summary").text(summary_of(view, explanation));
+  JsonWriter& json = result.key("summary").text(wording_of(view, explanation).whole());
   if (const std::optional<Explanation::JobRecord>& job = explanation.job) {
     result.key("job")
         .begin_object()
@@ -269,17 +335,20 @@ void show_page(const View& view, const Explanation& explanation) {
                       {"steps", table_if(!cycle.steps.empty(), write, explanation)}});
   }
   const bool has_longest = is_of_a_period(explanation) && has_wait(explanation);
-  const std::string subject = explanation.job                     ? "Job " + quote(explanation.job->declared.job)
-                              : !tenant_text(explanation).empty() ? tenant_text(explanation)
-                                                                  : "One cycle";
+  const std::string subject = subject_text(view, explanation);
+  const ExplanationText words = wording_of(view, explanation);
   view.write(html::page_text(view, {"explain",
-                                    explanation.waits ? "Why jobs waited" : "Explanation",
-                                    subject,
+                                    explanation.waits ? fmt::format("Why {}s waited", view.words.job) : "Explanation",
+                                    subject.empty() ? "One cycle" : subject,
                                     explanation.ledger,
-                                    explanation.notes,
+                                    notes_to_read(explanation),
                                     0,
                                     has_wait(explanation) ? chart_json(view, explanation) : "",
-                                    {{"summary", html::prose_markup(summary_of(view, explanation))},
+                                    {{"summary", html::prose_markup(words.answer)},
+                                     {"reason_texts", html::prose_list(words.reasons)},
+                                     {"further", html::prose_list(words.further)},
+                                     {"has_remedies", !words.remedies.empty()},
+                                     {"remedies", html::prose_list(words.remedies)},
                                      {"zone", view.zone.name()},
                                      {"has_wait", has_wait(explanation)},
                                      {"reasons", table_if(has_wait(explanation), write_reason_table, explanation)},
@@ -300,7 +369,7 @@ void show_csv(const View& view, const Explanation& explanation) {
   } else {
     write_steps(view, explanation, explanation.cycles);
   }
-  if (const std::string summary = summary_of(view, explanation); !summary.empty()) {
+  if (const std::string summary = wording_of(view, explanation).whole(); !summary.empty()) {
     view.aside(summary);
   }
   write_footer(view, explanation.ledger, explanation.notes);

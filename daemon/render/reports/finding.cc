@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "allocator/text.h"
+#include "daemon/render/formats/links.h"
+#include "daemon/render/formats/words.h"
 #include "ledger/text/amount_text.h"
 
 namespace fairledger::render {
@@ -18,9 +20,9 @@ std::string in_queue_text(const Finding& finding, const std::string& who, const 
   const Finding::InQueue& facts = finding.in_queue.value();
   if (finding.kind == Finding::Kind::below_nominal) {
     return fmt::format(
-        "Queue {} was kept below its nominal quota of flavor {} {}: it had {} on average, where its quota is {}, while "
-        "{} had borrowed them. Workloads that its quota covers waited, first {}, and went {} short. With "
-        "reclaimWithinCohort a queue takes its quota back.",
+        "Queue {} was kept below its nominal quota of flavor {} {}. It had {} on average of a quota of {}, while {} "
+        "had borrowed the rest. Workloads within its quota waited, first {}, and went {} short. Setting "
+        "reclaimWithinCohort on the queue lets it take its quota back.",
         quote(facts.queue.text()), quote(facts.flavor.text()), when, average_text(finding, finding.used),
         average_text(finding, finding.entitled),
         facts.borrower.empty() ? "another queue" : "queue " + quote(facts.borrower.text()), quote(facts.workload),
@@ -38,13 +40,18 @@ std::string in_queue_text(const Finding& finding, const std::string& who, const 
       describe(finding.resource, AmountSum{facts.free.count / finding.period.length().count()}));
 }
 
-std::string turn_text(const Finding::Turn& turn, const std::string& who, const std::string& when, Level by) {
+std::string turn_text(const View& view, const Finding::Turn& turn, const std::string& who, const std::string& when,
+                      Level by) {
+  const std::string owner = tenant_text(view, by, turn.delayed_tenant.text());
   return fmt::format(
-      "{} went out of turn: its job {} (priority {} by the site's rules) took the room in which job {} of {} {} "
-      "(priority {}) could have started, and delayed it {}. This is policy or a bug: the usual cause is a priority "
-      "raised by hand, or a choice of nodes, such as --exclude, that sacct does not record.",
-      who, quote(turn.job), turn.priority, quote(turn.delayed), to_text(by), quote(turn.delayed_tenant.text()),
-      turn.delayed_priority, when);
+      "{} went out of turn. Its job {} took the room in which {} could have started, and delayed that {}. By the "
+      "site's rules their priorities were {} and {}. "
+      "The usual cause is a priority raised by hand, or a choice of nodes that Slurm does not record. If it was "
+      "neither, it may be a bug.",
+      who, quote(turn.job),
+      is_others(view, turn.delayed.text()) ? "a job of " + owner
+                                           : fmt::format("job {} of {}", quote(turn.delayed), owner),
+      when, format_number(turn.priority), format_number(turn.delayed_priority));
 }
 
 }  // namespace
@@ -86,7 +93,7 @@ std::string average_text(const Finding& finding, const ResourceTime& totals) {
   return describe(finding.resource, AmountSum{totals[finding.resource].count / finding.period.length().count()});
 }
 
-std::string_view phrase_of(Cause cause) {
+std::string phrase_of(const View& view, Cause cause) {
   constexpr std::array<std::string_view, cause_count> phrases{"the allocator was down",
                                                               "offers were refused or left unanswered",
                                                               "free resources were held back for others",
@@ -94,19 +101,21 @@ std::string_view phrase_of(Cause cause) {
                                                               "usable resources lay idle",
                                                               "others sat on offers",
                                                               "others' tasks held the resources"};
-  return phrases.at(static_cast<std::size_t>(cause));
+  const bool has_tasks = view.words.scheduler == Vocabulary::Scheduler::own;
+  return cause == Cause::others_tasks && !has_tasks ? fmt::format("others' {}s held the resources", view.words.job)
+                                                    : std::string(phrases.at(static_cast<std::size_t>(cause)));
 }
 
-std::string causes_text(const Finding& finding) {
+std::string causes_text(const View& view, const Finding& finding) {
   if (!finding.is_explained) {
-    return " The record does not explain it: there was mostly room for its jobs, and nobody is blamed.";
+    return fmt::format(" The cause is not in the record: there was mostly room for its {}s.", view.words.job);
   }
-  std::vector<std::pair<double, std::string_view>> parts;
+  std::vector<std::pair<double, std::string>> parts;
   for (std::size_t cause = 0; cause < cause_count; ++cause) {
     const double part =
         finding.causes.at(cause)[finding.resource].hours() / finding.shortfall[finding.resource].hours();
     if (part >= 0.005) {
-      parts.emplace_back(part, phrase_of(static_cast<Cause>(cause)));
+      parts.emplace_back(part, phrase_of(view, static_cast<Cause>(cause)));
     }
   }
   std::ranges::stable_sort(parts, std::greater(), [](const auto& part) { return part.first; });
@@ -116,17 +125,17 @@ std::string causes_text(const Finding& finding) {
   return texts.empty() ? "" : fmt::format(" Why: {}.", fmt::join(texts, "; "));
 }
 
-std::string holders_text(const Finding& finding, Level by) {
+std::string holders_text(const View& view, const Finding& finding, Level by) {
   constexpr std::size_t most_named = 3;
   std::vector<std::string> texts;
   for (const Finding::Holder& holder : finding.held_by) {
     if (finding.is_explained && texts.size() < most_named &&
         holder.excess[finding.resource].count > finding.shortfall[finding.resource].count / 100) {
-      const std::string work = holder.jobs.empty()
-                                   ? ""
-                                   : fmt::format("; its largest job was {}{}", quote(holder.jobs.front().job),
-                                                 by == Level::user ? "" : " of " + quote(holder.jobs.front().user));
-      texts.push_back(fmt::format("{} {} ({}{})", to_text(by), quote(holder.tenant.text()),
+      const std::string work =
+          holder.jobs.empty() ? ""
+                              : fmt::format("; its largest {} was {}{}", view.words.job, quote(holder.jobs.front().job),
+                                            by == Level::user ? "" : " of " + quote(holder.jobs.front().user));
+      texts.push_back(fmt::format("{} ({}{})", tenant_text(view, by, holder.tenant.text()),
                                   average_text(finding, holder.excess), texts.empty() ? work : ""));
     }
   }
@@ -134,7 +143,7 @@ std::string holders_text(const Finding& finding, Level by) {
 }
 
 std::string summary_of(const View& view, const Finding& finding, Level by) {
-  const std::string who = fmt::format("{} {}", capitalised(by), quote(finding.tenant.text()));
+  const std::string who = capitalised(tenant_text(view, by, finding.tenant.text()));
   const std::string when = fmt::format("for {} from {} {}", format_duration(finding.period.length()),
                                        view.zone.local(finding.period.from), view.zone.name());
   const auto average = [&](const ResourceTime& totals) { return average_text(finding, totals); };
@@ -144,12 +153,12 @@ std::string summary_of(const View& view, const Finding& finding, Level by) {
   switch (finding.kind) {
     case Finding::Kind::starvation:
     case Finding::Kind::unmet_guarantee:
-      return fmt::format("{} {} {}: it had {} on average where it was {} {}, and went {} short.{}{}", who,
-                         finding.kind == Finding::Kind::starvation ? "starved" : "did not get its guarantee", when,
-                         average(finding.used),
-                         finding.kind == Finding::Kind::starvation ? "entitled to" : "guaranteed",
-                         average(finding.entitled), hours_text(finding, finding.shortfall), causes_text(finding),
-                         holders_text(finding, by));
+      return fmt::format(
+          "{} {} {}. It had {} on average, and was {} {}{}. So it went {} short.{}{}", who,
+          finding.kind == Finding::Kind::starvation ? "starved" : "did not get its guarantee", when,
+          average(finding.used), finding.kind == Finding::Kind::starvation ? "entitled to" : "guaranteed",
+          average(finding.entitled), finding.kind == Finding::Kind::starvation ? entitlement_basis(view) : "",
+          hours_text(finding, finding.shortfall), causes_text(view, finding), holders_text(view, finding, by));
     case Finding::Kind::overshoot:
       return fmt::format(
           "{} was carried past its share by one large offer, {}: it held {} more than the {} that it was entitled "
@@ -158,7 +167,7 @@ std::string summary_of(const View& view, const Finding& finding, Level by) {
     case Finding::Kind::hoarding:
       return fmt::format("{} kept {} on offer without using them, {}{}.", who, average(finding.excess), when, others);
     case Finding::Kind::out_of_turn:
-      return turn_text(finding.turn.value(), who, when, by);
+      return turn_text(view, finding.turn.value(), who, when, by);
     case Finding::Kind::below_nominal:
     case Finding::Kind::repeated_preemption:
     case Finding::Kind::scattered:
@@ -168,6 +177,19 @@ std::string summary_of(const View& view, const Finding& finding, Level by) {
   }
   return fmt::format("{} was {} above its limit of {}, {}.", who, average(finding.excess), average(finding.entitled),
                      when);
+}
+
+std::string explanation_link(const View& view, const Finding& finding, Level by) {
+  if (finding.in_queue) {
+    return explained_cell(view, "job", finding.in_queue->workload.text()).link;
+  }
+  if (finding.turn) {
+    return explained_cell(
+               view, "job",
+               (is_others(view, finding.turn->delayed.text()) ? finding.turn->job : finding.turn->delayed).text())
+        .link;
+  }
+  return explained_cell(view, to_text(by), finding.tenant.text(), finding.period).link;
 }
 
 std::string next_command(const View& view, const Finding& finding, Level by) {
@@ -189,11 +211,11 @@ std::string next_command(const View& view, const Finding& finding, Level by) {
   const Instant middle =
       std::max(finding.period.from,
                Instant(std::chrono::floor<std::chrono::seconds>(finding.period.from + finding.period.length() / 2)));
-  return fmt::format("fairledger explain --ledger {} --{}{}{} --at {}", ledger, to_text(by),
-                     finding.tenant.text().starts_with('-') ? "=" : " ", shell_word(finding.tenant.text()),
-                     view.zone.rfc3339(middle));
+  return fmt::format(
+      "fairledger explain --ledger {} --{}{}{} --at {}", ledger,
+      by == Level::role && (view.words.role == "account" || view.words.role == "namespace") ? view.words.role
+                                                                                            : to_text(by),
+      finding.tenant.text().starts_with('-') ? "=" : " ", shell_word(finding.tenant.text()), view.zone.rfc3339(middle));
 }
-
-std::string capitalised(Level level) { return uppercase(to_text(level).substr(0, 1)).append(to_text(level).substr(1)); }
 
 }  // namespace fairledger::render

@@ -19,16 +19,16 @@ void write_holder(JsonWriter& json, const Finding::Holder& holder, Level by,
 // "16 CPUs", on average over the finding's period.
 std::string average_text(const Finding& finding, const ResourceTime& totals);
 // Sentences, each with a space before it, or nothing if there is nothing to say.
-std::string causes_text(const Finding& finding);
-std::string holders_text(const Finding& finding, Level by);
+std::string causes_text(const View& view, const Finding& finding);
+std::string holders_text(const View& view, const Finding& finding, Level by);
 
 // The whole finding in a few sentences, and the command to run next.
 std::string summary_of(const View& view, const Finding& finding, Level by);
 std::string next_command(const View& view, const Finding& finding, Level by);
-// "the allocator was down"
-std::string_view phrase_of(Cause cause);
+// The page that says more, if the daemon serves this one.
+std::string explanation_link(const View& view, const Finding& finding, Level by);
 
-// "Role" for Level::role.
-std::string capitalised(Level level);
+// "the allocator was down"
+std::string phrase_of(const View& view, Cause cause);
 
 }  // namespace fairledger::render

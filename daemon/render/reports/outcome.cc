@@ -3,6 +3,8 @@
 #include <cmath>
 #include <set>
 
+#include "daemon/render/formats/links.h"
+#include "daemon/render/formats/words.h"
 #include "ledger/text/amount_text.h"
 
 namespace fairledger::render {
@@ -69,6 +71,16 @@ void write_outcome(JsonWriter& json, const Outcome& outcome) {
   json.end_object();
 }
 
+void write_answer(const View& view, std::string_view answer, const Fidelity& fidelity, const Notes& notes,
+                  std::size_t caveats) {
+  const bool is_close = fidelity.verdict == Fidelity::Verdict::close;
+  write_leading_notes(view, notes);
+  view.write(is_close ? "" : paragraph(view, fidelity.summary) + "\n");
+  write_notes(view, std::span(notes).first(caveats));
+  view.write(paragraph(view, answer) + "\n");
+  view.write(is_close ? paragraph(view, fidelity.summary) + "\n" : "");
+}
+
 void write_outcomes(const View& view, const std::vector<std::pair<std::string, const Outcome*>>& columns) {
   Table table(view, {});
   table.text_column("");
@@ -77,24 +89,28 @@ void write_outcomes(const View& view, const std::vector<std::pair<std::string, c
     table.number_column(heading);
     outcomes.push_back(outcome);
   }
+  table.all_have_mixed_units();
   const auto add_row = [&](std::string_view label, const auto& cell_of) {
     table << label;
     for (const Outcome* outcome : outcomes) {
       table << cell_of(*outcome);
     }
   };
-  add_row("jobs finished", [](const Outcome& outcome) {
+  add_row(fmt::format("{}s finished", view.words.job), [](const Outcome& outcome) {
     return format_number(outcome.finished) + " of " + format_number(outcome.jobs);
   });
-  if (std::ranges::any_of(outcomes, [](const Outcome* outcome) { return outcome->wait_mean_over_runs.has_value(); })) {
-    add_row("mean wait over all runs",
-            [](const Outcome& outcome) { return duration_cell(outcome.wait_mean_over_runs); });
-  }
+
   const bool has_preemptions =
       std::ranges::any_of(outcomes, [](const Outcome* outcome) { return outcome->preemptions > 0; });
   for (const auto& field : outcome_times) {
     if (has_preemptions || field.member != &Outcome::delay_mean) {
-      add_row(field.label, [&](const Outcome& outcome) { return duration_cell(outcome.*field.member); });
+      add_row(field.label, [&](const Outcome& outcome) {
+        // Where there are several runs, these two are their means.
+        return duration_cell(
+            field.member == &Outcome::wait_mean
+                ? usual_wait(outcome)
+                : (field.member == &Outcome::delay_mean ? usual_delay(outcome) : outcome.*field.member));
+      });
     }
   }
   const bool is_of_period =
@@ -113,15 +129,18 @@ void write_outcomes(const View& view, const std::vector<std::pair<std::string, c
               [&](const Outcome& outcome) { return cell_of(outcome, outcome.busy, true); });
     }
   }
-  const Kind main = main_resource(outcomes.front()->used);
+  const Kind main = main_resource(view, outcomes.front()->used);
   if (has_preemptions) {
     add_row("preemptions", [](const Outcome& outcome) { return format_number(outcome.preemptions); });
     add_row("jobs killed", [](const Outcome& outcome) { return format_number(outcome.killed); });
     add_row(hours_unit(main) + " thrown away", [&](const Outcome& outcome) { return hours_cell(main, outcome.lost); });
   }
-  add_row(hours_unit(main) + " short of fair shares",
+  add_row(hours_unit(main) + " short of entitlement",
           [&](const Outcome& outcome) { return hours_cell(main, outcome.shortfall); });
   table.finish();
+  if (const std::string basis = entitlement_text(view); view.format == Format::table && !basis.empty()) {
+    view.write(paragraph(view, basis));
+  }
 }
 
 OutcomeColumns::OutcomeColumns(const std::vector<const Outcome*>& outcomes) : names_(names_in(outcomes)) {}
@@ -172,18 +191,19 @@ void OutcomeColumns::add_preemption_cells(Table& table, const Outcome& outcome) 
   std::ranges::for_each(names_, [&](const Kind& name) { table << to_text(outcome.lost[name]); });
 }
 
-std::vector<Kind> main_resource_first(const ResourceTime& used) {
-  std::vector<Kind> names{main_resource(used)};
+Kind main_resource(const View& view, const ResourceTime& used) {
+  return view.words.scheduler == Vocabulary::Scheduler::kueue && used[Kind::gpus()].count != 0 ? Kind::gpus()
+                                                                                               : first_resource(used);
+}
+
+std::vector<Kind> main_resource_first(const View& view, const ResourceTime& used) {
+  std::vector<Kind> names{main_resource(view, used)};
   for (const auto& [name, total] : used) {
     if (name != names.front()) {
       names.push_back(name);
     }
   }
   return names;
-}
-
-Kind main_resource(const ResourceTime& used) {
-  return used.empty() || used[Kind::cpus()].count != 0 ? Kind::cpus() : used.begin()->name;
 }
 
 }  // namespace fairledger::render

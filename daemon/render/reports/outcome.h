@@ -14,6 +14,10 @@ void write_outcome(JsonWriter& json, const Outcome& outcome);
 void write_fidelity(JsonWriter& json, const Fidelity& fidelity);
 std::string fraction_text(double part);
 
+// The answer of a replay with how far to trust it, which comes first unless the baseline is close.
+void write_answer(const View& view, std::string_view answer, const Fidelity& fidelity, const Notes& notes,
+                  std::size_t caveats);
+
 // For reading, with a row for each figure and a column for each of these.
 void write_outcomes(const View& view, const std::vector<std::pair<std::string, const Outcome*>>& columns);
 
@@ -31,8 +35,8 @@ class OutcomeColumns {
   std::vector<Kind> names_;
 };
 
-// The resource that a narrow table speaks of: cpus, if any were used.
-Kind main_resource(const ResourceTime& used);
-std::vector<Kind> main_resource_first(const ResourceTime& used);
+// Kueue's readers count GPUs first.
+Kind main_resource(const View& view, const ResourceTime& used);
+std::vector<Kind> main_resource_first(const View& view, const ResourceTime& used);
 
 }  // namespace fairledger::render

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "daemon/render/formats/links.h"
+#include "daemon/render/formats/words.h"
 #include "daemon/render/html/page.h"
 #include "daemon/render/reports.h"
 #include "daemon/render/reports/outcome.h"
@@ -12,6 +14,9 @@ namespace fairledger::render {
 namespace {
 
 using Comparison = ReplayReport::Comparison;
+
+// Nobody gains or loses by less.
+constexpr Duration least_change = std::chrono::seconds(1);
 
 struct Party {
   std::string_view name;
@@ -43,7 +48,7 @@ struct Party {
   }
   bool gains_by_stranding() const { return change() < Duration::zero() && comparison->candidate.stranded > 0; }
   bool has_moved() const {
-    return change() != Duration::zero() && !gains_by_stranding() && !is_far() &&
+    return std::chrono::abs(change()) >= least_change && !gains_by_stranding() && !is_far() &&
            (loses_jobs() || noise().value_or(Noise{.detectable = true}).detectable);
   }
 };
@@ -72,20 +77,20 @@ std::string verdict(const Party& party, const Wording& wording = of_a_party) {
   const std::string band = noise ? fmt::format(" (noise {})", format_duration(noise->band)) : "";
   const std::string starts = baseline.started == candidate.started
                                  ? ""
-                                 : fmt::format("; {} jobs start, not {}", candidate.started, baseline.started);
+                                 : fmt::format("; {} jobs start instead of {}", candidate.started, baseline.started);
   if (!baseline.wait_mean || !candidate.wait_mean) {
     return starts.empty() ? "no job starts" : starts.substr(2);
   }
   const std::string preempted =
       party.counts_lost_runs() && baseline.preemptions != candidate.preemptions
-          ? fmt::format("; preemptions: {}, not {}", candidate.preemptions, baseline.preemptions)
+          ? fmt::format("; preempted {} times instead of {}", candidate.preemptions, baseline.preemptions)
           : "";
   if (party.is_far()) {
     return fmt::format("cannot say: its recorded mean wait is {}{}",
                        duration_cell(party.comparison->recorded.wait_mean).text, starts);
   }
   if (party.loses_jobs()) {
-    return fmt::format("loses work; jobs killed: {}, not {}{}", candidate.killed, baseline.killed, starts);
+    return fmt::format("loses work: {} jobs are killed instead of {}{}", candidate.killed, baseline.killed, starts);
   }
   if (party.gains_by_stranding()) {
     return "the waits cannot be compared" + starts;
@@ -95,7 +100,7 @@ std::string verdict(const Party& party, const Wording& wording = of_a_party) {
   }
   return fmt::format("{} {}{}{}{}{}", party.change() < Duration::zero() ? shorter : longer,
                      format_duration(std::chrono::abs(party.change())),
-                     party.counts_lost_runs() ? " with lost runs" : "", band, preempted, starts);
+                     party.counts_lost_runs() ? ", counting lost runs" : "", band, preempted, starts);
 }
 
 // The change from the middle, to the left for a gain, over the band of the noise. `scale` reaches the edge.
@@ -128,7 +133,7 @@ Cell verdict_cell(const Party& party, Duration scale) {
 }
 
 // What is true of those that a table leaves out.
-std::string left_out_text(std::string_view what, std::span<const Party> parties) {
+std::string left_out_text(const View& view, std::string_view what, std::span<const Party> parties) {
   const auto moved = std::ranges::count_if(parties, &Party::has_moved);
   const auto far = std::ranges::count_if(parties, &Party::is_far);
   const auto stranding =
@@ -142,12 +147,13 @@ std::string left_out_text(std::string_view what, std::span<const Party> parties)
       parts.push_back(fmt::format("{} {}", count, text));
     }
   }
-  return fmt::format("and {} more {}s: {}; --format csv has them all", parties.size(), what, fmt::join(parts, ", "));
+  return fmt::format("and {} more {}s: {}{}", parties.size(), word_for(view, what), fmt::join(parts, ", "),
+                     view.format == Format::html ? "" : "; --format csv has them all");
 }
 
 // The largest real changes first. Of a list longer than `most_shown`, only those.
 void write_parties(const View& view, std::string_view what, std::vector<Party> parties, const Kind& resource,
-                   std::size_t most_shown) {
+                   const Period& period, std::size_t most_shown) {
   const std::size_t all = parties.size();
   std::ranges::stable_sort(parties, std::greater(), [](const Party& party) {
     return std::tuple(party.has_moved(), party.gains_by_stranding() || party.is_far(),
@@ -159,11 +165,11 @@ void write_parties(const View& view, std::string_view what, std::vector<Party> p
       return party.has_moved() || party.gains_by_stranding() || party.is_far();
     };
     const auto shown = std::min(static_cast<std::size_t>(std::ranges::count_if(parties, is_notable)), most_shown);
-    left_out = left_out_text(what, std::span(parties).subspan(shown));
+    left_out = left_out_text(view, what, std::span(parties).subspan(shown));
     parties.resize(shown);
   }
   if (parties.empty()) {
-    view.write(fmt::format("None of the {} {}s gains or loses.\n", all, what));
+    view.write(fmt::format("None of the {} {}s gains or loses.\n", all, word_for(view, what)));
     return;
   }
   Duration scale(1);
@@ -173,15 +179,15 @@ void write_parties(const View& view, std::string_view what, std::vector<Party> p
         {scale, change == longest_duration || party.is_far() ? scale : change, party.noise().value_or(Noise()).band});
   }
   Table table(view, {});
-  table.text_column(std::string(what)).number_column("jobs").number_column(hours_unit(resource));
+  table.key_column(what).number_column(fmt::format("{}s", view.words.job)).number_column(hours_unit(resource));
   table.number_column("mean wait before")
       .number_column("after")
       .text_column(view.format == Format::html ? "change" : "");
   for (const Party& party : parties) {
     const Outcome& baseline = party.comparison->baseline;
     const Outcome& candidate = party.comparison->candidate;
-    table << party.name << baseline.jobs << hours_cell(resource, baseline.used) << duration_cell(usual_wait(baseline))
-          << duration_cell(usual_wait(candidate)) << verdict_cell(party, scale);
+    table << explained_cell(view, what, party.name, period) << baseline.jobs << hours_cell(resource, baseline.used)
+          << duration_cell(usual_wait(baseline)) << duration_cell(usual_wait(candidate)) << verdict_cell(party, scale);
   }
   table.finish();
   if (!left_out.empty()) {
@@ -190,21 +196,36 @@ void write_parties(const View& view, std::string_view what, std::vector<Party> p
 }
 
 // Empty unless they differ.
-std::string preemptions_text(const Outcome& baseline, const Outcome& candidate) {
+std::string preemptions_text(const View& view, const Outcome& baseline, const Outcome& candidate) {
   if (baseline.preemptions == candidate.preemptions && baseline.killed == candidate.killed) {
     return "";
   }
-  const Kind main = main_resource(baseline.used);
-  return fmt::format(
-      " Preemptions: {}, not {}. They throw away {} {}, not {}.{}", format_number(candidate.preemptions),
-      format_number(baseline.preemptions), hours_cell(main, candidate.lost).text, hours_unit(main),
-      hours_cell(main, baseline.lost).text,
-      baseline.killed == candidate.killed
-          ? ""
-          : fmt::format(" Jobs killed: {}, not {}.", format_number(candidate.killed), format_number(baseline.killed)));
+  const Kind main = main_resource(view, baseline.used);
+  return fmt::format(" There are {} preemptions instead of {}. They throw away {} {} instead of {}.{}",
+                     format_number(candidate.preemptions), format_number(baseline.preemptions),
+                     hours_cell(main, candidate.lost).text, hours_unit(main), hours_cell(main, baseline.lost).text,
+                     baseline.killed == candidate.killed
+                         ? ""
+                         : fmt::format(" They kill {} jobs for good instead of {}.", format_number(candidate.killed),
+                                       format_number(baseline.killed)));
 }
 
-std::string headline_of(const ReplayReport& report) {
+// Empty if no role gains or loses.
+std::string extremes_text(const View& view, const ReplayReport& report) {
+  std::vector<Party> moved = parties_of(report.roles);
+  std::erase_if(moved, [&](const Party& party) { return !party.has_moved() || report.roles.size() == 1; });
+  std::ranges::stable_sort(moved, {}, &Party::change);
+  const auto sentence = [&](const Party& party, std::string_view verb) {
+    const Duration change = std::chrono::abs(party.change());
+    return fmt::format(
+        " {} {} most{}.", capitalised(tenant_text(view, Level::role, party.name)), verb,
+        change == longest_duration ? "" : fmt::format(", {} for each {}", format_duration(change), view.words.job));
+  };
+  return (!moved.empty() && moved.back().change() > Duration::zero() ? sentence(moved.back(), "loses") : "") +
+         (!moved.empty() && moved.front().change() < Duration::zero() ? sentence(moved.front(), "gains") : "");
+}
+
+std::string headline_of(const View& view, const ReplayReport& report) {
   const std::uint64_t stranded = report.all.candidate.stranded;
   const std::string refusals = stranded == 0 || report.refused.empty()
                                    ? ""
@@ -212,12 +233,11 @@ std::string headline_of(const ReplayReport& report) {
                                          " Jobs that would no longer start: {}. They count as waiting to the end, and "
                                          "others gain the room that they leave.",
                                          format_number(stranded));
-  return fmt::format("Replayed {} jobs with {}: {} start or end at another time.{} Overall, {}.{}",
-                     format_number(report.all.baseline.jobs),
+  return fmt::format("With {}, {}.{}{} Of the {} replayed, {} start or end at another time.{}",
                      report.changes.empty() ? "no change" : fmt::to_string(fmt::join(report.changes, ", ")),
-                     format_number(report.jobs_changed), refusals,
-                     verdict({"", &report.all, /*is_whole=*/true}, of_the_whole),
-                     preemptions_text(report.all.baseline, report.all.candidate));
+                     verdict({"", &report.all, /*is_whole=*/true}, of_the_whole), refusals, extremes_text(view, report),
+                     counted(report.all.baseline.jobs, view.words.job), format_number(report.jobs_changed),
+                     preemptions_text(view, report.all.baseline, report.all.candidate));
 }
 
 // Each way to group the jobs.
@@ -241,16 +261,15 @@ void write_sides(const View& view, const ReplayReport& report) {
 
 void show_text(const View& view, const ReplayReport& report) {
   constexpr std::size_t most_shown = 12;
-  write_leading_notes(view, report.notes);
-  view.write(paragraph(view, report.fidelity.summary) + "\n");
-  write_notes(view, std::span(report.notes).first(report.caveats));
-  view.write(paragraph(view, headline_of(report)) + "\n");
+  write_answer(view, headline_of(view, report), report.fidelity, report.notes, report.caveats);
+  view.write(paragraph(view, "The baseline is a replay with nothing changed, and the candidate one with the change."));
   write_sides(view, report);
-  const Kind resource = main_resource(report.all.baseline.used);
+  const Kind resource = main_resource(view, report.all.baseline.used);
+  view.write("\nWho gains and who loses, the largest changes first:\n");
   for (const auto& [what, list, parties] : groupings_of(report)) {
     if (parties.size() > 1 || what == "role" || what == "user") {
       view.write("\n");
-      write_parties(view, what, parties, resource, most_shown);
+      write_parties(view, what, parties, resource, report.period, most_shown);
     }
   }
   write_footer(view, report.ledger, report.notes, report.caveats);
@@ -342,9 +361,10 @@ void show_json(const View& view, const ReplayReport& report) {
 
 void write_moved_jobs(const View& view, const ReplayReport& report) {
   Table table(view, {});
-  table.text_column("job").text_column("role").text_column("user").number_column("wait before").number_column("after");
+  table.key_column("job").key_column("role").text_column("user").number_column("wait before").number_column("after");
   for (const auto& [job, role, user, before, after] : report.moved_most) {
-    table << job.text() << role.text() << user.text();
+    table << explained_cell(view, "job", job.text()) << explained_cell(view, "role", role.text(), report.period)
+          << explained_cell(view, "user", user.text(), report.period);
     for (const std::optional<Duration>& wait : {before, after}) {
       table << (wait ? duration_cell(wait) : Cell{"never starts", ""});
     }
@@ -355,7 +375,7 @@ void write_moved_jobs(const View& view, const ReplayReport& report) {
 void show_page(const View& view, const ReplayReport& report) {
   const auto markup_of = [&](std::string_view what, const std::vector<Party>& parties) {
     return html::markup_of(view, [&](const View& page) {
-      write_parties(page, what, parties, main_resource(report.all.baseline.used), html::most_rows);
+      write_parties(page, what, parties, main_resource(view, report.all.baseline.used), report.period, html::most_rows);
     });
   };
   ReplayReport charted = report;
@@ -378,9 +398,9 @@ void show_page(const View& view, const ReplayReport& report) {
              notes,
              report.caveats + (is_close ? 0 : 1),
              captured(view, Format::json, [&](const View& json) { show_json(json, charted); }),
-             {{"fidelity", is_close ? report.fidelity.summary : ""},
+             {{"fidelity", is_close ? html::without_advice_on_flags(report.fidelity.summary) : ""},
               {"is_close", is_close},
-              {"headline", headline_of(report)},
+              {"headline", headline_of(view, report)},
               {"has_partitions", report.partitions.size() > 1},
               {"partitions", markup_of("partition", parties_of(report.partitions))},
               {"has_qos", report.qos.size() > 1},

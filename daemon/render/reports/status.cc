@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include "allocator/resource_text.h"
+#include "daemon/render/formats/links.h"
+#include "daemon/render/formats/words.h"
 #include "daemon/render/html/page.h"
 #include "daemon/render/reports.h"
 #include "daemon/render/reports/offer.h"
@@ -32,22 +34,29 @@ void write_sums(JsonWriter& json, const ResourceSums& sums) {
   json.end_object();
 }
 
-Instant whole_seconds(Instant time) { return std::chrono::floor<std::chrono::seconds>(time); }
-
-Cell seconds_cell(const View& view, Instant time) {
-  return {view.zone.local(whole_seconds(time)), view.zone.rfc3339(time)};
-}
-
 Cell share_cell(Fraction share) { return {format_percent(share.approximate()), share_text(share)}; }
+
+// What the console starts with: the last days of the record, from midnight to midnight.
+Period first_period(const View& view, const StatusReport& report) {
+  if (!report.at) {
+    return {};
+  }
+  const auto on_day_of = [&](Instant time, std::string_view clock) {
+    return TimeParser(view.zone).parse(fmt::format("{:.10}{}", view.zone.local(time), clock));
+  };
+  const Instant noon = on_day_of(*report.at, " 12:00");
+  return {on_day_of(std::max(report.since, noon - std::chrono::days(6)), ""),
+          on_day_of(noon + std::chrono::days(1), "")};
+}
 
 void write_roles(const View& view, const StatusReport& report) {
   Table table(view, report.ledger);
-  table.text_column("role")
-      .number_column("share")
-      .number_column("entitled")
-      .number_column("offered")
-      .text_column("uses")
-      .text_column("waits for");
+  const bool has_offers = view.format == Format::csv || view.history != "observed";
+  table.key_column("role").number_column("share").number_column("entitled");
+  if (has_offers) {
+    table.number_column("offered");
+  }
+  table.text_column("uses").has_mixed_units().text_column("waits for").has_mixed_units();
   for (const Role& role : report.roles) {
     const Fraction used = role.used_share;
     const Fraction entitled = role.entitled_share;
@@ -57,8 +66,12 @@ void write_roles(const View& view, const StatusReport& report) {
     share.bars = {{"good", 0, have},
                   {"bad", have, std::max(have, due)},
                   {"mark", std::min(due, 0.99), std::min(due, 0.99) + 0.01}};
-    table << role.role.text() << std::move(share) << share_cell(entitled) << share_cell(role.offered_share)
-          << amounts_cell(role.used) << amounts_cell(role.waiting);
+    Cell name = explained_cell(view, "role", role.role.text(), first_period(view, report));
+    table << std::move(name) << std::move(share) << share_cell(entitled);
+    if (has_offers) {
+      table << share_cell(role.offered_share);
+    }
+    table << amounts_cell(role.used) << amounts_cell(role.waiting);
   }
   table.finish();
 }
@@ -73,7 +86,7 @@ void write_offers(const View& view, const StatusReport& report) {
       .text_column("resources");
   for (const AllocatorState::OpenOffer& open : report.offers) {
     for (const FrameworkId& framework : open.offer.frameworks) {
-      table << number(open.offer.id) << seconds_cell(view, open.made) << open.offer.agent.text() << framework.text()
+      table << number(open.offer.id) << time_cell(view, open.made) << open.offer.agent.text() << framework.text()
             << open.offer.role.text() << amounts_cell(open.offer.resources);
     }
   }
@@ -84,7 +97,7 @@ void write_cycles(const View& view, const StatusReport& report) {
   Table table(view, {});
   table.number_column("cycle").text_column("time").number_column("offers").text_column("of").number_column("timed out");
   for (const auto& [cycle, time, offers, offered, timed_out] : report.cycles) {
-    table << number(cycle) << seconds_cell(view, time) << offers << amounts_cell(offered) << timed_out;
+    table << number(cycle) << time_cell(view, time) << offers << amounts_cell(offered) << timed_out;
   }
   table.finish();
 }
@@ -92,7 +105,12 @@ void write_cycles(const View& view, const StatusReport& report) {
 void write_policy(const View& view, const StatusReport& report) {
   Table table(view, {});
   table.text_column("setting");
-  std::ranges::for_each(report.policy.settings(), [&](const std::string& setting) { table << setting; });
+  std::vector<std::string> settings = report.policy.settings();
+  const auto is_slurms = [](const std::string& setting) { return setting.starts_with("slurm."); };
+  if (view.words.scheduler == Vocabulary::Scheduler::slurm && std::ranges::any_of(settings, is_slurms)) {
+    std::erase_if(settings, std::not_fn(is_slurms));  // our own keys only repeat those
+  }
+  std::ranges::for_each(settings, [&](const std::string& setting) { table << setting; });
   table.finish();
 }
 
@@ -103,7 +121,7 @@ void write_changes(const View& view, const StatusReport& report) {
   for (const auto& [time, change] : report.changes) {
     const std::vector<std::string> settings = change.patch.settings();
     const std::size_t named = std::min(settings.size(), most_named);
-    table << (time == Instant() ? Cell{"from the start"} : seconds_cell(view, time)) << change.actor
+    table << (time == Instant() ? Cell{"from the start"} : time_cell(view, time)) << change.actor
           << fmt::format("{}{}", fmt::join(std::span(settings).first(named), ", "),
                          named < settings.size() ? fmt::format(" and {} more", settings.size() - named) : "")
           << change.reason;
@@ -115,12 +133,13 @@ struct Section {
   std::string_view id;
   std::string heading;
   void (*write)(const View&, const StatusReport&);
-  std::string_view instead;  // if it has no rows
+  std::string instead;  // if it has no rows
 };
 
-std::vector<Section> sections_of(const StatusReport& report) {
-  std::vector<Section> sections{{"roles", "Shares against entitlement", write_roles,
-                                 report.roles.empty() ? "No role uses or wants anything." : ""}};
+std::vector<Section> sections_of(const View& view, const StatusReport& report) {
+  std::vector<Section> sections{
+      {"roles", "Shares against entitlement", write_roles,
+       report.roles.empty() ? fmt::format("No {} uses or wants anything.", view.words.role) : ""}};
   if (report.is_narrowed) {
     return sections;
   }
@@ -140,8 +159,8 @@ std::vector<Section> sections_of(const StatusReport& report) {
 }
 
 std::string standing_of(const View& view, const StatusReport& report) {
-  return report.at ? fmt::format("As of the last record, at {} ({}). The cluster has {}.",
-                                 view.zone.local(whole_seconds(*report.at)), view.zone.name(), describe(report.cluster))
+  return report.at ? fmt::format("As of the last record, at {} ({}). The cluster has {}.", view.zone.local(*report.at),
+                                 view.zone.name(), describe(report.cluster))
                    : "The ledger is empty.";
 }
 
@@ -149,10 +168,12 @@ void show_text(const View& view, const StatusReport& report) {
   view.write(report.alert.empty() ? "" : paragraph(view, report.alert) + "\n");
   write_caveats(view, report.notes, 0);
   view.write(paragraph(view, standing_of(view, report)));
-  for (const auto& [id, heading, write, instead] : sections_of(report)) {
+  for (const auto& [id, heading, write, instead] : sections_of(view, report)) {
     view.write(fmt::format("\n{}:\n", toned(view, heading, Tone::strong)));
     if (instead.empty()) {
       write(view, report);
+      view.write(write == write_roles && !entitlement_text(view).empty() ? paragraph(view, entitlement_text(view))
+                                                                         : "");
     } else {
       view.write(paragraph(view, instead));
     }
@@ -205,43 +226,85 @@ void show_json(const View& view, const StatusReport& report) {
   result.finish();
 }
 
-// What the console's fields start with: the last days of the record, as dates.
-std::pair<std::string, std::string> first_period(const View& view, const StatusReport& report) {
-  if (!report.at) {
-    return {};
+std::string own_names(const View& view, const StatusReport& report) {
+  std::vector<std::string> names;
+  std::ranges::transform(distinct_roles(report.own_roles), std::back_inserter(names),
+                         [](const RoleId& role) { return std::string(role.text()); });
+  return fmt::format("{}{} {}", capitalised(view.words.role), names.size() == 1 ? "" : "s", listed(names));
+}
+
+std::vector<html::Fields> group_fields(const View& view, const StatusReport& report) {
+  const Period period = first_period(view, report);
+  std::vector<html::Fields> groups;
+  for (const RoleId& role : distinct_roles(report.own_roles)) {
+    const LinkParameters own{{"role", std::string(role.text())}};
+    groups.push_back(
+        {{"name", std::string(role.text())},
+         {"usage", report_link(view, "usage", own, period)},
+         {"waits", report_link(view, "explain", own, period)},
+         {"bill", report_link(view, "statement",
+                              {own.front(), {"month", report.at ? view.zone.local(*report.at).substr(0, 7) : ""}})},
+         {"budgets", report_link(view, "budget", own)},
+         {"efficiency", report_link(view, "efficiency", own, period)}});
   }
-  const auto date_of = [&](Instant time) {
-    return view.zone.local(time).substr(0, std::string_view("2026-01-01").size());
-  };
-  const Instant noon = TimeParser(view.zone).parse(date_of(*report.at) + " 12:00");
-  return {date_of(std::max(report.since, noon - std::chrono::days(6))), date_of(noon + std::chrono::days(1))};
+  return groups;
+}
+
+std::string_view example_setting(const View& view) {
+  using enum Vocabulary::Scheduler;
+  if (view.words.scheduler == slurm || view.words.scheduler == kueue) {
+    return view.words.scheduler == slurm ? "slurm.PriorityWeightAge=5000" : "kueue.fairSharing=true";
+  }
+  return view.words.scheduler == kubernetes ? "queue.scheduler=drf" : "offers.chunk=25%";
+}
+
+Notes notes_with_unknown_roles(const View& view, const StatusReport& report) {
+  Notes notes;
+  for (const RoleId& role : report.unknown_roles) {
+    notes.push_back(general_note("unknown_name",
+                                 "Your token is for {}, which matches nothing in the record so far. If that is "
+                                 "misspelt, ask whoever gave you the token.",
+                                 tenant_text(view, Level::role, role.text())));
+  }
+  add_notes(notes, report.notes);
+  return notes;
 }
 
 void show_page(const View& view, const StatusReport& report) {
-  const auto [from, to] = first_period(view, report);
+  const Period period = first_period(view, report);
+  const auto date_of = [&](Instant time) {
+    return report.at ? view.zone.local(time).substr(0, std::string_view("2026-01-01").size()) : "";
+  };
+  const Notes notes = notes_with_unknown_roles(view, report);
   std::vector<html::Fields> sections;
-  for (const Section& section : sections_of(report)) {
+  for (const Section& section : sections_of(view, report)) {
     sections.push_back({{"id", std::string(section.id)},
                         {"heading", section.heading},
                         {"is_empty", !section.instead.empty()},
-                        {"instead", std::string(section.instead)},
+                        {"instead", section.instead},
                         {"has_bars", section.write == write_roles},
                         {"table", html::markup_of(view, [&](const View& page) { section.write(page, report); })}});
   }
-  view.write(html::page_text(view, {.name = "status",
-                                    .title = view.is_console ? "Console" : "Status",
-                                    .subtitle = standing_of(view, report),
-                                    .ledger = report.ledger,
-                                    .notes = report.notes,
-                                    .fields = {{"sections", std::move(sections)},
-                                               {"has_alert", !report.alert.empty()},
-                                               {"alert", report.alert},
-                                               {"is_console", view.is_console},
-                                               {"is_narrowed", report.is_narrowed},
-                                               {"from", from},
-                                               {"to", to},
-                                               {"month", report.at ? view.zone.local(*report.at).substr(0, 7) : ""},
-                                               {"zone", view.zone.name()}}}));
+  view.write(html::page_text(
+      view, {.name = "status",
+             .title = !view.is_console ? "Status" : (report.is_narrowed ? own_names(view, report) : "Console"),
+             .subtitle = standing_of(view, report),
+             .ledger = report.ledger,
+             .notes = notes,
+             .caveats = report.unknown_roles.size(),
+             .fields = {{"sections", std::move(sections)},
+                        {"has_alert", !report.alert.empty()},
+                        {"alert", report.alert},
+                        {"is_console", view.is_console},
+                        {"is_narrowed", report.is_narrowed},
+                        {"from", date_of(period.from)},
+                        {"to", date_of(period.to)},
+                        {"size", std::to_string(report.ledger.size)},
+                        {"groups", group_fields(view, report)},
+                        {"has_frameworks", view.words.role == "role"},
+                        {"example", std::string(example_setting(view))},
+                        {"month", report.at ? view.zone.local(*report.at).substr(0, 7) : ""},
+                        {"zone", view.zone.name()}}}));
 }
 
 }  // namespace

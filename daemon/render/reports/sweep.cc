@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "daemon/render/formats/links.h"
+#include "daemon/render/formats/words.h"
 #include "daemon/render/reports.h"
 #include "daemon/render/reports/outcome.h"
 #include "ledger/text/amount_text.h"
@@ -43,28 +45,51 @@ void write_sweep_rows(JsonResult& result, std::string_view key, const SweepRepor
   });
 }
 
+void write_sweep_legend(const View& view) {
+  view.write("\n" + paragraph(view,
+                              "* Neither the baseline nor another setting does better on one of mean wait and "
+                              "shortfall, and as well on the other. " +
+                                  entitlement_text(view)));
+}
+
 void write_sweep_table(const View& view, const SweepReport& report) {
-  const Kind main = main_resource(report.baseline.used);
+  const Kind main = first_resource(report.baseline.used);
   const bool is_numbered = view.format == Format::html;  // the chart's labels
   Table table(view, {});
   if (is_numbered) {
     table.number_column("no.");
   }
-  std::ranges::for_each(report.keys, [&](const std::string& key) { table.text_column(key); });
-  table.number_column("jobs started").number_column("mean wait").number_column("95% wait at most");
+  // Long keys side by side would push the figures off a sheet or a phone.
+  const bool joins_settings = is_numbered && report.keys.size() > 1;
+  const auto add_settings = [&](const std::vector<std::string>& values) {
+    std::vector<std::string> lines;
+    for (std::size_t key = 0; key < report.keys.size(); ++key) {
+      lines.push_back(values.empty() ? "(baseline)" : (joins_settings ? report.keys[key] + "=" : "") + values[key]);
+    }
+    if (joins_settings) {
+      lines = {values.empty() ? lines.front() : fmt::to_string(fmt::join(lines, ", "))};
+    }
+    std::ranges::for_each(lines, [&](const std::string& line) { table << line; });
+  };
+  for (const std::string& key : joins_settings ? std::vector<std::string>{"settings"} : report.keys) {
+    table.text_column(key);
+  }
+  table.number_column(fmt::format("{}s started", view.words.job))
+      .number_column("mean wait")
+      .number_column("95% wait at most");
   table.number_column(hours_unit(main) + " short").text_column("");
-  const auto add_figures = [&](const Outcome& outcome, bool is_unbeaten) {
+  const auto add_figures = [&](const Outcome& outcome, bool is_marked) {
     table << outcome.started << duration_cell(outcome.wait_mean) << duration_cell(outcome.wait_p95)
           << hours_cell(main, outcome.shortfall)
           << (outcome.stranded > 0
                   ? Cell{.text = fmt::format("strands {} jobs", format_number(outcome.stranded)), .tone = Tone::bad}
-                  : Cell{.text = is_unbeaten ? "* unbeaten" : "", .tone = Tone::good});
+                  : Cell{.text = is_marked ? "* unbeaten" : "", .tone = Tone::good});
   };
   if (is_numbered) {
     table << Cell{"", "0"};
   }
-  std::ranges::for_each(report.keys, [&](const std::string& /*key*/) { table << "(baseline)"; });
-  add_figures(report.baseline, /*is_unbeaten=*/false);
+  add_settings({});
+  add_figures(report.baseline, is_unbeaten(report.baseline, report));
   std::vector<std::size_t> order(report.rows.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_partition(order, [&](std::size_t index) { return !is_numbered || report.rows[index].unbeaten; });
@@ -73,7 +98,7 @@ void write_sweep_table(const View& view, const SweepReport& report) {
     if (is_numbered) {
       table << index + 1;
     }
-    std::ranges::for_each(row.values, [&](const std::string& value) { table << value; });
+    add_settings(row.values);
     add_figures(row.outcome, row.unbeaten);
   }
   table.finish();
@@ -87,9 +112,8 @@ void show_text(const View& view, const SweepReport& report) {
     view.write(paragraph(view, conditions) + "\n");
   }
   write_sweep_table(view, report);
-  view.write("\n" + paragraph(view,
-                              "* No other setting does better on both waiting and shortfall. `replay --noise` tells a "
-                              "difference from chance."));
+  write_sweep_legend(view);
+  view.write(paragraph(view, "Small differences may be chance; `replay --noise` tells."));
   write_footer(view, report.ledger, report.notes, report.caveats);
 }
 
@@ -123,6 +147,7 @@ void show_json(const View& view, const SweepReport& report) {
   result.key("from").text_or_null(report.from);
   result.key("to").text_or_null(report.to);
   write_outcome(result.key("baseline"), report.baseline);
+  result.key("baseline_unbeaten").flag(is_unbeaten(report.baseline, report));
   write_sweep_rows(result, "rows", report);
   result.finish();
 }
@@ -142,7 +167,7 @@ html::Page sweep_page(const View& view, const SweepReport& report) {
           report.notes,
           report.caveats,
           captured(view, Format::json, [&](const View& json) { show_json(json, report); }),
-          {{"resource", std::string(main_resource(report.baseline.used).text())},
+          {{"resource", std::string(first_resource(report.baseline.used).text())},
            {"rows", html::markup_of(view, [&](const View& page) { write_sweep_table(page, report); })}}};
 }
 

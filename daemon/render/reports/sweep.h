@@ -7,6 +7,8 @@
 namespace fairledger::render {
 
 void write_sweep_table(const View& view, const SweepReport& report);
+void write_sweep_legend(const View& view);
+
 // As an object.
 void write_settings(JsonWriter& json, const std::vector<std::string>& keys, const std::vector<std::string>& values);
 void write_sweep_rows(JsonResult& result, std::string_view key, const SweepReport& report);

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "daemon/render/formats/links.h"
+#include "daemon/render/formats/words.h"
 #include "daemon/render/reports.h"
 #include "daemon/render/reports/outcome.h"
 #include "daemon/render/reports/setting_lines.h"
@@ -24,38 +26,53 @@ std::string figure_text(const TuneReport& report, double figure) {
              : format_duration(std::chrono::round<Duration>(std::chrono::duration<double>(figure)));
 }
 
-std::string goal_text(const TuneReport& report) {
+std::string goal_text(const View& view, const TuneReport& report) {
   constexpr std::array phrases{"the mean wait", "the 95th percentile of the wait", "the mean slowdown",
                                "the shortfall"};
   return phrases.at(static_cast<std::size_t>(report.goal)) +
-         (report.role.empty() ? "" : " of role " + quote(report.role));
+         (report.role.empty() ? "" : " of " + tenant_text(view, Level::role, report.role.text()));
+}
+
+std::string settings_text(const TuneReport& report, const std::vector<std::string>& values) {
+  std::vector<std::string> settings;
+  std::ranges::transform(report.tries.keys, values, std::back_inserter(settings),
+                         [](const std::string& key, const std::string& value) { return key + "=" + value; });
+  return fmt::to_string(fmt::join(settings, ", "));
 }
 
 std::string choice_text(const View& view, const TuneReport& report) {
   std::string tried = fmt::format(
-      "It tried {} settings on the jobs before {} {}{}.", format_number(report.tries.rows.size() + report.dropped),
-      view.zone.local(report.split), view.zone.name(),
-      report.ruled_out == 0 ? "" : fmt::format(", of which {} strand jobs or hurt a role too much", report.ruled_out));
+      "The search tried {} settings on the jobs before {} {}{}.",
+      format_number(report.tries.rows.size() + report.dropped), view.zone.local(report.split), view.zone.name(),
+      report.ruled_out == 0
+          ? ""
+          : fmt::format(". It ruled out {}, which leave jobs unable to start or raise some {}'s wait too much",
+                        report.ruled_out, view.words.role));
   if (report.dropped > 0) {
     tried += fmt::format(" It dropped {} early, as hopeless on the jobs from {} to {}.", report.dropped,
                          view.zone.local(report.screened_on.from), view.zone.local(report.screened_on.to));
   }
-  if (report.best.empty()) {
-    return fmt::format("No gain: no setting lowers {}. {}", goal_text(report), tried);
+  if (const std::optional<TuneReport::Barred>& barred = report.barred; barred && report.best.empty()) {
+    return fmt::format(
+        "Some settings lower {}, but each is ruled out by what it does to others. The best, {}, takes it from {} to "
+        "{}, but {}. {}",
+        goal_text(view, report), settings_text(report, barred->values), figure_text(report, barred->before),
+        figure_text(report, barred->after), barred->harm, tried);
   }
-  std::vector<std::string> settings;
-  std::ranges::transform(report.tries.keys, report.best, std::back_inserter(settings),
-                         [](const std::string& key, const std::string& value) { return key + "=" + value; });
+  if (report.best.empty()) {
+    return fmt::format("No gain: no setting lowers {}. {}", goal_text(view, report), tried);
+  }
+  const std::string settings = settings_text(report, report.best);
   const auto change_in = [&](const TuneReport::Part& part) {
     return fmt::format("from {} to {} (noise {})", figure_text(report, part.before), figure_text(report, part.after),
                        figure_text(report, part.noise));
   };
   if (report.confirmed) {
-    return fmt::format("{} lowers {} {}, on later jobs that the search never saw. {}", fmt::join(settings, ", "),
-                       goal_text(report), change_in(report.holdout), tried);
+    return fmt::format("{} lowers {} {}, on later jobs that the search never saw. {}", settings,
+                       goal_text(view, report), change_in(report.holdout), tried);
   }
   return fmt::format("No gain that holds. {} The best, {}, takes {} {} there. But on the later jobs {}.", tried,
-                     fmt::join(settings, ", "), goal_text(report), change_in(report.search),
+                     settings, goal_text(view, report), change_in(report.search),
                      report.doubt.empty() ? "that goes " + change_in(report.holdout) : report.doubt);
 }
 
@@ -79,16 +96,19 @@ void write_parts(const View& view, const TuneReport& report) {
 
 void show_text(const View& view, const TuneReport& report) {
   constexpr std::size_t most_shown = 10;
-  view.write(paragraph(view, report.fidelity.summary) + "\n");
-  write_caveats(view, report.tries.notes, report.tries.caveats);
-  view.write(paragraph(view, choice_text(view, report)) + "\n");
+  write_answer(view, choice_text(view, report), report.fidelity, report.tries.notes, report.tries.caveats);
   if (!report.best.empty()) {
     write_parts(view, report);
     view.write("\n");
   }
   SweepReport best_tries = report.tries;
-  best_tries.rows.resize(std::min<std::size_t>(best_tries.rows.size() - report.ruled_out, most_shown));
+  best_tries.rows.resize(
+      std::min<std::size_t>(best_tries.rows.size() - (report.best.empty() ? 0 : report.ruled_out), most_shown));
+  view.write(paragraph(
+      view, fmt::format("The best tries, by {} in the search{}:", goal_text(view, report),
+                        report.best.empty() && report.ruled_out > 0 ? "; those that are ruled out come last" : "")));
   write_sweep_table(view, best_tries);
+  write_sweep_legend(view);
   write_footer(view, report.tries.ledger, report.tries.notes, report.tries.caveats);
   if (report.confirmed) {
     view.write(fmt::format("\n{}\n", fmt::join(setting_lines(report), "\n")));
@@ -119,6 +139,10 @@ void show_json(const View& view, const TuneReport& report) {
   }
   json.end_object();
   result.key("confirmed").flag(report.confirmed);
+  if (const std::optional<TuneReport::Barred>& barred = report.barred) {
+    write_settings(result.key("ruled_out").begin_object().key("settings"), report.tries.keys, barred->values);
+    json.key("harm").text(barred->harm).end_object();
+  }
   result.key("dropped").number(report.dropped);
   result.key("lines").texts(setting_lines(report));
   write_sweep_rows(result, "tries", report.tries);
@@ -130,7 +154,7 @@ void show_page(const View& view, const TuneReport& report) {
   page.title = "Search for settings";
   page.fields.insert(page.fields.end(),
                      {{"is_search", true},
-                      {"fidelity", report.fidelity.summary},
+                      {"fidelity", html::without_advice_on_flags(report.fidelity.summary)},
                       {"headline", html::prose_markup(choice_text(view, report))},
                       {"parts", html::markup_of(view, [&](const View& inner) { write_parts(inner, report); })},
                       {"is_confirmed", report.confirmed},

@@ -1,12 +1,12 @@
-#include <absl/strings/escaping.h>
 #include <fmt/format.h>
-#include <zlib.h>
 
 #include <span>
 
+#include "daemon/render/formats/words.h"
 #include "daemon/render/html/page.h"
 #include "daemon/render/reports.h"
 #include "daemon/render/reports/outcome.h"
+#include "daemon/render/reports/usage_rows.h"
 #include "daemon/render/reports/usage_table.h"
 #include "ledger/text/amount_text.h"
 
@@ -49,12 +49,7 @@ void write_rows(JsonResult& result, std::string_view key, const View& view, cons
 
 void show_json(const View& view, const UsageReport& report) {
   JsonResult result(view, report.ledger, report.notes);
-  result.key("from").text(view.zone.rfc3339(report.period.from));
-  result.key("to").text(view.zone.rfc3339(report.period.to));
-  result.key("tz").text(view.zone.name());
-  if (report.query.rates && !report.query.rates->currency.empty()) {
-    result.key("currency").text(report.query.rates->currency);
-  }
+  write_period_and_currency(result, view, report.query, report.period);
   write_rows(result, "rows", view, report);
   write_figures(result.key("total").begin_object(), report, report.total);
   if (report.query.with_series) {
@@ -69,18 +64,8 @@ void show_json(const View& view, const UsageReport& report) {
   result.finish();
 }
 
-// " of role "eng" in partition "gpu"", or nothing.
-std::string filter_text(const UsageQuery& query) {
-  const auto part = [](std::string_view lead, std::string_view name) {
-    return name.empty() ? "" : fmt::format(" {} {}", lead, quote(name));
-  };
-  return (query.role.empty() ? roles_text(query.within.roots()) : roles_text({query.role})) +
-         part("of user", query.user.text()) + part("in partition", query.partition.text()) +
-         part("under QOS", query.qos.text());
-}
-
 std::string usage_title(const View& view, const UsageReport& report) {
-  return fmt::format("Usage{} {}", filter_text(report.query), period_text(view, report.period));
+  return fmt::format("Usage{} {}", filter_text(view, report.query), period_text(view, report.period));
 }
 
 std::vector<html::Fields> price_fields(const Rates& rates) {
@@ -129,27 +114,18 @@ std::string command_of(const View& view, const UsageReport& report) {
   return command;
 }
 
-std::string deflated_base64(std::string_view text) {
-  uLongf size = compressBound(text.size());
-  std::string packed(size, '\0');
-  expect(compress(reinterpret_cast<Bytef*>(packed.data()), &size, reinterpret_cast<const Bytef*>(text.data()),
-                  text.size()) == Z_OK,
-         "zlib has the room that it asked for");
-  return absl::Base64Escape(packed.substr(0, size));
-}
-
 void show_page(const View& view, const UsageReport& report) {
   if (report.rows.empty()) {
-    std::string why = fmt::format("no use{} is recorded{}", filter_text(report.query),
+    std::string why = fmt::format("no use{} is recorded{}", filter_text(view, report.query),
                                   report.period.empty() ? "" : " " + period_text(view, report.period));
     for (const Note& warning : std::span(report.notes).first(report.caveats)) {
       why += ". " + warning.words.substr(0, warning.words.size() - 1);
     }
-    html::show_nothing(view, report.ledger, "Usage statement", why);
+    html::show_nothing(view, report.ledger, "Usage", why);
     return;
   }
   std::vector<html::Fields> totals;
-  for (const Kind& name : main_resource_first(report.total.used)) {
+  for (const Kind& name : main_resource_first(view, report.total.used)) {
     totals.push_back({{"resource", std::string(name.text())},
                       {"figure", hours_number(name, report.total.used[name])},
                       {"unit", hours_unit(name)}});
@@ -161,7 +137,7 @@ void show_page(const View& view, const UsageReport& report) {
   view.write(html::page_text(
       view,
       {"usage",
-       "Usage statement",
+       "Usage",
        usage_title(view, report),
        report.ledger,
        report.notes,
@@ -170,6 +146,7 @@ void show_page(const View& view, const UsageReport& report) {
        {{"totals", std::move(totals)},
         {"jobs", format_number(report.total.jobs)},
         {"by", std::string(to_text(report.query.row_keys().front()))},
+        {"word", word_for(view, to_text(report.query.row_keys().front()))},
         {"every", std::string(to_text(report.series_unit))},
         {"has_cost", report.query.rates.has_value()},
         {"cost", in_cents(report.total.cost)},
@@ -179,7 +156,8 @@ void show_page(const View& view, const UsageReport& report) {
         {"rows", html::markup_of(view, [&](const View& page) { write_usage_rows(page, report, most_rows_of_usage); })},
         {"tree",
          html::markup_of(view, [&](const View& page) { write_role_tree(page, report, most_rows_of_usage / 2); })},
-        {"csv", deflated_base64(captured(view, Format::csv, [&](const View& csv) { write_usage_rows(csv, report); }))},
+        {"csv", html::packed_csv(view, [&](const View& csv) { write_usage_rows(csv, report); })},
+        {"csv_name", csv_name(view, "usage", report.period)},
         {"command", command_of(view, report)}}}));
 }
 

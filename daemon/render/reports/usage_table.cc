@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <span>
 
+#include "daemon/render/formats/links.h"
 #include "daemon/render/reports/outcome.h"
+#include "daemon/render/reports/usage_rows.h"
 #include "ledger/text/amount_text.h"
 
 namespace fairledger::render {
@@ -14,8 +16,9 @@ namespace {
 // The columns that every row ends with.
 class FigureColumns {
  public:
-  FigureColumns(Table& table, const UsageReport& report, bool is_csv) : table_(table), report_(report) {
-    table_.number_column("jobs");
+  FigureColumns(Table& table, const View& view, const UsageReport& report) : table_(table), report_(report) {
+    const bool is_csv = view.format == Format::csv;
+    table_.number_column(is_csv ? "jobs" : fmt::format("{}s", view.words.run));
     for (const auto& [name, total] : report.total.used) {
       used_.push_back(name);
     }
@@ -24,7 +27,7 @@ class FigureColumns {
       table_.number_column(is_csv ? fmt::format("used_{}_s", name.text()) : hours_unit(name));
     }
     for (const auto& [name, total] : report.total.offered_unused) {
-      if (is_csv || name == main_resource(report.total.offered_unused)) {
+      if (is_csv || name == first_resource(report.total.offered_unused)) {
         unused_.push_back(name);
         table_.number_column(is_csv ? fmt::format("offered_unused_{}_s", name.text())
                                     : hours_unit(name) + " offered, unused");
@@ -71,42 +74,15 @@ double weight_of(const UsageFigures& figures, const UsageFigures& total) {
   return part;
 }
 
-void add_period(Table& table, const View& view, const UsageQuery& query, const UsageReport::Row& row) {
-  if (query.every) {
-    Cell from = time_cell(view, row.period.from);
-    from.text = from.text.substr(0, from.text.find(" 00:00:00"));
-    table << std::move(from);
-  }
-  if (query.every && view.format == Format::csv) {
-    table << time_cell(view, row.period.to);
-  }
-}
-
 }  // namespace
 
 void write_usage_rows(const View& view, const UsageReport& report, std::size_t most_shown) {
-  const UsageQuery& query = report.query;
   const bool is_csv = view.format == Format::csv;
   Table table(view, report.ledger);
-  if (query.every) {
-    table.text_column("from");
-    if (is_csv) {
-      table.text_column("to");
-    }
-  }
-  const std::vector<UsageKey> keys = query.row_keys();
-  std::ranges::for_each(keys, [&](UsageKey key) { table.text_column(std::string(to_text(key))); });
-  const bool has_pods =
-      std::ranges::any_of(report.rows, [](const UsageReport::Row& row) { return !row.group.pod_name.empty(); });
-  if (has_pods) {
-    table.text_column("name");
-  }
-  FigureColumns columns(table, report, is_csv);
+  SubjectColumns subjects(table, view, report.query, has_pods(report.rows));
+  FigureColumns columns(table, view, report);
   const auto add_closing_row = [&](std::string_view label, const UsageFigures& figures, bool has_jobs) {
-    table.closing_row();
-    for (std::size_t column = 0; column < keys.size() + (query.every ? 1 : 0) + (has_pods ? 1 : 0); ++column) {
-      table << (column == 0 ? label : "");
-    }
+    subjects.add_closing(label);
     columns.add(figures, has_jobs);
   };
 
@@ -114,7 +90,7 @@ void write_usage_rows(const View& view, const UsageReport& report, std::size_t m
   std::ranges::transform(report.rows, std::back_inserter(rows), [](const UsageReport::Row& row) { return &row; });
   const std::size_t shown = std::min(rows.size(), most_shown);
   if (!is_csv) {  // people look for the largest
-    const Kind main = main_resource(report.total.used);
+    const Kind main = first_resource(report.total.used);
     if (shown < rows.size()) {
       std::ranges::stable_sort(rows, std::greater(),
                                [&](const UsageReport::Row* row) { return weight_of(row->figures, report.total); });
@@ -126,11 +102,7 @@ void write_usage_rows(const View& view, const UsageReport& report, std::size_t m
                              [](const UsageReport::Row* row) { return row->period.from; });
   }
   for (const UsageReport::Row* row : std::span(rows).first(shown)) {
-    add_period(table, view, query, *row);
-    std::ranges::for_each(keys, [&](UsageKey key) { table << row->name(key); });
-    if (has_pods) {
-      table << row->group.pod_name.text();
-    }
+    subjects.add(*row);
     columns.add(row->figures);
   }
   if (shown < rows.size()) {
@@ -145,15 +117,15 @@ void write_usage_rows(const View& view, const UsageReport& report, std::size_t m
 }
 
 void write_role_tree(const View& view, const UsageReport& report, std::size_t most_shown) {
-  const Kind main = main_resource(report.total.used);
+  const Kind main = first_resource(report.total.used);
   std::vector<double> sizes{0};
   std::ranges::transform(report.role_tree, std::back_inserter(sizes),
                          [&](const auto& node) { return weight_of(node.second, report.total); });
   std::ranges::sort(sizes, std::greater());
   Table table(view, {});
-  table.text_column("role, with all below it").number_column("part of " + hours_unit(main));
-  FigureColumns columns(table, report, /*is_csv=*/false);
-  const auto add_row = [&](const std::string& label, const UsageFigures& figures, bool has_jobs) {
+  table.text_column(fmt::format("{}, with all below it", view.words.role)).number_column("part of " + hours_unit(main));
+  FigureColumns columns(table, view, report);
+  const auto add_row = [&](const Cell& label, const UsageFigures& figures, bool has_jobs) {
     const double part =
         figures.used[main].count == 0 ? 0 : figures.used[main].hours() / report.total.used[main].hours();
     table << label << Cell{format_percent(part), fmt::to_string(part), Tone::plain, {{"good", 0, part}}};
@@ -163,14 +135,17 @@ void write_role_tree(const View& view, const UsageReport& report, std::size_t mo
   for (const auto& [role, figures] : report.role_tree) {
     const auto depth = static_cast<std::size_t>(std::ranges::count(role.text(), '/'));
     if (report.role_tree.size() <= most_shown || weight_of(figures, report.total) > sizes[most_shown]) {
-      add_row(std::string(3 * depth, ' ').append(role.text()), figures, /*has_jobs=*/true);
+      Cell label = explained_cell(view, "role", role.text(), report.period);
+      label.text.insert(0, 3 * depth, ' ');
+      label.depth = depth;
+      add_row(label, figures, /*has_jobs=*/true);
     } else if (depth == 0) {
       others += figures;
     }
   }
   if (others.jobs > 0) {
     table.closing_row();
-    add_row("smaller roles", others, /*has_jobs=*/false);
+    add_row({fmt::format("smaller {}s", view.words.role)}, others, /*has_jobs=*/false);
   }
   table.finish();
 }

@@ -6,10 +6,14 @@
 // The reasons of a wait, for `explain`. The explanation must have `waits`.
 namespace fairledger::render {
 
-// A sentence for each reason, the longest first, each with a space before it.
-std::string reasons_text(const Explanation& explanation);
+// A text for each reason, the longest first.
+std::vector<std::string> reason_texts(const View& view, const Explanation& explanation);
+// What could have been done, a sentence for each.
+std::vector<std::string> remedy_texts(const Explanation& explanation);
+// "no room". CSV has the code.
+std::string_view label_of(const View& view, WaitReason reason);
 // "a limit: QOS normal MaxJobsPerUser=30"
-std::string why_text(const Waits::Why& why);
+std::string why_text(const View& view, const Waits::Why& why);
 
 void write_reason_table(const View& view, const Explanation& explanation);
 void write_span_table(const View& view, const Waits& waits);

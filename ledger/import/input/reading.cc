@@ -134,15 +134,43 @@ void Reading::reject(const Error& error) {
   }
 }
 
-void Reading::deliver(const ObservedJob& job) {
+void Reading::take(ObservedJob& job) {
+  settle_counts_for(job);
+  if (!holding_.complete) {
+    deliver(job);
+    return;
+  }
+  release();
+  held_ = std::move(job);
+  held_line_ = input.line();
+  holding_.begin();
+}
+
+void Reading::release() {
+  if (held_) {
+    holding_.complete(*held_);
+    settle_counts_for(*held_);
+    deliver(*held_);
+    held_.reset();
+  }
+}
+
+void Reading::settle_counts_for(const ObservedJob& job) {
   if (!counted_.empty()) {
     settle_counts({.role = job.role, .user = job.user, .jobs = {job.shown_id()}});
   }
+}
+
+std::string Reading::place_of_job() const {
+  return held_ ? fmt::format("{}:{}", input.path(), held_line_) : input.place();
+}
+
+void Reading::deliver(const ObservedJob& job) {
   for (const Instant time : {job.submit, job.start.value_or(job.submit), job.end.value_or(job.submit)}) {
     findings.span.extend_to(time);
   }
   if (!job.end && job.submit < first_day_ends && first_open_at_zero_.empty()) {
-    first_open_at_zero_ = input.place();
+    first_open_at_zero_ = place_of_job();
   }
   if (!first_open_at_zero_.empty() && findings.span.to > modern_times) {
     refuse("{}: the job has no end and begins at 0, or on 1 January 1970, and others are decades later; {}",
@@ -151,7 +179,7 @@ void Reading::deliver(const ObservedJob& job) {
   try {
     sink_(job);
   } catch (const Error& error) {
-    throw error.kind() == Error::Kind::bad_input ? error.at(input.place()) : error;
+    throw error.kind() == Error::Kind::bad_input ? error.at(place_of_job()) : error;
   }
 }
 

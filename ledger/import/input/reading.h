@@ -127,8 +127,19 @@ class Reading {
       reject(error);
       job.reset();
     }
-    job ? deliver(*job) : add_counted_notes();
+    job ? take(*job) : add_counted_notes();
   }
+
+  // For rows that later rows add to.
+  struct Holding {
+    std::function<void()> begin;  // the row in hand has given a job
+    std::function<void(ObservedJob&)> complete;
+  };
+  // From now on a job is handed on only after the next job's row, or at release().
+  void hold_jobs(Holding holding) { holding_ = std::move(holding); }
+  void release();
+  // Of the job that the sink is given.
+  std::uint64_t line_of_job() const { return held_ ? held_line_ : input.line(); }
 
   // For a row that has neither a submit time nor a start.
   std::nullopt_t leave_out() {
@@ -159,10 +170,16 @@ class Reading {
  private:
   void check_against_collection(const ObservedJob& job) const;
   void settle_counts(const Note::Part& part);
+  void settle_counts_for(const ObservedJob& job);
   void reject(const Error& error);
+  void take(ObservedJob& job);
   void deliver(const ObservedJob& job);
+  std::string place_of_job() const;
 
   JobSink sink_;
+  Holding holding_;
+  std::optional<ObservedJob> held_;
+  std::uint64_t held_line_ = 0;
   Notes counted_;                   // of the row in hand
   std::string first_open_at_zero_;  // the place of a row that runs since 1970
 };

@@ -104,6 +104,7 @@ ObservedJob completed(ObservedJob job, const ObservedJob& other) {
   }
   job.details.priority = job.details.priority ? job.details.priority : other.details.priority;
   job.time_limit = job.time_limit ? job.time_limit : other.time_limit;
+  job.details.measured.complete_from(other.details.measured);
   job.from_slurm |= other.from_slurm;
   return job;
 }

@@ -7,7 +7,9 @@ namespace {
 
 std::uint64_t digest_of_row(const ObservedJob& job) {
   const auto count = [](const std::optional<Instant>& time) { return time.value_or(never).time_since_epoch().count(); };
+  const auto size = [](const std::optional<Amount>& amount) { return amount ? amount->thousandths() : -1; };
   const JobDetails& details = job.details;
+  const MeasuredUse& use = details.measured;
   return absl::HashOf(
       absl::HashOf(job.job, job.alias, job.user, job.role, job.framework, job.agent, job.resources, job.tasks,
                    job.held),
@@ -15,7 +17,9 @@ std::uint64_t digest_of_row(const ObservedJob& job) {
                    job.time_limit.value_or(Duration(-1)).count(), details.priority.value_or(-1)),
       absl::HashOf(details.cluster, details.partition, details.qos, details.state, details.nodes, details.reservation,
                    details.name, details.reason, details.constraints, details.features, details.options, details.other,
-                   details.requested));
+                   details.requested),
+      absl::HashOf(details.owner, details.wckey, details.exit_code, size(use.cpu_seconds), size(use.mem_peak),
+                   size(use.gpu_utilization), size(use.gpu_mem_peak)));
 }
 
 // A dump without JobIDRaw knows a task of an array only by its alias, so both names lead to the job. A range such as

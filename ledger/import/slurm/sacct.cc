@@ -26,8 +26,12 @@ constexpr std::array<std::array<std::string_view, 2>, field_count> column_names{
      {"allocgres"},    {"timelimit"},
      {"timelimitraw"}, {"priority"},
      {"reason"},       {"reservation"},
-     {"jobname"},      {"constraints"},
-     {"submitline"},   {"statedoptions"}}};
+     {"exitcode"},     {"totalcpu"},
+     {"ntasks"},       {"maxrss"},
+     {"averss"},       {"tresusageintot"},
+     {"jobname"},      {"wckey"},
+     {"constraints"},  {"submitline"},
+     {"statedoptions"}}};
 
 bool is_header(const std::vector<std::string>& names) {
   const auto has = [&](std::string_view name) { return std::ranges::find(names, name) != names.end(); };
@@ -134,7 +138,7 @@ void read_sacct(Reading& reading) {
     if (const auto column = other_name.empty() ? table.find({name}) : table.find({name, other_name})) {
       columns.emplace_back(field, *column);
       present.set(field);
-      if (field < sacct::job_name) {
+      if (field < sacct::exit_code) {
         used.push_back(*column);
       }
     }

@@ -163,6 +163,11 @@ std::int64_t parse_count(std::string_view what, std::string_view cell) {
   return static_cast<std::int64_t>(count / 1000);
 }
 
+bool is_exit_code(std::string_view cell) {
+  return cell.size() <= 16 && has_only(cell, "0123456789:") && std::ranges::count(cell, ':') == 1 &&
+         !cell.starts_with(':') && !cell.ends_with(':');
+}
+
 Duration parse_elapsed(std::string_view cell) {
   const char* next = cell.data();
   const char* const end = cell.data() + cell.size();

@@ -16,6 +16,8 @@ bool is_blank(std::string_view cell);
 Duration parse_elapsed(std::string_view cell);
 
 std::int64_t parse_count(std::string_view what, std::string_view cell);
+// "3:0"
+bool is_exit_code(std::string_view cell);
 
 // "cpu=4,mem=16G,gres/gpu=2" by the names of allocator/resource_names.h, zeros included. With `exact`, memory that
 // sacct has rounded is a BadFile.

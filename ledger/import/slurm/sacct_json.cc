@@ -5,6 +5,7 @@
 
 #include <bitset>
 
+#include "allocator/decimal.h"
 #include "ledger/import/input/readers.h"
 #include "ledger/import/slurm/sacct_row.h"
 
@@ -116,12 +117,49 @@ std::string shown_id_of(Value job) {
   return number_text(job["job_id"]);
 }
 
-std::array<std::string, field_count> cells_of(Value job, Reading& reading) {
+using Texts = std::array<std::string, field_count>;
+
+std::string cpu_time_in(Value time) {
+  const std::int64_t micros = number_in(time["total"]["microseconds"]).value_or(0);
+  const std::int64_t seconds = number_in(time["total"]["seconds"], /*has_64_bits=*/true).value_or(0);
+  const std::int64_t all = std::min<std::int64_t>(seconds, INT64_MAX / 2) + micros / 1'000'000;
+  return fmt::format("{}-{}:{}:{}.{:06}", all / 86400, all / 3600 % 24, all / 60 % 60, all % 60, micros % 1'000'000);
+}
+
+// Before 23.02 the signal's number had another key.
+std::string exit_code_in(Value code) {
+  const std::optional<std::int64_t> signal = number_in(code["signal"]["id"]);
+  return code.is_object() ? fmt::format("{}:{}", number_in(code["return_code"]).value_or(0),
+                                        signal.value_or(number_in(code["signal"]["signal_id"]).value_or(0)))
+                          : "";
+}
+
+// Its id is "6.batch", or before 23.11 an object. What it used is under "requested", where `cpu` is in milliseconds.
+Texts cells_of_step(Value step, const std::string& shown_id) {
+  Value id = step["step"]["id"];
+  const std::string name = id.is_object() ? text_in(id["step_id"]) + number_text(id["step_id"]) : text_in(id);
+  Texts cells;
+  cells[job_id] = fmt::format("{}.{}", shown_id, name.empty() ? "unknown" : name.substr(name.find('.') + 1));
+  cells[start] = time_in(step["time"]["start"]);
+  cells[end] = time_in(step["time"]["end"]);
+  cells[total_cpu] = cpu_time_in(step["time"]);
+  const std::string usage = tres_in(step["tres"]["requested"]["total"]);
+  for (const std::string_view entry : split(usage, ",")) {
+    const bool is_cpu = entry.starts_with("cpu=");
+    const std::int64_t seconds =
+        is_cpu ? static_cast<std::int64_t>(parse_decimal(entry.substr(4), 0).value_or(0) / 1000) : 0;
+    cells[usage_in_total] +=
+        is_cpu ? fmt::format("cpu={}-0:0:{},", seconds / 86400, seconds % 86400) : fmt::format("{},", entry);
+  }
+  return cells;
+}
+
+Texts cells_of(Value job, Reading& reading) {
   Value time = job["time"];
   if (number_text(job["job_id"]).empty() || !time.is_object() || !job["tres"].is_object()) {
     refuse("it lacks job_id, time or tres");
   }
-  std::array<std::string, field_count> cells;
+  Texts cells;
   for (const auto& [field, key] : {std::pair(cluster, "cluster"),
                                    {user, "user"},
                                    {account, "account"},
@@ -145,6 +183,9 @@ std::array<std::string, field_count> cells_of(Value job, Reading& reading) {
   cells[state] = state_in(job["state"]["current"]);
   cells[reason] = text_in(job["state"]["reason"]);
   cells[reservation] = text_in(job["reservation"]["name"]);
+  cells[wckey] = text_in(job["wckey"]["wckey"]);
+  cells[exit_code] = exit_code_in(job["exit_code"]);
+  cells[total_cpu] = cpu_time_in(time);
   cells[priority] = number_text(job["priority"]);
   cells[allocated_tres] = tres_in(job["tres"]["allocated"]);
   cells[requested_tres] = tres_in(job["tres"]["requested"]);
@@ -194,15 +235,18 @@ void read_sacct_json(Reading& reading) {
   std::bitset<sacct::field_count> present;
   present.set().reset(sacct::elapsed).reset(sacct::time_limit);
   sacct::RowReader reader(reading, present);
+  const auto read_texts = [&](const sacct::Texts& texts) {
+    sacct::Cells cells;
+    std::ranges::copy(texts, cells.begin());
+    return reader.read(cells);
+  };
   std::size_t number = 0;
   for (simdjson::dom::element job : jobs) {
     ++number;
     reading.row([&] {
       try {
-        const auto texts = sacct::cells_of(sacct::Value(simdjson::dom::element(job)), reading);
-        sacct::Cells cells;
-        std::ranges::copy(texts, cells.begin());
-        std::optional<ObservedJob> read = reader.read(cells);
+        std::optional<ObservedJob> read =
+            read_texts(sacct::cells_of(sacct::Value(simdjson::dom::element(job)), reading));
         if (read) {
           Reading::check(*read);
         }
@@ -213,6 +257,12 @@ void read_sacct_json(Reading& reading) {
         throw error.at(fmt::format("entry {} of \"jobs\"", number));
       }
     });
+    if (simdjson::dom::array steps; job["steps"].get(steps) == simdjson::SUCCESS) {
+      const std::string id = sacct::shown_id_of(sacct::Value(simdjson::dom::element(job)));
+      for (simdjson::dom::element step : steps) {
+        reading.row([&] { return read_texts(sacct::cells_of_step(sacct::Value(simdjson::dom::element(step)), id)); });
+      }
+    }
   }
   reader.finish();
 }

@@ -39,6 +39,8 @@ JobId job_id_from(std::string_view id) {
   return JobId(id);
 }
 
+bool is_live_state(std::string_view word) { return word == "RUNNING" || word == "SUSPENDED" || word == "COMPLETING"; }
+
 bool is_standard(const Kind& kind) { return kind == Kind::cpus() || kind == Kind::mem() || kind == Kind::gpus(); }
 
 }  // namespace
@@ -46,6 +48,9 @@ bool is_standard(const Kind& kind) { return kind == Kind::cpus() || kind == Kind
 RowReader::RowReader(Reading& reading, std::bitset<field_count> columns)
     : reading_(reading), columns_(columns), times_(reading.options.zone.value_or(Zone()), std::string(advice)) {
   within(reading.input.place(), [&] { check_columns(); });
+  if (has_use()) {
+    reading.hold_jobs({[this] { begin_steps(); }, [this](ObservedJob& job) { add_measured(job); }});
+  }
 }
 
 void RowReader::note_loss(std::string_view loss) {
@@ -77,6 +82,7 @@ void RowReader::check_columns() {
 }
 
 void RowReader::finish() {
+  reading_.release();
   const ReadOptions& options = reading_.options;
   reading_.finish_table_times(times_);
   if (saw_step_ && !saw_job_ && !saw_other_cluster_ && options.partition.empty()) {
@@ -121,8 +127,10 @@ bool RowReader::is_step() {
 
 bool RowReader::is_wanted() {
   if (is_step()) {
+    add_step();
     return false;  // it repeats its job's resources
   }
+  id_with_steps_.clear();
   if (const std::string& chosen = reading_.options.cluster;
       !chosen.empty() && !cell(cluster).empty() && cell(cluster) != chosen) {
     saw_other_cluster_ = true;
@@ -143,6 +151,64 @@ bool RowReader::is_wanted() {
   const bool in_partition = wanted.empty() || std::ranges::count(split(cell(partition), ","), wanted) != 0;
   saw_partition_ |= in_partition;
   return in_partition;
+}
+
+Step RowReader::step_of_row(std::string_view name) {
+  Step step{.is_extern = name == "extern", .cpu_time = parse_cpu_time(cell(total_cpu))};
+  if (const std::string_view number = name.substr(0, name.find('+')); is_digits(number)) {
+    step.number = parse_count("a step", number);
+  }
+  step.period.from = time(start, "Start").value_or(Instant());
+  step.period.to = has(end)
+                       ? time(end, "End").value_or(never)
+                       : step.period.from + length(elapsed, elapsed_raw, std::chrono::seconds(1)).value_or(Duration());
+  step.add_usage(cell(usage_in_total));
+  if (const std::optional<Amount> of_a_task =
+          step.memory ? std::nullopt : parse_size(cell(has(average_rss) ? average_rss : max_rss))) {
+    const bool has_one_task = name == "batch" || cell(cpus) == "1" || step.is_extern;
+    step.lacks_tasks = cell(step_tasks).empty() && !has_one_task && !of_a_task->is_zero();
+    step.memory =
+        Fraction{cell(step_tasks).empty() ? 1 : parse_count("NTasks", cell(step_tasks)), 1}.rounded_down(*of_a_task);
+  }
+  return step;
+}
+
+// No bill rests on a step, so one that cannot be read only leaves its job's use unknown.
+void RowReader::add_step() {
+  const std::string_view id = cell(cell(job_id).empty() ? raw_id : job_id);
+  if (id_with_steps_.empty() || id.substr(0, id.find('.')) != id_with_steps_) {
+    return;
+  }
+  try {
+    steps_.add(step_of_row(step_in(id)));
+  } catch (const Error&) {
+    steps_.spoil();
+  }
+}
+
+void RowReader::begin_steps() {
+  id_with_steps_ = id_in_hand_;
+  try {
+    steps_ = StepFold(parse_cpu_time(cpu_time_in_hand_));
+  } catch (const Error&) {
+    steps_ = StepFold();
+    steps_.spoil();
+  }
+}
+
+void RowReader::add_measured(ObservedJob& job) {
+  constexpr std::array<std::string_view, 4> notes{
+      "", "Jobs of which some steps are missing or have no figures, so that their use is not all known",
+      "Jobs whose peak of memory is unknown, since the dump has MaxRSS but neither NTasks nor TRESUsageInTot",
+      "Jobs with a step or a TotalCPU that cannot be read, so that their use is unknown"};
+  if (is_live_state(job.details.state.text())) {
+    return;
+  }
+  const auto [use, lack] = steps_.result_for(job, has(total_cpu) || has(usage_in_total), has_memory());
+  job.details.measured = use;
+  if (lack != StepFold::Lack::nothing && !reading_.findings.collected) {
+    reading_.count("unmeasured", notes.at(static_cast<std::size_t>(lack)));
+  }
 }
 
 std::optional<Instant> RowReader::time(Field field, std::string_view name) {
@@ -256,6 +322,10 @@ void RowReader::add_details(ObservedJob& job, const std::string& state_word) {
   details.reason = cell(reason) == "None" ? Name() : Name(cell(reason).substr(0, max_name_bytes));
   details.nodes = job.start ? Name(cell(node_list)) : Name();
   details.name = Name(cell(job_name).substr(0, max_name_bytes));
+  details.wckey = Name(cell(wckey).substr(cell(wckey).starts_with('*') ? 1 : 0, max_name_bytes));  // * marks a default
+  if (const std::string_view code = cell(exit_code); job.start && is_exit_code(code) && !is_live_state(state_word)) {
+    details.exit_code = Name(code);
+  }
   details.features = site::is_feature_expression(cell(constraints)) ? Name(cell(constraints)) : Name();
   if (!cell(submit_line).empty() || !cell(stated_options).empty()) {
     StatedOptions stated = StatedOptions::parse(cell(stated_options));
@@ -333,6 +403,10 @@ std::optional<ObservedJob> RowReader::read(const Cells& cells) {
                   .from_slurm = true};
   add_amounts(job);
   add_details(job, word);
+  if (has_use()) {
+    id_in_hand_ = without_decimals(cell(cell(job_id).empty() ? raw_id : job_id));
+    cpu_time_in_hand_ = cell(total_cpu);
+  }
   const bool is_running = word == "RUNNING" || word == "SUSPENDED";
   const bool is_waiting = word == "PENDING" || word == "CONFIGURING";
   // With an End, a job that is RUNNING was cut there by `sacct -T`.

@@ -6,6 +6,7 @@
 #include <bitset>
 
 #include "ledger/import/input/reading.h"
+#include "ledger/import/slurm/steps.h"
 
 namespace fairledger::sacct {
 
@@ -38,7 +39,14 @@ enum Field : std::uint8_t {
   priority,
   reason,
   reservation,
+  exit_code,  // no bill rests on this and the rest
+  total_cpu,
+  step_tasks,
+  max_rss,
+  average_rss,
+  usage_in_total,
   job_name,  // this and the rest are free text, or come from that
+  wckey,
   constraints,
   submit_line,
   stated_options,
@@ -49,7 +57,7 @@ enum Field : std::uint8_t {
 using Cells = std::array<std::string_view, field_count>;
 
 // Turns the rows of one dump into jobs. Usage follows `sreport`: every allocation counts, whatever its state, and no
-// step does.
+// step does. Steps only say what their job really used.
 class RowReader {
  public:
   // Refuses a dump that lacks a column which it must have.
@@ -68,6 +76,12 @@ class RowReader {
   void check_columns();
   bool is_step();
   bool is_wanted();
+  Step step_of_row(std::string_view name);
+  void add_step();
+  void begin_steps();
+  void add_measured(ObservedJob& job);
+  bool has_memory() const { return has(usage_in_total) || has(max_rss) || has(average_rss); }
+  bool has_use() const { return has(total_cpu) || has_memory(); }
   std::optional<Instant> time(Field field, std::string_view name);
   std::optional<Duration> length(Field spelled, Field raw, Duration raw_unit) const;
   const Resources& tres(Field field, bool exact);
@@ -83,6 +97,10 @@ class RowReader {
   const Cells* cells_ = nullptr;
   std::string cluster_;
   std::string last_job_;
+  std::string id_with_steps_;  // of the last job, as its steps begin; empty if that was not wanted
+  StepFold steps_;
+  std::string id_in_hand_;
+  std::string cpu_time_in_hand_;
   std::array<absl::flat_hash_map<std::string, Resources>, 2> parsed_tres_;  // most jobs repeat another's
   bool saw_requeue_ = false;
   bool saw_partition_ = false;

@@ -8,6 +8,8 @@
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
 #include "ledger/import/input/readers.h"
+#include "ledger/import/slurm/sacct_fields.h"
+#include "ledger/import/slurm/steps.h"
 #include "ledger/import/table/table.h"
 
 namespace fairledger {
@@ -33,6 +35,8 @@ enum Field : std::uint8_t {
   priority,
   gpu_type,
   billing,
+  wckey,
+  exit_code,
   submit,
   start,
   end,
@@ -40,12 +44,19 @@ enum Field : std::uint8_t {
   mem,
   gpus,
   disk,
+  cpu_seconds,  // these four as `measures`
+  mem_peak,
+  gpu_utilization,
+  gpu_mem_peak,
   field_count
 };
 constexpr std::array<std::string_view, field_count> field_names{
-    "job",    "user",  "role",      "framework",   "agent", "tasks",  "cluster",  "partition", "qos",
-    "state",  "nodes", "node_list", "reservation", "name",  "reason", "priority", "gpu_type",  "billing",
-    "submit", "start", "end",       "cpus",        "mem",   "gpus",   "disk"};
+    "job",         "user",      "role",   "framework", "agent",    "tasks",
+    "cluster",     "partition", "qos",    "state",     "nodes",    "node_list",
+    "reservation", "name",      "reason", "priority",  "gpu_type", "billing",
+    "wckey",       "exit_code", "submit", "start",     "end",      "cpus",
+    "mem",         "gpus",      "disk",   "cpu_s",     "mem_peak", "gpu_utilization",
+    "gpu_mem_peak"};
 
 Field field_named(std::string_view flag, std::string_view name) {
   const auto* const found = std::ranges::find(field_names, Table::column_key(name), Table::column_key);
@@ -72,7 +83,7 @@ Table::IsHeader header_test(const ReadOptions& options) {
     };
     // Other tables have columns such as name and state too, so those do not count.
     return std::count_if(wanted.begin(), wanted.begin() + cluster, is_there) +
-               std::count_if(wanted.begin() + submit, wanted.end(), is_there) >=
+               std::count_if(wanted.begin() + submit, wanted.begin() + cpu_seconds, is_there) >=
            3;
   };
 }
@@ -120,7 +131,8 @@ class Reader {
                field_names.at(field));
       }
     }
-    if (std::none_of(columns_.begin() + cpus, columns_.end(), [](const auto& column) { return column.has_value(); })) {
+    if (std::none_of(columns_.begin() + cpus, columns_.begin() + cpu_seconds,
+                     [](const auto& column) { return column.has_value(); })) {
       refuse("there is no column cpus, mem or gpus; name the file's own with --column cpus=NAME");
     }
     std::vector<std::string_view> missing;
@@ -191,6 +203,42 @@ class Reader {
     return std::nullopt;
   }
 
+  Amount measured_in(Field field) const {
+    const Measure& measure = measures.at(field - cpu_seconds);
+    const std::string_view text = cell(field);
+    if (field == cpu_seconds && text.find(':') != std::string_view::npos) {
+      return Amount::thousandths(sacct::parse_cpu_time(text) / std::chrono::milliseconds(1));
+    }
+    if (field == mem_peak || field == gpu_mem_peak) {
+      return parse_amount(Kind::mem(), scaled(field));
+    }
+    if (field == gpu_utilization && text.ends_with('%')) {
+      const Measure in_percent{.key = measure.key, .most = Amount::units(100)};
+      return Fraction{1, 100}.rounded_down(
+          parse_measure(in_percent, plain_number(trim(text.substr(0, text.size() - 1)), table_.separator())));
+    }
+    return parse_measure(measure, scaled(field));
+  }
+
+  MeasuredUse measured() const {
+    MeasuredUse use;
+    for (const Field field : {cpu_seconds, mem_peak, gpu_utilization, gpu_mem_peak}) {
+      if (!sacct::is_blank(cell(field))) {
+        use.*measures.at(field - cpu_seconds).member = within(field_names[field], [&] { return measured_in(field); });
+      }
+    }
+    return use.rounded();
+  }
+
+  // "3" is sacct's "3:0".
+  Name exit_code_of_row() {
+    if (sacct::is_exit_code(cell(exit_code))) {
+      return Name(cell(exit_code));
+    }
+    const std::optional<Amount> number = optional_number(exit_code);
+    return number ? Name(fmt::format("{}:0", *number / Amount::units(1))) : Name();
+  }
+
   JobDetails details_of(const Resources& resources) {
     JobDetails details{.cluster = optional_name<Name>(cluster),
                        .partition = optional_name<Name>(partition),
@@ -199,7 +247,10 @@ class Reader {
                        .nodes = optional_name<Name>(node_list),
                        .reservation = optional_name<Name>(reservation),
                        .name = Name(cell(job_name).substr(0, max_name_bytes)),
-                       .reason = Name(cell(reason).substr(0, max_name_bytes))};
+                       .reason = Name(cell(reason).substr(0, max_name_bytes)),
+                       .wckey = optional_name<Name>(wckey),
+                       .exit_code = exit_code_of_row(),
+                       .measured = measured()};
     if (const std::optional<Amount> number = optional_number(priority)) {
       details.priority = *number / Amount::units(1);
     }

@@ -53,7 +53,7 @@ MonthClosed closing_of(const RecordedUse& use, const BillingState& state, const 
   }
   if (!objections.empty()) {
     bill.notes.push_back(
-        private_note("forced", "{} was closed with --force, in spite of what is said first.", to_text(month)));
+        private_note("forced", "{} was closed by force, in spite of what is said first.", to_text(month)));
   }
   return {std::move(bill), use.size()};
 }

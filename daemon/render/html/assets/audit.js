@@ -1,7 +1,7 @@
 // Draws each tenant's use against its entitlement, for the whole period and around each finding.
 'use strict';
 
-const {by, zone} = document.getElementById('over-time').dataset;
+const {by, word, zone} = document.getElementById('over-time').dataset;
 const resourceChoice = document.getElementById('resource');
 const levelChoice = document.getElementById('level');
 
@@ -56,7 +56,7 @@ function drawTrack(parent, times, track, level) {
     title: ([item]) => `${localText(times[stepOf(item)])}, for ${durationText(edges[stepOf(item) + 1] - edges[stepOf(item)])}`,
     label: (item) => `${item.dataset.label}: ${numberText(item.dataset.shown[stepOf(item)] / unit.size)} ${unit.name}`,
   };
-  const name = track[by] ?? `all other ${by}s together`;
+  const name = track[by] ?? `all other ${word}s together`;
   const figure = parent.appendChild(element('figure', {}, element('figcaption', {}, element('bdi', {}, name))));
   draw(figure, `Use and entitlement of ${name}`, {
     type: 'line', data: {datasets}, plugins: [marksOf(track[by])],

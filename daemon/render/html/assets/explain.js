@@ -2,7 +2,7 @@
 'use strict';
 
 function drawWaits(section) {
-  const {times, wait} = result.series;
+  const {times, wait, labels} = result.series;
   const edges = times.map(secondsOf);
   const looks = [
     ['not_eligible', '#56b4e9'], ['limit', colours.purple], ['outage', colours.green],
@@ -13,7 +13,7 @@ function drawWaits(section) {
   const stepOf = (index) => Math.min(index, wait.length - 1);
   const jobsIn = (step, reason) => (wait[step][reason] ?? 0) / (edges[step + 1] - edges[step]);
   const datasets = looks.filter(([reason]) => reason in result.wait).map(([reason, colour], index) => ({
-    label: reason.replace('_', ' '), data: edges.map((x, edge) => ({x, y: jobsIn(stepOf(edge), reason)})),
+    label: labels[reason], data: edges.map((x, edge) => ({x, y: jobsIn(stepOf(edge), reason)})),
     stepped: true, pointRadius: 0, pointHoverRadius: 0, borderWidth: 0, backgroundColor: colour, fill: index === 0 ? 'origin' : '-1',
   }));
   const callbacks = {
@@ -24,7 +24,7 @@ function drawWaits(section) {
     type: 'line', data: {datasets},
     options: {
       interaction: {mode: 'index', intersect: false}, plugins: {tooltip: {callbacks}},
-      scales: {x: timeAxis(times, section.dataset.zone), y: titled('jobs waiting, on average', {min: 0, stacked: true})},
+      scales: {x: timeAxis(times, section.dataset.zone), y: titled('waiting, on average', {min: 0, stacked: true})},
     },
   });
 }

@@ -1,4 +1,4 @@
-// Keeps the console current, and gives its forms the chosen period.
+// Keeps the console current, and keeps the reader's choices in its address and in its links.
 'use strict';
 
 const [refreshEvery, patience] = [3000, 10000];
@@ -35,6 +35,9 @@ function show(page) {
   parts.forEach(update);
   scrollTo(scrollX, top);
   ['from', 'to'].forEach((name) => { field(name).defaultValue = field(name, page).defaultValue; });  // unless the reader has typed
+  const size = (of) => of.querySelector('#what-if [name=as-of]');
+  size(document).value = size(page).value;
+  updateLinks();
   refreshedAt = new Date();
 }
 
@@ -69,27 +72,73 @@ async function keepCurrent() {
   setTimeout(keepCurrent, refreshEvery);
 }
 
-function addPeriod({target, formData}) {
-  formData.set('tz', field('tz').value);
-  const kind = target.id === 'search' && byId('kind').value;
-  if (kind) {
-    formData.set(kind, byId('subject').value.trim());
+const timeIn = (name) => `${field(name).value} ${field(`${name}-time`).value}`.trim();
+const otherChoices = {tz: '#period [name=tz]', month: '[name=month]', by: '[name=by]', set: '[name=set]', kind: '#kind', subject: '#subject'};
+const otherFields = () => Object.entries(otherChoices).map(([name, place]) => [name, document.querySelector(place)]).filter(([, input]) => input);
+
+// What is as the page came is left out, so that an address with no period keeps up with the record.
+function chosen() {
+  const times = ['from', 'to'].filter((name) => timeIn(name) !== field(name).defaultValue || new URLSearchParams(location.search).has(name));
+  const isChanged = ([name, input]) => name === 'tz' || input.value !== (input.defaultValue ?? input.options[0].value);
+  return new URLSearchParams([...times.map((name) => [name, timeIn(name)]), ...otherFields().filter(isChanged).map(([name, {value}]) => [name, value])]);
+}
+
+function takeChoices(choices) {
+  for (const name of ['from', 'to'].filter((each) => choices.has(each))) {
+    [field(name).value, field(`${name}-time`).value] = [choices.get(name).slice(0, 10), choices.get(name).slice(11, 16)];
+  }
+  otherFields().filter(([name]) => choices.has(name)).forEach(([name, input]) => { input.value = choices.get(name); });
+}
+
+// `route` is the last part of a report's path.
+function addChoices(parameters, route) {
+  parameters.set('tz', field('tz').value);
+  parameters.set('back', chosen());
+  if (route === 'statement') {
+    parameters.set('month', document.querySelector(otherChoices.month).value);
   }
   // A job is found whenever it came. A time with no date is passed on, to be refused by name.
-  for (const name of target.classList.contains('of-period') && kind !== 'job' ? ['from', 'to'] : []) {
-    formData.set(name, `${field(name).value} ${field(`${name}-time`).value}`.trim());
+  if (!['statement', 'report', 'budget'].includes(route) && !parameters.has('job')) {
+    ['from', 'to'].forEach((name) => parameters.set(name, timeIn(name)));
   }
+}
+
+function updateLinks() {
+  for (const link of document.querySelectorAll('main a[href*="v1/"]')) {
+    const address = new URL(link.href);
+    addChoices(address.searchParams, address.pathname.split('/').pop());
+    link.href = address;
+  }
+}
+
+function keepChoices() {
+  history.replaceState(null, '', `?${chosen()}`);
+  updateLinks();
+}
+
+function fillForm({target, formData}) {
+  if (target.id === 'search') {
+    formData.set(byId('kind').value, byId('subject').value.trim());
+  }
+  addChoices(formData, target.id === 'month' ? 'report' : 'audit');
+  keepChoices();
 }
 
 if (byId('period')) {
   pristineParts.forEach(([id, markup]) => shownMarkup.set(id, markup));
+  takeChoices(new URLSearchParams(location.search));
+  updateLinks();
+  byId('reports').addEventListener('change', keepChoices);
   const showComing = () => { byId('coming').hidden = false; };
   for (const form of document.querySelectorAll('#reports form.controls')) {
-    form.addEventListener('formdata', (event) => form.id !== 'month' && addPeriod(event));
+    form.addEventListener('formdata', fillForm);
     form.addEventListener('submit', showComing);
   }
   byId('budget').addEventListener('click', showComing);
-  addEventListener('pageshow', () => { byId('coming').hidden = true; });
+  addEventListener('pageshow', () => {
+    byId('coming').hidden = true;
+    updateLinks();
+  });
   showAge('');
   setTimeout(keepCurrent, refreshEvery);
 }

@@ -107,7 +107,7 @@ const chart = draw(plot, 'Mean wait against shortfall, for each setting', {
         max: (Math.floor(Math.max(...waits) / stepSize) + 1) * stepSize,
         ticks: {stepSize, callback: durationText, maxRotation: 0},
       }),
-      y: titled(`${unit.hours} short of fair shares`, {grace: '12%', afterDataLimits: (axis) => { axis.min = Math.max(axis.min, 0); }}),
+      y: titled(`${unit.hours} short of entitlement`, {grace: '12%', afterDataLimits: (axis) => { axis.min = Math.max(axis.min, 0); }}),
     },
   },
 });

@@ -1,4 +1,4 @@
-// Sorts tables by their exact figures, and folds long ones.
+// Sorts tables by their exact figures, folds long ones, and saves their CSV.
 'use strict';
 
 // What the reader chose, by section, for a table that is replaced by a fresh one.
@@ -11,6 +11,20 @@ function element(tag, properties = {}, ...children) {
   return made;
 }
 
+// Each row with those that are nested under it.
+function treeOf(rows) {
+  const path = [{depth: -1, below: []}];
+  for (const row of rows) {
+    const branch = {row, depth: Number(row.dataset.depth ?? 0), below: []};
+    while (path.at(-1).depth >= branch.depth) {
+      path.pop();
+    }
+    path.at(-1).below.push(branch);
+    path.push(branch);
+  }
+  return path[0].below;
+}
+
 function sortBy(table, heading, descending) {
   const names = new Intl.Collator('en', {numeric: true});
   const compare = (a, b) => {
@@ -19,13 +33,15 @@ function sortBy(table, heading, descending) {
   };
   const [body] = table.tBodies;
   const cellOf = (row) => row.cells[heading.cellIndex];
-  body.append(...[...body.rows].sort((a, b) => compare(cellOf(a), cellOf(b)) * (descending ? -1 : 1)));
+  const inOrder = (branches) => branches.sort((a, b) => compare(cellOf(a.row), cellOf(b.row)) * (descending ? -1 : 1))
+    .flatMap(({row, below}) => [row, ...inOrder(below)]);
+  body.append(...inOrder(treeOf(body.rows)));
   table.querySelectorAll('th').forEach((other) => other.removeAttribute('aria-sort'));
   heading.setAttribute('aria-sort', descending ? 'descending' : 'ascending');
 }
 
 function makeSortable(table, choice) {
-  for (const heading of table.querySelectorAll('th:not(:empty)')) {
+  for (const heading of table.querySelectorAll('th:not(:empty, [data-fixed])')) {
     const onclick = () => {
       const before = heading.getAttribute('aria-sort');
       Object.assign(choice, {column: heading.cellIndex, descending: before ? before === 'ascending' : heading.classList.contains('n')});
@@ -73,4 +89,13 @@ function enhanceTables(part) {
   }
 }
 
+async function saveCsv({target}) {
+  const packed = Uint8Array.from(atob(target.dataset.csv), (letter) => letter.charCodeAt(0));
+  const text = await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream('deflate'))).arrayBuffer();
+  const byteOrderMark = '\ufeff';  // without it, Excel does not take the file for UTF-8
+  const href = URL.createObjectURL(new Blob([byteOrderMark, text], {type: 'text/csv'}));
+  element('a', {href, download: target.dataset.name}).click();
+}
+
+document.getElementById('download')?.addEventListener('click', saveCsv);
 enhanceTables(document);

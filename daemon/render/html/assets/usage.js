@@ -1,8 +1,8 @@
-// Draws use over time, and saves the statement as CSV.
+// Draws use over time.
 'use strict';
 
 const overTime = document.getElementById('over-time');
-const {by} = overTime.dataset;
+const {by, word} = overTime.dataset;
 const resourceChoice = document.getElementById('resource');
 
 // A period without use has no row, yet it must have its place on the axis.
@@ -33,7 +33,7 @@ function drawUse() {
     stacks.get(row[by])[indexOf(row.from)] += unit.hoursIn(row.used);
   }
   const datasets = [...stacks].map(([name, data], index) => ({
-    data, label: name === null ? `all other ${by}s` : nameText(name), backgroundColor: name === null ? '#b9c0ca' : colours.series[index],
+    data, label: name === null ? `all other ${word}s` : nameText(name), backgroundColor: name === null ? '#b9c0ca' : colours.series[index],
     borderColor: 'white', borderWidth: {top: 0.5}, categoryPercentage: 0.95,
   }));
   const letters = {hour: 16, day: 10, week: 10}[result.series_every] ?? 7;
@@ -54,14 +54,5 @@ function drawUse() {
   });
 }
 
-async function saveCsv({target}) {
-  const packed = Uint8Array.from(atob(target.dataset.csv), (letter) => letter.charCodeAt(0));
-  const text = await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream('deflate'))).arrayBuffer();
-  const byteOrderMark = '\ufeff';  // without it, Excel does not take the file for UTF-8
-  const href = URL.createObjectURL(new Blob([byteOrderMark, text], {type: 'text/csv'}));
-  element('a', {href, download: `usage-${result.from.slice(0, 10)}-to-${result.to.slice(0, 10)}.csv`}).click();
-}
-
-document.getElementById('download').onclick = saveCsv;
 resourceChoice.onchange = drawUse;
 drawNowAndAfterBack(drawUse);

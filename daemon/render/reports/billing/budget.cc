@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include "daemon/render/billing.h"
+#include "daemon/render/formats/links.h"
+#include "daemon/render/formats/words.h"
 #include "daemon/render/reports/sections.h"
 #include "ledger/text/amount_text.h"
 
@@ -44,16 +46,24 @@ Cell runs_out_cell(const View& view, const Budget& budget) {
   return {budget.left().billionths > 0 ? date : "ran out " + date, date, Tone::bad};
 }
 
+bool has_several_units(const BudgetReport& report) {
+  return std::ranges::any_of(report.rows,
+                             [&](const Budget& each) { return each.unit.text() != report.rows.front().unit.text(); });
+}
+
 void write_budgets(const View& view, const BudgetReport& report) {
   const bool is_csv = view.format == Format::csv;
   Table table(view, report.ledger);
-  table.text_column("role").text_column("unit").text_column("from").text_column("to").number_column("granted");
+  table.key_column("role").text_column("unit").text_column("from").text_column("to").number_column("granted");
   table.number_column("spent").number_column("part").number_column("left").text_column(is_csv ? "runs_out"
                                                                                               : "runs out");
   const bool has_names =
       is_csv || std::ranges::any_of(report.rows, [](const Budget& each) { return !each.name.empty(); });
   if (has_names) {
     table.text_column("name");
+  }
+  if (has_several_units(report)) {
+    table.all_have_mixed_units();
   }
   const auto end_row = [&](const std::string& name) {
     if (has_names) {
@@ -66,14 +76,18 @@ void write_budgets(const View& view, const BudgetReport& report) {
                          fmt::format("{:.6f}", part),
                          Tone::plain,
                          {{part < 1 ? "good" : "bad", 0, std::clamp(part, 0.0, 1.0)}}};
-    table << budget.role.text() << Cell{unit_name(budget.unit), std::string(budget.unit.text())}
-          << edge_cell(view, budget.period.from) << edge_cell(view, budget.period.to)
-          << budget_cell(budget, budget.granted) << budget_cell(budget, budget.spent, budget.is_known)
-          << (budget.is_known ? part_cell : Cell()) << budget_cell(budget, budget.left(), budget.is_known)
-          << runs_out_cell(view, budget);
+    table << explained_cell(view, "role", budget.role.text(), budget.period)
+          << Cell{unit_name(budget.unit), std::string(budget.unit.text())} << edge_cell(view, budget.period.from)
+          << edge_cell(view, budget.period.to) << budget_cell(budget, budget.granted)
+          << budget_cell(budget, budget.spent, budget.is_known) << (budget.is_known ? part_cell : Cell())
+          << budget_cell(budget, budget.left(), budget.is_known) << runs_out_cell(view, budget);
     end_row(name_of(budget));
     for (const auto& [role, spent] : is_csv ? std::map<RoleId, BudgetAmount>() : budget.spent_below) {
-      table << Cell{.text = fmt::format("  of which {}", role.text()), .tone = Tone::faint} << ""
+      table << Cell{.text = fmt::format("  of which {}", role.text()),
+                    .tone = Tone::faint,
+                    .link = explained_cell(view, "role", role.text(), budget.period).link,
+                    .depth = 1}
+            << ""
             << ""
             << ""
             << "" << budget_cell(budget, spent) << ""
@@ -88,13 +102,16 @@ void write_budgets(const View& view, const BudgetReport& report) {
 void write_grants(const View& view, const BudgetReport& report) {
   Table table(view, {});
   table.number_column("entry")
-      .text_column("role")
+      .key_column("role")
       .text_column("from")
       .text_column("to")
       .text_column("by")
       .text_column("on")
       .text_column("reason");
   table.text_column("unit").number_column("granted");
+  if (has_several_units(report)) {
+    table.all_have_mixed_units();
+  }
   for (const Budget& budget : report.rows) {
     for (const auto& [stamp, grant, size] : budget.grants) {
       table << number(stamp.number) << grant.role.text() << edge_cell(view, budget.period.from)
@@ -107,7 +124,7 @@ void write_grants(const View& view, const BudgetReport& report) {
 
 std::string budget_summary(const View& view, const BudgetReport& report) {
   if (report.rows.empty()) {
-    return "There is no grant for these roles; `fairledger grant` makes one.";
+    return fmt::format("There is no grant for these {}s; `fairledger grant` makes one.", view.words.role);
   }
   std::size_t used_up = 0;
   std::size_t at_risk = 0;
@@ -199,7 +216,7 @@ void show_budget_json(const View& view, const BudgetReport& report) {
 void show_budget_page(const View& view, const BudgetReport& report) {
   constexpr std::size_t most_charts = 24;
   if (report.rows.empty()) {
-    html::show_nothing(view, report.ledger, "Budgets", "there is no grant for these roles");
+    html::show_nothing(view, report.ledger, "Budgets", fmt::format("there is no grant for these {}s", view.words.role));
     return;
   }
   BudgetReport charted{.ledger = report.ledger, .at = report.at};
@@ -214,7 +231,7 @@ void show_budget_page(const View& view, const BudgetReport& report) {
       view,
       {"budget",
        "Budgets",
-       "Granted, spent and left, down the role tree",
+       fmt::format("Granted, spent and left, for each {}", view.words.role),
        report.ledger,
        report.notes,
        report.caveats,

@@ -1,7 +1,10 @@
 #include <fmt/format.h>
 
 #include "daemon/render/billing.h"
+#include "daemon/render/formats/links.h"
+#include "daemon/render/formats/words.h"
 #include "daemon/render/reports/billing/report_tables.h"
+#include "daemon/render/reports/efficiency_figures.h"
 #include "daemon/render/reports/finding.h"
 #include "daemon/render/reports/waits.h"
 #include "ledger/text/amount_text.h"
@@ -15,7 +18,7 @@ struct Headline {
   std::string before;  // may be empty
 };
 
-std::vector<Headline> headlines_of(const PeriodReport& report) {
+std::vector<Headline> headlines_of(const View& view, const PeriodReport& report) {
   std::vector<Headline> headlines;
   const auto add = [&](std::string label, const std::function<std::string(const PeriodFigures&)>& figure_of) {
     if (std::string figure = figure_of(report.figures); !figure.empty()) {
@@ -31,7 +34,12 @@ std::vector<Headline> headlines_of(const PeriodReport& report) {
   const std::string currency = report.currency.value_or("");
   add(currency.empty() ? "cost of idle capacity" : fmt::format("cost of idle capacity ({})", currency),
       [](const PeriodFigures& figures) { return figures.idle_cost ? in_cents(*figures.idle_cost) : ""; });
-  add("jobs started", [](const PeriodFigures& figures) { return format_number(figures.waits.jobs); });
+  add("CPU efficiency of measured jobs", [](const PeriodFigures& figures) {
+    const std::optional<double> part = figures.efficiency.of[EfficiencyFigures::cpus].efficiency();
+    return part ? format_percent(*part) : "";
+  });
+  add(fmt::format("{}s started", view.words.job),
+      [](const PeriodFigures& figures) { return format_number(figures.waits.jobs); });
   add("median wait",
       [](const PeriodFigures& figures) { return figures.waits.median ? format_duration(*figures.waits.median) : ""; });
   add("95% wait at most",
@@ -47,9 +55,9 @@ std::string comparison_text(const View& view, const PeriodReport& report) {
 std::string findings_heading(const PeriodReport& report) {
   const std::string before =
       report.before ? fmt::format(" (before: {})", format_number(report.before->findings_in_all)) : "";
-  return report.figures.findings.empty()
-             ? "No findings" + before
-             : fmt::format("The worst of {} findings{}", format_number(report.figures.findings_in_all), before);
+  return report.figures.findings.empty() ? "No findings" + before
+                                         : fmt::format("The worst of {}{}, by their shortfall",
+                                                       counted(report.figures.findings_in_all, "finding"), before);
 }
 
 std::vector<std::string> finding_texts(const View& view, const PeriodFigures& figures) {
@@ -63,10 +71,10 @@ void show_report_text(const View& view, const PeriodReport& report) {
   write_caveats(view, report.notes, report.caveats);
   view.write(paragraph(view, fmt::format("The cluster {}. {}", period_text(view, report.figures.period),
                                          comparison_text(view, report))));
-  for (const auto& [label, figure, before] : headlines_of(report)) {
+  for (const auto& [label, figure, before] : headlines_of(view, report)) {
     view.write(fmt::format("  {}: {}{}\n", label, figure, before.empty() ? "" : fmt::format(" (before: {})", before)));
   }
-  write_sections(view, report_sections(report));
+  write_sections(view, report_sections(view, report));
   view.write("\n" + toned(view, findings_heading(report), Tone::strong) +
              (report.figures.findings.empty() ? ".\n" : ":\n"));
   std::size_t count = 0;
@@ -117,6 +125,19 @@ void write_partitions(JsonResult& result, const PeriodFigures& figures) {
   });
 }
 
+void write_losses(JsonWriter& json, const PeriodFigures& figures, bool has_prices) {
+  if (!figures.lost) {
+    json.raw("null");
+    return;
+  }
+  json.begin_object();
+  for (std::size_t loss = 0; const UsageFigures& each : *figures.lost) {
+    write_seconds(json.key(loss_names.at(loss++)).begin_object().key("jobs").number(each.jobs).key("used"), each.used);
+    json.key("cost").raw(has_prices ? exact_text(each.cost) : "null").end_object();
+  }
+  json.end_object();
+}
+
 void write_period_figures(JsonResult& result, const View& view, const PeriodFigures& figures, bool has_prices) {
   JsonWriter& json = result.key("from").text(view.zone.rfc3339(figures.period.from));
   result.key("to").text(view.zone.rfc3339(figures.period.to));
@@ -126,6 +147,9 @@ void write_period_figures(JsonResult& result, const View& view, const PeriodFigu
   json.end_object();
   write_partitions(result, figures);
   write_by_reason(result.key("wait"), figures.wait);
+  write_efficiency(result.key("efficiency").begin_object(), figures.efficiency, has_prices);
+  json.end_object();
+  write_losses(result.key("lost"), figures, has_prices);
   for (const auto& [list, key, ranking] :
        {std::tuple("roles", "role", &figures.roles), {"users", "user", &figures.users}}) {
     result.objects(list, std::span(*ranking).first(std::min(ranking->size(), most_top_tenants)),
@@ -159,8 +183,15 @@ void show_report_json(const View& view, const PeriodReport& report) {
 
 void show_report_page(const View& view, const PeriodReport& report) {
   std::vector<html::Fields> totals;
-  for (const auto& [label, figure, before] : headlines_of(report)) {
+  for (const auto& [label, figure, before] : headlines_of(view, report)) {
     totals.push_back({{"figure", figure}, {"label", label}, {"has_before", !before.empty()}, {"before", before}});
+  }
+  std::vector<html::Fields> findings;
+  for (const Finding& finding : report.figures.findings) {
+    const std::string link = explanation_link(view, finding, Level::role);
+    findings.push_back({{"text", html::prose_markup(summary_of(view, finding, Level::role))},
+                        {"has_link", !link.empty()},
+                        {"link", link}});
   }
   view.write(html::page_text(view, {.name = "report",
                                     .title = "Cluster report",
@@ -170,9 +201,9 @@ void show_report_page(const View& view, const PeriodReport& report) {
                                     .caveats = report.caveats,
                                     .fields = {{"summary", html::prose_markup(comparison_text(view, report))},
                                                {"totals", std::move(totals)},
-                                               {"sections", section_fields(view, report_sections(report))},
+                                               {"sections", section_fields(view, report_sections(view, report))},
                                                {"findings_heading", findings_heading(report)},
-                                               {"findings", html::prose_list(finding_texts(view, report.figures))}}}));
+                                               {"findings", std::move(findings)}}}));
 }
 
 }  // namespace

@@ -4,27 +4,20 @@
 
 #include <set>
 
+#include "daemon/render/formats/links.h"
+#include "daemon/render/formats/words.h"
+#include "daemon/render/reports/efficiency_figures.h"
+#include "daemon/render/reports/waits.h"
 #include "ledger/text/amount_text.h"
 
 namespace fairledger::render {
 namespace {
 
-Cell part_cell(std::optional<double> part, bool has_bar = false) {
-  if (!part) {
-    return {"-", ""};
-  }
-  Cell cell{format_percent(*part), fmt::format("{:.6f}", *part)};
-  if (has_bar) {
-    cell.bars = {{"good", 0, std::min(*part, 1.0)}};
-  }
-  return cell;
-}
-
 // The tables of one report. Without a period before, they have no columns for it.
 class ReportTables {
  public:
   ReportTables(const View& view, const PeriodReport& report)
-      : report_(report), now_(report.figures), table_(view, {}) {}
+      : view_(view), report_(report), now_(report.figures), table_(view, {}) {}
 
   void write_utilization() {
     table_.text_column("partition").text_column("resource").number_column("capacity, hours").number_column("outage");
@@ -36,6 +29,7 @@ class ReportTables {
     }
     table_.number_column("idle");
     add_compared_column("utilization");
+    table_.all_have_mixed_units();
     const auto add_rows = [&](std::string_view label, const Utilization& use, const Utilization& earlier) {
       for (const Kind& name : reported_resources(use)) {
         const auto of_capacity = [&](const ResourceTime& totals) {
@@ -60,14 +54,15 @@ class ReportTables {
   }
 
   void write_waits() {
-    table_.text_column("partition").text_column("CPUs of a job");
-    for (const char* heading : {"jobs", "median wait", "95% wait at most"}) {
+    table_.text_column("partition").text_column(fmt::format("CPUs of a {}", view_.words.job));
+    add_compared_column(fmt::format("{}s", view_.words.job));
+    for (const char* heading : {"median wait", "95% wait at most"}) {
       add_compared_column(heading);
     }
     const auto add_row = [&](std::string_view label, std::string_view size, const WaitFigures& waits,
                              const WaitFigures& earlier) {
       if (waits.jobs + earlier.jobs > 0) {
-        table_ << label << size;
+        table_ << Cell{.text = std::string(label), .depth = size == "any" ? 0U : 1U} << size;
         add_compared({format_number(waits.jobs), std::to_string(waits.jobs)},
                      {format_number(earlier.jobs), std::to_string(earlier.jobs)});
         add_compared(duration_cell(waits.median), duration_cell(earlier.median));
@@ -105,37 +100,68 @@ class ReportTables {
         const std::chrono::duration<double> total = wait.total();
         return total.count() > 0 ? std::optional(wait.lengths.at(reason) / total) : std::nullopt;
       };
-      table_ << to_text(static_cast<WaitReason>(reason));
+      table_ << label_of(view_, static_cast<WaitReason>(reason));
       add_compared(hours_of(now_.wait), hours_of(before().wait));
       add_compared(part_cell(part_of(now_.wait), /*has_bar=*/true), part_cell(part_of(before().wait)));
     }
     table_.finish();
   }
 
-  void write_top(const char* key, PeriodFigures::Ranking PeriodFigures::*ranking) {
-    std::vector<Kind> resources{Kind::cpus(), Kind::gpus()};
-    std::erase_if(resources, [&](const Kind& name) { return now_.cluster.allocated[name].count == 0; });
-    table_.text_column(key);
+  void write_losses() {
+    constexpr std::array<std::string_view, loss_names.size()> labels{"failed", "timed out", "preempted"};
+    const std::vector<Kind> resources = top_resources();
+    table_.text_column("runs that");
+    add_compared_column(fmt::format("{}s", view_.words.run));
     std::ranges::for_each(resources, [&](const Kind& name) { add_compared_column(hours_unit(name)); });
-    if (report_.currency) {
-      add_compared_column(report_.currency->empty() ? "cost" : fmt::format("cost ({})", *report_.currency));
+    add_cost_column();
+    for (std::size_t loss = 0; loss < labels.size(); ++loss) {
+      const UsageFigures& figures = now_.lost.value().at(loss);
+      const UsageFigures then = before().lost ? before().lost->at(loss) : UsageFigures();
+      table_ << labels.at(loss);
+      add_compared({format_number(figures.jobs), std::to_string(figures.jobs)},
+                   {format_number(then.jobs), std::to_string(then.jobs)});
+      add_use(resources, figures, then);
     }
+    table_.finish();
+  }
+
+  void write_top(const char* key, PeriodFigures::Ranking PeriodFigures::*ranking) {
+    const std::vector<Kind> resources = top_resources();
+    table_.key_column(key);
+    std::ranges::for_each(resources, [&](const Kind& name) { add_compared_column(hours_unit(name)); });
+    add_cost_column();
     const std::map<Name, UsageFigures> earlier((before().*ranking).begin(), (before().*ranking).end());
     for (const auto& [name, figures] :
          std::span(now_.*ranking).first(std::min((now_.*ranking).size(), most_top_tenants))) {
       const UsageFigures then = earlier.contains(name) ? earlier.at(name) : UsageFigures();
-      table_ << name.text();
-      for (const Kind& resource : resources) {
-        add_compared(hours_cell(resource, figures.used), hours_cell(resource, then.used));
-      }
-      if (report_.currency) {
-        add_compared(money_cell(figures.cost), money_cell(then.cost));
-      }
+      table_ << explained_cell(view_, key, name.text(), now_.period);
+      add_use(resources, figures, then);
     }
     table_.finish();
   }
 
  private:
+  std::vector<Kind> top_resources() const {
+    std::vector<Kind> resources{Kind::cpus(), Kind::gpus()};
+    std::erase_if(resources, [&](const Kind& name) { return now_.cluster.allocated[name].count == 0; });
+    return resources;
+  }
+
+  void add_cost_column() {
+    if (report_.currency) {
+      add_compared_column(report_.currency->empty() ? "cost" : fmt::format("cost ({})", *report_.currency));
+    }
+  }
+
+  void add_use(const std::vector<Kind>& resources, const UsageFigures& figures, const UsageFigures& then) {
+    for (const Kind& resource : resources) {
+      add_compared(hours_cell(resource, figures.used), hours_cell(resource, then.used));
+    }
+    if (report_.currency) {
+      add_compared(money_cell(figures.cost), money_cell(then.cost));
+    }
+  }
+
   const PeriodFigures& before() const { return report_.before ? *report_.before : nothing_; }
   PeriodFigures::Partition partition_before(const Name& name) const {
     return before().partitions.contains(name) ? before().partitions.at(name) : PeriodFigures::Partition();
@@ -156,6 +182,7 @@ class ReportTables {
     }
   }
 
+  const View& view_;
   const PeriodReport& report_;
   const PeriodFigures& now_;
   PeriodFigures nothing_;
@@ -176,16 +203,27 @@ std::vector<Kind> reported_resources(const Utilization& use) {
   return {names.begin(), names.end()};
 }
 
-std::vector<TableSection> report_sections(const PeriodReport& report) {
-  return {
+std::vector<TableSection> report_sections(const View& outer, const PeriodReport& report) {
+  constexpr std::string_view ranking = "by their largest part of all CPU-, GPU- or memory-hours";
+  std::vector<TableSection> sections{
       {"utilization", "Utilization, net of outages",
        [&](const View& view) { ReportTables(view, report).write_utilization(); }},
-      {"waits", "Waits of the jobs that started", [&](const View& view) { ReportTables(view, report).write_waits(); }},
+      {"waits", fmt::format("Waits of the {}s that started", outer.words.job),
+       [&](const View& view) { ReportTables(view, report).write_waits(); }},
       {"reasons", "Waiting by reason", [&](const View& view) { ReportTables(view, report).write_reasons(); }},
-      {"roles", "Top roles",
+      {"roles", fmt::format("Top {}s, {}", outer.words.role, ranking),
        [&](const View& view) { ReportTables(view, report).write_top("role", &PeriodFigures::roles); }},
-      {"users", "Top users",
+      {"users", fmt::format("Top users, {}", ranking),
        [&](const View& view) { ReportTables(view, report).write_top("user", &PeriodFigures::users); }}};
+  if (report.figures.efficiency.measured_jobs > 0) {
+    sections.push_back({"efficiency", "Efficiency: what jobs really used of what they were given",
+                        [&](const View& view) { write_idle_table(view, report.figures.efficiency); }});
+  }
+  if (report.figures.lost) {
+    sections.push_back({"lost", "Hours that went into runs that did not finish",
+                        [&](const View& view) { ReportTables(view, report).write_losses(); }});
+  }
+  return sections;
 }
 
 void write_report_csv(const View& view, const PeriodReport& report) {

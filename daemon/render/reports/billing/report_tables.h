@@ -8,7 +8,7 @@ namespace fairledger::render {
 constexpr std::size_t most_top_tenants = 10;
 
 // For reading, each figure beside that of the period before.
-std::vector<TableSection> report_sections(const PeriodReport& report);
+std::vector<TableSection> report_sections(const View& outer, const PeriodReport& report);
 
 // A row for each period, partition and resource.
 void write_report_csv(const View& view, const PeriodReport& report);

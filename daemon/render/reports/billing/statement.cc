@@ -2,13 +2,14 @@
 
 #include "allocator/text.h"
 #include "daemon/render/billing.h"
+#include "daemon/render/formats/words.h"
 #include "daemon/render/reports/billing/statement_tables.h"
 
 namespace fairledger::render {
 namespace {
 
 std::string statement_title(const View& view, const Statement& statement) {
-  return fmt::format("Statement{} for {}, {}", roles_text(statement.roles), to_text(statement.months),
+  return fmt::format("Statement{} for {}, {}", roles_text(view, statement.roles), to_text(statement.months),
                      period_text(view, statement.period));
 }
 
@@ -28,17 +29,18 @@ std::string state_text(const View& view, const Statement& statement) {
   return fmt::to_string(fmt::join(sentences, " "));
 }
 
-std::string nothing_billed_text(const Statement& statement) {
-  return fmt::format("No priced use{} is recorded in {}.", roles_text(statement.roles), to_text(statement.months));
+std::string nothing_billed_text(const View& view, const Statement& statement) {
+  return fmt::format("No priced use{} is recorded in {}.", roles_text(view, statement.roles),
+                     to_text(statement.months));
 }
 
 void show_statement_text(const View& view, const Statement& statement) {
   write_caveats(view, statement.all_notes(), statement.first_notes().size());
   view.write(paragraph(view, statement_title(view, statement) + ". " + state_text(view, statement)));
   if (statement.lines.empty()) {
-    view.write(paragraph(view, nothing_billed_text(statement)));
+    view.write(paragraph(view, nothing_billed_text(view, statement)));
   }
-  write_sections(view, statement_sections(statement));
+  write_sections(view, statement_sections(view, statement));
   const std::string total(trim(fmt::format("Total: {} {}", in_cents(statement.total()), statement.currency)));
   view.write("\n" + toned(view, total, Tone::strong) + "\n");
   write_footer(view, statement.ledger, statement.all_notes(), statement.first_notes().size());
@@ -131,18 +133,21 @@ void show_statement_page(const View& view, const Statement& statement) {
         {{"figure", in_cents(amount)},
          {"label", statement.currency.empty() ? label : fmt::format("{} ({})", label, statement.currency)}});
   }
-  view.write(html::page_text(view, {.name = "statement",
-                                    .title = "Statement",
-                                    .subtitle = statement_title(view, statement),
-                                    .ledger = statement.ledger,
-                                    .notes = statement.all_notes(),
-                                    .caveats = statement.first_notes().size(),
-                                    .fields = {{"totals", std::move(totals)},
-                                               {"state", html::prose_markup(state_text(view, statement))},
-                                               {"is_empty", statement.lines.empty()},
-                                               {"nothing", html::prose_markup(nothing_billed_text(statement))},
-                                               {"sections", section_fields(view, statement_sections(statement))},
-                                               {"command", statement_command(view, statement)}}}));
+  view.write(html::page_text(
+      view, {.name = "statement",
+             .title = "Statement",
+             .subtitle = statement_title(view, statement),
+             .ledger = statement.ledger,
+             .notes = statement.all_notes(),
+             .caveats = statement.first_notes().size(),
+             .fields = {{"totals", std::move(totals)},
+                        {"state", html::prose_markup(state_text(view, statement))},
+                        {"is_empty", statement.lines.empty()},
+                        {"nothing", html::prose_markup(nothing_billed_text(view, statement))},
+                        {"sections", section_fields(view, statement_sections(view, statement))},
+                        {"csv", html::packed_csv(view, [&](const View& csv) { write_statement_csv(csv, statement); })},
+                        {"csv_name", fmt::format("statement-{}.csv", to_text(statement.months))},
+                        {"command", statement_command(view, statement)}}}));
 }
 
 }  // namespace

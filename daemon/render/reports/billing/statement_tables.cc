@@ -4,6 +4,8 @@
 
 #include <set>
 
+#include "daemon/render/formats/links.h"
+#include "daemon/render/formats/words.h"
 #include "ledger/text/amount_text.h"
 
 namespace fairledger::render {
@@ -65,14 +67,22 @@ void write_lines(const View& view, const Statement& statement, const std::vector
              return !text.empty() && text != "unknown";
            });
   });
+  const bool has_several_units =
+      std::ranges::any_of(lines, [&](const BillLine& line) { return line.resource != lines.front().resource; });
   Table table(view, {});
   for (const LineColumn& column : columns) {
-    column.is_number ? table.number_column(std::string(column.heading))
-                     : table.text_column(std::string(column.heading));
+    column.is_number ? table.number_column(std::string(column.heading)) : table.key_column(column.heading);
+    if (column.is_number && has_several_units) {
+      table.has_mixed_units();
+    }
   }
   table.number_column(amount_heading(statement));
   for (const BillLine& line : lines) {
-    std::ranges::for_each(columns, [&](const LineColumn& column) { table << column.cell(line); });
+    for (const LineColumn& column : columns) {
+      Cell cell = column.cell(line);
+      cell.link = explained_cell(view, column.heading, cell.text, statement.period).link;
+      table << std::move(cell);
+    }
     table << money_cell(line.amount);
   }
   add_total(table, columns.size(), sum_of(lines));
@@ -91,7 +101,7 @@ RoleSums sums_by_role(const Statement& statement) {
 
 void write_role_sums(const View& view, const Statement& statement, const RoleSums& sums) {
   Table table(view, {});
-  table.text_column("role").number_column("use").number_column("credits").number_column(adjustments_label(statement));
+  table.key_column("role").number_column("use").number_column("credits").number_column(adjustments_label(statement));
   table.number_column(amount_heading(statement));
   const auto add_row = [&](std::string_view label, const std::array<Money, 3>& parts) {
     table << label << money_cell(parts[0]) << money_cell(parts[1]) << money_cell(parts[2])
@@ -111,11 +121,11 @@ void write_jobs(const View& view, const Statement& statement) {
   }
   Table table(view, statement.ledger);
   const bool has_pods = !std::ranges::all_of(*statement.jobs, &Name::empty, &Statement::Job::pod_name);
-  table.text_column("job");
+  table.key_column("job");
   if (has_pods) {
     table.text_column("name");
   }
-  table.text_column("role").text_column("user").text_column("partition").text_column("qos");
+  table.key_column("role").text_column("user").text_column("partition").key_column("qos");
   for (const Kind& name : resources) {
     table.number_column(is_csv ? fmt::format("hours_{}", name.text()) : hours_unit(name));
   }
@@ -142,7 +152,7 @@ const char* adjustments_label(const Statement& statement) {
   return std::ranges::any_of(statement.adjustments, &BillLine::is_charge) ? "charges and adjustments" : "adjustments";
 }
 
-std::vector<TableSection> statement_sections(const Statement& statement) {
+std::vector<TableSection> statement_sections(const View& outer, const Statement& statement) {
   std::vector<TableSection> sections;
   const auto add = [&](const char* id, const char* heading, const std::vector<BillLine>& all, bool of_charges) {
     const bool has_month = of_charges || &all != &statement.adjustments;
@@ -160,8 +170,8 @@ std::vector<TableSection> statement_sections(const Statement& statement) {
   add("charges", "Charges", statement.adjustments, /*of_charges=*/true);
   add("adjustments", "Adjustments to closed months", statement.adjustments, /*of_charges=*/false);
   if (RoleSums sums = sums_by_role(statement); sums.size() > 1) {
-    sections.push_back(
-        {"roles", "By role", [&statement, sums](const View& view) { write_role_sums(view, statement, sums); }});
+    sections.push_back({"roles", "By " + word_for(outer, "role"),
+                        [&statement, sums](const View& view) { write_role_sums(view, statement, sums); }});
   }
   if (statement.jobs && !statement.jobs->empty()) {
     sections.push_back({"jobs", "The jobs behind the use, each rounded by itself",

@@ -9,7 +9,7 @@ namespace fairledger::render {
 // It says so if charges are among them.
 const char* adjustments_label(const Statement& statement);
 
-std::vector<TableSection> statement_sections(const Statement& statement);
+std::vector<TableSection> statement_sections(const View& outer, const Statement& statement);
 
 // Its lines, credits and adjustments as one table, or else its jobs.
 void write_statement_csv(const View& view, const Statement& statement);

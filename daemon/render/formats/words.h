@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include "daemon/render/formats/view.h"
+
+namespace fairledger::render {
+
+// The reader's own word for one of our keys, such as "account" for "role". CSV keeps the key.
+std::string word_for(const View& view, std::string_view key);
+inline std::string word_for(const View& view, Level level) { return word_for(view, to_text(level)); }
+
+std::string capitalised(std::string_view text);
+
+// "a, b and c"
+std::string listed(const std::vector<std::string>& items);
+
+// "1 job", "1,200 jobs".
+std::string counted(std::uint64_t count, std::string_view thing);
+
+// Whether the name stands for all that a narrowed reader may not see.
+bool is_others(const View& view, std::string_view name);
+// `account "physics"`, or "other accounts".
+std::string tenant_text(const View& view, Level by, std::string_view name);
+
+// What "entitled" is measured against, to follow that word. Empty for our own allocator, whose rule it is.
+std::string_view entitlement_basis(const View& view);
+// The same as a sentence of its own, to go with a table.
+std::string entitlement_text(const View& view);
+
+}  // namespace fairledger::render
