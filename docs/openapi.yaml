@@ -76,11 +76,48 @@ paths:
         - $ref: "#/components/parameters/role"
         - $ref: "#/components/parameters/user"
         - $ref: "#/components/parameters/series"
-        - {name: by, in: query, description: "Any of user, role, framework, partition, qos, gpu_type, state and job, with commas", schema: {type: string}}
+        - {name: by, in: query, description: "Any of user, role, framework, partition, qos, gpu_type, state, wckey, node and job, with commas", schema: {type: string}}
         - {name: partition, in: query, description: "Only the jobs of this partition", schema: {type: string}}
         - {name: qos, in: query, description: "Only the jobs of this QOS", schema: {type: string}}
         - {name: every, in: query, description: "hour, day, week, month or quarter", schema: {type: string}}
         - {name: depth, in: query, description: "Roll roles up to this depth", schema: {type: integer}}
+      responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/efficiency:
+    get:
+      summary: "As `efficiency`"
+      x-access: [operator, reader]
+      parameters:
+        - $ref: "#/components/parameters/force"
+        - $ref: "#/components/parameters/format"
+        - $ref: "#/components/parameters/tz"
+        - $ref: "#/components/parameters/as_of"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/role"
+        - $ref: "#/components/parameters/user"
+        - {name: partition, in: query, description: "Only the jobs of this partition", schema: {type: string}}
+        - {name: qos, in: query, description: "Only the jobs of this QOS", schema: {type: string}}
+        - {name: by, in: query, description: "As for usage", schema: {type: string}}
+        - {name: every, in: query, description: "hour, day, week, month or quarter", schema: {type: string}}
+        - {name: depth, in: query, description: "Roll roles up to this depth", schema: {type: integer}}
+      responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
+  /v1/jobs:
+    get:
+      summary: "As `jobs`; its format may also be jsonl"
+      x-access: [operator, reader]
+      parameters:
+        - $ref: "#/components/parameters/force"
+        - $ref: "#/components/parameters/format"
+        - $ref: "#/components/parameters/tz"
+        - $ref: "#/components/parameters/as_of"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/role"
+        - $ref: "#/components/parameters/user"
+        - {name: partition, in: query, description: "Only the jobs of this partition", schema: {type: string}}
+        - {name: qos, in: query, description: "Only the jobs of this QOS", schema: {type: string}}
+        - {name: state, in: query, description: "Only those in one of these states, with commas", schema: {type: string}}
+        - {name: node, in: query, description: "Only those that ran on one of these nodes", schema: {type: string}}
       responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
   /v1/statement:
     get:
@@ -276,7 +313,11 @@ paths:
     post:
       summary: "As `replay`"
       x-access: [operator, reader]
-      parameters:
+      parameters: &replay
+        - $ref: "#/components/parameters/role"
+        - $ref: "#/components/parameters/user"
+        - {name: right_size, in: query, description: "Shrink these requests to what was used: time, mem, cpus", schema: {type: string}}
+        - {name: margin, in: query, description: "With right_size, such as 20%", schema: {type: string}}
         - $ref: "#/components/parameters/force"
         - $ref: "#/components/parameters/format"
         - $ref: "#/components/parameters/tz"
@@ -299,6 +340,11 @@ paths:
         - {name: user_shortfall, in: query, description: "Give each user's shortfall also beyond 50,000 jobs", schema: {type: boolean}}
         - {name: split_gangs, in: query, description: "Let the tasks of a gang start one by one", schema: {type: boolean}}
       requestBody: {description: "The same parameters, as an object or a form", content: {application/json: {}}}
+      responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
+    get:
+      summary: "The same; with as_of, the last few results are kept"
+      x-access: [operator, reader]
+      parameters: *replay
       responses: {"200": {$ref: "#/components/responses/Result"}, default: {$ref: "#/components/responses/Error"}}
   /metrics:
     get:
@@ -323,13 +369,20 @@ paths:
       x-access: [operator, reader]
       parameters:
         - $ref: "#/components/parameters/tz"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/month"
+        - $ref: "#/components/parameters/set"
+        - {name: by, in: query, description: "What its reports go by", schema: {type: string}}
+        - {name: kind, in: query, description: "What the search is for: job, user or role", schema: {type: string}}
+        - {name: subject, in: query, description: "The name in the search", schema: {type: string}}
       responses: {"200": {$ref: "#/components/responses/Page"}, default: {$ref: "#/components/responses/Error"}}
   /sign-in:
     post:
       summary: "Begin a console's session"
       x-access: [anyone]
       security: []
-      requestBody: {description: "token=SECRET", content: {application/x-www-form-urlencoded: {}}}
+      requestBody: {description: "token=SECRET, and next=PAGE to go on to", content: {application/x-www-form-urlencoded: {}}}
       responses: {"303": {$ref: "#/components/responses/Console"}, default: {$ref: "#/components/responses/Error"}}
   /sign-out:
     post:

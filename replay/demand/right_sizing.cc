@@ -54,7 +54,7 @@ void shrink_cpus(JobSpec& spec, Fraction factor) {
 struct Shrunk {
   std::uint64_t chosen = 0;
   std::uint64_t changed = 0;
-  std::uint64_t unmeasured = 0;
+  std::array<std::uint64_t, 3> unknown{};  // by part
 };
 
 Shrunk shrink_all(const RightSizing& sizing, JobTable& jobs) {
@@ -80,7 +80,10 @@ Shrunk shrink_all(const RightSizing& sizing, JobTable& jobs) {
     }
     ++count.chosen;
     count.changed += job.spec != before ? 1U : 0U;
-    count.unmeasured += has_time != sizing.time || has_mem != sizing.mem || has_cpus != sizing.cpus ? 1U : 0U;
+    for (std::size_t part = 0;
+         const bool lacks : {has_time != sizing.time, has_mem != sizing.mem, has_cpus != sizing.cpus}) {
+      count.unknown.at(part++) += lacks ? 1U : 0U;
+    }
   }
   return count;
 }
@@ -109,20 +112,21 @@ std::string RightSizing::text() const {
       parts.emplace_back(name);
     }
   }
-  return fmt::format("{}{}{} cut to what each job used plus {}", fmt::join(parts, " and "),
+  return fmt::format("{}{}{} cut to what each job used plus {}%", fmt::join(parts, " and "),
                      role.empty() ? "" : " of " + quote(role), user.empty() ? "" : " of user " + quote(user),
-                     format_percent(margin.approximate()));
+                     format_number(Int128{100} * margin.numerator, margin.denominator, 2));
 }
 
 void right_size(const RightSizing& sizing, Demand& changed, Demand& demand) {
-  const auto [chosen, shrunk, unmeasured] = shrink_all(sizing, changed.jobs);
-  const std::string lacking =
-      unmeasured == 0
-          ? ""
-          : fmt::format(
-                " For {} jobs the record does not say what they used of some part, so that part stays as it was.",
-                format_number(unmeasured));
-  (shrunk == 0 || 2 * unmeasured > chosen ? demand.caveats : demand.notes)
+  const auto [chosen, shrunk, unknown] = shrink_all(sizing, changed.jobs);
+  std::string lacking;
+  for (std::size_t part = 0; const char* const name : {"time", "memory", "CPUs"}) {
+    if (const std::uint64_t jobs = unknown.at(part++); jobs > 0) {
+      lacking += fmt::format(" The record does not say what {} {} of them needed, so they keep theirs.", name,
+                             format_number(jobs));
+    }
+  }
+  (shrunk == 0 || 2 * std::ranges::max(unknown) > chosen ? demand.caveats : demand.notes)
       .push_back(private_note(shrunk == 0 ? "no_effect" : "right_sized",
                               "Of {} jobs, {} ask for less in the candidate.{}", format_number(chosen),
                               format_number(shrunk), lacking));

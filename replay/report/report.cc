@@ -46,6 +46,8 @@ std::optional<Loss> loss_in(const Name& state) {
   return found == states.end() ? std::nullopt : std::optional(found->second);
 }
 
+ResourceChoice lost_resources() { return {{Kind::cpus(), Kind::gpus(), Kind::mem()}}; }
+
 class FigureMaker {
  public:
   FigureMaker(const RecordedUse& use, const ReportQuery& query, Prices prices, bool has_prices, const Period& period)
@@ -54,9 +56,9 @@ class FigureMaker {
   PeriodFigures make(bool with_findings, const Progress& progress) {
     caveats = use_.gaps_in(figures_.period, query_.zone);
     add_use();
+    add_waste();
     AuditReport audit = add_from_queue(with_findings, progress);
     add_rankings();
-    add_waste();
     add(add_wait_percentiles(use_, query_.within, figures_));
     figures_.findings = std::move(audit.findings);
     figures_.findings_in_all = audit.findings_in_all;
@@ -120,15 +122,30 @@ class FigureMaker {
         lost.at(static_cast<std::size_t>(*loss)) += row.figures;
       }
     }
-    for (UsageReport::Row& row : prices_.itemised(query, {}, {}).rows) {
-      if (const std::optional<Loss> loss = loss_in(row.group.state); loss && has_prices_) {
+    for (const UsageReport::Row& row :
+         has_prices_ ? prices_.itemised(query, {}, {}).rows : std::vector<UsageReport::Row>()) {
+      if (const std::optional<Loss> loss = loss_in(row.group.state)) {
         lost.at(static_cast<std::size_t>(*loss)).cost += prices_.cost_of(row);
       }
     }
-    std::ranges::for_each(lost, [](UsageFigures& each) {
-      each.used.keep_only({{Kind::cpus(), Kind::gpus(), Kind::mem()}});
-    });
+    std::ranges::for_each(lost, [](UsageFigures& each) { each.used.keep_only(lost_resources()); });
     figures_.lost = has_states ? std::optional(lost) : std::nullopt;
+  }
+
+  // The pods of a Workload that Kueue evicts are only deleted, so their states do not tell.
+  void add_evictions(const audit::QueueRecord& record) {
+    for (const audit::QuotaAttempt& attempt : record.attempts) {
+      const Tenant tenant = attempt.row.spec->tenant();
+      if (attempt.eviction && figures_.lost && figures_.period.contains(attempt.eviction->time) &&
+          query_.within.has(tenant.role)) {
+        UsageReport::Row row{
+            {tenant, {attempt.eviction->time, figures_.period.to}},
+            {.jobs = static_cast<std::uint64_t>(attempt.eviction->count), .used = attempt.eviction->lost}};
+        row.figures.cost = prices_.cost_of(row);
+        row.figures.used.keep_only(lost_resources());
+        figures_.lost->at(static_cast<std::size_t>(Loss::preempted)) += row.figures;
+      }
+    }
   }
 
   // The pools keep the scheduler's counts, which are what prices are for.
@@ -165,6 +182,7 @@ class FigureMaker {
                                            : own.emplace(audit::queue_record_of(use_.journal(), query));
     caveats.insert(caveats.end(), record.caveats.begin(), record.caveats.end());
     add(record.notes);
+    add_evictions(record);
     add_capacity_figures(use_.history() == nullptr ? record.config_changes : use_.history()->config_changes());
     const audit::WaitQuestion question{
         .is_about = [&](const audit::Wait& wait) { return query_.within.has(wait.job->spec->declared.role); },

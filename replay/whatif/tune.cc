@@ -160,7 +160,8 @@ void choose(const std::vector<Try>& tries, const Trials& trials, std::size_t fin
         report.best = each.values;
         report.search = again.part;
       } else if (!again.harm.empty() && again.part.after < again.part.before && !report.barred) {
-        report.barred = {each.values, again.part.before, again.part.after, again.harm};
+        report.barred = {each.values, again.part.before, again.part.after, again.harm,
+                         again.part.candidate.stranded > 0};
       }
     }
   }
@@ -238,7 +239,7 @@ TuneReport tune(const Journal& journal, const TuneQuery& asked, const Progress& 
   if (const auto best = std::ranges::find_if(tries, &Try::does_harm);
       best != tries.end() && best->result.figure < trials.baseline().figure) {
     report.barred = {best->values, trials.baseline().figure, best->result.figure,
-                     trials.harm_of(best->result, trials.baseline())};
+                     trials.harm_of(best->result, trials.baseline()), best->result.outcome.stranded > 0};
   }
   add_note_on_shortfalls(report.tries);
   mark_unbeaten(report.tries);

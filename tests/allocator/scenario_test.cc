@@ -14,9 +14,9 @@
 namespace fairledger::test {
 namespace {
 
-// Under Slurm's scheduler each offer is taken as it was cut, by a task named JOB@NODE, and each job that waits says
-// why.
-std::string slurm_cycle(Allocator& allocator, Instant time) {
+// Under Slurm's and Kueue's schedulers each offer is taken as it was cut, by a task named JOB@NODE, and each job that
+// waits says why.
+std::string queue_cycle(Allocator& allocator, Instant time) {
   Trace trace;
   const Cycle cycle = allocator.cycle(time, &trace);
   std::string text;
@@ -63,8 +63,8 @@ std::string outcome_of(Allocator& allocator, const NativeLine& line) {
     list_rescinded(effects);
     return text + (effects.lost ? "  -> too late\n" : "");
   }
-  if (allocator.policy().slurm != nullptr) {
-    return slurm_cycle(allocator, line.time);
+  if (allocator.policy().slurm != nullptr || allocator.policy().kueue != nullptr) {
+    return queue_cycle(allocator, line.time);
   }
   const Cycle cycle = allocator.cycle(line.time);
   list_rescinded(cycle.timeouts);
@@ -113,7 +113,7 @@ TEST_P(ScenarioFile, GoesAsWritten) {
 
 INSTANTIATE_TEST_SUITE_P(Allocator, ScenarioFile,
                          ::testing::Values("chunks", "quota", "sharing", "task_mode", "refusals", "slurm_order",
-                                           "slurm_limits", "slurm_campus"),
+                                           "slurm_limits", "slurm_campus", "kueue"),
                          [](const auto& scenario) { return scenario.param; });
 
 }  // namespace

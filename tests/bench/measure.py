@@ -8,6 +8,7 @@ with August 2026, in the folder that SITE names; OLDER may name another build of
 """
 import json
 import os
+import random
 import re
 import statistics
 import sys
@@ -128,18 +129,36 @@ def statements(build, folder, _loop_s):
     timed_row("the 6,000 statements once they are closed", *(["statement", *month, *split, folder / "closed"] for month in months))
 
 
+def with_steps(count):
+    """The rows of a year, each job with a script and one further step."""
+    dice = random.Random(0)
+    for _, _, text in sacct_rows(1, count, 365 * 86400 / count):
+        cells = text[:-1].split("|")
+        cpus = int(cells[14].split("cpu=")[1].partition(",")[0])
+        busy, peak = dice.uniform(0, cpus * (int(cells[9]) - int(cells[8]))), dice.randrange(cpus << 31)
+        spent = f"{int(busy) // 3600:02}:{int(busy) // 60 % 60:02}:{int(busy) % 60:02}" if busy >= 3600 else f"{int(busy) // 60:02}:{busy % 60:06.3f}"
+        yield f"{text[:-1]}|0:0|{spent}|\n"
+        for step, cpu_time, size in (("batch", "00:00.020", 5 << 20), ("0", spent, peak)):
+            yield (f"{cells[0]}.{step}|hpc||{cells[3]}|||{cells[8]}|{cells[8]}|{cells[8]}|{cells[9]}|{cells[10]}|1|{cells[12]}||cpu={cpus},node=1|||||{step}|0:0|"
+                   f"{cpu_time}|cpu=00:00:00,energy=0,mem={size},pages=0,vmem={size}\n")
+
+
 def sacct(build, folder, _loop_s):
-    count = int(os.environ.get("JOBS", 10_000_000))
-    dump, ledger, database = folder / "jobs.psv", folder / "big", folder / "jobs.db"
+    count, header = int(os.environ.get("JOBS", 10_000_000)), SACCT_HEADER.strip() + "|ExitCode|TotalCPU|TRESUsageInTot"
+    dump, ledger, database = folder / "jobs.psv", ["--ledger", folder / "big"], folder / "jobs.db"
     with open(dump, "w") as file:
-        file.write(SACCT_HEADER)
-        file.writelines(text for _, _, text in sacct_rows(1, count, 365 * 86400 / count))
-    ours = measured(build / "fairledger", "import", dump, "--ledger", ledger)
-    theirs = measured("sqlite3", database, stdin=f"""CREATE TABLE jobs("{SACCT_HEADER.strip().replace('|', '", "')}", UNIQUE(JobID, Submit));
+        file.write(header + "\n")
+        file.writelines(with_steps(count))
+    ours = measured(build / "fairledger", "import", dump, *ledger)
+    theirs = measured("sqlite3", database, stdin=f"""CREATE TABLE jobs("{header.replace('|', '", "')}", UNIQUE(JobID, Submit));
 .import --skip 1 {dump} jobs""")
-    table(f"{count:,} rows of sacct", "fairledger", "sqlite3")
+    table(f"{count:,} jobs of sacct, with two steps each", "fairledger", "sqlite3")
     row("import", *(f"{seconds:.1f} s, {megabytes:.0f} MB" for seconds, megabytes, *_ in (ours, theirs)))
-    row("bytes a job", f"{bytes_in(ledger) / count:.1f}", f"{database.stat().st_size / count:.0f}")
+    row("bytes a job", f"{bytes_in(ledger[1]) / count:.1f}", f"{database.stat().st_size / count:.0f}")
+    table("Their year", "CPU time", "Memory")
+    for command in ("usage", "efficiency", "jobs --format csv -o /dev/null"):
+        done = measured(build / "fairledger", *command.split(), *ledger)
+        row(f"`{command.split()[0]}`", f"{done.cpu_s:.1f} s", f"{done.megabytes:.0f} MB")
 
 
 def nightly(build, folder, _loop_s):

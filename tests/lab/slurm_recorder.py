@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "live"))
+from slurm.measured import JOBS
 from support import PROGRAM, ProgramTest, wait_until
 
 BILL = ("usage", "--by", "job,user,role,partition,qos,state", "--resources", "cpus,mem,billing,gpus,gpus/a100,gpus/v100")
@@ -219,3 +220,20 @@ class RealSlurm(ProgramTest):
         loader = next((LAB / "out").glob("ld-linux*")).name
         return subprocess.run(["fast", "runuser", "-u", user, "--", f"/mnt/{loader}", "--library-path", "/mnt", "/mnt/fairledger", "collect", "slurm",
                                "--timeout", "12h", "--ledger", "/tmp/ledger"], capture_output=True, text=True)
+
+    def test_collecting_gives_jobs_their_known_use(self):
+        running = self.start(args=["fast", "python3", "-B", "/opt/measured.py"], stdout=subprocess.DEVNULL)
+        wait_until(lambda: "stages" in self.in_lab("squeue", "-h", "-t", "R", "-o", "%j") or time.sleep(0.5))
+        time.sleep(15)
+        after_first_stage = self.now()
+        self.assertEqual(running.wait(300), 0)
+        self.collect()
+        self.output("collect", "slurm", "--from", after_first_stage, "--ledger", "late")
+        for ledger in ("ledger", "late"):
+            rows = {row["name"]: row for row in self.json("jobs", "--ledger", ledger)["rows"]}
+            self.assertIn("stages", rows)
+            for name, _, _, _, busy, megabytes in (job for job in JOBS if ledger == "ledger" or job[0] in rows):
+                self.assertAlmostEqual(rows[name]["measured"]["cpu_s"], busy, delta=0.5, msg=name)
+                self.assertAlmostEqual(rows[name]["measured"]["mem_peak"], megabytes + 35, delta=35, msg=name)  # with Python and the shell
+        self.assertEqual([row["exit_code"] for row in self.json("jobs", "--state", "FAILED")["rows"]], [7])
+        self.assertEqual({row["wckey"]: row["jobs"] for row in self.json("usage", "--by", "wckey")["rows"]}, {"genome": 4, "unknown": 5})

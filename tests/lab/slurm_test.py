@@ -12,9 +12,9 @@ EXTRA_CONF = "PartitionName=secret Nodes=c08 Hidden=YES\nAuthInfo=cred_expire=30
 class InLab:
     version = None
 
-    def run_in_lab(self, test):
+    def run_in_lab(self, test, **settings):
         words = [HERE / "slurm/lab.sh", self.version, sys.executable, "-B", "-m", "unittest", f"slurm_recorder.RealSlurm.{test}"]
-        done = subprocess.run(words, cwd=HERE, env=os.environ | {"EXTRA_CONF": EXTRA_CONF}, stdin=subprocess.DEVNULL,
+        done = subprocess.run(words, cwd=HERE, env=os.environ | {"EXTRA_CONF": EXTRA_CONF} | settings, stdin=subprocess.DEVNULL,
                               stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace", timeout=1800)
         self.assertEqual(done.returncode, 0, done.stdout)
 
@@ -29,6 +29,9 @@ class InLab:
 
     def test_slurmdbds_private_data_and_widest_query_are_heeded(self):
         self.run_in_lab(self._testMethodName)
+
+    def test_collecting_gives_jobs_their_known_use(self):
+        self.run_in_lab(self._testMethodName, SPEED="1", EXTRA_CONF="JobAcctGatherType=jobacct_gather/linux\nJobAcctGatherFrequency=task=2")
 
 
 class Slurm2205(InLab, unittest.TestCase):

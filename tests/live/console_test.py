@@ -1,13 +1,12 @@
 """The console, in a real browser."""
-import json
 import signal
 import socket
 import socketserver
 import subprocess
 import threading
 
-from browser import BrowserTest
-from support import SECRETS, SOURCE, TOKENS, agent, answer, event, framework, wait_until
+from console_support import ConsoleTest
+from support import SECRETS, TOKENS, agent, answer, event, framework, wait_until
 
 PROXY = """
 daemon off; master_process off; pid nginx.pid; events {}
@@ -32,32 +31,7 @@ class CuttingRelay(socketserver.BaseRequestHandler):
             self.request.sendall(reply[:len(reply) // 2] if self.server.cuts else reply)
 
 
-class Console(BrowserTest):
-    def sign_in(self, secret):
-        self.find("[name=token]").send_keys(secret)
-        self.follow("#sign-in")
-
-    def follow(self, button):
-        self.browser.execute_script("window.isOld = true")
-        self.find(button).click()
-        wait_until(lambda: self.browser.execute_script("return !window.isOld && document.readyState === 'complete'"))
-
-    def fill(self, **fields):
-        for name, value in fields.items():
-            self.each(f"#reports [name={name}]", f"it.value = {json.dumps(value)}")
-
-    def open_console(self, url, secret=SECRETS["viewer"]):
-        self.home = url
-        self.browser.get(url)
-        self.sign_in(secret)
-
-    def alert(self):
-        return "".join(self.each("[role=alert]", "it.hidden ? '' : it.textContent"))
-
-    def serve_day(self, *flags):
-        self.output("import", SOURCE / "examples/slurm-day", "--tz", "UTC")
-        return self.serve("--rates", SOURCE / "examples/rates.toml", *flags)
-
+class Console(ConsoleTest):
     def test_a_reader_signs_in_watches_and_opens_reports(self):
         daemon = self.serve_fast("--set", "offers.chunk=50%")
         self.home = daemon.url
@@ -80,7 +54,7 @@ class Console(BrowserTest):
         self.assertIn(["offers.chunk=50%"], self.rows("#policy"))
         self.assertEqual(self.rows("#changes tbody")[0][1:], ["ops", "offers.timeout_s=3600", "<b>"])
 
-        for button, title in (("#audit", "Fairness audit"), ("#usage", "Usage statement"), ("#replay", "Replay")):
+        for button, title in (("#audit", "Fairness audit"), ("#usage", "Usage"), ("#replay", "Replay")):
             for start, is_empty in (("2000-01-01", False), ("2100-01-01", True)):
                 self.browser.get(daemon.url)
                 self.fill(**{"from": start, "to": ""})
@@ -127,11 +101,13 @@ class Console(BrowserTest):
             self.follow(button)
             self.assertIn(words, self.alert())
             self.follow("#console")
+            self.assertEqual({name: self.find(f"#reports [name={name}]").get_attribute("value") for name in fields}, fields)
+            self.browser.get(self.home)
         self.browser.delete_all_cookies()
         self.follow("#audit")
         self.assertIn("Sign in to open", self.alert())
         self.sign_in(SECRETS["viewer"])
-        self.assertEqual(self.find("h1").text, "Console")
+        self.assertEqual(self.find("h1").text, "Fairness audit")
 
     def test_a_replay_takes_dates_alone_and_states_its_period(self):
         self.import_days()
@@ -140,7 +116,7 @@ class Console(BrowserTest):
         self.fill(**{"from": "1970-01-02", "to": "1970-01-03"})
         self.follow("#replay")
         self.assertIn("from 1970-01-02 00:00:00 to 1970-01-03 00:00:00", self.find(".subtitle").text)
-        self.assertIn("Replayed 1 jobs", self.find("#headline").text)
+        self.assertIn("Of the 1 job replayed", self.find("#headline").text)
 
     def import_days(self):
         rows = "".join(f"{day},ada,eng,{day * 86400 + 60},{day * 86400 + 60},{day * 86400 + 120},1\n" for day in range(3))
@@ -152,8 +128,9 @@ class Console(BrowserTest):
         daemon = self.serve_day()
         longest = self.json("explain", "--role", "vision")["longest"][0]
         self.open_console(daemon.url, secret)
-        for kind, name in (("job", longest["job"]), ("user", longest["user"]), ("role", "vision")):
+        for kind, name in (("job", longest["job"]), ("user", longest["user"]), ("account", "vision")):
             self.choose("#kind", kind)
+            self.find("#subject").clear()
             self.find("#subject").send_keys(name)
             self.follow("#explain")
             self.assertRegex(self.find("#summary").text, f"{name}.* waited \\d")
@@ -203,7 +180,7 @@ class Console(BrowserTest):
         self.assertEqual(self.browser.execute_script("return [scrollY, String(getSelection())]"), [3000, "offers.interval_s=0.02"])
 
     def test_behind_a_tls_proxy_until_the_session_expires(self):
-        daemon = self.serve_day("--session-length", "8s")
+        daemon = self.serve_day("--session-length", "20s")
         subprocess.run("openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test".split(),
                        cwd=self.folder, check=True, capture_output=True)
         with socket.create_server(("127.0.0.1", 0)) as free:
@@ -216,7 +193,9 @@ class Console(BrowserTest):
         self.open_console(f"https://127.0.0.1:{address[1]}/ledger/")
         self.assertEqual([(each["secure"], each["httpOnly"]) for each in self.browser.get_cookies()], [(True, True)])
         self.follow("#usage")
-        self.assertEqual(self.find("h1").text, "Usage statement")
+        self.assertEqual(self.find("h1").text, "Usage")
+        self.follow("#rows a")
+        self.assertEqual(self.find("h1").text, "Why jobs waited")
         self.follow("#console")
-        self.assertEqual(self.browser.current_url, self.home)
-        self.assertIn("expired, after 8s", wait_until(self.alert))
+        self.assertEqual(self.browser.current_url, self.home + "?tz=UTC")
+        self.assertIn("expired, after 20s", wait_until(self.alert))

@@ -25,6 +25,11 @@ class KueueTest(ObjectsTest):
         teams = [local_queue(each["metadata"]["name"]) for each in queues if each["kind"] == "ClusterQueue"]
         self.load(list_of(flavor("gpu"), *queues, *teams, *gpu_nodes(nodes), *objects), **{"to": 1000} | options)
 
+    def refusal(self, *words):
+        done = self.run_program(*words)
+        self.assertEqual(done.returncode, 2, done.stdout)
+        return done.stderr
+
     def wait_of(self, job):
         return self.json("explain", "--job", job)["wait"]
 
@@ -74,7 +79,7 @@ class Reasons(KueueTest):
     def test_a_change_of_quota_holds_from_its_time(self):
         self.site([cluster_queue("a", {"gpu": 8})], workload("a/first", 8, reserved=0, ended=500), workload("a/train", 8, reserved=300, ended=400))
         self.load(lines_of(stamped((100, cluster_queue("a", {"gpu": 16})))), to=None)
-        self.assertEqual(self.wait_of("a/train"), {"quota": 102, "unexplained": 198})
+        self.assertEqual(self.wait_of("a/train"), {"quota": 100, "unexplained": 200})
 
 
 class Shares(KueueTest):

@@ -38,7 +38,7 @@ class Narrowed(BillingTest):
             self.assertEqual(re.findall(rf"(?<![\w+-])(?:{others})(?![\w+-])", seen), [], target)
             if reply.status == 200 and own in seen:
                 answered.add(target.partition("?")[0])
-        self.assertEqual(answered - {"/", "/v1/status"}, {f"/v1/{name}" for name in ("usage", "statement", "budget", "report", "audit", "explain")})
+        self.assertEqual(answered - {"/", "/v1/status"}, {f"/v1/{name}" for name in ("usage", "efficiency", "jobs", "statement", "budget", "report", "audit", "explain")})
         for target in ("/v1/log", "/v1/policy", "/metrics", "/v1/audit?by=user", "/v1/explain?cycle=1", "/v1/usage?role=nobody"):
             self.assert_refused(daemon.get(target, SECRET), 403, "only its own roles")
         self.assertIn("forbidden", daemon.rpc("policy", who=SECRET).stderr)

@@ -95,8 +95,9 @@ void expect_no_task_fits(const AllocatorState& state) {
     for (const AllocatorState::OpenOffer& open : state.offers) {
       free -= open.offer.agent == agent.id ? open.offer.resources : Resources();
     }
-    for (const auto& [job, submitted, waiting, started, partition, ages_from] : state.jobs) {
-      EXPECT_FALSE(waiting > 0 && !job.gang && free.usable_by(job.role, false).by_name().covers(job.resources))
+    for (const auto& queued : state.jobs) {
+      const JobSubmitted& job = queued.declared;
+      EXPECT_FALSE(queued.waiting > 0 && !job.gang && free.usable_by(job.role, false).by_name().covers(job.resources))
           << job.job.text() << " fits " << to_text(free) << " on " << agent.id.text() << " at "
           << format_seconds(state.now.time_since_epoch());
     }

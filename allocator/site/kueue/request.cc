@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 #include <algorithm>
+#include "allocator/resource_names.h"
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
 

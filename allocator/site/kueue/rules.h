@@ -83,7 +83,4 @@ struct Rules {
   std::set<std::string> not_modelled;
 };
 
-// The resource by which Kueue counts a Workload's pods.
-inline Kind pods_kind() { return Kind(Name::of_word("pods")); }
-
 }  // namespace fairledger::kueue

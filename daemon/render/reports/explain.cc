@@ -59,13 +59,20 @@ std::string story_text(const View& view, const Explanation::JobRecord& record_of
                                    : ", and has not ended.");
 }
 
+// Which of its tenant's jobs a job's standing is of.
+std::string kind_text(const Explanation& explanation) {
+  const std::string_view partition = explanation.job ? explanation.job->declared.partition.text() : "";
+  return partition.empty() || partition.find(',') != std::string_view::npos ? " that needed the same resources"
+                                                                            : " that were sent to " + quote(partition);
+}
+
 std::string standing_text(const View& view, const Explanation& explanation) {
   const Finding& standing = explanation.standing.value();
   const std::string who = tenant_text(view, explanation.by, standing.tenant.text());
   const std::string lead =
-      explanation.at
-          ? fmt::format("At {} {}, {} had", view.zone.local(*explanation.at), view.zone.name(), who)
-          : fmt::format("While it waited, the {}s of {} that needed the same held on average", view.words.job, who);
+      explanation.at ? fmt::format("At {} {}, {} had", view.zone.local(*explanation.at), view.zone.name(), who)
+                     : fmt::format("While it waited, the {}s of {}{} held on average", view.words.job, who,
+                                   kind_text(explanation));
   if (standing.used.empty() && standing.entitled.empty()) {
     return lead + " nothing. It asked for nothing, or for nothing that could start.";
   }
@@ -209,6 +216,24 @@ Notes notes_to_read(const Explanation& explanation) {
   return notes;
 }
 
+// A scheduler takes a moment to react to each end, which would cut a reason into many rows.
+Waits without_moments(const Waits& waits) {
+  const Duration moment = std::min<Duration>(std::chrono::seconds(10), waits.wait.total() / 200);
+  Waits joined;
+  for (const Waits::Span& span : waits.spans) {
+    if (span.why.reason == WaitReason::unexplained && span.period.length() < moment) {
+      continue;
+    }
+    if (!joined.spans.empty() && joined.spans.back().why == span.why &&
+        span.period.from - joined.spans.back().period.to < moment) {
+      joined.spans.back().period.to = span.period.to;
+    } else {
+      joined.spans.push_back(span);
+    }
+  }
+  return joined;
+}
+
 void show_text(const View& view, const Explanation& explanation) {
   constexpr std::size_t most_spans = 20;
   const ExplanationText words = wording_of(view, explanation);
@@ -222,8 +247,8 @@ void show_text(const View& view, const Explanation& explanation) {
   if (has_wait(explanation)) {
     const Waits& waits = *explanation.waits;
     view.write("\n");
-    if (explanation.job && waits.spans.size() <= most_spans) {
-      write_span_table(view, waits);
+    if (const Waits joined = without_moments(waits); explanation.job && joined.spans.size() <= most_spans) {
+      write_span_table(view, joined);
     } else {
       write_reason_table(view, explanation);
     }

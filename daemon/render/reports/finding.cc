@@ -16,7 +16,8 @@ std::string hours_text(const Finding& finding, const ResourceTime& totals) {
   return hours_number(finding.resource, totals[finding.resource]) + " " + hours_unit(finding.resource);
 }
 
-std::string in_queue_text(const Finding& finding, const std::string& who, const std::string& when) {
+std::string in_queue_text(const Finding& finding, const std::string& who, const std::string& span) {
+  const std::string when = "for " + span;
   const Finding::InQueue& facts = finding.in_queue.value();
   if (finding.kind == Finding::Kind::below_nominal) {
     return fmt::format(
@@ -30,8 +31,9 @@ std::string in_queue_text(const Finding& finding, const std::string& who, const 
   }
   if (finding.kind == Finding::Kind::repeated_preemption) {
     return fmt::format(
-        "{} was preempted {} times, {}. That threw away {} of work, unless it was saved in checkpoints. {} lost most.",
-        who, facts.evictions, when, hours_text(finding, finding.shortfall), quote(facts.workload));
+        "{} was preempted {} times {}. That threw away {} of work, unless it was saved in checkpoints. Workload {} "
+        "lost most.",
+        who, facts.evictions, "in " + span, hours_text(finding, finding.shortfall), quote(facts.workload));
   }
   return fmt::format(
       "GPUs were free but too scattered {}: Workload {} was admitted, and a pod of it needed {} on one node. The nodes "
@@ -144,8 +146,9 @@ std::string holders_text(const View& view, const Finding& finding, Level by) {
 
 std::string summary_of(const View& view, const Finding& finding, Level by) {
   const std::string who = capitalised(tenant_text(view, by, finding.tenant.text()));
-  const std::string when = fmt::format("for {} from {} {}", format_duration(finding.period.length()),
+  const std::string span = fmt::format("{} from {} {}", format_duration(finding.period.length()),
                                        view.zone.local(finding.period.from), view.zone.name());
+  const std::string when = "for " + span;
   const auto average = [&](const ResourceTime& totals) { return average_text(finding, totals); };
   const std::string others = finding.shortfall.empty()
                                  ? ""
@@ -171,7 +174,7 @@ std::string summary_of(const View& view, const Finding& finding, Level by) {
     case Finding::Kind::below_nominal:
     case Finding::Kind::repeated_preemption:
     case Finding::Kind::scattered:
-      return in_queue_text(finding, who, when);
+      return in_queue_text(finding, who, span);
     case Finding::Kind::breached_limit:
       break;
   }

@@ -217,9 +217,11 @@ std::string extremes_text(const View& view, const ReplayReport& report) {
   std::ranges::stable_sort(moved, {}, &Party::change);
   const auto sentence = [&](const Party& party, std::string_view verb) {
     const Duration change = std::chrono::abs(party.change());
-    return fmt::format(
-        " {} {} most{}.", capitalised(tenant_text(view, Level::role, party.name)), verb,
-        change == longest_duration ? "" : fmt::format(", {} for each {}", format_duration(change), view.words.job));
+    return fmt::format(" {} {} most{}.", capitalised(tenant_text(view, Level::role, party.name)), verb,
+                       change == longest_duration
+                           ? ""
+                           : fmt::format(": {} for each {}{}", format_duration(change), view.words.job,
+                                         party.counts_lost_runs() ? ", counting lost runs" : ""));
   };
   return (!moved.empty() && moved.back().change() > Duration::zero() ? sentence(moved.back(), "loses") : "") +
          (!moved.empty() && moved.front().change() < Duration::zero() ? sentence(moved.front(), "gains") : "");

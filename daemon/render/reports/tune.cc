@@ -53,11 +53,13 @@ std::string choice_text(const View& view, const TuneReport& report) {
                          view.zone.local(report.screened_on.from), view.zone.local(report.screened_on.to));
   }
   if (const std::optional<TuneReport::Barred>& barred = report.barred; barred && report.best.empty()) {
-    return fmt::format(
-        "Some settings lower {}, but each is ruled out by what it does to others. The best, {}, takes it from {} to "
-        "{}, but {}. {}",
-        goal_text(view, report), settings_text(report, barred->values), figure_text(report, barred->before),
-        figure_text(report, barred->after), barred->harm, tried);
+    return fmt::format("Some settings lower {}, but {} them all out. The best, {}, takes it from {} to {}, but {}. {}",
+                       goal_text(view, report),
+                       barred->strands_jobs ? "their harm rules"
+                                            : (view.format == Format::html ? "the limit on what others may lose rules"
+                                                                           : "--protect rules"),
+                       settings_text(report, barred->values), figure_text(report, barred->before),
+                       figure_text(report, barred->after), barred->harm, tried);
   }
   if (report.best.empty()) {
     return fmt::format("No gain: no setting lowers {}. {}", goal_text(view, report), tried);

@@ -110,13 +110,13 @@ std::string_view phrase_of(WaitReason reason) {
       "there was no room",
       "the work would have fitted, but the room was kept for a job ahead of it",
       "the cause is not in the record",
-      "its own quota was in use or too small, and none was left to borrow",
-      "its queue was at a borrowing limit",
-      "a lending limit kept idle quota from it",
-      "its own quota was lent out",
+      "the queue's own quota was in use or too small, and none was left to borrow",
+      "the queue was at a borrowing limit",
+      "a lending limit kept idle quota from the queue",
+      "the queue's own quota was lent out",
       "the head of a StrictFIFO queue was in the way",
       "an admission check was not yet done",
-      "its pods fitted no node, though it was admitted"};
+      "the work was admitted, but its pods fitted no node"};
   return phrases.at(static_cast<std::size_t>(reason));
 }
 

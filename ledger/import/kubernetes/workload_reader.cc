@@ -26,7 +26,7 @@ StatedSet read_set(const Field& stated, const Field& admission) {
                   constraints_of(spec, gpu_vendor_in(request))},
                  stated["template"]};
   Resources quota = resources_of(quantities_in(assignment["resourceUsage"]), Rounding::up);
-  quota.set(kueue::pods_kind(), {});
+  quota.set(pods_kind(), {});
   read.set.quota = quota == read.set.resources * read.set.count ? Resources() : quota;
   assignment["flavors"].for_each_member([&](std::string_view resource, const Field& flavor) {
     read.flavors[kind_named(resource)] = imported<Name>("flavor", flavor.text());

@@ -78,6 +78,12 @@ void fit_row(const Table& table, Table::Fields& row, const std::vector<std::size
   table.check_width(row);
 }
 
+// Slurm keeps 255 bytes of a name.
+bool may_be_rest_of_name(const Table& table, const Table::Fields& row) {
+  return table.separator() == '|' && table.long_separator().empty() && table.names().back() == "jobname" &&
+         row.size() < table.names().size() && fmt::formatted_size("{}", fmt::join(row, "|")) < 255;
+}
+
 // For the last row of a file that ends with no line break. `above` is the last cell of the row before.
 void check_not_cut_off(const Table& table, const Table::Fields& row, bool uses_last_column, std::string_view above) {
   const std::string& column = table.names().back();
@@ -149,10 +155,16 @@ void read_sacct(Reading& reading) {
   reading.describe_row = [&] { return sacct::described(*row, columns); };
   const bool uses_last_column = std::ranges::count(used, table.names().size() - 1) != 0;
   std::string last_cell;
+  const std::size_t submit_column = table.find({"submit"}).value_or(SIZE_MAX);
   while ((row = table.next_row()) != nullptr) {
-    reading.row([&] {
+    reading.row([&]() -> std::optional<ObservedJob> {
       if (reading.input.lacks_line_break()) {
         sacct::check_not_cut_off(table, *row, uses_last_column, last_cell);
+      }
+      if (sacct::may_be_rest_of_name(table, *row) && !reading.findings.sets_aside &&
+          reader.is_out_of_place(submit_column < row->size() ? (*row)[submit_column] : "")) {
+        reading.count("rest_of_name", "Lines that begin like a row, and are taken for the rest of a job's name");
+        return std::nullopt;
       }
       last_cell = uses_last_column ? row->back() : "";
       sacct::fit_row(table, *row, used);

@@ -81,6 +81,11 @@ void RowReader::check_columns() {
   }
 }
 
+bool RowReader::is_out_of_place(std::string_view submit_cell) {
+  return awaits_steps_ || (last_submit_ != never && looks_whole("submit", submit_cell) && !is_blank(submit_cell) &&
+                           times_.parse(submit_cell) < last_submit_);
+}
+
 void RowReader::finish() {
   reading_.release();
   const ReadOptions& options = reading_.options;
@@ -122,6 +127,7 @@ bool RowReader::is_step() {
     last_job_ = number;
   }
   saw_step_ |= is_a_step;
+  awaits_steps_ = false;
   return is_a_step;
 }
 
@@ -403,6 +409,8 @@ std::optional<ObservedJob> RowReader::read(const Cells& cells) {
                   .from_slurm = true};
   add_amounts(job);
   add_details(job, word);
+  awaits_steps_ = saw_step_ && started;
+  last_submit_ = job.submit < last_submit_ ? never : job.submit;
   if (has_use()) {
     id_in_hand_ = without_decimals(cell(cell(job_id).empty() ? raw_id : job_id));
     cpu_time_in_hand_ = cell(total_cpu);

@@ -65,6 +65,9 @@ class RowReader {
 
   // Nothing for a step, or a row that is not wanted.
   std::optional<ObservedJob> read(const Cells& cells);
+  // Whether a line with too few fields lies where no row can: between a job and its steps, or out of sacct's order.
+  bool is_out_of_place(std::string_view submit_cell);
+
   // After the last row.
   void finish();
 
@@ -99,6 +102,8 @@ class RowReader {
   std::string last_job_;
   std::string id_with_steps_;  // of the last job, as its steps begin; empty if that was not wanted
   StepFold steps_;
+  bool awaits_steps_ = false;
+  Instant last_submit_;  // `never` once the rows are out of order
   std::string id_in_hand_;
   std::string cpu_time_in_hand_;
   std::array<absl::flat_hash_map<std::string, Resources>, 2> parsed_tres_;  // most jobs repeat another's

@@ -146,7 +146,7 @@ StepFold::Result StepFold::result_for(const ObservedJob& job, bool has_cpu_time,
   MeasuredUse use;
   if (has_cpu_time) {
     use.cpu_seconds =
-        Amount::thousandths(std::chrono::round<std::chrono::milliseconds>(std::max(cpu_time_, of_steps)).count());
+        Amount::thousandths(std::chrono::floor<std::chrono::milliseconds>(std::max(cpu_time_, of_steps)).count());
   }
   // From an hour on, each time is cut to whole seconds.
   if (cpu_time_ > of_steps + std::chrono::seconds(std::ssize(steps_) + 1) || steps_.empty()) {

@@ -88,7 +88,8 @@ class ReportTables {
     add_compared_column("hours");
     add_compared_column("part");
     for (std::size_t reason = 0; reason < wait_reason_count; ++reason) {
-      if (static_cast<WaitReason>(reason) > WaitReason::unexplained &&
+      if ((static_cast<WaitReason>(reason) > WaitReason::unexplained ||
+           view_.words.scheduler == Vocabulary::Scheduler::kueue) &&
           now_.wait.lengths.at(reason) + before().wait.lengths.at(reason) == Duration::zero()) {
         continue;
       }
@@ -110,8 +111,8 @@ class ReportTables {
   void write_losses() {
     constexpr std::array<std::string_view, loss_names.size()> labels{"failed", "timed out", "preempted"};
     const std::vector<Kind> resources = top_resources();
-    table_.text_column("runs that");
-    add_compared_column(fmt::format("{}s", view_.words.run));
+    table_.text_column("ended as");
+    add_compared_column("runs");
     std::ranges::for_each(resources, [&](const Kind& name) { add_compared_column(hours_unit(name)); });
     add_cost_column();
     for (std::size_t loss = 0; loss < labels.size(); ++loss) {
