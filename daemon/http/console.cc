@@ -7,6 +7,15 @@
 namespace fairledger::http {
 namespace {
 
+// The console must open with a misspelt one too, so that the reader can mend it.
+bool is_zone(const std::string& name) {
+  try {
+    return !Zone(name).name().empty();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 // A link may lead only to a page of this daemon.
 Response to_console(std::string cookie, std::string_view next = "") {
   const bool is_ours =
@@ -30,7 +39,9 @@ Pending get_console(Call& call) {
   std::vector<std::string> command = status_query(call);
   command.emplace_back("--console");
   for (const std::string_view choice : split(console_choices, " ")) {
-    choice == "tz" ? void() : call.parameters.erase(choice);  // the page reads the others itself
+    if (choice != "tz" || !is_zone(call.parameters.get(choice))) {  // the page reads the others itself
+      call.parameters.erase(choice);
+    }
   }
   return run_query(call, std::move(command), "html");
 }

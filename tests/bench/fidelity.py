@@ -21,6 +21,7 @@ CHANGES = {
     "no-fairshare": "--set slurm.PriorityWeightFairshare=0",
     "gpu-cap": "--set slurm.qos.normal.MaxTRESPerUser=gres/gpu=6",
     "more-nodes": "--add-nodes 2:c01",
+    "right-sized": "--right-size time",
     "preempt": "--set slurm.PreemptType=preempt/qos --set slurm.PreemptMode=REQUEUE --set slurm.qos.high.Preempt=normal",
 }
 

@@ -105,6 +105,10 @@ class Reading(Measured):
             self.assertEqual(self.measured("--ledger", ledger), self.measured())
             self.assertEqual([row["exit_code"] for row in self.json("jobs", "--state", "failed", "--ledger", ledger)["rows"]], [7])
 
+    def test_a_table_without_use_has_none(self):
+        self.load(f"a,{START},{START + 100},4\n", header="job,start,end,cpus\n")
+        self.assertEqual(self.measured(), {"a": [None] * 4})
+
     def test_a_table_spells_use_in_several_ways(self):
         header = "job;start;end;cpus;gpus;cpu_s;mem_peak;gpu_utilization\n"
         self.load(f"a;{START};{START + 100};1;1;00:01:30;2GB;85 %\nb;{START};{START + 100};1;1;90,0;2048;0,85\nc;{START};{START + 100};1;1;;;\n", header=header)
@@ -127,7 +131,7 @@ class Figures(Measured):
         self.assertEqual([total[key]["mem"] / 3600 for key in ("idle", "own_idle", "excused_idle")], [19000, 4000, 15000])
 
     def test_rows_and_costs_add_up_however_they_are_cut(self):
-        self.write("rates.toml", '[rates]\ncpus = 1\nmem = 0\n"gpus/a100" = 10\n[[rate]]\nfrom = 2026-03-02T01:00:00Z\ncpus = 3\n')
+        self.write("rates.toml", '[rates]\ncpus = 1\nmem = 0\n"gpus/a100" = 10\n[[rate]]\nfrom = 2026-03-02T01:00:00Z\nprices = { cpus = 3 }\n')
         self.load(job(1, step("batch", 7200, 100, end=7200, more=",gres/gpuutil=50"), seconds=7200, node="n[1-2]", given="cpu=4,gres/gpu:a100=2,gres/gpu=2,mem=8000M,node=2"))
         for flags in ((), ("--by", "node,gpu_type"), ("--every", "hour")):
             total = self.total("--rates", "rates.toml", *flags)

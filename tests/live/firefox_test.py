@@ -3,6 +3,7 @@ import base64
 import json
 import socket
 import subprocess
+import unicodedata
 
 from reading_test import LONG_KEYS
 from support import SOURCE, ProgramTest, wait_until
@@ -47,6 +48,7 @@ class Firefox(ProgramTest):
             cells = self.call("WebDriver:ExecuteScript", script="return [...document.querySelectorAll('main > section > .table td')].map((it) => it.textContent)", args=[])
             paper = base64.b64decode(self.call("WebDriver:Print", page={"width": 21, "height": 29.7}, shrinkToFit=False))
             text = "".join(subprocess.run(["pdftotext", "-raw", "-", "-"], input=paper, capture_output=True, check=True).stdout.decode().split())
+            text = unicodedata.normalize("NFKC", text)  # ligatures
             self.assertGreater(len(cells), 10)
             self.assertEqual([cell for cell in cells if "".join(cell.split()) not in text], [], command)
         for command in (statement, ("usage",), ("efficiency",)):

@@ -166,7 +166,7 @@ class Replays(KueueTest):
         self.borrowed()
         self.assertIn('ClusterQueue "c"', self.refusal("replay", "--set", "kueue.queue.c.nominalQuota.gpu.gpus=4"))
         self.assertIn("it has gpu.cpus, gpu.gpus", self.refusal("replay", "--set", "kueue.queue.a.nominalQuota.h100.gpus=4"))
-        self.assertIn("kueue.fairSharing=true", self.json("replay", "--set", "kueue.queue.a.weight=2")["notes"][1])
+        self.assertIn("kueue.fairSharing=true", " ".join(self.json("replay", "--set", "kueue.queue.a.weight=2")["notes"]))
         self.write("change.json", json.dumps(flavor("gpu", topologyName="racks")))
         self.assertIn("not modelled, so their effect is missing: topology", " ".join(self.json("replay", "--site", "change.json")["notes"]))
 

@@ -78,7 +78,7 @@ class Narrowed(BillingTest):
         daemon = self.serve_for("ours")
         daemon.send({"type": "framework_added", "framework": "zelda2", "roles": ["rivals"]})
         self.assert_sees_only_its_own(daemon, "ours/ui", r"rivals|oursnot|zelda\w*|yusuf\w*", [
-            ("role", "ours"), ("role", "rivals"), ("user", "zelda"), ("job", "anajob1"), ("job", "zeldajob1"), ("by", "framework"), ("cycle", 2),
+            ("role", "ours"), ("role", "rivals"), ("user", "zelda"), ("job", "anajob1"), ("job", "zeldajob1"), ("by", "framework"), ("by", "role"), ("cycle", 2),
             ("series", 1), ("jobs", 1), ("at", "2026-03-02T01:30Z")])
 
     def test_notes_count_the_readers_own_jobs_also_once_the_month_is_closed(self):

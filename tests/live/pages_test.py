@@ -68,11 +68,13 @@ class Pages(BrowserTest):
         self.output("import", SOURCE / "examples/slurm-day", "--tz", "UTC")
         for subject in (["--job", 56], ["--role", "vision"]):
             result = self.open_page("explain", *subject)
-            self.assertEqual(self.texts("#summary"), [result["summary"]])
-            self.assertEqual({row[0]: row[1] for row in self.rows("#reasons tbody")}, result["wait"])
+            self.assertEqual(" ".join(self.texts("main > p, #why li, #remedies li")), result["summary"])
+            shown = dict(row[:2] for row in self.rows("#reasons tbody"))
+            self.assertEqual(list(shown.values()), list(result["wait"].values()))
+            self.assertCountEqual(self.charts("#over-time")[0], shown)
             for reason, points in self.charts("#over-time")[0].items():
                 area = sum(left["y"] * (right["x"] - left["x"]) for left, right in zip(points, points[1:]))
-                self.assertAlmostEqual(area, result["wait"][reason.replace(" ", "_")], places=3)
+                self.assertAlmostEqual(area, shown[reason], places=3)
         self.assertEqual([row[0] for row in self.rows("#longest tbody")], [job["job"] for job in result["longest"]])
         self.assert_fits_a_phone()
 
@@ -81,7 +83,7 @@ class Pages(BrowserTest):
         result = self.open_page("replay", "--set", "offers.chunk=cpus:4", "--noise", 2)
         sides = ("recorded", "baseline", "candidate")
         self.assertEqual(self.texts("#changes code"), result["changes"])
-        self.assertIn(["mean wait", *(result[side]["wait_mean_s"] for side in sides)], self.rows("#sides"))
+        self.assertEqual([row for row in self.rows("#sides") if "mean wait" in row[0]], [["mean wait", *(result[side]["wait_mean_over_runs_s"] for side in sides)]])
         for key in ("role", "user"):
             self.assertCountEqual([[row[0], *row[3:5]] for row in self.rows(f"#{key}s tbody")],
                                   [[row[key], *(row[side]["wait_mean_over_runs_s"] for side in sides[1:])] for row in result[key + "s"]])
@@ -204,7 +206,7 @@ class Pages(BrowserTest):
         rows = [row for row in self.json(*command)["roles"] if row["fidelity"]["verdict"] != "far"]
         changes = {row["role"]: abs(row["candidate"]["wait_mean_s"] - row["baseline"]["wait_mean_s"]) for row in rows}
         text = " ".join(self.output(*command).split())
-        self.assertEqual([changes[role] for role in re.findall(r"\br\d+\b", text)], sorted(changes.values(), reverse=True)[:12])
+        self.assertEqual([changes[role] for role in re.findall(r" (r\d+) ", text)], sorted(changes.values(), reverse=True)[:12])
         same = list(changes.values()).count(0)
         self.assertIn(f"28 more roles: {len(rows) - 12 - same} with a change that is no larger, {40 - len(rows)} whose baseline is far "
                       f"from their record, {same} with no detectable change", text)

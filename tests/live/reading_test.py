@@ -70,7 +70,7 @@ class Marks(BrowserTest):
             self.assertEqual({row[0] or 0: row[-1] == "* unbeaten" for row in self.rows("#rows tbody")}, dict(enumerate(right)))
 
     def test_a_search_says_whom_its_protection_spared(self):
-        result = self.open_page("tune", "--protect", "1%", "--role", "biology", "--vary", "slurm.account.biology.Share=1000")
+        result = self.open_page("tune", "--protect", "1%", "--role", "physics", "--vary", "slurm.account.physics.Share=1000")
         self.assertRegex(result["summary"], r'^Some settings lower .* --protect rules them all out.* the mean wait of "\S+" rises from')
         self.assertIn(result["ruled_out"]["harm"], self.find(".lead").text)
         self.assertEqual(len(self.rows("#rows tbody")), 2)

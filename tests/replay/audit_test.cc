@@ -110,7 +110,7 @@ TEST_F(Audit, OneUserFillsTheClusterAndASecondArrives) {
   EXPECT_EQ(report["findings"][0]["held_by"][0]["jobs"][0]["job"], "big");
   EXPECT_EQ(row_of(report["rows"], "role", "a")["entitled"]["cpus"], 54000);
   EXPECT_THAT(report["notes"][0].get<std::string>(), HasSubstr("another scheduler's history"));
-  EXPECT_THAT(shell(report["findings"][0]["next"]).out, HasSubstr("had 0 CPUs, and was entitled to 5 CPUs"));
+  EXPECT_THAT(shell(report["findings"][0]["next"]).out, HasSubstr("had 0 CPUs. The role was entitled to 5 CPUs"));
   EXPECT_THAT(json("explain --job late")["summary"],
               ::testing::AllOf(HasSubstr("started after 1h"), HasSubstr("\"big\"")));
   EXPECT_EQ(fairledger("audit --fail-on-findings").status, 1);

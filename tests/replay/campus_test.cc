@@ -98,9 +98,9 @@ TEST_F(SmallSite, PreemptionShowsItsCostAndNoGainInUse) {
   EXPECT_NEAR(ann["delay_mean_s"].get<double>(), 20 * 3600, 180);
   EXPECT_EQ(requeued["candidate"]["used"], requeued["baseline"]["used"]);
   EXPECT_LT(requeued["candidate"]["utilization"]["cpus"], requeued["baseline"]["utilization"]["cpus"]);
-  EXPECT_THAT(output(replay + "REQUEUE"), HasSubstr("loses 19h 58m with lost runs"));
+  EXPECT_THAT(output(replay + "REQUEUE"), HasSubstr("loses 19h 58m, counting lost runs"));
   EXPECT_EQ(json(replay + "CANCEL")["candidate"]["killed"], 1);
-  EXPECT_THAT(output(replay + "CANCEL"), HasSubstr("loses work; jobs killed: 1, not 0"));
+  EXPECT_THAT(output(replay + "CANCEL"), HasSubstr("loses work; jobs killed: 1 instead of 0"));
   EXPECT_EQ(json(replay + "CANCEL --from 2026-07-01T10:00")["candidate"]["lost"]["cpus"], 19 * 8 * 3600);
 }
 

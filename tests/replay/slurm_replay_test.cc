@@ -51,6 +51,17 @@ TEST_F(SlurmDay, PredictsWhatTheRealSlurmDidUnderEachChange) {
   }
 }
 
+TEST_F(SlurmDay, PredictsWhatCuttingTimeLimitsReallyDid) {
+  for (const std::string day : {"2", "3"}) {
+    shell(fmt::format("cp $SOURCE/tests/lab/days/{}.json real", day));
+    output(fmt::format("import $SOURCE/tests/lab/days/{0} --tz UTC --ledger day{0}", day));
+    const Json result = json("replay --right-size time --noise 8 --ledger day" + day);
+    const double predicted = wait_in(result) - result["baseline"]["wait_mean_over_runs_s"].get<double>();
+    EXPECT_NEAR(predicted, real_wait("right-sized", "/all") - real_wait("base", "/all"),
+                0.15 * real_wait("base", "/all"));
+  }
+}
+
 TEST_F(SlurmDay, PreemptionShortensTheHighQosWaitAndItsSavedRunReplaysTheSame) {
   const std::string flags =
       "--set slurm.PreemptType=preempt/qos --set slurm.PreemptMode=REQUEUE --set slurm.qos.high.Preempt=normal";

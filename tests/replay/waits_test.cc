@@ -88,7 +88,7 @@ TEST_F(PlantedWaits, RoomIsKeptOnlyFromAJobThatWouldDelayTheOneAhead) {
                {"2", "astro", 1, 240, 300, "c[1-2]", "cpu=16,node=2"},
                {"3", "bio", 60, 300, 310, "c1", "cpu=4,node=1", "cpu", "normal", 120}});
   EXPECT_EQ(wait_of("3"), Json({{"unexplained", hour}, {"priority", 2 * hour}, {"resources", hour}}));
-  EXPECT_EQ(json("explain --job 3 --at " + time_of(200))["detail"], R"(job "2" of role "astro")");
+  EXPECT_EQ(json("explain --job 3 --at " + time_of(200))["detail"], R"(job "2" of account "astro")");
 }
 
 TEST_F(PlantedWaits, MaintenanceAccusesNobodyAlsoWhileTheClusterEmptiesForIt) {
@@ -117,7 +117,7 @@ TEST_F(PlantedWaits, OnlyThoseWhoHeldTheNodesThatAJobMayUseAreBlamed) {
     EXPECT_THAT(
         json("explain --role vision")["summary"],
         HasSubstr(
-            R"(For all of it all 4 a100s on the one node of "gpu" that could take the work (a1) were busy, and role "ml" held 4)"));
+            R"(For all of it all 4 a100s on the one node of "gpu" that could take the work (a1) were busy. On average account "ml" held 4)"));
   }
   EXPECT_THAT(notes_of(json("explain --job 4")), HasSubstr("lacks the site's partitions"));
   EXPECT_EQ(findings("--partition gpu").size(), 1U);
@@ -172,7 +172,7 @@ TEST_F(PlantedWaits, AJobThatTakesTheRoomOfOneAheadWentOutOfTurn) {
   const Json finding = row_of(findings(), "kind", "out_of_turn");
   EXPECT_EQ(finding["job"], "3");
   EXPECT_EQ(finding["delayed"]["job"], "2");
-  EXPECT_THAT(finding["summary"], AllOf(HasSubstr("delayed it for 1h"), HasSubstr("raised by hand")));
+  EXPECT_THAT(finding["summary"], AllOf(HasSubstr("delayed that for 1h"), HasSubstr("raised by hand")));
   EXPECT_EQ(shell(finding["next"]).status, 0);
 }
 
@@ -181,8 +181,9 @@ TEST_F(PlantedWaits, WhatTheRecordDoesNotExplainRanksLastAndIsKeptOnRequest) {
                {"2", "chem", 700, 700, 800, "c[1-2]", "cpu=16,node=2"},
                {"3", "astro", 740, 800, 810}});
   EXPECT_EQ(findings("--top 1")[0]["role"], "astro");
-  EXPECT_THAT(findings()[1]["summary"], HasSubstr("The record does not explain it"));
-  EXPECT_THAT(output("audit"), StartsWith("Who went short: role \"bio\" by 80 CPU-hours"));
+  EXPECT_THAT(findings()[1]["summary"], HasSubstr("The cause is not in the record"));
+  EXPECT_THAT(output("audit"), StartsWith("Who went short of what they were entitled to by an ideal fair share (not "
+                                          "Slurm's own rule): account \"bio\" by\n80 CPU-hours"));
   EXPECT_THAT(json("replay")["fidelity"]["summary"], HasSubstr("--keep-unexplained"));
   const Json kept = json("replay --keep-unexplained --add-nodes 1:c1");
   EXPECT_EQ(kept["baseline"]["wait_mean_s"], kept["recorded"]["wait_mean_s"]);

@@ -83,14 +83,14 @@ std::string verdict(const Party& party, const Wording& wording = of_a_party) {
   }
   const std::string preempted =
       party.counts_lost_runs() && baseline.preemptions != candidate.preemptions
-          ? fmt::format("; preempted {} times instead of {}", candidate.preemptions, baseline.preemptions)
+          ? fmt::format("; preemptions: {} instead of {}", candidate.preemptions, baseline.preemptions)
           : "";
   if (party.is_far()) {
     return fmt::format("cannot say: its recorded mean wait is {}{}",
                        duration_cell(party.comparison->recorded.wait_mean).text, starts);
   }
   if (party.loses_jobs()) {
-    return fmt::format("loses work: {} jobs are killed instead of {}{}", candidate.killed, baseline.killed, starts);
+    return fmt::format("loses work; jobs killed: {} instead of {}{}", candidate.killed, baseline.killed, starts);
   }
   if (party.gains_by_stranding()) {
     return "the waits cannot be compared" + starts;
@@ -201,13 +201,13 @@ std::string preemptions_text(const View& view, const Outcome& baseline, const Ou
     return "";
   }
   const Kind main = main_resource(view, baseline.used);
-  return fmt::format(" There are {} preemptions instead of {}. They throw away {} {} instead of {}.{}",
+  return fmt::format(" Preemptions: {} instead of {}. They throw away {} {} instead of {}.{}",
                      format_number(candidate.preemptions), format_number(baseline.preemptions),
                      hours_cell(main, candidate.lost).text, hours_unit(main), hours_cell(main, baseline.lost).text,
                      baseline.killed == candidate.killed
                          ? ""
-                         : fmt::format(" They kill {} jobs for good instead of {}.", format_number(candidate.killed),
-                                       format_number(baseline.killed)));
+                         : fmt::format(" Jobs that they kill for good: {} instead of {}.",
+                                       format_number(candidate.killed), format_number(baseline.killed)));
 }
 
 // Empty if no role gains or loses.

@@ -42,11 +42,11 @@ std::string settings_text(const TuneReport& report, const std::vector<std::strin
 
 std::string choice_text(const View& view, const TuneReport& report) {
   std::string tried = fmt::format(
-      "The search tried {} settings on the jobs before {} {}{}.",
-      format_number(report.tries.rows.size() + report.dropped), view.zone.local(report.split), view.zone.name(),
+      "The search tried {} on the jobs before {} {}{}.", counted(report.tries.rows.size() + report.dropped, "setting"),
+      view.zone.local(report.split), view.zone.name(),
       report.ruled_out == 0
           ? ""
-          : fmt::format(". It ruled out {}, which leave jobs unable to start or raise some {}'s wait too much",
+          : fmt::format(". It ruled out {} for leaving jobs unable to start, or raising some {}'s wait too much",
                         report.ruled_out, view.words.role));
   if (report.dropped > 0) {
     tried += fmt::format(" It dropped {} early, as hopeless on the jobs from {} to {}.", report.dropped,

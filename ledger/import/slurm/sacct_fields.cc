@@ -144,11 +144,6 @@ class SurplusBarSearch {
 
 }  // namespace
 
-bool is_blank(std::string_view cell) {
-  return cell.empty() || (cell.front() > '9' && is_one_of(lowercase(cell), {"unknown", "none", "unlimited", "infinite",
-                                                                            "invalid", "partition_limit", "n/a"}));
-}
-
 std::int64_t parse_count(std::string_view what, std::string_view cell) {
   // Without --noconvert, sacct writes 2048 as 2K.
   const bool in_kibi = cell.ends_with('K');
@@ -161,37 +156,6 @@ std::int64_t parse_count(std::string_view what, std::string_view cell) {
     refuse("{} is {}, and not a whole number; {}", what, quote(cell), advice);
   }
   return static_cast<std::int64_t>(count / 1000);
-}
-
-bool is_exit_code(std::string_view cell) {
-  return cell.size() <= 16 && has_only(cell, "0123456789:") && std::ranges::count(cell, ':') == 1 &&
-         !cell.starts_with(':') && !cell.ends_with(':');
-}
-
-Duration parse_elapsed(std::string_view cell) {
-  const char* next = cell.data();
-  const char* const end = cell.data() + cell.size();
-  std::int64_t days = 0;
-  std::int64_t seconds = 0;
-  int parts = 0;
-  for (std::uint32_t part = 0;; ++next) {
-    const auto [after, error] = std::from_chars(next, end, part);
-    next = after;
-    const bool is_days = next != end && *next == '-' && parts == 0 && days == 0;
-    if (is_days) {
-      days = part;
-    } else {
-      seconds = seconds * 60 + part;
-      ++parts;
-    }
-    if (error != std::errc() || parts > 3 || (next != end && *next != ':' && !is_days) || (next == end && parts < 2) ||
-        days > 365'000 || seconds > 1'000'000'000) {
-      refuse("{} is not a length of time such as 1-12:00:00", quote(cell));
-    }
-    if (next == end) {
-      return std::chrono::days(days) + std::chrono::seconds(seconds);
-    }
-  }
 }
 
 Ceiling parse_every_tres(std::string_view cell, bool exact) {

@@ -4,20 +4,13 @@
 #include <string_view>
 
 #include "ledger/import/input/reading.h"
+#include "ledger/import/input/sacct_values.h"
 #include "ledger/import/table/table.h"
 
 // The values in Slurm's output.
 namespace fairledger::sacct {
 
-// Whether a cell says "no value": empty, Unknown, None, UNLIMITED and the like.
-bool is_blank(std::string_view cell);
-
-// "[D-]HH:MM:SS" or "MM:SS".
-Duration parse_elapsed(std::string_view cell);
-
 std::int64_t parse_count(std::string_view what, std::string_view cell);
-// "3:0"
-bool is_exit_code(std::string_view cell);
 
 // "cpu=4,mem=16G,gres/gpu=2" by the names of allocator/resource_names.h, zeros included. With `exact`, memory that
 // sacct has rounded is a BadFile.

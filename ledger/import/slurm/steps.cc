@@ -28,23 +28,6 @@ double number_with_suffix(std::string_view cell) {
 
 }  // namespace
 
-Duration parse_cpu_time(std::string_view cell) {
-  if (is_blank(cell)) {
-    return {};
-  }
-  const std::size_t dot = std::min(cell.find('.'), cell.size());
-  const std::string_view digits = cell.substr(std::min(dot + 1, cell.size()));
-  if (digits.find_first_not_of("0123456789") != std::string_view::npos) {
-    refuse("{} is not a length of time such as 01:20.500", quote(cell));
-  }
-  Duration time = parse_elapsed(cell.substr(0, dot));
-  for (Duration worth = std::chrono::milliseconds(100); const char digit : digits) {
-    time += worth * (digit - '0');
-    worth /= 10;
-  }
-  return time;
-}
-
 std::optional<Amount> parse_size(std::string_view cell) {
   if (is_blank(cell)) {
     return std::nullopt;

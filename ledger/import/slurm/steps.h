@@ -23,8 +23,6 @@ struct Step {
   std::optional<Amount> gpu_memory;
 };
 
-// "MM:SS.mmm", or as Elapsed.
-Duration parse_cpu_time(std::string_view cell);
 // In MB, from bytes, or from a number with K, M, G, T or P. Nothing for an empty cell.
 std::optional<Amount> parse_size(std::string_view cell);
 

@@ -8,8 +8,7 @@
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
 #include "ledger/import/input/readers.h"
-#include "ledger/import/slurm/sacct_fields.h"
-#include "ledger/import/slurm/steps.h"
+#include "ledger/import/input/sacct_values.h"
 #include "ledger/import/table/table.h"
 
 namespace fairledger {

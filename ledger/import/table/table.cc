@@ -85,6 +85,9 @@ std::optional<char> separator_of_header(std::string_view line, const Table::IsHe
 }  // namespace
 
 std::string Table::column_key(std::string_view name) {
+  if (lowercase(trim(name)) == "cpu_s") {  // which would else be taken for "cpus"
+    return "cpuseconds";
+  }
   std::string key = lowercase(name);
   std::erase_if(key, [](char c) { return c == ' ' || c == '_' || c == '-' || c == '\t'; });
   return key;

@@ -78,7 +78,8 @@ const otherFields = () => Object.entries(otherChoices).map(([name, place]) => [n
 
 // What is as the page came is left out, so that an address with no period keeps up with the record.
 function chosen() {
-  const times = ['from', 'to'].filter((name) => timeIn(name) !== field(name).defaultValue || new URLSearchParams(location.search).has(name));
+  const isChosen = (name) => timeIn(name) !== field(name).defaultValue || new URLSearchParams(location.search).has(name);
+  const times = isChosen('from') || isChosen('to') ? ['from', 'to'] : [];
   const isChanged = ([name, input]) => name === 'tz' || input.value !== (input.defaultValue ?? input.options[0].value);
   return new URLSearchParams([...times.map((name) => [name, timeIn(name)]), ...otherFields().filter(isChanged).map(([name, {value}]) => [name, value])]);
 }
