@@ -5,6 +5,7 @@
 #include <deque>
 #include <memory>
 
+#include "allocator/event.h"
 #include "ledger/history/tenant.h"
 #include "ledger/period.h"
 #include "ledger/records/observed_job.h"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include "replay/demand/job_table.h"
 #include "replay/demand/workload_runs.h"
 

@@ -1,6 +1,7 @@
 #include "replay/demand/workload_runs.h"
 
 #include <algorithm>
+#include <span>
 #include "allocator/text.h"
 #include "ledger/history/cluster_config.h"
 #include "ledger/records/pod_owner.h"

@@ -3,6 +3,7 @@
 #include "allocator/text.h"
 #include "ledger/history/named_nodes.h"
 #include "ledger/history/provenance.h"
+#include "ledger/history/vocabulary.h"
 #include "ledger/usage/query_notes.h"
 #include "ledger/usage/run_costs.h"
 #include "replay/demand/demand.h"
@@ -55,7 +56,7 @@ JobList::JobList(const Journal& journal, JobListQuery query)
       period_(reported_period(query_.usage, use_.span(), notes_)) {
   if (use_.history() != nullptr) {
     add_notes(notes_, notes_on_record(use_, query_.usage, period_));
-    if (!use_.history()->workloads().empty()) {
+    if (vocabulary_of(journal).scheduler == Vocabulary::Scheduler::kueue) {
       notes_.push_back(general_note(
           "pods_only",
           "The rows are pods. Their waits leave out the time that their workloads spent in Kueue's queues."));

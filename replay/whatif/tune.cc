@@ -182,7 +182,7 @@ Instant split_of(const Journal& journal, const ReplayQuery& query) {
 void check_role_has_jobs(const Demand& demand, const RoleId& role, std::string_view part) {
   const auto is_of_role = [&](const JobRow& job) { return is_within(job.spec->declared.role.text(), role.text()); };
   if (!role.empty() && std::ranges::none_of(demand.jobs, is_of_role)) {
-    refuse("role {} has no job in the {} of the period", quote(role), part);
+    refuse("{} has no job in the {} of the period", quote(role), part);
   }
 }
 

@@ -63,7 +63,7 @@ class ShareSearch {
     add(&queue_, std::move(own));
     for (const Member* other : queue_.root->queues) {
       if (other != &queue_ && other->borrows_any_of(preemptor_.lacking) &&
-          !(keeps_its_share && other->parent == queue_.parent && other->share() < queue_.share())) {
+          (!keeps_its_share || other->parent != queue_.parent || other->share() >= queue_.share())) {
         add(other, preemptor_.candidates_in(*other));
       }
     }

@@ -1,5 +1,7 @@
 #include "daemon/render/formats/words.h"
 
+#include <algorithm>
+#include <span>
 #include "allocator/text.h"
 #include "ledger/history/role_scope.h"
 #include "ledger/text/amount_text.h"
@@ -49,6 +51,13 @@ std::string_view entitlement_basis(const View& view) {
   constexpr std::array bases{"", " by an ideal fair share", " by an ideal fair share (not Slurm's own rule)",
                              " by an ideal fair share (not Kubernetes's own rule)", " by Kueue's quotas and weights"};
   return bases.at(static_cast<std::size_t>(view.words.scheduler));
+}
+
+std::pair<Notes, std::size_t> without_note_on_entitlement(const View& view, Notes notes, std::size_t caveats) {
+  const auto is_said = [&](const Note& note) { return note.is("ideal_shares") && !entitlement_text(view).empty(); };
+  caveats -= static_cast<std::size_t>(std::ranges::count_if(std::span(notes).first(caveats), is_said));
+  std::erase_if(notes, is_said);
+  return {std::move(notes), caveats};
 }
 
 std::string entitlement_text(const View& view) {

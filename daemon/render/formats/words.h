@@ -27,5 +27,7 @@ std::string tenant_text(const View& view, Level by, std::string_view name);
 std::string_view entitlement_basis(const View& view);
 // The same as a sentence of its own, to go with a table.
 std::string entitlement_text(const View& view);
+// For a report that has that sentence: its notes but for the one that says the same, and how many are then caveats.
+std::pair<Notes, std::size_t> without_note_on_entitlement(const View& view, Notes notes, std::size_t caveats = 0);
 
 }  // namespace fairledger::render

@@ -57,6 +57,9 @@ std::string without_advice_on_flags(std::string_view text) {
     is_quoted ^= rest.starts_with('"');
     i += is_quoted && rest.starts_with('\\') && rest.size() > 1 ? 1U : 0U;
   }
+  if (kept.size() <= 1) {  // it has nothing else to say
+    return absl::StrReplaceAll(std::string(text), {{" --", " "}});
+  }
   return kept.starts_with('.') || kept.starts_with(';') ? capitalised(trim(std::string_view(kept).substr(1))) : kept;
 }
 

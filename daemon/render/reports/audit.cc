@@ -134,18 +134,9 @@ void write_timeline(const View& view, const AuditReport& report) {
       fmt::format("{:{}}{}{:>{}}\n\n", "", lead, first, view.zone.local(report.period.to), width - first.size()));
 }
 
-// Sentences and tables say themselves what entitlement is measured against. With how many of the notes are caveats.
-std::pair<Notes, std::size_t> notes_to_read(const View& view, const AuditReport& report) {
-  const auto is_said = [&](const Note& note) { return note.is("ideal_shares") && !entitlement_text(view).empty(); };
-  Notes notes = report.notes;
-  std::erase_if(notes, is_said);
-  return {std::move(notes), report.caveats - static_cast<std::size_t>(std::ranges::count_if(
-                                                 std::span(report.notes).first(report.caveats), is_said))};
-}
-
 void show_text(const View& view, const AuditReport& report) {
   constexpr std::size_t most_shown = 20;
-  const auto [notes, caveats] = notes_to_read(view, report);
+  const auto [notes, caveats] = without_note_on_entitlement(view, report.notes, report.caveats);
   write_caveats(view, notes, caveats);
   if (const std::string headline = headline_of(view, report); !headline.empty()) {
     view.write(paragraph(view, headline) + "\n");
@@ -285,7 +276,7 @@ void show_page(const View& view, const AuditReport& report) {
     };
     tables.push_back({{"resource", std::string(resource.text())}, {"table", html::markup_of(view, write)}});
   }
-  const auto [notes, caveats] = notes_to_read(view, report);
+  const auto [notes, caveats] = without_note_on_entitlement(view, report.notes, report.caveats);
   AuditReport charted = report;
   charted.rows.clear();
   view.write(html::page_text(

@@ -4,6 +4,7 @@
 
 #include "daemon/render/billing.h"
 #include "daemon/render/formats/table.h"
+#include "daemon/render/formats/words.h"
 
 namespace fairledger::render {
 namespace {
@@ -30,8 +31,9 @@ EntryFacts facts_of(const View& /*view*/, const Correction& correction, std::opt
        {"reason", correction.reason}}};
 }
 
-std::string credited_text(const Credit& credit) {
-  std::string role = credit.role.empty() ? "several roles" : fmt::format("role {}", quote(credit.role));
+std::string credited_text(const View& view, const Credit& credit) {
+  std::string role = credit.role.empty() ? fmt::format("several {}s", view.words.role)
+                                         : tenant_text(view, Level::role, credit.role.text());
   if (credit.jobs.empty()) {
     return role;
   }
@@ -44,10 +46,10 @@ std::string credited_text(const Credit& credit) {
                      credit.named.empty() ? "" : fmt::format(" of array {}", quote(credit.named)), role);
 }
 
-EntryFacts facts_of(const View& /*view*/, const Credit& credit, std::optional<Money> worth) {
+EntryFacts facts_of(const View& view, const Credit& credit, std::optional<Money> worth) {
   worth = credit.jobs.empty() ? -credit.amount : worth;
   return {"credit",
-          fmt::format("Credited {} with {}, on the statement of {}.", credited_text(credit),
+          fmt::format("Credited {} with {}, on the statement of {}.", credited_text(view, credit),
                       worth ? in_cents(-*worth) : "the whole cost", to_text(credit.month)),
           {{"month", to_text(credit.month)},
            {"role", std::string(credit.role.text())},
@@ -56,10 +58,10 @@ EntryFacts facts_of(const View& /*view*/, const Credit& credit, std::optional<Mo
            {"reason", credit.reason}}};
 }
 
-EntryFacts facts_of(const View& /*view*/, const Charge& charge, std::optional<Money> /*worth*/) {
+EntryFacts facts_of(const View& view, const Charge& charge, std::optional<Money> /*worth*/) {
   return {"charge",
-          fmt::format("Charged role {} {}, on the statement of {}.", quote(charge.role), in_cents(charge.amount),
-                      to_text(charge.month)),
+          fmt::format("Charged {} {}, on the statement of {}.", tenant_text(view, Level::role, charge.role.text()),
+                      in_cents(charge.amount), to_text(charge.month)),
           {{"month", to_text(charge.month)},
            {"role", std::string(charge.role.text())},
            {"amount", exact_text(charge.amount), true},
@@ -80,8 +82,9 @@ std::string every_of(const BudgetGrant& grant) {
 EntryFacts facts_of(const View& view, const BudgetGrant& grant, std::optional<Money> /*worth*/) {
   const bool has_end = grant.period.to != never;
   return {"grant",
-          fmt::format("Granted role {} {} {}{}{}, {}.", quote(grant.role), amount_text(grant.unit, grant.amount),
-                      unit_name(grant.unit), every_of(grant).empty() ? "" : " each " + every_of(grant),
+          fmt::format("Granted {} {} {}{}{}, {}.", tenant_text(view, Level::role, grant.role.text()),
+                      amount_text(grant.unit, grant.amount), unit_name(grant.unit),
+                      every_of(grant).empty() ? "" : " each " + every_of(grant),
                       grant.name.empty() ? "" : " as " + quote(grant.name),
                       has_end ? period_text(view, grant.period)
                               : fmt::format("from {} on ({})", view.zone.local(grant.period.from), view.zone.name())),

@@ -117,15 +117,16 @@ std::string subject_text(const View& view, const Explanation& explanation) {
 
 std::string period_summary(const View& view, const Explanation& explanation) {
   const Waits& waits = explanation.waits.value();
-  const std::string about = fmt::format("{}, {}:", subject_text(view, explanation), period_text(view, waits.period));
+  const std::string about = subject_text(view, explanation);
+  const std::string period = period_text(view, waits.period);
   if (!has_wait(explanation)) {
-    return fmt::format("{} No {} of yours waited.", about, view.words.job);
+    return fmt::format("{}: No {} of yours waited {}.", about, view.words.job, period);
   }
   const Duration total = waits.wait.total();
   const auto hours = std::chrono::round<std::chrono::hours>(total).count();
-  return fmt::format("{} Your {}s waited {}, over {}.", about, view.words.job,
+  return fmt::format("{}: Your {}s waited {}, over {}, {}.", about, view.words.job,
                      hours >= 24 ? format_number(hours) + " h" : format_duration(total),
-                     counted(waits.jobs, view.words.job));
+                     counted(waits.jobs, view.words.job), period);
 }
 
 std::string job_summary(const View& view, const Explanation& explanation) {

@@ -3,6 +3,7 @@
 
 #include "allocator/resource_text.h"
 #include "daemon/render/formats/table.h"
+#include "daemon/render/formats/words.h"
 #include "daemon/render/reports.h"
 #include "daemon/render/reports/entry_facts.h"
 #include "ledger/text/amount_text.h"
@@ -129,7 +130,10 @@ void show(const View& view, const LedgerSummary& summary) {
   table << "from" << time_cell(view, summary.span, summary.span.from) << "to"
         << time_cell(view, summary.span, summary.span.to);
   for (const auto& [key, count] : counts_of_ledger(summary)) {
-    table << key << count;
+    const std::string_view one = std::string_view(key).substr(0, std::string_view(key).size() - 1);
+    if (is_csv || view.history != "observed" || (one != "cycle" && one != "offer")) {
+      table << (one == "job" && !is_csv ? std::string(view.words.run) : word_for(view, one)) + "s" << count;
+    }
   }
   table << "cluster" << (is_csv ? to_text(summary.cluster) : describe(summary.cluster));
   const std::vector<std::string> settings = summary.policy.settings();

@@ -178,7 +178,7 @@ void show_text(const View& view, const StatusReport& report) {
       view.write(paragraph(view, instead));
     }
   }
-  write_footer(view, report.ledger, report.notes);
+  write_footer(view, report.ledger, without_note_on_entitlement(view, report.notes).first);
 }
 
 void show_csv(const View& view, const StatusReport& report) {
@@ -266,7 +266,7 @@ Notes notes_with_unknown_roles(const View& view, const StatusReport& report) {
                                  "misspelt, ask whoever gave you the token.",
                                  tenant_text(view, Level::role, role.text())));
   }
-  add_notes(notes, report.notes);
+  add_notes(notes, without_note_on_entitlement(view, report.notes).first);
   return notes;
 }
 

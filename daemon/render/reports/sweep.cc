@@ -63,6 +63,7 @@ void write_sweep_table(const View& view, const SweepReport& report) {
   const bool joins_settings = is_numbered && report.keys.size() > 1;
   const auto add_settings = [&](const std::vector<std::string>& values) {
     std::vector<std::string> lines;
+    lines.reserve(report.keys.size());
     for (std::size_t key = 0; key < report.keys.size(); ++key) {
       lines.push_back(values.empty() ? "(baseline)" : (joins_settings ? report.keys[key] + "=" : "") + values[key]);
     }

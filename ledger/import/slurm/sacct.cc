@@ -1,6 +1,7 @@
 // Slurm's accounting dump, as a table.
 #include <bitset>
 
+#include <fmt/format.h>
 #include "allocator/text.h"
 #include "ledger/import/input/readers.h"
 #include "ledger/import/slurm/sacct_fields.h"

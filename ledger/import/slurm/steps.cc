@@ -16,11 +16,12 @@ constexpr Duration surely_sampled = std::chrono::minutes(1);
 // Without --noconvert, sacct writes 1536 as 1.50K.
 double number_with_suffix(std::string_view cell) {
   const std::size_t power = cell.empty() ? 0 : std::string_view("KMGTP").find(cell.back()) + 1;
-  const char* const end = cell.data() + cell.size() - (power == 0 ? 0 : 1);
+  const std::string_view digits = cell.substr(0, cell.size() - (power == 0 ? 0 : 1));
   double count = 0;
-  const auto [after, error] = std::from_chars(cell.data(), end, count);
+  const auto [after, error] = std::from_chars(digits.data(), digits.data() + digits.size(), count);
   count = std::ldexp(count, 10 * static_cast<int>(power));
-  if (error != std::errc() || after != end || !std::isfinite(count) || count < 0 || count > 8e15) {
+  if (error != std::errc() || after != digits.data() + digits.size() || !std::isfinite(count) || count < 0 ||
+      count > 8e15) {
     refuse("{} is not a size such as 1024K", quote(cell));
   }
   return count;

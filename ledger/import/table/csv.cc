@@ -222,7 +222,7 @@ class Reader {
   MeasuredUse measured() const {
     MeasuredUse use;
     for (const Field field : {cpu_seconds, mem_peak, gpu_utilization, gpu_mem_peak}) {
-      if (!sacct::is_blank(cell(field))) {
+      if (!sacct::is_blank(cell(field)) && lowercase(cell(field)) != "nan") {
         use.*measures.at(field - cpu_seconds).member = within(field_names[field], [&] { return measured_in(field); });
       }
     }

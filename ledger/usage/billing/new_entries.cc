@@ -149,7 +149,7 @@ void check_grant(const BillingState& state, const BudgetGrant& grant) {
     }
   }
   if (granted < 0) {
-    refuse("that takes back more than role {} was granted for this period", quote(grant.role));
+    refuse("that takes back more than {} was granted for this period", quote(grant.role));
   }
 }
 

@@ -63,7 +63,7 @@ class StatementMaker {
   void add_open(const MonthPeriods& months) {
     const std::optional<Rates> rates = state_.open_rates(query_.rates);
     if (!rates) {
-      refuse("{} is not closed, so give its prices with --rates FILE", to_text(months.begin()->first));
+      refuse("{} is not closed, and has no prices yet; give them with --rates FILE", to_text(months.begin()->first));
     }
     if (!query_.rates) {
       statement_.notes.push_back(general_note("default_rates", "What is still open is priced at the rates of {}.",
