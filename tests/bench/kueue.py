@@ -46,7 +46,7 @@ def at_size(program, folder):
     quota = "kueue.queue.q0.nominalQuota.h100.gpus"
     for label, command, policies in (("one policy of a `sweep`", f"sweep --jobs 1 --vary {quota}=16,24,32", 4),
                                      ("`replay`, with both its policies", f"replay --set {quota}=16", 1),
-                                     ("`replay` with fair sharing as the candidate", "replay --set kueue.fairSharing=true", 1),
+                                     ("`replay` of the first 1,500, with fair sharing as the candidate", f"replay --set kueue.fairSharing=true --to {START + 9000}", 1),
                                      ("`audit`", "audit", 1)):
         done = measured(program, *command.split(), *ledger)
         row(label, f"{done.cpu_s / policies:.1f} s", f"{done.megabytes:.0f} MB")

@@ -174,6 +174,15 @@ class Replays(KueueTest):
         self.borrowed()
         self.assertEqual(self.waits("--from", START + 50, "--add-nodes", "2:g0")["a"], 500)
 
+    def test_preemption_in_a_circle_is_named_first(self):
+        rules = {"preemption": {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"}}
+        self.site([cluster_queue("a", {"gpu": 0}, **rules), cluster_queue("b", {"gpu": 0}, **rules), cluster_queue("idle", {"gpu": 8})],
+                  workload("a/small", 2, reserved=0, ended=500), workload("b/wide", 7, made=1, reserved=500, ended=700),
+                  workload("a/urgent", 8, made=2, priority=9, reserved=700, ended=900))
+        codes = lambda *flags: [note["code"] for note in self.json("replay", *flags)["note_details"]]
+        self.assertEqual(codes("--set", "kueue.fairSharing=true")[0], "preemption_loop")
+        self.assertNotIn("preemption_loop", codes())
+
     def test_a_saved_replay_verifies(self):
         self.borrowed()
         self.output("replay", "--set", "kueue.queue.a.reclaimWithinCohort=Any", "--save", "saved")

@@ -34,7 +34,8 @@ def main(out=None):
     Path("/tmp/work").write_text(WORK)
     Path("/tmp/work").chmod(0o755)
     for user, account in (("u1", "physics"), ("u2", "biology")):
-        shell(f"sacctmgr -i -Q add account {account} && sacctmgr -i -Q add user {user} Account={account}")
+        if not shell(f"sacctmgr -n show user {user}"):
+            shell(f"sacctmgr -i -Q add account {account} && sacctmgr -i -Q add user {user} Account={account}")
     time.sleep(3)
     for name, user, options, script, *_ in JOBS:
         uid = 2000 + int(user[1:])
