@@ -183,6 +183,11 @@ class Replays(KueueTest):
         self.assertEqual(codes("--set", "kueue.fairSharing=true")[0], "preemption_loop")
         self.assertNotIn("preemption_loop", codes())
 
+    def test_a_recorded_change_of_policy_acts_at_once(self):
+        self.borrowed()
+        self.load(lines_of(stamped((200, cluster_queue("a", {"gpu": 8}, **RECLAIMS)))), to=None)
+        self.assertEqual(self.waits()["a"], 100)
+
     def test_a_saved_replay_verifies(self):
         self.borrowed()
         self.output("replay", "--set", "kueue.queue.a.reclaimWithinCohort=Any", "--save", "saved")
