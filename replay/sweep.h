@@ -58,7 +58,7 @@ SweepReport sweep(const Journal& journal, const SweepQuery& query, const Progres
 std::string shard_file(const SweepReport& report);
 SweepReport merge_shards(const std::vector<std::string>& paths);
 
-// Whether it strands no job, and neither the baseline nor a row that strands none has less of one and no more of the
+// Whether it is fit, and neither the baseline nor a fit row has less of one and no more of the
 // other: mean wait, and shortfall of the report's main resource.
 bool is_unbeaten(const Outcome& outcome, const SweepReport& report);
 void mark_unbeaten(SweepReport& report);

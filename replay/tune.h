@@ -48,7 +48,7 @@ struct TuneReport {
     double before = 0;
     double after = 0;
     std::string harm;
-    bool strands_jobs = false;
+    bool is_unfit = false;
   };
   std::optional<Barred> barred;
   std::uint64_t ruled_out = 0;             // tries that strand a job or hurt a role

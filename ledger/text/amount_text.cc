@@ -24,7 +24,7 @@ std::string unit_of(const Kind& kind, std::string_view suffix, bool is_one = fal
   if (name == Kind::cpus() || name == Kind::gpus()) {
     return fmt::format("{}{}{}", name == Kind::cpus() ? "CPU" : "GPU", suffix.empty() && !is_one ? "s" : suffix, mark);
   }
-  return fmt::format("{}{}", kind.text(), suffix);
+  return is_one && kind.text() == "pods" ? "pod" : fmt::format("{}{}", kind.text(), suffix);
 }
 
 std::string describe_each(const auto& amounts) {

@@ -101,6 +101,7 @@ struct JobResult {
   bool finished = false;               // every task ran to its own end
   bool is_absent = false;              // the job is no part of this side of a replay
   bool is_refused = false;             // the policy would never let it start
+  bool was_in_circle = false;          // of Workloads that evict each other
 };
 
 struct JobRow {

@@ -121,14 +121,11 @@ void Frameworks::follow_preemptions(const Effects& effects) {
       preempted_ongoing_.emplace(preemption.job, engine_.now);
       continue;
     }
-    // Kueue's Workloads can evict each other without end.
-    constexpr int most_evictions = 1000;
-    const bool is_given_up = job->row->spec->is_kueues() && ++job->evictions > most_evictions;
-    const std::optional<Instant> resubmit_at = is_given_up ? std::nullopt : preemption.resubmit_at;
-    if (resubmit_at) {
-      resubmissions_.emplace(*resubmit_at, preemption.job);
+    if (preemption.resubmit_at) {
+      resubmissions_.emplace(*preemption.resubmit_at + workload_.pause_after_eviction(*job, preemption.by),
+                             preemption.job);
     }
-    workload_.preempt(*job, resubmit_at);
+    workload_.preempt(*job, preemption.resubmit_at);
   }
 }
 

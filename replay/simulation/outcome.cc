@@ -45,6 +45,7 @@ class Tally {
     ++outcome_.started;
     const Duration lost = add_use(job, result, joins_runs);
     outcome_.killed += joins_runs && result.was_killed() ? 1U : 0U;
+    outcome_.in_circles += result.was_in_circle ? 1 : 0;
     if (wait_known && job.spec->has_wait()) {
       for_each_wait(job, result, [&](Duration wait) { waits_.push_back(wait); });
       lost_time_ += lost.count();

@@ -20,6 +20,7 @@ struct Outcome {
   std::uint64_t stranded = 0;  // they start in the baseline, and not here
   std::uint64_t preemptions = 0;
   std::uint64_t killed = 0;           // by a preemption, for good
+  std::uint64_t in_circles = 0;       // of Workloads that evict each other
   std::uint64_t waits = 0;            // that the times below are over
   std::optional<Duration> wait_mean;  // these three are absent if no job with a known wait started
   std::optional<Duration> wait_p95;
@@ -35,6 +36,11 @@ struct Outcome {
   ResourceTime available;
   ResourceTime shortfall;
   Method shortfall_method = Method::exact;
+
+  // Whatever its waits, nobody should choose it.
+  bool is_unfit_beside(const Outcome& baseline) const {
+    return stranded > 0 || (in_circles > 0 && baseline.in_circles == 0);
+  }
 
   friend bool operator==(const Outcome&, const Outcome&) = default;
 };
@@ -54,7 +60,8 @@ inline constexpr auto outcome_counts =
                                                 {"refused", &Outcome::refused, "", false},
                                                 {"stranded", &Outcome::stranded, "", false},
                                                 {"preemptions", &Outcome::preemptions, "", false},
-                                                {"killed", &Outcome::killed, "", false}});
+                                                {"killed", &Outcome::killed, "", false},
+                                                {"in_circles", &Outcome::in_circles, "", false}});
 inline constexpr auto outcome_times = std::to_array<OutcomeField<std::optional<Duration>>>(
     {{"wait_mean_s", &Outcome::wait_mean, "mean wait"},
      {"wait_p95_s", &Outcome::wait_p95, "95% wait at most"},

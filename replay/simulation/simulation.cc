@@ -326,6 +326,18 @@ Notes idle_notes(const Simulation& simulation, std::string_view where) {
   return notes;
 }
 
+Notes circle_notes(const Simulation& simulation, std::string_view where) {
+  const auto jobs = std::ranges::count_if(simulation.results, &JobResult::was_in_circle);
+  if (jobs == 0) {
+    return {};
+  }
+  return {private_note("preemption_loop",
+                       "Workloads{} evict each other in a circle: {} of them lost a run to the same rival five times "
+                       "or more. Kueue would go round until other work changed the shares. The replay ends each circle "
+                       "after a few turns, so it understates the evictions, the delay and the work that is lost.",
+                       where, jobs)};
+}
+
 Notes unfinished_notes(const Demand& demand, const Simulation& simulation, std::string_view subject) {
   Notes notes;
   const auto note = [&](const std::vector<std::size_t>& jobs, std::string_view what) {

@@ -41,6 +41,9 @@ Notes unfinished_notes(const Demand& demand, const Simulation& simulation, std::
 // What was kept on offer and not used. `where` follows the subject of each note.
 Notes idle_notes(const Simulation& simulation, std::string_view where);
 
+// The same of Workloads that evicted each other in a circle.
+Notes circle_notes(const Simulation& simulation, std::string_view where);
+
 // Adds the allocator's warnings that are not there yet, up to a few.
 void gather_warnings(const Allocator& allocator, std::vector<std::string>& warnings);
 

@@ -1,5 +1,6 @@
 #include "replay/simulation/utilization.h"
 
+#include <span>
 #include "ledger/history/capacity.h"
 #include "ledger/history/named_nodes.h"
 #include "replay/report/capacity_time.h"

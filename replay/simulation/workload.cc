@@ -207,6 +207,17 @@ void Workload::preempt(LiveJob& job, std::optional<Instant> resubmit_at) {
   results_[job.index].later_waits.push_back({*resubmit_at, never});
 }
 
+Duration Workload::pause_after_eviction(LiveJob& job, const JobId& by) {
+  constexpr int without_pause = 4;
+  constexpr int most_steps = 14;  // to eight years
+  const int steps = job.row->spec->is_kueues() ? ++job.evictions_by[by] - without_pause : 0;
+  if (steps <= 0) {
+    return {};
+  }
+  results_[job.index].was_in_circle = true;
+  return std::chrono::seconds(std::int64_t{1} << (2 * std::min(steps, most_steps)));
+}
+
 std::vector<std::size_t> Workload::lose(const std::vector<TaskId>& tasks) {
   std::map<std::size_t, LiveJob*> hit;
   for (const TaskId& task : tasks) {

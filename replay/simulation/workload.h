@@ -32,7 +32,7 @@ struct LiveJob {
   bool gang = false;
   bool startable = true;
   bool cut_short = false;
-  int evictions = 0;
+  std::map<JobId, int> evictions_by;
   bool is_submitted = true;  // not between its preemption and its return
   Recipient* recipient = nullptr;
 
@@ -70,6 +70,9 @@ class Workload {
   void withdraw(LiveJob& job);
   // The allocator has ended its tasks. If it is to be submitted again, it begins afresh.
   void preempt(LiveJob& job, std::optional<Instant> resubmit_at);
+  // Kueue's Workloads can evict each other in a circle without end. A simulation ends it: one that the same Workload
+  // has evicted often comes back later each time.
+  Duration pause_after_eviction(LiveJob& job, const JobId& by);
   // An agent went, with these tasks. Their jobs end there, and are not run again. Returns those jobs.
   std::vector<std::size_t> lose(const std::vector<TaskId>& tasks);
 

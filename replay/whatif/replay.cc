@@ -237,26 +237,10 @@ void add_model_notes(Demand& demand, const ReplayQuery& query, const Opening& op
   }
 }
 
-// Fair sharing together with preemption by priority can let a few Workloads evict each other in turn for as long as
-// nothing else changes.
-void note_circles(const Simulation& simulation, std::string_view side, Notes& notes) {
-  constexpr std::size_t many = 50;
-  const auto jobs = std::ranges::count_if(simulation.results,
-                                          [](const JobResult& result) { return result.later_waits.size() >= many; });
-  if (jobs > 0) {
-    notes.push_back(
-        private_note("preemption_loop",
-                     "In the {}, some jobs are preempted {} times or more: {}. These settings seem to let jobs preempt "
-                     "each other in a circle. "
-                     "The real scheduler would go round at another pace, so doubt the waits and the work that is lost.",
-                     side, many, jobs));
-  }
-}
-
 void add_report_notes(const Demand& demand, const Runs& runs, ReplayReport& report) {
   report.notes = demand.caveats;
-  note_circles(runs.plain[0], "baseline", report.notes);
-  note_circles(runs.plain[1], "candidate", report.notes);
+  add_notes(report.notes, circle_notes(runs.plain[0], " in the baseline"));
+  add_notes(report.notes, circle_notes(runs.plain[1], " in the candidate"));
   report.caveats = report.notes.size();
   report.notes.insert(report.notes.end(), demand.notes.begin(), demand.notes.end());
   note_unrecorded_work(demand, runs.plain[0], report);

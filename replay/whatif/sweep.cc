@@ -73,9 +73,10 @@ bool is_unbeaten(const Outcome& outcome, const SweepReport& report) {
   };
   const auto beats_it = [&, own = figures_of(outcome)](const Outcome& rival) {
     const auto other = figures_of(rival);
-    return rival.stranded == 0 && other != own && other.first <= own.first && other.second <= own.second;
+    return !rival.is_unfit_beside(report.baseline) && other != own && other.first <= own.first &&
+           other.second <= own.second;
   };
-  return outcome.stranded == 0 && !beats_it(report.baseline) &&
+  return !outcome.is_unfit_beside(report.baseline) && !beats_it(report.baseline) &&
          std::ranges::none_of(report.rows, beats_it, &SweepReport::Row::outcome);
 }
 

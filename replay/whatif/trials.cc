@@ -16,7 +16,7 @@ double seconds_in(const std::optional<Duration>& time) {
   return time ? std::chrono::duration<double>(*time).count() : no_figure;
 }
 
-// It has the first run's outcome, but strands as many jobs as any run does.
+// It has the first run's outcome, but as many jobs stranded or in circles as any run has.
 Trials::Result mean_of(const std::vector<Trials::Result>& runs) {
   Trials::Result mean{runs.front().outcome};
   const auto count = static_cast<double>(runs.size());
@@ -24,6 +24,7 @@ Trials::Result mean_of(const std::vector<Trials::Result>& runs) {
   for (const auto& [outcome, figure, by_role] : runs) {
     mean.figure += figure / count;
     mean.outcome.stranded = std::max(mean.outcome.stranded, outcome.stranded);
+    mean.outcome.in_circles = std::max(mean.outcome.in_circles, outcome.in_circles);
     waits += outcome.wait_mean.value_or(Duration());
     for (const auto& [role, wait] : by_role) {
       mean.waits[role] += wait / count;
@@ -101,8 +102,9 @@ std::vector<Trials::Result> Trials::runs_of(const std::vector<std::string>& valu
 }
 
 std::string Trials::harm_of(const Result& result, const Result& before) const {
-  if (result.outcome.stranded > 0) {
-    return fmt::format("it strands {} jobs", result.outcome.stranded);
+  if (result.outcome.is_unfit_beside(before.outcome)) {
+    return result.outcome.stranded > 0 ? fmt::format("it strands {} jobs", result.outcome.stranded)
+                                       : "it lets workloads evict each other in a circle";
   }
   for (const auto& [role, wait] : query_.protect ? result.waits : std::map<RoleId, double>()) {
     // A second is what nudging itself may add.

@@ -161,7 +161,7 @@ void choose(const std::vector<Try>& tries, const Trials& trials, std::size_t fin
         report.search = again.part;
       } else if (!again.harm.empty() && again.part.after < again.part.before && !report.barred) {
         report.barred = {each.values, again.part.before, again.part.after, again.harm,
-                         again.part.candidate.stranded > 0};
+                         again.part.candidate.is_unfit_beside(again.part.baseline)};
       }
     }
   }
@@ -239,7 +239,8 @@ TuneReport tune(const Journal& journal, const TuneQuery& asked, const Progress& 
   if (const auto best = std::ranges::find_if(tries, &Try::does_harm);
       best != tries.end() && best->result.figure < trials.baseline().figure) {
     report.barred = {best->values, trials.baseline().figure, best->result.figure,
-                     trials.harm_of(best->result, trials.baseline()), best->result.outcome.stranded > 0};
+                     trials.harm_of(best->result, trials.baseline()),
+                     best->result.outcome.is_unfit_beside(trials.baseline().outcome)};
   }
   add_note_on_shortfalls(report.tries);
   mark_unbeaten(report.tries);

@@ -316,12 +316,12 @@ class Scheduling(ClusterTest):
         self.assertIn("there was no room", cluster.kubectl("describe", "pod", "-n", "first", "late"))
         self.assertIn("there was no room", " ".join(self.output("explain", "--job", "first/late").split()))
         for name, words in (("apart", "pod affinity"), ("stateful", "volume claims"), ("dynamic", "resource claims"), ("gated", "gate"), ("marked", "gang marker")):
-            self.assertRegex(" ".join(self.output("explain", "--job", f"first/{name}").split()), f"not_eligible [^.]*{words}")
+            self.assertRegex(" ".join(self.output("explain", "--job", f"first/{name}").split()), f'Job "first/{name}" .* the work was held[^.]*{words}')
         self.assertEqual(set(cluster.bound()), {"hog"})
         cluster.call("PATCH", "/api/v1/nodes/closed", {"spec": {"unschedulable": False}})
         cluster.call("PATCH", "/api/v1/namespaces/first/pods/gated", {"spec": {"schedulingGates": None}})
         wait_until(lambda: set(cluster.bound()) == {"hog", "cordoned", "gated"})
-        self.assertIn("Replayed 6 jobs", self.output("replay", "--set", "roles.first.weight=2"))  # none while it was withheld
+        self.assertIn("Of the 6 jobs replayed", self.output("replay", "--set", "roles.first.weight=2"))  # none while it was withheld
 
     def test_only_the_holder_of_the_lease_binds(self):
         cluster = self.cluster

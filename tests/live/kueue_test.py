@@ -182,6 +182,11 @@ class Replays(KueueTest):
         codes = lambda *flags: [note["code"] for note in self.json("replay", *flags)["note_details"]]
         self.assertEqual(codes("--set", "kueue.fairSharing=true")[0], "preemption_loop")
         self.assertNotIn("preemption_loop", codes())
+        fair = self.json("replay", "--set", "kueue.fairSharing=true", "--save", "saved")["candidate"]
+        self.assertEqual((fair["finished"], fair["killed"]), (3, 0))
+        self.assertLess(fair["preemptions"], 50)
+        self.assertIn("same", self.output("verify", "--ledger", "saved"))
+        self.assertRegex(self.output("sweep", "--vary", "kueue.fairSharing=false,true"), r"\ntrue .* evicts in circles\n")
 
     def test_a_recorded_change_of_policy_acts_at_once(self):
         self.borrowed()

@@ -1,6 +1,5 @@
 // Kueue's preemption under fair sharing.
-#include <absl/container/flat_hash_set.h>
-#include <absl/container/node_hash_map.h>
+#include <absl/container/flat_hash_map.h>
 #include <algorithm>
 #include "allocator/queue/kueue/preemption.h"
 
@@ -15,17 +14,14 @@ bool borrows(const Member& member) {
 // While it runs, the preemptor's queue holds what the preemptor needs.
 class ShareSearch {
  public:
-  explicit ShareSearch(const Preemptor& preemptor) : preemptor_(preemptor), queue_(preemptor.queue) {}
+  explicit ShareSearch(const Preemptor& preemptor)
+      : preemptor_(preemptor), queue_(preemptor.queue), is_exhausted_(preemptor.holders.size()) {}
 
   Victims run(const std::vector<Strategy>& strategies) {
-    Victims own = preemptor_.candidates_in(queue_);
     queue_.take(preemptor_.charges);
     is_within_nominal_ = !queue_.borrows_any_of(preemptor_.lacking);
-    bool fits = false;
-    if (is_within_nominal_ || !own.empty() || has_rival_with_as_large_a_share()) {
-      collect(std::move(own));
-      fits = take_first_round(strategies.front()) || (strategies.size() > 1 && take_second_round());
-    }
+    const bool fits =
+        take_first_round(strategies.front()) || (strategies.size() > 1 && !is_within_nominal_ && take_second_round());
     queue_.give_back(preemptor_.charges);
     if (!fits) {
       take_again(victims_);
@@ -35,38 +31,19 @@ class ShareSearch {
   }
 
  private:
-  // Of each queue, with the next to go last.
-  using Candidates = absl::node_hash_map<const Member*, Victims>;
+  struct Candidates {
+    Victims left;                     // with the next to go last
+    Workload* passed_over = nullptr;  // the first that the first round passed over
+  };
 
-  bool has_rival_with_as_large_a_share() const {
-    for (const Member* own = &queue_; own->parent != nullptr && queue_.queue->within_cohort != Preempts::never;
-         own = own->parent) {
-      for (const Member* other : own->parent->children) {
-        if (other != own && other->share().share.numerator > 0 && other->share() >= own->share() &&
-            (other->queue == nullptr || other->borrows_any_of(preemptor_.lacking))) {
-          return true;
-        }
-      }
+  // They are listed when the search first comes to the queue, since it comes to few.
+  Candidates& candidates_of(const Member& queue) {
+    const auto [place, is_new] = candidates_.try_emplace(&queue);
+    if (is_new && (&queue == &queue_ || queue.borrows_any_of(preemptor_.lacking))) {
+      place->second.left = preemptor_.candidates_in(queue);
+      std::ranges::reverse(place->second.left);
     }
-    return false;
-  }
-
-  void collect(Victims own) {
-    // Without evictions in its own queue, its share stays, and no smaller one can yield to it.
-    const bool keeps_its_share = !is_within_nominal_ && own.empty();
-    const auto add = [&](const Member* queue, Victims candidates) {
-      if (!candidates.empty()) {
-        std::ranges::reverse(candidates);
-        left_[queue] = std::move(candidates);
-      }
-    };
-    add(&queue_, std::move(own));
-    for (const Member* other : queue_.root->queues) {
-      if (other != &queue_ && other->borrows_any_of(preemptor_.lacking) &&
-          (!keeps_its_share || other->parent != queue_.parent || other->share() >= queue_.share())) {
-        add(other, preemptor_.candidates_in(*other));
-      }
-    }
+    return place->second;
   }
 
   // The two members of their lowest common cohort: the preemptor's, and the other's.
@@ -78,39 +55,47 @@ class ShareSearch {
     return {own, other.branch_of(*own->parent)};
   }
 
-  // Down the largest shares, to a queue that borrows and has candidates left. Null if there is none.
-  const Member* next_queue_below(const Member& member) const {
-    if (member.queue != nullptr) {
-      return left_.contains(&member) ? &member : nullptr;
-    }
-    const Member* best = nullptr;
-    const Member* its_queue = nullptr;
-    for (const Member* child : member.children) {
-      if (best != nullptr && child->share() < best->share()) {
+  // Those of its members that are not exhausted and have the largest share. A smaller share than that of the
+  // preemptor's side yields under no strategy.
+  absl::InlinedVector<const Member*, 8> largest_in(const Member& cohort) const {
+    const Member* const own = queue_.branch_of(cohort);
+    const WeightedShare* least = own == nullptr || is_within_nominal_ ? nullptr : &own->share();
+    absl::InlinedVector<const Member*, 8> largest;
+    for (const Member* child : cohort.children) {
+      if (is_exhausted_[child->index] != 0) {
         continue;
       }
-      const bool is_own = child == &queue_ || queue_.branch_of(*child) != nullptr;
-      const Member* const queue = is_own || borrows(*child) ? next_queue_below(*child) : nullptr;
-      if (queue != nullptr && (best == nullptr || child->share() > best->share() ||
-                               preemptor_.goes_before(left_.at(queue).back(), left_.at(its_queue).back()))) {
-        std::tie(best, its_queue) = std::pair(child, queue);
+      const auto order = least == nullptr ? std::weak_ordering::greater : child->share() <=> *least;
+      if (order >= 0 && (child == own || borrows(*child))) {
+        largest.resize(order > 0 ? 0 : largest.size());
+        largest.push_back(child);
+        least = &child->share();
       }
     }
-    return its_queue;
+    return largest;
   }
 
-  // Null once it has none left.
-  Workload* pop(const Member& queue) {
-    const auto found = left_.find(&queue);
-    if (found == left_.end()) {
-      return nullptr;
+  // Down the largest shares, to a queue that borrows and has candidates left. Null if there is none.
+  const Member* next_queue_below(const Member& member) {
+    if (member.queue != nullptr) {
+      return candidates_of(member).left.empty() ? nullptr : &member;
     }
-    Workload* const next = found->second.back();
-    found->second.pop_back();
-    if (found->second.empty()) {
-      left_.erase(found);
+    const Member* best = nullptr;
+    for (auto largest = largest_in(member); !largest.empty(); largest = largest_in(member)) {
+      for (const Member* child : largest) {
+        const Member* const queue = next_queue_below(*child);
+        if (queue == nullptr) {
+          is_exhausted_[child->index] = 1;
+        } else if (best == nullptr ||
+                   preemptor_.goes_before(candidates_.at(queue).left.back(), candidates_.at(best).left.back())) {
+          best = queue;
+        }
+      }
+      if (best != nullptr) {
+        break;
+      }
     }
-    return next;
+    return best;
   }
 
   // Returns whether that is enough.
@@ -137,24 +122,33 @@ class ShareSearch {
 
   bool take_first_round(Strategy strategy) {
     while (const Member* const queue = next_queue_below(*queue_.root)) {
-      Workload* candidate = pop(*queue);
-      while (candidate != nullptr && queue != &queue_ && !is_within_nominal_ && !yields(*candidate, strategy)) {
-        passed_over_.try_emplace(queue, candidate);
-        candidate = pop(*queue);
+      auto& [left, passed_over] = candidates_of(*queue);
+      while (!left.empty() && queue != &queue_ && !is_within_nominal_ && !yields(*left.back(), strategy)) {
+        passed_over = passed_over == nullptr ? left.back() : passed_over;
+        left.pop_back();
       }
-      if (candidate != nullptr && evict(*candidate)) {
-        return true;
+      if (!left.empty()) {
+        Workload& victim = *left.back();
+        left.pop_back();
+        if (evict(victim)) {
+          return true;
+        }
       }
     }
     return false;
   }
 
-  // One more of each queue, from those that the first round passed over.
+  // One more of each queue: the first that the first round did not take.
   bool take_second_round() {
-    left_.clear();
-    std::ranges::for_each(passed_over_, [&](const auto& entry) { left_[entry.first] = {entry.second}; });
+    std::ranges::fill(is_exhausted_, 0);
+    for (auto& [queue, candidates] : candidates_) {
+      if (candidates.passed_over != nullptr) {
+        candidates.left = {candidates.passed_over};
+      }
+    }
     while (const Member* const queue = next_queue_below(*queue_.root)) {
-      if (Workload& candidate = *pop(*queue); yields(candidate, Strategy::below_initial_share) && evict(candidate)) {
+      Workload& candidate = *std::exchange(candidates_of(*queue).left, {}).back();
+      if (yields(candidate, Strategy::below_initial_share) && evict(candidate)) {
         return true;
       }
     }
@@ -164,8 +158,8 @@ class ShareSearch {
   const Preemptor& preemptor_;
   Member& queue_;
   bool is_within_nominal_ = false;
-  Candidates left_;
-  absl::flat_hash_map<const Member*, Workload*> passed_over_;  // the first of each queue
+  absl::flat_hash_map<const Member*, Candidates> candidates_;
+  std::vector<char> is_exhausted_;  // in this round, by the index of a member
   Victims victims_;
 };
 

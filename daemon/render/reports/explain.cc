@@ -16,6 +16,9 @@
 namespace fairledger::render {
 namespace {
 
+// A pod's id is its uid.
+std::string quoted_name(const JobSubmitted& job) { return quote(job.is_pod() ? JobId(job.pod->name) : job.job); }
+
 std::string workload_story(const View& view, const Explanation::JobRecord& job) {
   const JobSubmitted& declared = job.declared;
   std::string text =
@@ -39,7 +42,7 @@ std::string story_text(const View& view, const Explanation::JobRecord& record_of
                                : fmt::format("{} {} of {}{}", job.tasks, job.pod == nullptr ? "tasks" : "pods",
                                              describe(job.resources), job.gang ? ", all at once" : "");
   std::string text =
-      fmt::format("{} {} of user {} in {} asked for {} at {} {}.", capitalised(view.words.job), quote(job.job),
+      fmt::format("{} {} of user {} in {} asked for {} at {} {}.", capitalised(view.words.job), quoted_name(job),
                   quote(record_of_job.user), tenant_text(view, Level::role, job.role.text()), size,
                   view.zone.local(record_of_job.arrival), view.zone.name());
   if (record_of_job.is_held) {
@@ -106,7 +109,7 @@ bool is_of_a_period(const Explanation& explanation) { return explanation.waits &
 // `Role "eng"`, or nothing for a cycle.
 std::string subject_text(const View& view, const Explanation& explanation) {
   if (explanation.job) {
-    return fmt::format("{} {}", capitalised(view.words.job), quote(explanation.job->declared.job));
+    return fmt::format("{} {}", capitalised(view.words.job), quoted_name(explanation.job->declared));
   }
   if (!explanation.only_waits_of.empty()) {
     return fmt::format("User {} in your {}s", quote(explanation.only_waits_of), view.words.role);

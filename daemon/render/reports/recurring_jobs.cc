@@ -1,5 +1,6 @@
 #include "daemon/render/reports/recurring_jobs.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <span>
 #include "allocator/resource_text.h"

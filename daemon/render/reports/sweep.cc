@@ -84,7 +84,8 @@ void write_sweep_table(const View& view, const SweepReport& report) {
           << hours_cell(main, outcome.shortfall)
           << (outcome.stranded > 0
                   ? Cell{.text = fmt::format("strands {} jobs", format_number(outcome.stranded)), .tone = Tone::bad}
-                  : Cell{.text = is_marked ? "* unbeaten" : "", .tone = Tone::good});
+              : outcome.in_circles > 0 && !is_marked ? Cell{.text = "evicts in circles", .tone = Tone::bad}
+                                                     : Cell{.text = is_marked ? "* unbeaten" : "", .tone = Tone::good});
   };
   if (is_numbered) {
     table << Cell{"", "0"};

@@ -55,9 +55,9 @@ std::string choice_text(const View& view, const TuneReport& report) {
   if (const std::optional<TuneReport::Barred>& barred = report.barred; barred && report.best.empty()) {
     return fmt::format("Some settings lower {}, but {} them all out. The best, {}, takes it from {} to {}, but {}. {}",
                        goal_text(view, report),
-                       barred->strands_jobs ? "their harm rules"
-                                            : (view.format == Format::html ? "the limit on what others may lose rules"
-                                                                           : "--protect rules"),
+                       barred->is_unfit ? "their harm rules"
+                                        : (view.format == Format::html ? "the limit on what others may lose rules"
+                                                                       : "--protect rules"),
                        settings_text(report, barred->values), figure_text(report, barred->before),
                        figure_text(report, barred->after), barred->harm, tried);
   }
