@@ -137,6 +137,10 @@ class Simulator {
 
   // The first multiple of the interval at which something has changed.
   Instant next_cycle(bool is_idle) const {
+    // Kueue looks at a new Workload at once, so a later one of the same second cannot go before it.
+    if (has_new_job_ && engine_.allocator().policy().kueue != nullptr) {
+      return std::max(engine_.now, last_cycle_ + Duration(1));
+    }
     // With nothing running and nothing to come, only timeouts can still help a job, and they may never do so. Slurm's
     // scheduler then has only the deadlines that can, but for the decay of a spent budget.
     constexpr int patience = 1000;
@@ -170,6 +174,7 @@ class Simulator {
     config_schedule_.take_until(
         now, [&](std::size_t index) { frameworks_.apply_config_change(result_.config_changes[index].event); });
     frameworks_.resubmit_due_jobs();
+    has_new_job_ |= arrivals_.next() <= now;
     arrivals_.take_until(now, [&](std::size_t index) { frameworks_.submit(index, is_gang(index)); });
     while (dependencies_.next_release() <= now) {
       if (const JobIndex index = dependencies_.take_next(); demand_.jobs[index].withdrawn >= now) {
@@ -190,6 +195,7 @@ class Simulator {
 
   void run_cycle() {
     last_cycle_ = engine_.now;
+    has_new_job_ = false;
     idle_cycles_ = frameworks_.workload().next_end() == never ? idle_cycles_ + 1 : 0;
     if (launches_directly_) {
       frameworks_.launch_directly();
@@ -259,6 +265,7 @@ class Simulator {
   Schedule ongoing_ends_;
   Instant last_cycle_ = earliest_time;
   int idle_cycles_ = 0;
+  bool has_new_job_ = false;  // since the last cycle
   bool launches_directly_ = false;
 };
 

@@ -110,7 +110,9 @@ Fidelity fidelity_of(const Demand& demand, const Outcomes& recorded, const Outco
   }
   const bool is_near =
       modelled && std::chrono::abs(*modelled - real) <= std::max<Duration>(real * 15 / 100, std::chrono::minutes(1));
-  if (is_near && fidelity.role_error.value_or(0) <= 0.35) {
+  // A few seconds for each job are no error, however short the waits are.
+  const double role_error = fidelity.role_error.value_or(0);
+  if (is_near && (role_error <= 0.35 || real * role_error <= std::chrono::seconds(5))) {
     fidelity.verdict = close;
   } else {
     fidelity.verdict = is_near || (modelled && *modelled <= 2 * real && real <= 2 * *modelled) ? rough : far;

@@ -16,6 +16,7 @@
 #include "daemon/service/tokens.h"
 #include "ledger/import/input/cluster_files.h"
 #include "ledger/import/kubernetes/captures.h"
+#include "ledger/import/kubernetes/queue_changes.h"
 #include "ledger/import/native.h"
 #include "ledger/import/settings/settings.h"
 #include "ledger/os/descriptor.h"
@@ -53,6 +54,22 @@ void meter_pods(const kubernetes::Captures& captures, const JobSink& sink) {
   }
 }
 
+// Queues become changes of policy, and Workloads lines of the log.
+void settle_queues(const kubernetes::Captures& captures) {
+  kubernetes::QueueChanges changes({}, never);
+  std::string log;
+  for (const kubernetes::Capture& capture : captures.all) {
+    std::ranges::for_each(capture.queues, [&](const auto& seen) { changes.see(seen.first, seen.second); });
+    for (auto [uid, track] : capture.workloads) {
+      append_json_line(log, track.completed(captures.payers, captures.namespaces));
+    }
+  }
+  Allocator allocator;
+  for (const TimedEvent& change : changes.take()) {
+    allocator.apply(change.time, change.event);
+  }
+}
+
 // What is read must also fit into a record, and into the log.
 Target history(std::optional<InputFormat> format) {
   return from_file([format](const std::string& path) {
@@ -69,6 +86,7 @@ Target history(std::optional<InputFormat> format) {
     read_observed(format_of(input, options), reading);
     if (findings.kubernetes != nullptr) {
       meter_pods(*findings.kubernetes, sink);
+      settle_queues(*findings.kubernetes);
     }
   });
 }

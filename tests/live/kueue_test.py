@@ -193,6 +193,22 @@ class Replays(KueueTest):
         self.load(lines_of(stamped((200, cluster_queue("a", {"gpu": 8}, **RECLAIMS)))), to=None)
         self.assertEqual(self.waits()["a"], 100)
 
+    def test_a_workload_is_admitted_before_one_that_comes_later_in_the_same_second(self):
+        self.site([cluster_queue("a", {"gpu": 8})], to=None)
+        first, urgent = workload("a/first", 8, made=10), workload("a/urgent", 8, made=10, priority=9)
+        self.load(lines_of(stamped((10.2, first), (10.3, workload("a/first", 8, made=10, reserved=10)), (10.6, urgent),
+                                   (110, workload("a/first", 8, made=10, reserved=10, ended=110)),
+                                   (110.1, workload("a/urgent", 8, made=10, priority=9, reserved=110)),
+                                   (510, workload("a/urgent", 8, made=10, priority=9, reserved=110, ended=510)))), to=None)
+        self.assertAlmostEqual(self.waits()["a"], 100, delta=2)
+
+    def test_a_few_seconds_of_error_in_short_waits_are_close(self):
+        def verdict(lag):
+            self.load(list_of(flavor("gpu"), cluster_queue("a", {"gpu": 8}), local_queue("a"), *gpu_nodes(1),
+                              workload("a/train", 8, made=10, reserved=10 + lag, ended=500)), to=1000, ledger=f"lag{lag}")
+            return self.json("replay", "--ledger", f"lag{lag}")["fidelity"]["verdict"]
+        self.assertEqual((verdict(3), verdict(30)), ("close", "rough"))
+
     def test_a_saved_replay_verifies(self):
         self.borrowed()
         self.output("replay", "--set", "kueue.queue.a.reclaimWithinCohort=Any", "--save", "saved")
