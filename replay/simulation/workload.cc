@@ -6,6 +6,8 @@
 #include <charconv>
 
 #include "allocator/books/cluster.h"
+#include "ledger/text/amount_text.h"
+#include "ledger/text/time_text.h"
 #include "replay/demand/demand.h"
 
 namespace fairledger::model {
@@ -18,6 +20,7 @@ Workload::Workload(Engine& engine, const Demand& demand, std::uint64_t nudge, st
 }
 
 LiveJob& Workload::arrive(std::size_t index, bool gang) {
+  evictions_beyond_arrivals_ -= evictions_beyond_arrivals_ > 0 ? 1U : 0U;
   const JobRow& row = demand_.jobs[index];
   const std::size_t age = arrivals_++;
   LiveJob whole{index, age, &row, TaskLengths::of(row, demand_.span.to), row.spec->declared.resources.by_name(), gang};
@@ -210,11 +213,21 @@ void Workload::preempt(LiveJob& job, std::optional<Instant> resubmit_at) {
 Duration Workload::pause_after_eviction(LiveJob& job, const JobId& by) {
   constexpr int without_pause = 4;
   constexpr int most_steps = 14;  // to eight years
+  constexpr std::uint64_t most_beyond_arrivals = 20'000;
   const int steps = job.row->spec->is_kueues() ? ++job.evictions_by[by] - without_pause : 0;
+  bool& is_in_circle = results_[job.index].was_in_circle;
+  is_in_circle |= steps > 0;
+  if (is_in_circle && ++evictions_beyond_arrivals_ > most_beyond_arrivals) {
+    refuse(
+        "by {}, so many Workloads evict each other in circles that their evictions outnumber new Workloads by {}. The "
+        "replay stops there, since its figures would mean nothing. Let the queues preempt less, or choose a period "
+        "that ends earlier",
+        Zone().rfc3339(std::chrono::floor<std::chrono::seconds>(engine_.now)), format_number(most_beyond_arrivals));
+  }
   if (steps <= 0) {
     return {};
   }
-  results_[job.index].was_in_circle = true;
+
   return std::chrono::seconds(std::int64_t{1} << (2 * std::min(steps, most_steps)));
 }
 

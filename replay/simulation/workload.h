@@ -71,7 +71,7 @@ class Workload {
   // The allocator has ended its tasks. If it is to be submitted again, it begins afresh.
   void preempt(LiveJob& job, std::optional<Instant> resubmit_at);
   // Kueue's Workloads can evict each other in a circle without end. A simulation ends it: one that the same Workload
-  // has evicted often comes back later each time.
+  // has evicted often comes back later each time. Where circles spread all the same, this refuses to go on.
   Duration pause_after_eviction(LiveJob& job, const JobId& by);
   // An agent went, with these tasks. Their jobs end there, and are not run again. Returns those jobs.
   std::vector<std::size_t> lose(const std::vector<TaskId>& tasks);
@@ -108,6 +108,7 @@ class Workload {
   std::vector<JobResult> results_;
   std::vector<JobIndex> ended_;
   std::size_t arrivals_ = 0;
+  std::uint64_t evictions_beyond_arrivals_ = 0;  // of jobs in circles, since it was last 0
   std::map<std::size_t, LiveJob> by_age_;
   absl::flat_hash_map<JobId, LiveJob*> by_id_;
   std::map<Instant, absl::InlinedVector<Batch, 1>> ends_;

@@ -10,8 +10,8 @@ START, QUEUES, NODES = 1767225600, 200, 400
 SOURCE = Path(__file__).resolve().parents[2]
 
 
-def write_site(path, count):
-    """20 cohorts of ten queues under one, on 3,200 GPUs of two flavors at a load of about 85%. A few queues send most."""
+def write_site(path, count, gap_s):
+    """20 cohorts of ten queues under one, on 3,200 GPUs of two flavors. A few queues send most. A mean gap of 6 s is a load of about 85%."""
     def quotas(amount):
         return {flavor: {"cpus": "1000", "mem": "8000000", "gpus": amount} for flavor in ("a100", "h100")}
 
@@ -26,7 +26,7 @@ def write_site(path, count):
                   {"t": 0, "type": "agent_updated", "agent": f"n{number}", "traits": f"type={('a100', 'h100')[number % 2]}"}]
     dice, now = random.Random(1), START
     for number in range(count):
-        now += dice.expovariate(1 / 6)
+        now += dice.expovariate(1 / gap_s)
         team, (pods, gpus) = int(QUEUES * dice.random() ** 1.5), dice.choice([(1, 1)] * 4 + [(1, 2), (1, 4), (1, 4), (1, 8), (1, 8), (2, 8)])
         flavor, queued, end = dice.choice(("a100", "h100")), round(now, 3), round(now + dice.uniform(60, 7000), 3)
         lines.append({"t": queued, "type": "workload_observed", "uid": f"u{number}", "job": f"team{team}/job{number}", "workload": f"w{number}",
@@ -39,15 +39,18 @@ def write_site(path, count):
 
 
 def at_size(program, folder):
-    count, ledger = int(os.environ.get("WORKLOADS", 100_000)), ["--ledger", folder / "ledger"]
-    write_site(folder / "site.jsonl", count)
-    measured(program, "import", folder / "site.jsonl", *ledger)
+    count = int(os.environ.get("WORKLOADS", 100_000))
+    busy, calm = (["--ledger", folder / name] for name in ("busy", "calm"))
+    for ledger, gap_s in ((busy, 6), (calm, 7)):
+        write_site(folder / "site.jsonl", count, gap_s)
+        measured(program, "import", folder / "site.jsonl", *ledger)
     table(f"{count:,} Workloads over {QUEUES} queues", "CPU time", "Memory")
     quota = "kueue.queue.q0.nominalQuota.h100.gpus"
-    for label, command, policies in (("one policy of a `sweep`", f"sweep --jobs 1 --vary {quota}=16,24,32", 4),
-                                     ("`replay`, with both its policies", f"replay --set {quota}=16", 1),
-                                     ("`replay` of the first 1,500, with fair sharing as the candidate", f"replay --set kueue.fairSharing=true --to {START + 9000}", 1),
-                                     ("`audit`", "audit", 1)):
+    for label, command, ledger, policies in (
+            ("one policy of a `sweep`", f"sweep --jobs 1 --vary {quota}=16,24,32", busy, 4),
+            ("`replay`, with both its policies", f"replay --set {quota}=16", busy, 1),
+            ("`audit`", "audit", busy, 1),
+            ("`replay` with fair sharing as the candidate, at a load of 73%", "replay --set kueue.fairSharing=true", calm, 1)):
         done = measured(program, *command.split(), *ledger)
         row(label, f"{done.cpu_s / policies:.1f} s", f"{done.megabytes:.0f} MB")
 

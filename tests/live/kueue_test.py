@@ -174,11 +174,22 @@ class Replays(KueueTest):
         self.borrowed()
         self.assertEqual(self.waits("--from", START + 50, "--add-nodes", "2:g0")["a"], 500)
 
-    def test_preemption_in_a_circle_is_named_first(self):
+    def circles(self, times):
+        """Three Workloads that evict each other under fair sharing, once in each 10,000 seconds."""
         rules = {"preemption": {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"}}
         self.site([cluster_queue("a", {"gpu": 0}, **rules), cluster_queue("b", {"gpu": 0}, **rules), cluster_queue("idle", {"gpu": 8})],
-                  workload("a/small", 2, reserved=0, ended=500), workload("b/wide", 7, made=1, reserved=500, ended=700),
-                  workload("a/urgent", 8, made=2, priority=9, reserved=700, ended=900))
+                  *(each for t in range(0, 10_000 * times, 10_000) for each in (
+                      workload(f"a/small{t}", 2, made=t, reserved=t, ended=t + 500),
+                      workload(f"b/wide{t}", 7, made=t + 1, reserved=t + 500, ended=t + 700),
+                      workload(f"a/urgent{t}", 8, made=t + 2, priority=9, reserved=t + 700, ended=t + 900))), to=None)
+
+    def test_a_replay_stops_where_circles_have_no_end(self):
+        self.circles(3000)
+        self.assertIn("outnumber new Workloads by 20,000", self.refusal("replay", "--set", "kueue.fairSharing=true"))
+        self.assertEqual(self.json("replay", "--set", "kueue.fairSharing=true", "--to", START + 1_000_000)["candidate"]["finished"], 300)
+
+    def test_preemption_in_a_circle_is_named_first(self):
+        self.circles(1)
         codes = lambda *flags: [note["code"] for note in self.json("replay", *flags)["note_details"]]
         self.assertEqual(codes("--set", "kueue.fairSharing=true")[0], "preemption_loop")
         self.assertNotIn("preemption_loop", codes())
