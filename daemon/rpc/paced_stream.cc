@@ -31,7 +31,7 @@ class LargeReads::Stream final : public kj::AsyncIoStream {
   }
   kj::Promise<void> whenWriteDisconnected() override { return inner_->whenWriteDisconnected(); }
   void shutdownWrite() override { inner_->shutdownWrite(); }
-  void getsockopt(int level, int option, void* value, uint* length) override {
+  void getsockopt(int level, int option, void* value, unsigned* length) override {
     inner_->getsockopt(level, option, value, length);
   }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <optional>
+
 #include "allocator/error.h"
 #include "allocator/text.h"
 

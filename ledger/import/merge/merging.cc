@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <span>
+
 #include "allocator/resource_names.h"
 #include "allocator/resource_text.h"
 #include "allocator/text.h"

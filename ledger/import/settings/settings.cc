@@ -1,5 +1,7 @@
 #include "ledger/import/settings/settings.h"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 #include "allocator/resource_text.h"
