@@ -1,5 +1,7 @@
 #include "daemon/cli/billing_options.h"
 
+#include <fmt/format.h>
+
 #include "allocator/role_path.h"
 #include "ledger/import/settings/settings.h"
 

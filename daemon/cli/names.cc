@@ -1,5 +1,7 @@
 #include "daemon/cli/names.h"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 #include "allocator/role_path.h"

@@ -1,6 +1,9 @@
 // Commands that add up or list what jobs used.
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include "allocator/role_path.h"
 #include "daemon/cli/billing_options.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/names.h"

@@ -1,5 +1,6 @@
 #include <absl/container/flat_hash_map.h>
 #include <algorithm>
+#include <span>
 #include "ledger/history/observed_history.h"
 #include "ledger/status.h"
 

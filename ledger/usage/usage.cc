@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "allocator/role_path.h"
 #include "ledger/history/known_names.h"
 #include "ledger/history/provenance.h"
 #include "ledger/usage/prices.h"

@@ -1,5 +1,7 @@
 #include "replay/demand/job_changes.h"
 
+#include <fmt/format.h>
+
 #include <random>
 #include <span>
 

@@ -1,5 +1,7 @@
 #include "replay/demand/right_sizing.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include "allocator/role_path.h"
 #include "allocator/text.h"

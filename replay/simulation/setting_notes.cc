@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "allocator/site/kueue/rules.h"
 #include "allocator/site/rules/rules.h"
 #include "allocator/site/spelling/support.h"
 #include "allocator/text.h"

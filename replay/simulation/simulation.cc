@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <random>
 
+#include "allocator/site/rules/rules.h"
 #include "ledger/text/amount_text.h"
 #include "replay/simulation/dependencies.h"
 #include "replay/simulation/frameworks.h"

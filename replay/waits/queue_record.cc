@@ -1,5 +1,6 @@
 #include "replay/waits/queue_record.h"
 
+#include "allocator/site/rules/rules.h"
 #include "ledger/history/provenance.h"
 #include "replay/nothing_recorded.h"
 

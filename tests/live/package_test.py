@@ -44,8 +44,9 @@ class Package(ProgramTest):
         shutil.copytree(SOURCE, self.folder / "origin", ignore=shutil.ignore_patterns("build", "build-*", ".*"))
         self.shell("cd origin; git init -qb main; git add .; git -c user.name=test -c user.email= commit -qm copy")
         self.configure(f"include(FetchContent)\nFetchContent_Declare(fairledger GIT_REPOSITORY {self.folder.as_uri()}/origin GIT_TAG main)\n"
-                           "FetchContent_MakeAvailable(fairledger)")
+                           "FetchContent_MakeAvailable(fairledger)", "-DFAIRLEDGER_UNITY=OFF")
         # The package's test has linked these libraries already, so they are built a second time only on request.
+        # That build goes file by file, since a joined unit hides a missing include.
         if "FULL_PACKAGE_TEST" in os.environ:
             self.assert_embeds()
         else:

@@ -1,5 +1,7 @@
 #include "daemon/render/formats/words.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <span>
 #include "allocator/text.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "allocator/resource_names.h"
+#include "ledger/history/provenance.h"
 #include "ledger/text/amount_text.h"
 #include "ledger/usage/efficiency/measured_runs.h"
 #include "ledger/usage/efficiency/recurring_jobs.h"

@@ -1,5 +1,7 @@
 #include "daemon/follow/kubernetes/scheduler/exclusions.h"
 
+#include <fmt/format.h>
+
 #include <set>
 
 namespace fairledger::kubernetes {

@@ -1,5 +1,7 @@
 #include "ledger/import/kubernetes/metering/node_devices.h"
 
+#include <fmt/format.h>
+
 #include "allocator/resource_text.h"
 #include "allocator/text.h"
 #include "ledger/history/gpu_type.h"
