@@ -86,7 +86,8 @@ PeakUse peak_use(const ObservedHistory& history, const Period& period) {
     if (found.has_cluster && gauge.worst_use > gauge.worst_capacity) {
       found.notes.push_back(
           !gauge.is_stated
-              ? general_note("over_capacity", "Jobs used {}, of which the stated cluster has none.", name.text())
+              ? general_note("over_capacity", "The record has use of {}, of which the stated cluster has none.",
+                             name.text())
               : general_note("over_capacity",
                              "Recorded use exceeds the stated capacity: it reaches {} {} where the cluster has {}.",
                              to_text(gauge.worst_use), name.text(), to_text(gauge.worst_capacity)));

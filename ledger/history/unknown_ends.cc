@@ -1,5 +1,7 @@
 #include "ledger/history/unknown_ends.h"
 
+#include "ledger/history/vocabulary.h"
+
 namespace fairledger {
 namespace {
 
@@ -25,9 +27,10 @@ std::optional<Period> unseen_part(const ObservedHistory& history, const JobBlock
 }  // namespace
 
 Note unknown_ends_note(const ObservedHistory& history, const Period& period) {
-  Note note = counted_note("unknown_end",
-                           "Jobs whose end is unknown, and that are no longer seen: {count} ({jobs}). They count {use} "
-                           "here, which may be too much or too little. Import their ends.");
+  Note note = counted_note(
+      "unknown_end", capitalised(vocabulary_of(history).run) +
+                         "s whose end is unknown, and that are no longer seen: {count} ({jobs}). They count {use} "
+                         "here, which may be too much or too little. Import their ends.");
   history.for_each_block(period, [&](const JobBlock& block, RowNumber first_row) {
     const JobBlock::Texts& states = block.texts_of(&JobDetails::state);
     const auto is_in_doubt = [&](std::size_t row) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include "allocator/text.h"
 #include "ledger/history/cluster_config.h"
 #include "ledger/history/observed_history.h"
 
@@ -20,11 +21,11 @@ std::string_view word_for_pods_role(const nlohmann::json& policy) {
 }  // namespace
 
 Vocabulary vocabulary_of(const Journal& journal) {
+  return journal.opening().kind == HistoryKind::observed ? vocabulary_of(ObservedHistory(journal)) : Vocabulary();
+}
+
+Vocabulary vocabulary_of(const ObservedHistory& history) {
   using enum Vocabulary::Scheduler;
-  if (journal.opening().kind != HistoryKind::observed) {
-    return {};
-  }
-  const ObservedHistory history(journal);
   const auto has_any = [&](auto is_of_it) {
     return std::ranges::any_of(history.imports(), [&](const ObservedHistory::Import& each) {
       return !each.voided_at && is_of_it(each.batch);
@@ -40,6 +41,10 @@ Vocabulary vocabulary_of(const Journal& journal) {
            });
   });
   return is_slurms ? Vocabulary{slurm, "account", "node"} : Vocabulary{other};
+}
+
+std::string capitalised(std::string_view text) {
+  return uppercase(text.substr(0, 1)).append(text.substr(text.empty() ? 0 : 1));
 }
 
 }  // namespace fairledger

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include "ledger/journal.h"
 
 namespace fairledger {
+
+class ObservedHistory;
 
 // What the users of a history's scheduler call things.
 struct Vocabulary {
@@ -18,5 +21,9 @@ struct Vocabulary {
 };
 
 Vocabulary vocabulary_of(const Journal& journal);
+Vocabulary vocabulary_of(const ObservedHistory& history);
+
+// For the start of a sentence.
+std::string capitalised(std::string_view text);
 
 }  // namespace fairledger

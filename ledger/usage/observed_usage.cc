@@ -4,6 +4,7 @@
 
 #include "allocator/constraints.h"
 #include "ledger/history/named_nodes.h"
+#include "ledger/history/vocabulary.h"
 #include "ledger/usage/block_slots.h"
 #include "ledger/usage/gpu_parts.h"
 #include "ledger/usage/pod_notes.h"
@@ -182,8 +183,8 @@ class ObservedUsage {
 
   Note still_running_ = counted_note(
       "still_running",
-      fmt::format("Jobs that were still running when last seen count up to the end of the record, {}: {{count}}.",
-                  query_.zone.rfc3339(history_.span().to)));
+      fmt::format("{}s that were still running when last seen count up to the end of the record, {}: {{count}}.",
+                  capitalised(vocabulary_of(history_).run), query_.zone.rfc3339(history_.span().to)));
   Note suspensions_split_ = counted_note("suspension_spread",
                                          "The record does not say when a job was suspended. Jobs whose suspended time "
                                          "is spread evenly over more than one period: {count}.");

@@ -119,9 +119,9 @@ void settle_jobs(Demand& demand) {
   if (guesses > 0) {
     demand.notes.push_back(
         private_note("guessed_lengths",
-                     "Jobs whose length is a guess (their time limit, or else the rest of the record), "
+                     "{}s whose length is a guess (their time limit, or else the rest of the record), "
                      "since they never ran or still run: {}.",
-                     guesses));
+                     capitalised(demand.words.job), guesses));
   }
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "allocator/state.h"
+#include "ledger/history/vocabulary.h"
 #include "ledger/journal.h"
 #include "ledger/resource_time.h"
 #include "ledger/text/time_text.h"
@@ -41,6 +42,7 @@ struct Demand {
   std::vector<Outage> outages;      // of whole nodes, as they were recorded
   Period span = Period::nothing();  // of the record
   bool from_import = false;
+  Vocabulary words;
   bool keeps_unexplained = false;
 
   // Set if it begins in the middle of a record. Jobs that arrived before then are waiting.

@@ -114,12 +114,14 @@ class ObservedCollector {
       place_running(start);
     }
     const auto note = [&](std::uint64_t count, std::string_view what) {
-      add_note(demand_.notes, counted_note("jobs_approximated", fmt::format("{}: {{count}}.", what), count));
+      add_note(demand_.notes,
+               counted_note("jobs_approximated",
+                            fmt::format("{}s {}: {{count}}.", capitalised(demand_.words.run), what), count));
     };
-    note(held_, "Jobs that were held or waited for another all along, which are left out");
-    note(sizeless_, "Jobs of no known size, which are left out");
-    note(rounded_, "Jobs whose totals do not divide evenly among their tasks, and are rounded down");
-    note(suspended_, "Jobs that were suspended, and are replayed for the time that they ran");
+    note(held_, "that were held or waited for another all along, which are left out");
+    note(sizeless_, "of no known size, which are left out");
+    note(rounded_, "whose totals do not divide evenly among their tasks, and are rounded down");
+    note(suspended_, "that were suspended, and are replayed for the time that they ran");
     join_preempted_runs();
     settle_jobs(demand_);
     add_notes(demand_.notes, inference_.notes());
@@ -285,7 +287,11 @@ class ObservedCollector {
 
 Demand observed_demand(const ObservedHistory& history, const Period& period, const Zone& zone, const Progress& progress,
                        const std::vector<Kind>& counted, std::set<Kind> limited, bool with_use) {
-  Demand demand{.notes = history.notes(period, zone), .period = period, .span = history.span(), .from_import = true};
+  Demand demand{.notes = history.notes(period, zone),
+                .period = period,
+                .span = history.span(),
+                .from_import = true,
+                .words = vocabulary_of(history)};
   if (demand.span.is_nothing()) {
     return demand;
   }

@@ -97,7 +97,7 @@ WithheldCapacity keep_known_capacity(const ObservedHistory* history, PeriodFigur
   for (const auto& [kind, capacity] : figures.cluster.capacity) {
     if (figures.cluster.allocated[kind] > capacity && !unknown.contains(Kind())) {
       withheld.notes.push_back(
-          general_note("over_capacity", "Jobs held more {} than the stated cluster has.", kind.text()));
+          general_note("over_capacity", "The record has more {} in use than the stated cluster has.", kind.text()));
       unknown.insert(kind);
     }
   }

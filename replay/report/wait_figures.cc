@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "ledger/history/vocabulary.h"
 #include "replay/demand/demand.h"
 #include "replay/demand/workload_runs.h"
 
@@ -95,7 +96,9 @@ Notes add_wait_percentiles(const RecordedUse& use, const RoleScope& scope, Perio
   WaitList all;
   std::map<Name, WaitList> by_partition;
   std::map<std::pair<Name, std::size_t>, WaitList> by_size;
-  Note unknown = counted_note("unknown_waits", "Jobs with no recorded wait, which are left out of the waits: {count}.");
+  Note unknown =
+      counted_note("unknown_waits", capitalised(vocabulary_of(use.journal()).job) +
+                                        "s with no recorded wait, which are left out of the waits: {count}.");
   for_each_started_job(use, figures.period, [&](const StartedJob& job) {
     if (!figures.period.contains(job.wait.to) || !scope.has(job.role)) {
       return;

@@ -216,7 +216,7 @@ RunResult run_demand(const std::function<Demand(std::vector<std::string>& warnin
   result.ledger = journal.head();
   result.cycles = number(journal.allocator().state().last_cycle);
   result.notes = {simulated_note()};
-  for (const Notes& notes : {circle_notes(simulation, ""), demand.notes, unfinished_notes(demand, simulation, "Jobs"),
+  for (const Notes& notes : {circle_notes(simulation, ""), demand.notes, unfinished_notes(demand, simulation, ""),
                              idle_notes(simulation, "")}) {
     result.notes.insert(result.notes.end(), notes.begin(), notes.end());
   }

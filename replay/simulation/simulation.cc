@@ -346,7 +346,8 @@ Notes circle_notes(const Simulation& simulation, std::string_view where) {
                        where, jobs)};
 }
 
-Notes unfinished_notes(const Demand& demand, const Simulation& simulation, std::string_view subject) {
+Notes unfinished_notes(const Demand& demand, const Simulation& simulation, std::string_view where) {
+  const std::string subject = fmt::format("{}s{}", capitalised(demand.words.job), where);
   Notes notes;
   const auto note = [&](const std::vector<std::size_t>& jobs, std::string_view what) {
     constexpr std::size_t most_named = 10;
@@ -370,7 +371,7 @@ Notes unfinished_notes(const Demand& demand, const Simulation& simulation, std::
                              ? "still waiting at the end, as behind a Workload that is never admitted or never placed"
                              : "left unfinished at the end, because no offer ever fitted them");
   note(simulation.unreleased, "that depend on a job that never ends");
-  note(simulation.lost, "that lost tasks with an agent, and were not run again");
+  note(simulation.lost, fmt::format("that lost their {}, and were not run again", demand.words.agent));
   if (!simulation.preempted_ongoing.empty()) {
     notes.push_back(private_note("unfinished_jobs",
                                  "{} that ran before the period, are preempted, and are not run again: {}.", subject,

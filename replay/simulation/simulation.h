@@ -36,7 +36,7 @@ Simulation simulate(const Demand& demand, const Scenario& scenario, JournalingAl
 bool launches_directly(const Demand& demand, const std::vector<TimedEvent>& config_changes);
 
 // What a report should say of the work that the simulation did not get done. `subject` starts each note.
-Notes unfinished_notes(const Demand& demand, const Simulation& simulation, std::string_view subject);
+Notes unfinished_notes(const Demand& demand, const Simulation& simulation, std::string_view where);
 
 // What was kept on offer and not used. `where` follows the subject of each note.
 Notes idle_notes(const Simulation& simulation, std::string_view where);

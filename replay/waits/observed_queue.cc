@@ -5,6 +5,7 @@
 #include "allocator/site/rules/rules.h"
 #include "ledger/history/cluster_config.h"
 #include "ledger/history/peak_use.h"
+#include "ledger/history/vocabulary.h"
 #include "replay/demand/job_inference.h"
 #include "replay/demand/outages.h"
 #include "replay/demand/shared_details.h"
@@ -63,7 +64,8 @@ void add_jobs(const ObservedHistory& history, const AuditQuery& query, QueueReco
   std::set<FrameworkId> frameworks;
   std::set<FrameworkId> unknown;
   Note without_wait =
-      counted_note("unknown_waits", "Jobs with no recorded wait, which count as demand only while they run: {count}.");
+      counted_note("unknown_waits", capitalised(vocabulary_of(history).job) +
+                                        "s with no recorded wait, which count as demand only while they run: {count}.");
   SharedDetails details(record.config_changes);
   details.add_limited(record.config_changes);
   std::ranges::for_each(query.resources, [&](const Kind& name) { details.add(name); });
@@ -118,7 +120,7 @@ std::vector<TimedEvent> config_of(const ObservedHistory& history, const AuditQue
       !nodes.empty()) {
     record.caveats.push_back(general_note(
         "assumed_cluster",
-        "The history states no cluster size, so the cluster is assumed to be the {} nodes that its jobs ran on, each "
+        "The history states no cluster size, so the cluster is assumed to be the {} nodes that were used, each "
         "as large as its peak recorded use. State them with `import --nodes FILE`.",
         nodes.size()));
     std::vector<TimedEvent> all;

@@ -255,7 +255,8 @@ class WaitTally : public QueueObserver {
       return {WaitReason::unexplained, std::string(wait.job->spec->cause.text())};
     }
     const RoleId& role = ahead->job->spec->declared.role;
-    return {WaitReason::priority, "job " + quote(ahead->job->shown_id()), role};
+    return {WaitReason::priority,
+            (ahead->job->spec->declared.pod == nullptr ? "job " : "workload ") + quote(ahead->job->shown_id()), role};
   }
 
   // In Slurm's order, a job that is ahead of the oldest of a class is ahead of all, and if none is ahead of the

@@ -29,7 +29,7 @@ std::string summary_of(const Fidelity& fidelity, Duration recorded, std::optiona
   }
   return fmt::format("Do not set policy by this replay, since its baseline is far from the record ({}); {}.", waits,
                      dumps.empty()
-                         ? "no dump is missing, so something that is not modelled or not recorded held the jobs"
+                         ? "no dump is missing, so something that is not modelled or not recorded held the work"
                          : "it would help to import " + dumps);
 }
 
@@ -94,7 +94,7 @@ Fidelity fidelity_of(const Demand& demand, const Outcomes& recorded, const Outco
   using enum Fidelity::Verdict;
   Fidelity fidelity{.missing = demand.missing};
   if (!recorded.all.wait_mean) {
-    fidelity.missing.insert(fidelity.missing.begin(), "the jobs' waits");
+    fidelity.missing.insert(fidelity.missing.begin(), "the recorded waits");
     fidelity.summary = "The record has no waits, so it is unknown how close the baseline comes to it.";
     return fidelity;
   }

@@ -170,14 +170,14 @@ void note_unknown_names(const Demand& demand, const Simulation& candidate, const
       return is_within(job.spec->declared.role.text(), role.text());
     };
     if (!before.roles.contains(role) && std::ranges::none_of(demand.jobs, is_in_role)) {
-      report.notes.push_back(
-          private_note("unknown_name", "No job of this history is of {}; is it spelt right?", quote(role)));
+      report.notes.push_back(private_note("unknown_name", "No {} of this history is of {}; is it spelt right?",
+                                          demand.words.job, quote(role)));
     }
   }
   for (const auto& [user, weight] : after.users) {
     if (!before.users.contains(user) && !report.users.contains(user)) {
-      report.notes.push_back(
-          private_note("unknown_name", "No job of this history is user {}'s; is it spelt right?", quote(user)));
+      report.notes.push_back(private_note("unknown_name", "No {} of this history is user {}'s; is it spelt right?",
+                                          demand.words.job, quote(user)));
     } else if (weight != before.weight_of(user, {}) && !after.has_level(Level::user) && after.slurm == nullptr) {
       report.notes.push_back(private_note(
           "no_effect", "The weight of user {} has no effect, since user is not among fairness.levels.", quote(user)));
@@ -197,8 +197,8 @@ void note_unrecorded_work(const Demand& demand, const Simulation& baseline, Repl
   }
   if (jobs > 0) {
     report.notes.push_back(
-        private_note("never_ran", "Jobs that never ran in the record, and run in the baseline: {}. They use {} there.",
-                     jobs, describe(used)));
+        private_note("never_ran", "{}s that never ran in the record, and run in the baseline: {}. They use {} there.",
+                     capitalised(demand.words.job), jobs, describe(used)));
   }
 }
 
@@ -226,7 +226,7 @@ void add_model_notes(Demand& demand, const ReplayQuery& query, const Opening& op
                                               [](const JobRow& job) { return job.spec->origin; })) {
     demand.notes.push_back(private_note(
         "resizes",
-        "Resizes, which are replayed as further work on the pod's node, and count as neither jobs nor waits: {}.",
+        "Resizes, which are replayed as further work on the pod's node, and count as neither workloads nor waits: {}.",
         resizes));
   }
   if (demand.resumes_at) {
@@ -246,8 +246,8 @@ void add_report_notes(const Demand& demand, const Runs& runs, ReplayReport& repo
   note_unrecorded_work(demand, runs.plain[0], report);
   note_unknown_names(demand, runs.plain[1], runs.plain[0], report);
   for (const Notes& notes :
-       {unfinished_notes(demand, runs.plain[0], "Jobs in the baseline"),
-        unfinished_notes(demand, runs.plain[1], "Jobs in the candidate"), idle_notes(runs.plain[0], " in the baseline"),
+       {unfinished_notes(demand, runs.plain[0], " in the baseline"),
+        unfinished_notes(demand, runs.plain[1], " in the candidate"), idle_notes(runs.plain[0], " in the baseline"),
         idle_notes(runs.plain[1], " in the candidate")}) {
     report.notes.insert(report.notes.end(), notes.begin(), notes.end());
   }
@@ -271,7 +271,7 @@ Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progre
                             query.candidate.right_sizing.needs_use());
   if (demand.jobs.empty() || query.period.from > demand.span.to) {
     throw NothingRecorded(
-        fmt::format("there is no job to replay{}",
+        fmt::format("there is no {} to replay{}", demand.words.job,
                     demand.span.is_nothing() || query.period == Period()
                         ? ""
                         : fmt::format(" in this period; the record covers {} to {}",
@@ -282,13 +282,14 @@ Demand demand_for(const Journal& journal, const ReplayQuery& query, const Progre
   if (unknown_waits == std::ssize(demand.jobs)) {
     demand.caveats.push_back(general_note(
         "no_waits",
-        "The history records no waits: its jobs arrive when they started, so the queue that they really stood in is "
-        "unknown."));
+        "The history records no waits: its {}s arrive when they started, so the queue that they really stood in is "
+        "unknown.",
+        demand.words.job));
   } else if (unknown_waits > 0) {
     demand.notes.push_back(private_note(
         "unknown_waits",
-        "Jobs with no recorded wait, which arrive when they started and are left out of the recorded waits: {}.",
-        unknown_waits));
+        "{}s with no recorded wait, which arrive when they started and are left out of the recorded waits: {}.",
+        capitalised(demand.words.job), unknown_waits));
   }
   add_model_notes(demand, query, journal.opening());
   bool needs_past = uses_slurms_scheduler(demand.config_changes);

@@ -86,7 +86,7 @@ class Capacity(SlurmTest):
     def test_more_use_than_capacity_has_no_figure(self):
         self.import_site(job(1, 0, 20, 40))
         self.assertNotIn("cpus", self.report()["cluster"]["utilization"])
-        self.assertIn("more cpus than the stated cluster has", " ".join(self.report()["notes"]))
+        self.assertIn("more cpus in use than the stated cluster has", " ".join(self.report()["notes"]))
 
     def test_a_job_on_a_draining_node_is_not_over_100_percent(self):
         self.import_site(job(1, 0, 20, 32, NodeList="c[01-04]"), events=f"c01|{at(0)}|{at(20)}|DRNG|||fan\n")

@@ -4,6 +4,7 @@ import re
 import subprocess
 
 from browser import BrowserTest
+from kubernetes_objects import START, node, pod, watch_of
 from support import SOURCE, ProgramTest
 
 LONG_KEYS = [word for key in ("slurm.qos.normal.MaxTRESPerUser=gres/gpu=1,gres/gpu=8", "slurm.PriorityDecayHalfLife=1-00:00:00", "slurm.PriorityWeightFairshare=10000",
@@ -21,6 +22,8 @@ class Words(BrowserTest):
             for shown in (page, " ".join(text.split())):
                 self.assertNotRegex(shown, r"(?i)\b(roles?|agents?|frameworks?|offers?)\b(?![.=]\w)|such work|nobody is blamed|memory of [\d,]+ GB|:\d\d\.\d|0\.00\ds", command)
                 self.assertIn(own_word, shown.lower(), command)
+                if own_word == "namespace":
+                    self.assertNotRegex(shown, r"\bjobs?\b|\bJobs\b|JobAcct", command)
                 if re.search("entitled|starved|short of", shown):
                     self.assertRegex(shown, "ideal fair share|nominal quota|Kueue's quotas", command)
 
@@ -31,8 +34,18 @@ class Words(BrowserTest):
 
     def test_kueues(self):
         self.output("import", SOURCE / "examples/kueue-capture")
-        self.check([["audit"], ["explain", "--namespace", "language"], ["report"], ["usage", "--by", "namespace"], ["replay", "--set", "kueue.fairSharing=true"]], "namespace")
+        self.check([["audit"], ["explain", "--namespace", "language"], ["report"], ["usage", "--by", "namespace"], ["replay", "--set", "kueue.fairSharing=true"],
+                    ["efficiency", "--by", "namespace"]], "namespace")
         self.assertEqual(self.json("report")["lost"]["preempted"]["jobs"], 19)
+
+    def test_notes_on_pods_that_still_run_or_never_could(self):
+        self.write("watch", watch_of(*(("ADDED", each) for each in (
+            node("n1"), pod("done", "4", bound=0, ended=50), pod("running", "2", space="b", bound=50), pod("huge", "64"), pod("late", "1", space="b", made=10),
+            pod("sizeless", "0", bound=0, ended=9)))))
+        self.output("import", "watch", "--to", START + 100)
+        self.assertIn("Pods that were still running", self.output("usage"))
+        self.assertIn("Workloads in the baseline that can never start", self.output("replay", "--set", "roles.a.weight=2"))
+        self.check([["audit"], ["explain", "--namespace", "b"], ["report"], ["usage", "--by", "namespace"], ["replay", "--set", "roles.a.weight=2"]], "namespace")
 
     def test_a_narrowed_reader_hears_of_other_accounts(self):
         self.output("import", SOURCE / "tests/lab/days/campus1", "--tz", "UTC")

@@ -27,10 +27,6 @@ std::string word_for(const View& view, std::string_view key) {
   return std::string(key);
 }
 
-std::string capitalised(std::string_view text) {
-  return uppercase(text.substr(0, 1)).append(text.substr(text.empty() ? 0 : 1));
-}
-
 std::string listed(const std::vector<std::string>& items) {
   return items.size() < 2 ? fmt::to_string(fmt::join(items, ""))
                           : fmt::format("{} and {}", fmt::join(items.begin(), items.end() - 1, ", "), items.back());

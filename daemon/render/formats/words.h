@@ -10,8 +10,6 @@ namespace fairledger::render {
 std::string word_for(const View& view, std::string_view key);
 inline std::string word_for(const View& view, Level level) { return word_for(view, to_text(level)); }
 
-std::string capitalised(std::string_view text);
-
 // "a, b and c"
 std::string listed(const std::vector<std::string>& items);
 

@@ -13,7 +13,7 @@ namespace {
 using Part = EfficiencyFigures::Part;
 
 std::string efficiency_title(const View& view, const EfficiencyReport& report) {
-  return fmt::format("The jobs{} {}", filter_text(view, report.query), period_text(view, report.period));
+  return fmt::format("The {}s{} {}", view.words.run, filter_text(view, report.query), period_text(view, report.period));
 }
 
 std::string efficiency_summary(const EfficiencyReport& report) {
@@ -82,7 +82,7 @@ void write_efficiency_rows(const View& view, const EfficiencyReport& report) {
   const bool has_cost = report.query.rates && !parts.empty();
   Table table(view, {});
   SubjectColumns subjects(table, view, report.query, has_pods(report.rows));
-  table.number_column("jobs").number_column("measured").number_column("time limit used");
+  table.number_column(fmt::format("{}s", view.words.run)).number_column("measured").number_column("time limit used");
   for (const Part part : parts) {
     table.number_column(headings.at(part))
         .number_column(part == Part::mem ? "GB-hours wasted"
@@ -171,17 +171,17 @@ void show_efficiency_json(const View& view, const EfficiencyReport& report) {
 
 void show_efficiency_page(const View& view, const EfficiencyReport& report) {
   view.write(html::page_text(
-      view,
-      {.name = "efficiency",
-       .title = "What jobs really used",
-       .subtitle = efficiency_title(view, report),
-       .ledger = report.ledger,
-       .notes = report.notes,
-       .caveats = report.caveats,
-       .fields = {{"summary", report.rows.empty() ? "No such job ran in this period." : efficiency_summary(report)},
-                  {"sections", section_fields(view, efficiency_sections(report))},
-                  {"csv", html::packed_csv(view, [&](const View& csv) { write_efficiency_csv(csv, report); })},
-                  {"csv_name", csv_name(view, "efficiency", report.period)}}}));
+      view, {.name = "efficiency",
+             .title = fmt::format("What {}s really used", view.words.run),
+             .subtitle = efficiency_title(view, report),
+             .ledger = report.ledger,
+             .notes = report.notes,
+             .caveats = report.caveats,
+             .fields = {{"summary", report.rows.empty() ? fmt::format("No such {} ran in this period.", view.words.run)
+                                                        : efficiency_summary(report)},
+                        {"sections", section_fields(view, efficiency_sections(report))},
+                        {"csv", html::packed_csv(view, [&](const View& csv) { write_efficiency_csv(csv, report); })},
+                        {"csv_name", csv_name(view, "efficiency", report.period)}}}));
 }
 
 }  // namespace

@@ -125,14 +125,15 @@ void write_outcomes(const View& view, const std::vector<std::pair<std::string, c
     add_row(hours_unit(name) + " used",
             [&](const Outcome& outcome) { return cell_of(outcome, outcome.used, !is_of_period); });
     if (is_of_period) {
-      add_row("  by all jobs, within the period",
+      add_row(fmt::format("  by all {}s, within the period", view.words.job),
               [&](const Outcome& outcome) { return cell_of(outcome, outcome.busy, true); });
     }
   }
   const Kind main = main_resource(view, outcomes.front()->used);
   if (has_preemptions) {
     add_row("preemptions", [](const Outcome& outcome) { return format_number(outcome.preemptions); });
-    add_row("jobs killed", [](const Outcome& outcome) { return format_number(outcome.killed); });
+    add_row(fmt::format("{}s killed", view.words.job),
+            [](const Outcome& outcome) { return format_number(outcome.killed); });
     add_row(hours_unit(main) + " thrown away", [&](const Outcome& outcome) { return hours_cell(main, outcome.lost); });
   }
   add_row(hours_unit(main) + " short of entitlement",

@@ -69,17 +69,18 @@ constexpr Wording of_a_party{"gains", "loses", "no change", "no detectable chang
 constexpr Wording of_the_whole{"the mean wait falls by", "the mean wait rises by", "the mean wait stays the same",
                                "the mean wait shows no detectable change"};
 
-std::string verdict(const Party& party, const Wording& wording = of_a_party) {
+std::string verdict(const View& view, const Party& party, const Wording& wording = of_a_party) {
   const Outcome& baseline = party.comparison->baseline;
   const Outcome& candidate = party.comparison->candidate;
   const std::optional<Noise>& noise = party.noise();
   const auto& [shorter, longer, same, within_noise] = wording;
   const std::string band = noise ? fmt::format(" (noise {})", format_duration(noise->band)) : "";
-  const std::string starts = baseline.started == candidate.started
-                                 ? ""
-                                 : fmt::format("; {} jobs start instead of {}", candidate.started, baseline.started);
+  const std::string starts =
+      baseline.started == candidate.started
+          ? ""
+          : fmt::format("; {} {}s start instead of {}", candidate.started, view.words.job, baseline.started);
   if (!baseline.wait_mean || !candidate.wait_mean) {
-    return starts.empty() ? "no job starts" : starts.substr(2);
+    return starts.empty() ? fmt::format("no {} starts", view.words.job) : starts.substr(2);
   }
   const std::string preempted =
       party.counts_lost_runs() && baseline.preemptions != candidate.preemptions
@@ -90,7 +91,8 @@ std::string verdict(const Party& party, const Wording& wording = of_a_party) {
                        duration_cell(party.comparison->recorded.wait_mean).text, starts);
   }
   if (party.loses_jobs()) {
-    return fmt::format("loses work; jobs killed: {} instead of {}{}", candidate.killed, baseline.killed, starts);
+    return fmt::format("loses work; {}s killed: {} instead of {}{}", view.words.job, candidate.killed, baseline.killed,
+                       starts);
   }
   if (party.gains_by_stranding()) {
     return "the waits cannot be compared" + starts;
@@ -104,7 +106,7 @@ std::string verdict(const Party& party, const Wording& wording = of_a_party) {
 }
 
 // The change from the middle, to the left for a gain, over the band of the noise. `scale` reaches the edge.
-Cell verdict_cell(const Party& party, Duration scale) {
+Cell verdict_cell(const View& view, const Party& party, Duration scale) {
   const auto offset = [&](Duration length) {
     return std::clamp(static_cast<double>(length.count()) / static_cast<double>(scale.count()), -1.0, 1.0) / 2;
   };
@@ -119,7 +121,7 @@ Cell verdict_cell(const Party& party, Duration scale) {
                 std::min(std::max(std::abs(offset(party.change())), std::min(1.5 * band, band + least_visible)), 0.5),
                 gains ? -1 : 1)
           : offset(party.is_far() ? Duration() : party.change());
-  return {verdict(party),
+  return {verdict(view, party),
           format_seconds(party.change()),
           !party.has_moved() ? Tone::plain
           : gains            ? Tone::good
@@ -187,7 +189,8 @@ void write_parties(const View& view, std::string_view what, std::vector<Party> p
     const Outcome& baseline = party.comparison->baseline;
     const Outcome& candidate = party.comparison->candidate;
     table << explained_cell(view, what, party.name, period) << baseline.jobs << hours_cell(resource, baseline.used)
-          << duration_cell(usual_wait(baseline)) << duration_cell(usual_wait(candidate)) << verdict_cell(party, scale);
+          << duration_cell(usual_wait(baseline)) << duration_cell(usual_wait(candidate))
+          << verdict_cell(view, party, scale);
   }
   table.finish();
   if (!left_out.empty()) {
@@ -206,7 +209,7 @@ std::string preemptions_text(const View& view, const Outcome& baseline, const Ou
                      hours_cell(main, candidate.lost).text, hours_unit(main), hours_cell(main, baseline.lost).text,
                      baseline.killed == candidate.killed
                          ? ""
-                         : fmt::format(" Jobs that they kill for good: {} instead of {}.",
+                         : fmt::format(" {}s that they kill for good: {} instead of {}.", capitalised(view.words.job),
                                        format_number(candidate.killed), format_number(baseline.killed)));
 }
 
@@ -232,13 +235,14 @@ std::string headline_of(const View& view, const ReplayReport& report) {
   const std::string refusals = stranded == 0 || report.refused.empty()
                                    ? ""
                                    : fmt::format(
-                                         " Jobs that would no longer start: {}. They count as waiting to the end, and "
+                                         " {}s that would no longer start: {}. They count as waiting to the end, and "
                                          "others gain the room that they leave.",
-                                         format_number(stranded));
+                                         capitalised(view.words.job), format_number(stranded));
   return fmt::format("With {}, {}.{}{} Of the {} replayed, {} start or end at another time.{}",
                      report.changes.empty() ? "no change" : fmt::to_string(fmt::join(report.changes, ", ")),
-                     verdict({"", &report.all, /*is_whole=*/true}, of_the_whole), refusals, extremes_text(view, report),
-                     counted(report.all.baseline.jobs, view.words.job), format_number(report.jobs_changed),
+                     verdict(view, {"", &report.all, /*is_whole=*/true}, of_the_whole), refusals,
+                     extremes_text(view, report), counted(report.all.baseline.jobs, view.words.job),
+                     format_number(report.jobs_changed),
                      preemptions_text(view, report.all.baseline, report.all.candidate));
 }
 

@@ -83,7 +83,7 @@ void write_sweep_table(const View& view, const SweepReport& report) {
     table << outcome.started << duration_cell(outcome.wait_mean) << duration_cell(outcome.wait_p95)
           << hours_cell(main, outcome.shortfall)
           << (outcome.stranded > 0
-                  ? Cell{.text = fmt::format("strands {} jobs", format_number(outcome.stranded)), .tone = Tone::bad}
+                  ? Cell{.text = "strands " + counted(outcome.stranded, view.words.job), .tone = Tone::bad}
               : outcome.in_circles > 0 && !is_marked ? Cell{.text = "evicts in circles", .tone = Tone::bad}
                                                      : Cell{.text = is_marked ? "* unbeaten" : "", .tone = Tone::good});
   };

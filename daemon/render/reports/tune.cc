@@ -42,14 +42,14 @@ std::string settings_text(const TuneReport& report, const std::vector<std::strin
 
 std::string choice_text(const View& view, const TuneReport& report) {
   std::string tried = fmt::format(
-      "The search tried {} on the jobs before {} {}{}.", counted(report.tries.rows.size() + report.dropped, "setting"),
-      view.zone.local(report.split), view.zone.name(),
+      "The search tried {} on the {}s before {} {}{}.", counted(report.tries.rows.size() + report.dropped, "setting"),
+      view.words.job, view.zone.local(report.split), view.zone.name(),
       report.ruled_out == 0
           ? ""
-          : fmt::format(". It ruled out {} for leaving jobs unable to start, or raising some {}'s wait too much",
-                        report.ruled_out, view.words.role));
+          : fmt::format(". It ruled out {} for leaving {}s unable to start, or raising some {}'s wait too much",
+                        report.ruled_out, view.words.job, view.words.role));
   if (report.dropped > 0) {
-    tried += fmt::format(" It dropped {} early, as hopeless on the jobs from {} to {}.", report.dropped,
+    tried += fmt::format(" It dropped {} early, as hopeless on the {}s from {} to {}.", report.dropped, view.words.job,
                          view.zone.local(report.screened_on.from), view.zone.local(report.screened_on.to));
   }
   if (const std::optional<TuneReport::Barred>& barred = report.barred; barred && report.best.empty()) {
@@ -70,11 +70,11 @@ std::string choice_text(const View& view, const TuneReport& report) {
                        figure_text(report, part.noise));
   };
   if (report.confirmed) {
-    return fmt::format("{} lowers {} {}, on later jobs that the search never saw. {}", settings,
-                       goal_text(view, report), change_in(report.holdout), tried);
+    return fmt::format("{} lowers {} {}, on later {}s that the search never saw. {}", settings, goal_text(view, report),
+                       change_in(report.holdout), view.words.job, tried);
   }
-  return fmt::format("No gain that holds. {} The best, {}, takes {} {} there. But on the later jobs {}.", tried,
-                     settings, goal_text(view, report), change_in(report.search),
+  return fmt::format("No gain that holds. {} The best, {}, takes {} {} there. But on the later {}s {}.", tried,
+                     settings, goal_text(view, report), change_in(report.search), view.words.job,
                      report.doubt.empty() ? "that goes " + change_in(report.holdout) : report.doubt);
 }
 

@@ -102,13 +102,13 @@ std::string details_text(const View& view, const Waits& waits, WaitReason reason
   return names.empty() ? "" : fmt::format("{} {}", has_more ? ". Most often:" : ":", fmt::join(names, "; "));
 }
 
-std::string_view phrase_of(WaitReason reason) {
+std::string phrase_of(const View& view, WaitReason reason) {
   constexpr std::array<std::string_view, wait_reason_count> phrases{
       "the work was held, or waited for a dependency or a begin time",
       "a limit was reached",
       "the work would have fitted, but nodes were down or reserved",
       "there was no room",
-      "the work would have fitted, but the room was kept for a job ahead of it",
+      "the work would have fitted, but the room was kept for a {} ahead of it",
       "the cause is not in the record",
       "the queue's own quota was in use or too small, and none was left to borrow",
       "the queue was at a borrowing limit",
@@ -117,7 +117,7 @@ std::string_view phrase_of(WaitReason reason) {
       "the head of a StrictFIFO queue was in the way",
       "an admission check was not yet done",
       "the work was admitted, but its pods fitted no node"};
-  return phrases.at(static_cast<std::size_t>(reason));
+  return fmt::format(fmt::runtime(phrases.at(static_cast<std::size_t>(reason))), view.words.job);
 }
 
 void write_shortages(JsonResult& result, const Explanation& explanation) {
@@ -144,15 +144,17 @@ void write_by_reason(JsonWriter& json, const WaitByReason& wait) {
   json.end_object();
 }
 
-std::string_view label_of(const View& view, WaitReason reason) {
+std::string label_of(const View& view, WaitReason reason) {
   constexpr std::array<std::string_view, wait_reason_count> labels{
-      "not yet eligible", "limit",         "outage",         "no room",    "behind other jobs", "unknown", "own quota",
-      "borrowing limit",  "lending limit", "quota lent out", "StrictFIFO", "admission check",   "no node"};
-  return view.format == Format::csv ? to_text(reason) : labels.at(static_cast<std::size_t>(reason));
+      "not yet eligible", "limit",         "outage",         "no room",    "behind other {}s", "unknown", "own quota",
+      "borrowing limit",  "lending limit", "quota lent out", "StrictFIFO", "admission check",  "no node"};
+  return view.format == Format::csv
+             ? std::string(to_text(reason))
+             : fmt::format(fmt::runtime(labels.at(static_cast<std::size_t>(reason))), view.words.job);
 }
 
 std::string why_text(const View& view, const Waits::Why& why) {
-  return fmt::format("{}{}{}", phrase_of(why.reason), why.detail.empty() ? "" : ": ", detail_text(view, why));
+  return fmt::format("{}{}{}", phrase_of(view, why.reason), why.detail.empty() ? "" : ": ", detail_text(view, why));
 }
 
 std::vector<std::string> remedy_texts(const Explanation& explanation) {
@@ -176,7 +178,7 @@ std::vector<std::string> reason_texts(const View& view, const Explanation& expla
   std::vector<std::pair<Duration, std::string>> parts;
   for (auto [reason, length] : waits.wait.ranked()) {
     if (reason != WaitReason::resources) {
-      parts.emplace_back(length, std::string(phrase_of(reason)) + details_text(view, waits, reason));
+      parts.emplace_back(length, phrase_of(view, reason) + details_text(view, waits, reason));
       continue;
     }
     for (std::size_t index = 0; index < std::min(waits.shortages.size(), most_shortages); ++index) {

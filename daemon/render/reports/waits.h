@@ -11,7 +11,7 @@ std::vector<std::string> reason_texts(const View& view, const Explanation& expla
 // What could have been done, a sentence for each.
 std::vector<std::string> remedy_texts(const Explanation& explanation);
 // "no room". CSV has the code.
-std::string_view label_of(const View& view, WaitReason reason);
+std::string label_of(const View& view, WaitReason reason);
 // "a limit: QOS normal MaxJobsPerUser=30"
 std::string why_text(const View& view, const Waits::Why& why);
 

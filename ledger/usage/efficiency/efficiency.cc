@@ -3,6 +3,7 @@
 #include <algorithm>
 #include "allocator/resource_names.h"
 #include "ledger/history/provenance.h"
+#include "ledger/history/vocabulary.h"
 #include "ledger/text/amount_text.h"
 #include "ledger/usage/efficiency/measured_runs.h"
 #include "ledger/usage/efficiency/recurring_jobs.h"
@@ -62,17 +63,19 @@ void put_worst_first(EfficiencyReport& report) {
   });
 }
 
-void note_what_is_unmeasured(const MeasuredCounts& counts, EfficiencyReport& report) {
+void note_what_is_unmeasured(const MeasuredCounts& counts, const Vocabulary& words, EfficiencyReport& report) {
   const auto lead_with = [&](Note note) {
     report.notes.insert(report.notes.begin(), std::move(note));
     ++report.caveats;
   };
   if (counts.jobs == 0) {
-    report.notes.push_back(general_note("nothing_used", "No such job ran in this period."));
+    report.notes.push_back(general_note("nothing_used", "No such {} ran in this period.", words.run));
   } else if (counts.measured_jobs == 0) {
-    lead_with(general_note("unmeasured",
-                           "The record does not say what any of these jobs really used. Slurm measures that if "
-                           "JobAcctGatherType is set, and it is then in the steps of a job."));
+    lead_with(
+        general_note("unmeasured", "The record does not say what any of these {}s really used. {}", words.run,
+                     words.scheduler == Vocabulary::Scheduler::slurm
+                         ? "Slurm measures that if JobAcctGatherType is set, and it is then in the steps of a job."
+                         : "Only Slurm's accounting or a CSV file can tell that."));
   } else if (counts.measured_jobs < counts.jobs) {
     Note note = general_note(
         "unmeasured", "Of {} jobs, {} were not measured, or have not ended. They count neither as idle nor as busy.",
@@ -120,7 +123,7 @@ EfficiencyReport efficiency_rows(const RecordedUse& use, const UsageQuery& query
   report.total.jobs = counts.jobs;  // one job may be in several rows
   report.total.measured_jobs = counts.measured_jobs;
   put_worst_first(report);
-  note_what_is_unmeasured(counts, report);
+  note_what_is_unmeasured(counts, vocabulary_of(use.journal()), report);
   report.caveats = query.within.narrow(report.notes, report.caveats);
   return report;
 }

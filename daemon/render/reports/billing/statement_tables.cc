@@ -174,7 +174,7 @@ std::vector<TableSection> statement_sections(const View& outer, const Statement&
                         [&statement, sums](const View& view) { write_role_sums(view, statement, sums); }});
   }
   if (statement.jobs && !statement.jobs->empty()) {
-    sections.push_back({"jobs", "The jobs behind the use, each rounded by itself",
+    sections.push_back({"jobs", fmt::format("The {}s behind the use, each rounded by itself", outer.words.run),
                         [&](const View& view) { write_jobs(view, statement); }});
   }
   return sections;
