@@ -15,7 +15,7 @@ TaskLengths TaskLengths::of(const JobRow& job, Instant record_end) {
   using enum Holding::Ending;
   TaskLengths lengths;
   const auto assume = [&](TaskCount count, Duration at_least) {
-    const Duration rest_of_record = at_least > Duration::zero() ? at_least : record_end - job.arrival;
+    const Duration rest_of_record = at_least > Duration::zero() ? at_least : Period{job.arrival, record_end}.length();
     const Duration length = job.duration.value_or(job.spec->declared.time_limit.value_or(rest_of_record));
     lengths.runs.push_back({count, std::max(length, at_least), /*is_assumed=*/true});
   };
