@@ -96,9 +96,9 @@ Notes add_wait_percentiles(const RecordedUse& use, const RoleScope& scope, Perio
   WaitList all;
   std::map<Name, WaitList> by_partition;
   std::map<std::pair<Name, std::size_t>, WaitList> by_size;
-  Note unknown =
-      counted_note("unknown_waits", capitalised(vocabulary_of(use.journal()).job) +
-                                        "s with no recorded wait, which are left out of the waits: {count}.");
+  const Vocabulary words = use.history() == nullptr ? Vocabulary() : vocabulary_of(*use.history());
+  Note unknown = counted_note(
+      "unknown_waits", capitalised(words.job) + "s with no recorded wait, which are left out of the waits: {count}.");
   for_each_started_job(use, figures.period, [&](const StartedJob& job) {
     if (!figures.period.contains(job.wait.to) || !scope.has(job.role)) {
       return;

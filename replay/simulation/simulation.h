@@ -35,7 +35,7 @@ Simulation simulate(const Demand& demand, const Scenario& scenario, JournalingAl
 // and levels must not change once a job has come, and no job's tasks may differ in length.
 bool launches_directly(const Demand& demand, const std::vector<TimedEvent>& config_changes);
 
-// What a report should say of the work that the simulation did not get done. `subject` starts each note.
+// What a report should say of the work that the simulation did not get done. `where` is as for `idle_notes`.
 Notes unfinished_notes(const Demand& demand, const Simulation& simulation, std::string_view where);
 
 // What was kept on offer and not used. `where` follows the subject of each note.

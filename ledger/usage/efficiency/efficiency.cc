@@ -123,7 +123,7 @@ EfficiencyReport efficiency_rows(const RecordedUse& use, const UsageQuery& query
   report.total.jobs = counts.jobs;  // one job may be in several rows
   report.total.measured_jobs = counts.measured_jobs;
   put_worst_first(report);
-  note_what_is_unmeasured(counts, vocabulary_of(use.journal()), report);
+  note_what_is_unmeasured(counts, use.history() == nullptr ? Vocabulary() : vocabulary_of(*use.history()), report);
   report.caveats = query.within.narrow(report.notes, report.caveats);
   return report;
 }
